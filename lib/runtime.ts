@@ -1,0 +1,65 @@
+import type { Mark } from './marks.ts';
+
+/**
+ * All that the protocol takes from the outside world. `daemon/` implements it with sockets and timers,
+ * `sim/` with a virtual clock and network. A runtime never calls back from inside one of its own methods.
+ */
+export interface Runtime {
+  /** Milliseconds on a monotonic clock that keeps running while the process is stopped. */
+  now(): number;
+  after(delayMs: number, run: () => void): Timer;
+  /** Runs at the end of this turn of the loop, after pending promise callbacks (`setImmediate`). */
+  defer(run: () => void): void;
+  /** Starts connecting. The protocol keeps its own deadlines, so a dial may hang until it is aborted. */
+  dial(address: string, listener: ConnectionListener): Connection;
+  readonly log: Log;
+  /** Notes that a rare branch was taken, so that the simulator can prove that it reaches them all. */
+  mark?(mark: Mark): void;
+  /**
+   * Lets daemons in one process hold one copy of an immutable value; equal keys name equal values.
+   * Without it, 10,000 simulated daemons would each keep their own roster of 10,000.
+   */
+  share?<T>(key: string, make: () => T): T;
+}
+
+export interface Timer {
+  cancel(): void;
+}
+
+/** The part of pino's interface that radixrun uses. */
+export interface Log {
+  debug(fields: object, message: string): void;
+  info(fields: object, message: string): void;
+  warn(fields: object, message: string): void;
+  error(fields: object, message: string): void;
+}
+
+/** An authenticated, ordered stream of batches. A batch holds whole frames and is never changed once sent. */
+export interface Connection {
+  /** Takes the batch in any case. False means that enough is buffered: `drained` will follow. */
+  send(batch: Uint8Array): boolean;
+  /** Sends what is buffered, for a bounded time, and closes. The listener hears nothing more. */
+  close(): void;
+  /** Closes at once. The listener hears nothing more. */
+  abort(): void;
+  /** This end's IP address once open, from which a daemon that listens on all interfaces learns its own. */
+  readonly localHost: string | undefined;
+  /** The other end, for logs. */
+  readonly remote: string;
+}
+
+export interface ConnectionListener {
+  /** A dialled connection is ready for `send`. An accepted one starts out ready. */
+  opened(): void;
+  /** The listener may keep the batch, so the runtime must not reuse its memory. */
+  received(batch: Uint8Array): void;
+  drained(): void;
+  ended(cause: EndCause, detail: string): void;
+}
+
+/**
+ * - `refused`: the host answered that nothing listens on the port. This is taken as proof of death.
+ * - `denied`: something listens there, but it does not hold the overlay's secret.
+ * - `broken`: anything else, such as a reset, a close, no route or a bad WebSocket message.
+ */
+export type EndCause = 'refused' | 'denied' | 'broken';
