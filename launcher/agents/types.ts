@@ -1,0 +1,87 @@
+/** Where a daemon is to run. */
+export interface Target {
+  /** The name that ssh or Slurm knows, and that ranks see as `RADIXRUN_HOST`. An IPv6 address has no brackets. */
+  readonly name: string;
+  readonly user?: string | undefined;
+  /** The port of its sshd. */
+  readonly port?: number | undefined;
+  /** On this machine, so that its daemon starts without ssh or Slurm. */
+  readonly local: boolean;
+}
+
+export interface DaemonRequest {
+  /** The daemon's rank, which must be absent from the overlay. */
+  readonly rank: number;
+  readonly host: Target;
+}
+
+/** How a new daemon finds the overlay. */
+export interface Rendezvous {
+  readonly secret: string;
+  /** Members' addresses, as `Daemon.address` gives them. A loopback address stands for this machine. */
+  readonly contacts: readonly string[];
+}
+
+/**
+ * - `unreachable`: ssh could not connect or log in (its status 255).
+ * - `timeout`: the daemon was not up within the launch timeout.
+ * - `no-node`: the host has no Node, or only one that is too old.
+ * - `cancelled`: the caller gave up first.
+ */
+export type StartFailureKind = 'unreachable' | 'timeout' | 'no-node' | 'cancelled' | 'other';
+
+export interface StartFailure {
+  readonly state: 'failed';
+  readonly kind: StartFailureKind;
+  /** For people, on several lines: the host, what went wrong, `output`, and what to try. */
+  readonly message: string;
+  /** What ssh, srun and the host printed, whole. */
+  readonly output: string;
+}
+
+/** `up` means that the daemon has joined the overlay and serves jobs. */
+export type StartResult = { readonly state: 'up'; readonly pid: number } | StartFailure;
+
+export interface StarterOptions {
+  /** No host is or will be remote, so the daemons listen on loopback only. */
+  readonly thisMachineOnly: boolean;
+  /** How the daemons of remote hosts start. By default `ssh`. */
+  readonly launcher?: 'ssh' | 'slurm' | undefined;
+  /** The ssh command as shell-like words. `a : b` means the first of the two that is installed. */
+  readonly sshAgent?: string | undefined;
+  /** More arguments for it, as shell-like words. */
+  readonly sshArgs?: string | undefined;
+  /** How many daemons may be starting at once. */
+  readonly concurrency?: number | undefined;
+  /** For each daemon, from its turn until it is up. 0 is no limit. */
+  readonly launchTimeoutMs?: number | undefined;
+  /** Where to look for Node on a host first. */
+  readonly remoteNode?: string | undefined;
+  /** Names (`ib0`, `eth*`) or subnets (`10.1.0.0/16`) of this machine's interfaces, through which hosts join. */
+  readonly includeInterfaces?: readonly string[] | undefined;
+  readonly excludeInterfaces?: readonly string[] | undefined;
+  /** The ports on which daemons listen, such as `5000-5099,6000`. By default any free one. */
+  readonly ports?: string | undefined;
+  /** Makes the daemons log to `onOutput`, as pino's JSON lines. */
+  readonly logLevel?: 'debug' | 'info' | 'warn' | 'error' | undefined;
+  /** Gets each line that a daemon prints once it is up: its logs, or its last words. */
+  readonly onOutput?: ((request: DaemonRequest, line: string) => void) | undefined;
+}
+
+/** Starts daemons on hosts, at launch and at any time later. */
+export interface DaemonStarter {
+  /** Spread these into the options of daemon 0's `Daemon.start`, so that the hosts can reach it. */
+  readonly listenOptions: { readonly listen: string; readonly advertise: string };
+  /** Gives one promise for each request, in order. None rejects, and each settles within the launch timeout of its turn. */
+  start(
+    requests: readonly DaemonRequest[],
+    rendezvous: Rendezvous,
+    signal?: AbortSignal,
+  ): Promise<StartResult>[];
+  /** The overlay lost this daemon: ends its ssh, or its process if it is local, so that `close` does not wait for it. */
+  abandon(rank: number): void;
+  /** Call once the overlay has ended. Cancels starts, gives the daemons a moment to exit, and ends what is left. */
+  close(): Promise<void>;
+  /** Instead of `close`: lets the daemons live on, and this process exit. */
+  detach(): void;
+}

@@ -1,0 +1,57 @@
+// Builds dist/ from nothing. Run it through ready.js, from the package's root.
+//
+//   dist/<layer>/   the importable modules and their types, from tsc
+//   dist/bin/       each <layer>/bin/NAME.ts as one CommonJS file, which starts far sooner than its modules
+//   dist/bundle/    the daemon that the launcher sends to its hosts
+import { execFileSync } from 'node:child_process';
+import { chmodSync, existsSync, readdirSync, rmSync } from 'node:fs';
+import { basename } from 'node:path';
+import * as esbuild from 'esbuild';
+
+const LAUNCHED_DAEMON = 'daemon/launched/main.ts';
+
+const BUNDLING = {
+  bundle: true,
+  platform: 'node',
+  format: 'cjs',
+  target: 'node20.19',
+  minifyWhitespace: true,
+  minifySyntax: true,
+  lineLimit: 200,
+  logLevel: 'error',
+  // Optional native addons of ws and msgpackr, which a host does not have.
+  external: ['bufferutil', 'utf-8-validate', 'msgpackr-extract'],
+  define: {
+    'import.meta.url': 'importMetaUrl',
+    'process.env.WS_NO_BUFFER_UTIL': '"1"',
+    'process.env.WS_NO_UTF_8_VALIDATE': '"1"',
+    'process.env.MSGPACKR_NATIVE_ACCELERATION_DISABLED': '"true"',
+  },
+};
+
+function commandSources() {
+  return ['daemon/bin', 'launcher/bin']
+    .filter((folder) => existsSync(folder))
+    .flatMap((folder) => readdirSync(folder).map((name) => `${folder}/${name}`));
+}
+
+async function bundleCommand(source) {
+  const outfile = `dist/bin/${basename(source, '.ts')}.cjs`;
+  const js = `'use strict';const importMetaUrl=require('node:url').pathToFileURL(__filename).href;`;
+  await esbuild.build({ ...BUNDLING, entryPoints: [source], outfile, banner: { js } });
+  chmodSync(outfile, 0o755);
+}
+
+async function bundleLaunchedDaemon() {
+  if (!existsSync(LAUNCHED_DAEMON)) return;
+  await esbuild.build({ ...BUNDLING, entryPoints: [LAUNCHED_DAEMON], outfile: 'dist/bundle/daemon.cjs' });
+}
+
+export async function build() {
+  rmSync('dist', { recursive: true, force: true });
+  // `npm run check` checks the types.
+  execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '--noCheck'], {
+    stdio: ['ignore', 2, 2],
+  });
+  await Promise.all([bundleLaunchedDaemon(), ...commandSources().map(bundleCommand)]);
+}
