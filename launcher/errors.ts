@@ -1,0 +1,22 @@
+import { getSystemErrorMap } from 'node:util';
+import { messageOf } from '../lib/errors.ts';
+
+/** The job could not start. The message is for people: it names the cause and, where it can, what to try. */
+export class LaunchError extends Error {
+  override readonly name = 'LaunchError';
+}
+
+/** Runs `action`, and says where a LaunchError from it arose, as in "hosts.txt:3". */
+export function within<T>(place: string, action: () => T): T {
+  try {
+    return action();
+  } catch (error) {
+    throw error instanceof LaunchError ? new LaunchError(`${place}: ${error.message}`) : error;
+  }
+}
+
+/** "no such file or directory", without the code, call and path that Node puts around it. */
+export function systemCause(error: unknown): string {
+  const { errno } = error as NodeJS.ErrnoException;
+  return (errno === undefined ? undefined : getSystemErrorMap().get(errno)?.[1]) ?? messageOf(error);
+}

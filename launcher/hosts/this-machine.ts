@@ -1,0 +1,22 @@
+import { hostname, networkInterfaces, userInfo } from 'node:os';
+import { isIP } from 'node:net';
+import type { HostEntry } from './names.ts';
+
+/** Asks no name server. With a port or another user, the host is one to log in to even if it is this one. */
+export function isThisMachine({ name, user, port }: HostEntry): boolean {
+  if (port !== undefined || (user !== undefined && user !== userName())) return false;
+  if (isIP(name)) {
+    return Object.values(networkInterfaces()).some((all) => all?.some(({ address }) => address === name));
+  }
+  const own = hostname().toLowerCase();
+  return ['localhost', own, own.split('.')[0]].includes(name.toLowerCase());
+}
+
+/** In a container, a user often has no name. */
+function userName(): string | undefined {
+  try {
+    return userInfo().username;
+  } catch {
+    return undefined;
+  }
+}

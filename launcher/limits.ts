@@ -1,0 +1,23 @@
+const MIB = 1024 * 1024;
+
+export const LAUNCHER_LIMITS = {
+  /** Any count that a user types: ranks, slots, restarts. */
+  maxCount: 1_000_000,
+  /** Below 2^31 ms, past which a timer fires at once. */
+  maxDurationMs: 24 * 86_400_000,
+  /** Mentions of hosts in one list or file, once its ranges are written out. */
+  maxHostEntries: 1_000_000,
+  maxHostWordLength: 64 * 1024,
+  /** A hostfile or rankfile. */
+  maxTextFileBytes: 64 * MIB,
+  /** Output that waits for one reader before the ranks are slowed. */
+  maxQueuedOutputBytes: MIB,
+  /** After a host fails to start, how long the others have to report their own failure. */
+  gatherFailuresMs: 300,
+  /** Hosts whose failure to start is told in full. The rest are named. */
+  shownFailures: 8,
+  /** How long a job that was told to end waits for a stalled reader, beyond the grace time. */
+  lastOutputMs: 1000,
+  /** And then how long for each of the last things that it writes. */
+  lastWordsMs: 250,
+} as const;
