@@ -1,1 +1,2 @@
+export { createStarter } from './starter.ts';
 export type * from './types.ts';

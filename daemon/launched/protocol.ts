@@ -1,0 +1,31 @@
+// What a launcher and the daemons that it starts say to each other, outside the overlay. Both are always of
+// one build, because the launcher sends the daemon along.
+
+/** Arrives on standard input, with the daemon's code. */
+export interface LaunchOrder {
+  readonly secret: string;
+  readonly contacts: readonly string[];
+  /** One rank, or under srun, where all tasks get the same input, one for each node's name. */
+  readonly rank: number | Readonly<Record<string, number>>;
+  readonly listen: string;
+  /** The addresses of the launcher's machine. Absent for a daemon on that machine. */
+  readonly launcherHosts?: readonly string[] | undefined;
+  readonly joinTimeoutMs: number;
+  readonly logLevel?: string | undefined;
+}
+
+/**
+ * A report is `<mark> <state> <text>` on standard output. It may follow anything that a login script printed.
+ * - `started`: the host's shell runs the boot script. The text is the node's name under srun.
+ * - `no-node`: it follows a line for each Node that would not do.
+ * - `up`: the text is the daemon's pid.
+ * - `failed`: the text says why.
+ */
+export const REPORT_MARK = '@radixd-report';
+
+export type ReportState = 'started' | 'no-node' | 'up' | 'failed';
+
+/** These are meant for the user's programs, and would slow or change the daemon. It starts with them renamed. */
+export const HELD_VARIABLES = ['NODE_OPTIONS', 'NODE_EXTRA_CA_CERTS'] as const;
+
+export const HELD_PREFIX = 'RADIXRUN_HELD_';

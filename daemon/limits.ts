@@ -1,0 +1,16 @@
+/** The limits of a daemon's sockets and process. Those of the protocol are in lib/limits.ts. */
+export const DAEMON_LIMITS = {
+  minSecretCharacters: 16,
+  maxSecretBytes: 4096,
+  maxSecretFileBytes: 16 * 1024,
+  /** For TLS and the WebSocket upgrade together, however slowly the bytes trickle in. */
+  handshakeMs: 10_000,
+  /** Past this the oldest unfinished handshake is dropped, so that idle strangers cannot lock members out. */
+  maxHandshakes: 2048,
+  /** A connection with this much unsent asks its sender to wait. It is all that a keepalive can queue behind. */
+  sendBufferBytes: 256 * 1024,
+  /** How long a closing connection may take to send what it holds. */
+  lingerMs: 2000,
+  /** Log lines are dropped while this much is unwritten, so that a stalled reader never stalls the daemon. */
+  maxUnwrittenLogBytes: 4 * 1024 * 1024,
+} as const;

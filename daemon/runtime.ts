@@ -1,0 +1,32 @@
+import type { Log, Runtime, Timer } from '../lib/runtime.ts';
+import type { Dialer } from './transport/dialer.ts';
+
+/** Node runs a longer timer at once. */
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+export const SILENT_LOG: Log = { debug() {}, info() {}, warn() {}, error() {} };
+
+/** Never early by `performance.now()`, unlike `setTimeout`, which counts from the start of the loop's turn. */
+export function after(delayMs: number, run: () => void): Timer {
+  const dueMs = performance.now() + delayMs;
+  const arm = (ms: number): NodeJS.Timeout =>
+    setTimeout(check, Math.min(Math.max(1, Math.ceil(ms)), MAX_TIMER_MS));
+  const check = (): void => {
+    const leftMs = dueMs - performance.now();
+    if (leftMs > 0) timeout = arm(leftMs);
+    else run();
+  };
+  let timeout = arm(delayMs);
+  return { cancel: () => clearTimeout(timeout) };
+}
+
+/** The protocol's outside world, made of real sockets and timers. */
+export function socketRuntime(dialer: Dialer, log: Log): Runtime {
+  return {
+    now: () => performance.now(),
+    after,
+    defer: (run) => void setImmediate(run),
+    dial: (address, listener) => dialer.dial(address, listener),
+    log,
+  };
+}

@@ -1,0 +1,84 @@
+import type { Socket } from 'node:net';
+import type { WebSocket } from 'ws';
+import { LIMITS } from '../../lib/limits.ts';
+import type { Connection, ConnectionListener, EndCause } from '../../lib/runtime.ts';
+import { DAEMON_LIMITS } from '../limits.ts';
+import { unmapped } from './addresses.ts';
+import { describeSocketError } from './psk.ts';
+
+/** The path of links between members. Clients that are not members use others. */
+export const OVERLAY_PATH = '/overlay';
+
+export const WEBSOCKET_OPTIONS = { perMessageDeflate: false, maxPayload: LIMITS.maxBatchBytes } as const;
+
+/** A TLS socket, and then the WebSocket on it, as the protocol's `Connection`. */
+export class SocketConnection implements Connection {
+  readonly remote: string;
+  localHost: string | undefined;
+  readonly #socket: Socket;
+  /** Undefined once the connection is over, so that nothing more is heard from it. */
+  #listener: ConnectionListener | undefined;
+  #over = false;
+  #webSocket: WebSocket | undefined;
+
+  constructor(socket: Socket, remote: string) {
+    this.#socket = socket;
+    this.remote = remote;
+    socket.setNoDelay(true);
+  }
+
+  reportTo(listener: ConnectionListener): void {
+    if (!this.#over) this.#listener = listener;
+  }
+
+  /** Takes over an open WebSocket. A listener that is there already hears that it is open. */
+  use(webSocket: WebSocket): void {
+    const socket = this.#socket;
+    this.#webSocket = webSocket;
+    this.localHost = socket.localAddress && unmapped(socket.localAddress);
+    socket.on('drain', () => this.#listener?.drained());
+    let detail = 'the connection was closed';
+    // Not an end yet: ws first hands over what it has already read.
+    socket.on('error', (error) => (detail = describeSocketError(error)));
+    webSocket.on('close', () => this.end('broken', detail));
+    webSocket.on('error', (error) => this.end('broken', error.message));
+    webSocket.on('message', (data, isBinary) => {
+      if (isBinary) this.#listener?.received(data as Buffer);
+      else this.end('broken', 'a text message, where only binary ones are allowed');
+    });
+    this.#listener?.opened();
+  }
+
+  send(batch: Uint8Array): boolean {
+    this.#webSocket?.send(batch);
+    // A socket that holds more than its own high-water mark always emits 'drain'.
+    return this.#socket.writableLength < DAEMON_LIMITS.sendBufferBytes;
+  }
+
+  close(): void {
+    if (this.#over) return;
+    if (this.#webSocket === undefined) return this.abort();
+    this.#silence();
+    this.#webSocket.close();
+    // Unsent bytes keep the process alive until the timer; waiting for the other end's goodbye does not.
+    const linger = setTimeout(() => this.abort(), DAEMON_LIMITS.lingerMs).unref();
+    this.#socket.unref().once('close', () => clearTimeout(linger));
+  }
+
+  abort(): void {
+    this.#silence();
+    this.#socket.destroy();
+  }
+
+  /** Aborts, and tells the listener why. */
+  end(cause: EndCause, detail: string): void {
+    const listener = this.#listener;
+    this.abort();
+    listener?.ended(cause, detail);
+  }
+
+  #silence(): void {
+    this.#over = true;
+    this.#listener = undefined;
+  }
+}

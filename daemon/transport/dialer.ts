@@ -1,0 +1,80 @@
+import { Socket } from 'node:net';
+import { type ConnectionOptions, connect, type TLSSocket } from 'node:tls';
+import { WebSocket } from 'ws';
+import { parseAddress } from '../../lib/address.ts';
+import { messageOf } from '../../lib/errors.ts';
+import type { Connection, ConnectionListener, EndCause } from '../../lib/runtime.ts';
+import { OVERLAY_PATH, SocketConnection, WEBSOCKET_OPTIONS } from './connection.ts';
+import { describeSocketError, pskClientOptions } from './psk.ts';
+
+/** For a daemon that reaches some hosts under other addresses than they advertise. */
+export interface Routes {
+  /** The host to dial for an advertised one. */
+  via(host: string): string;
+  /** Something that holds the secret answered at this dialled host. */
+  reached(host: string): void;
+}
+
+/** Opens connections to daemons that hold the same secret. A client that is not a member needs nothing else. */
+export class Dialer {
+  readonly #tls: ConnectionOptions;
+  readonly #routes: Routes | undefined;
+
+  constructor(secret: string, routes?: Routes) {
+    this.#tls = pskClientOptions(secret);
+    this.#routes = routes;
+  }
+
+  dial(address: string, listener: ConnectionListener, path: string = OVERLAY_PATH): Connection {
+    let connection: SocketConnection;
+    try {
+      connection = this.#connect(address, path);
+    } catch (error) {
+      connection = new SocketConnection(new Socket(), address);
+      setImmediate(() => connection.end('broken', messageOf(error)));
+    }
+    connection.reportTo(listener);
+    return connection;
+  }
+
+  #connect(address: string, path: string): SocketConnection {
+    const advertised = parseAddress(address);
+    const host = this.#routes?.via(advertised.host) ?? advertised.host;
+    const socket = connect({ ...this.#tls, host, port: advertised.port });
+    const connection = new SocketConnection(socket, address);
+    const fail = (error: Error): void => connection.end(causeOf(error), describeSocketError(error));
+    socket.on('error', fail).once('secureConnect', () => {
+      this.#routes?.reached(host);
+      upgrade(socket, path, connection);
+      socket.off('error', fail);
+    });
+    return connection;
+  }
+}
+
+function upgrade(socket: TLSSocket, path: string, connection: SocketConnection): void {
+  const webSocket = new WebSocket(`ws://radixd${path}`, {
+    ...WEBSOCKET_OPTIONS,
+    createConnection: () => socket,
+    // Masking protects proxies from browsers. With a mask of zeros, ws skips that pass over every byte.
+    generateMask: (mask) => mask.fill(0),
+  });
+  const fail = (error: Error): void => connection.end('broken', describeSocketError(error));
+  // The HTTP client adds its own handler only on the next tick.
+  socket.on('error', () => {});
+  webSocket.on('error', fail).once('open', () => {
+    webSocket.off('error', fail);
+    connection.use(webSocket);
+  });
+}
+
+/** A refusal is taken as proof of death, so a name with several addresses must be refused at all of them. */
+function causeOf(error: NodeJS.ErrnoException): EndCause {
+  const attempts: NodeJS.ErrnoException[] = error instanceof AggregateError ? error.errors : [error];
+  if (attempts.every(({ code }) => code === 'ECONNREFUSED')) return 'refused';
+  // A failed system call or a hang-up says nothing about the secret. Any other failure is TLS's own verdict.
+  const isTransport = attempts.some(
+    ({ code, syscall }) => code === 'ECONNRESET' || (syscall !== undefined && code !== 'EPROTO'),
+  );
+  return isTransport ? 'broken' : 'denied';
+}

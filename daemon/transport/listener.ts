@@ -1,0 +1,131 @@
+import { once } from 'node:events';
+import type { IncomingMessage } from 'node:http';
+import { createServer, type Server } from 'node:https';
+import type { AddressInfo, Socket } from 'node:net';
+import { WebSocketServer } from 'ws';
+import { formatAddress } from '../../lib/address.ts';
+import { messageOf, OverlayError } from '../../lib/errors.ts';
+import type { Connection, ConnectionListener, Log } from '../../lib/runtime.ts';
+import { DAEMON_LIMITS } from '../limits.ts';
+import { unmapped } from './addresses.ts';
+import { SocketConnection, WEBSOCKET_OPTIONS } from './connection.ts';
+import type { Endpoint } from './endpoint.ts';
+import { describeSocketError, pskServerOptions } from './psk.ts';
+
+export type Acceptor = (connection: Connection) => ConnectionListener;
+
+/** What OpenSSL's errors mean here. */
+const TLS_FAILURES: Record<string, string> = {
+  ERR_SSL_BINDER_DOES_NOT_VERIFY: 'it holds another secret',
+  ERR_SSL_HTTP_REQUEST: 'it sent a plain HTTP request',
+  ERR_SSL_NO_SUITABLE_SIGNATURE_ALGORITHM: 'it offered no secret',
+  ECONNRESET: 'it hung up during the handshake',
+};
+
+function remoteOf(socket: Socket): string {
+  const { remoteAddress, remotePort = 0 } = socket;
+  return remoteAddress === undefined ? 'unknown' : formatAddress(unmapped(remoteAddress), remotePort);
+}
+
+/** Names a TCP connection. A TLS socket has the same name as the plain one under it. */
+function nameOf(socket: Socket): string {
+  return `${remoteOf(socket)} ${socket.localAddress}`;
+}
+
+/** A daemon's port. It hands on only the connections that prove the secret and ask for a known path. */
+export class Listener {
+  readonly #server: Server;
+  readonly #log: Log;
+  readonly #webSockets = new WebSocketServer({ ...WEBSOCKET_OPTIONS, noServer: true, clientTracking: false });
+  readonly #acceptors = new Map<string, Acceptor>();
+  /** Unfinished handshakes, the oldest first. */
+  readonly #handshakes = new Map<string, { socket: Socket; deadline: NodeJS.Timeout }>();
+
+  constructor(secret: string, log: Log) {
+    this.#log = log;
+    this.#server = createServer(pskServerOptions(secret))
+      .on('connection', (socket) => this.#watch(socket as Socket))
+      .on('upgrade', (request, socket, head) => this.#upgrade(request, socket as Socket, head))
+      .on('request', ({ socket }) => this.#refuse(socket, 'it did not ask for a WebSocket'))
+      .on('clientError', (error: NodeJS.ErrnoException, socket) =>
+        this.#refuse(socket as Socket, TLS_FAILURES[error.code ?? ''] ?? describeSocketError(error)),
+      );
+    this.#webSockets.on('wsClientError', (error, socket) => this.#refuse(socket as Socket, error.message));
+  }
+
+  /** Binds the first free one of the endpoint's ports. */
+  async listen({ host, ports }: Endpoint): Promise<{ host: string; port: number }> {
+    let failure: unknown;
+    for (const port of ports) {
+      try {
+        // Without `exclusive`, the workers of node:cluster would share one port.
+        const options = { host, port, backlog: DAEMON_LIMITS.maxHandshakes, exclusive: true };
+        await once(this.#server.listen(options), 'listening');
+        this.#server.on('error', (error) => this.#log.error({ reason: error.message }, 'cannot accept'));
+        const bound = this.#server.address() as AddressInfo;
+        return { host: bound.address, port: bound.port };
+      } catch (error) {
+        failure = error;
+        if ((error as NodeJS.ErrnoException).code !== 'EADDRINUSE') break;
+      }
+    }
+    const which = ports.length > 1 ? ` on any of ${ports.length} ports` : '';
+    throw new OverlayError('LISTEN_FAILED', `cannot listen${which}: ${messageOf(failure)}`, {
+      cause: failure,
+    });
+  }
+
+  /** Hands the connections for `path` to `accept`, which then has the duty to close them. */
+  serve(path: string, accept: Acceptor): void {
+    this.#acceptors.set(path, accept);
+  }
+
+  /** The port is free when this returns. */
+  close(): void {
+    this.#acceptors.clear();
+    this.#server.close();
+    for (const name of this.#handshakes.keys()) this.#forget(name)?.destroy();
+  }
+
+  #watch(socket: Socket): void {
+    const name = nameOf(socket);
+    // The name is taken only if its last holder is closed, which is about to be reported.
+    this.#forget(name)?.destroy();
+    const [oldest] = this.#handshakes.values();
+    if (oldest && this.#handshakes.size >= DAEMON_LIMITS.maxHandshakes) {
+      this.#refuse(oldest.socket, 'too many handshakes are unfinished');
+    }
+    // The verdict waits for one more poll: after a pause of this process, the rest may be there unread.
+    const deadline = setTimeout(() => setImmediate(expire), DAEMON_LIMITS.handshakeMs);
+    const isPending = (): boolean => this.#handshakes.get(name)?.socket === socket;
+    const expire = (): void => {
+      if (isPending()) this.#refuse(socket, `its handshake took over ${DAEMON_LIMITS.handshakeMs} ms`);
+    };
+    this.#handshakes.set(name, { socket, deadline });
+    socket.once('close', () => isPending() && this.#forget(name));
+  }
+
+  #forget(name: string): Socket | undefined {
+    const handshake = this.#handshakes.get(name);
+    this.#handshakes.delete(name);
+    clearTimeout(handshake?.deadline);
+    return handshake?.socket;
+  }
+
+  #refuse(socket: Socket, reason: string): void {
+    this.#log.warn({ remote: remoteOf(socket), reason }, 'refused a connection');
+    this.#forget(nameOf(socket));
+    socket.destroy();
+  }
+
+  #upgrade(request: IncomingMessage, socket: Socket, head: Buffer): void {
+    const accept = this.#acceptors.get(request.url ?? '');
+    if (accept === undefined) return this.#refuse(socket, 'it asked for an unknown path');
+    this.#webSockets.handleUpgrade(request, socket, head, (webSocket) => {
+      this.#forget(nameOf(socket));
+      const connection = new SocketConnection(socket, remoteOf(socket));
+      connection.use(webSocket);
+      connection.reportTo(accept(connection));
+    });
+  }
+}

@@ -1,0 +1,39 @@
+import { createHmac } from 'node:crypto';
+import { type ConnectionOptions, createSecureContext, type TlsOptions } from 'node:tls';
+
+const IDENTITY = 'radixrun';
+
+const CONTEXT = {
+  minVersion: 'TLSv1.3',
+  // OpenSSL ties a key from a PSK callback to SHA-256.
+  ciphers: 'TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256',
+  // No certificate is ever trusted. This also spares loading the system's, which takes tens of milliseconds.
+  ca: [],
+} satisfies TlsOptions;
+
+/** The label keeps the key apart from any other use of the same secret. Changing it splits overlays. */
+function deriveKey(secret: string): Buffer {
+  return createHmac('sha256', secret).update('radixrun tls-psk 1').digest();
+}
+
+export function pskServerOptions(secret: string): TlsOptions {
+  const key = deriveKey(secret);
+  return { ...CONTEXT, pskCallback: () => key };
+}
+
+export function pskClientOptions(secret: string): ConnectionOptions {
+  const psk = deriveKey(secret);
+  return {
+    secureContext: createSecureContext(CONTEXT),
+    pskCallback: () => ({ psk, identity: IDENTITY }),
+    // Stated, because NODE_TLS_REJECT_UNAUTHORIZED changes the default.
+    rejectUnauthorized: true,
+    // Node calls this only for a server that ignored the key and showed a certificate.
+    checkServerIdentity: () => new Error('the server does not hold the secret'),
+  };
+}
+
+/** OpenSSL's messages hold its own file names and addresses; `reason` is the part for people. */
+export function describeSocketError(error: Error & { reason?: string; code?: string }): string {
+  return error.reason ?? (error.message || (error.code ?? 'unknown error'));
+}
