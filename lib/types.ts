@@ -96,7 +96,7 @@ export interface Loss {
 }
 
 export interface Warning {
-  readonly code: 'HANDLER_FAILED' | 'NO_SUBSCRIBER' | 'LOOP_PAUSED';
+  readonly code: 'HANDLER_FAILED' | 'NO_SUBSCRIBER' | 'LOOP_PAUSED' | 'BAD_PAYLOAD';
   readonly message: string;
   readonly topic?: string;
   readonly cause?: unknown;
@@ -109,6 +109,13 @@ export interface MemberEvents {
 }
 
 export type CloseReason = 'closed' | 'evicted' | 'root-lost' | 'outnumbered' | 'error';
+
+export interface CloseOptions {
+  /** The longest that draining and leaving may take: 10 s. A daemon that runs out of it is seen to die. */
+  readonly timeoutMs?: number | undefined;
+  /** Cuts the wait short, as the timeout does. */
+  readonly signal?: AbortSignal | undefined;
+}
 
 export interface Closure {
   readonly reason: CloseReason;

@@ -1,0 +1,127 @@
+import { LIMITS } from '../limits.ts';
+import type { Roster } from '../membership/roster.ts';
+import type { FenceOutcome } from '../wire/entries.ts';
+import { fromRuns, inRuns, toRuns } from '../wire/ranks.ts';
+import type { Terms } from './bundle.ts';
+
+interface Entrant {
+  readonly terms: Terms;
+  readonly data: Uint8Array | null;
+  /** The epoch in which its incarnation joined. */
+  readonly since: number;
+}
+
+/** The root's record of the calls that have one name and one list of members. */
+export class Round {
+  readonly name: string;
+  /** The calls of this generation, by rank. */
+  readonly entrants = new Map<number, Entrant>();
+  readonly #listed: Pick<Terms, 'members' | 'asOf'>;
+  readonly #ranks: readonly number[] | undefined;
+  /** Calls of earlier generations. Their owners will repeat them, unless they have died. */
+  readonly #earlier = new Map<number, Entrant>();
+  /** The distinct terms of `entrants`. */
+  #terms = new Set<Terms>();
+  /** The member that was last found missing, which most often still is. */
+  #straggler = -1;
+
+  constructor({ name, members, asOf }: Terms) {
+    this.name = name;
+    this.#listed = { members, asOf };
+    this.#ranks = members ? fromRuns(members) : undefined;
+  }
+
+  get description(): string {
+    return this.#ranks
+      ? `[${this.#ranks.slice(0, 20).join(', ')}${this.#ranks.length > 20 ? ', …' : ''}]`
+      : 'all';
+  }
+
+  get isEmpty(): boolean {
+    return this.entrants.size + this.#earlier.size === 0;
+  }
+
+  add(rank: number, entrant: Entrant): void {
+    this.entrants.set(rank, entrant);
+    this.#terms.add(entrant.terms);
+    if (this.#earlier.get(rank)?.since === entrant.since) this.#earlier.delete(rank);
+  }
+
+  remove(ranks: Iterable<number>): void {
+    for (const rank of ranks) this.entrants.delete(rank);
+    this.#earlier.clear();
+    this.#terms = new Set(Array.from(this.entrants.values(), ({ terms }) => terms));
+  }
+
+  newGeneration(roster: Roster): void {
+    for (const [rank, entrant] of this.entrants)
+      if (!this.#earlier.has(rank)) this.#earlier.set(rank, entrant);
+    this.entrants.clear();
+    this.#terms.clear();
+    const anyLiving = [...this.#earlier].some(([rank, { since }]) => roster.member(rank)?.since === since);
+    if (!anyLiving) this.#earlier.clear();
+  }
+
+  /** The living members that the round waits for, whether they have entered or not. */
+  awaited(roster: Roster): number[] {
+    return (this.#ranks ?? roster.members).filter(this.#awaits(roster));
+  }
+
+  /** Undefined while members are missing. */
+  outcome(roster: Roster): FenceOutcome | undefined {
+    if (this.entrants.size === 0) return undefined;
+    const awaits = this.#awaits(roster);
+    const isMissing = (rank: number): boolean => !this.entrants.has(rank) && awaits(rank);
+    if (this.#straggler >= 0 && isMissing(this.#straggler)) return undefined;
+    this.#straggler = (this.#ranks ?? roster.members).findLast(isMissing) ?? -1;
+    if (this.#straggler >= 0) return undefined;
+    const living = this.awaited(roster);
+    return living.length > 0 ? this.#conclude(living) : undefined;
+  }
+
+  /** Who is in the round is settled by the call that was made in the oldest view. */
+  #scope(): { cutoff: number; lost: Set<number> } {
+    const all = [...this.#terms];
+    const oldest = all.reduce((least, { epoch }) => Math.min(least, epoch), Infinity);
+    const witness = all.find(({ epoch }) => epoch === oldest);
+    return {
+      cutoff: this.#ranks ? (this.#listed.asOf ?? Infinity) : oldest,
+      lost: new Set(fromRuns(witness?.lost ?? [])),
+    };
+  }
+
+  #awaits(roster: Roster): (rank: number) => boolean {
+    const { cutoff, lost } = this.#scope();
+    const { members } = this.#listed;
+    return (rank) => {
+      if (lost.has(rank) || (members && !inRuns(members, rank))) return false;
+      const slot = roster.slot(rank);
+      return slot ? slot.state === 'member' && slot.since <= cutoff : members !== null;
+    };
+  }
+
+  #conclude(living: readonly number[]): FenceOutcome {
+    const { cutoff, lost } = this.#scope();
+    const entrants = new Map(living.map((rank) => [rank, this.entrants.get(rank) as Entrant]));
+    const policies = new Set(Array.from(entrants.values(), ({ terms }) => terms.onFailure));
+    for (const [rank, entrant] of this.#earlier) {
+      // It entered before it died.
+      if (entrant.since <= cutoff && lost.delete(rank)) entrants.set(rank, entrant);
+    }
+    const common = { name: this.name, to: toRuns(living), failed: toRuns(lost), data: [], detail: null };
+    if (policies.size > 1)
+      return {
+        ...common,
+        result: 'mismatch',
+        failed: [],
+        detail: `onFailure is both 'error' and 'continue'`,
+      };
+    if (lost.size > 0 && policies.has('error')) return { ...common, result: 'failed' };
+    const data = [...entrants].flatMap(([rank, entrant]) =>
+      entrant.data ? [[rank, entrant.data] as const] : [],
+    );
+    if (data.reduce((sum, [, bytes]) => sum + bytes.length, 0) > LIMITS.maxFenceBytes)
+      return { ...common, result: 'too-large' };
+    return { ...common, result: 'ok', data: data.sort(([a], [b]) => a - b) };
+  }
+}

@@ -1,0 +1,106 @@
+import type { Core } from '../core.ts';
+import type { FenceOutcome } from '../wire/entries.ts';
+import { fromRuns, toRuns } from '../wire/ranks.ts';
+import type { Bundle } from './bundle.ts';
+import { Round } from './round.ts';
+
+/**
+ * The open fences, at the root. A member has one call of each name on its way at a time, and makes the
+ * next only after the outcome. So rounds need no numbers, and a new root needs nothing from the old one.
+ */
+export class Rounds {
+  readonly #core: Core;
+  /** By name, and then by list of members. */
+  readonly #open = new Map<string, Map<string, Round>>();
+  readonly #changed = new Set<string>();
+  /** By name and rank: a mismatch at this index settled the member's call before it had arrived. */
+  readonly #preempted = new Map<string, Map<number, number>>();
+
+  constructor(core: Core) {
+    this.#core = core;
+  }
+
+  add({ terms, contributions }: Bundle): void {
+    const { roster, loop, fences } = this.#core;
+    if (terms.generation !== fences.generation) return loop.mark('stale-contribution');
+    const { name } = terms;
+    for (const [rank, applied, data] of contributions) {
+      const member = roster.member(rank);
+      if (!member || applied < (this.#preempted.get(name)?.get(rank) ?? 0)) continue;
+      this.#roundFor(terms).add(rank, { terms, data, since: member.since });
+      this.#changed.add(name);
+    }
+  }
+
+  newGeneration(): void {
+    this.#preempted.clear();
+    for (const [name, rounds] of this.#open) {
+      for (const round of rounds.values()) round.newGeneration(this.#core.roster);
+      this.#prune(name);
+    }
+  }
+
+  /** `append` puts an outcome in the log and returns its index. */
+  decide(append: (outcome: FenceOutcome) => number): void {
+    for (const name of this.#changed) {
+      while (this.#decideOne(name, append));
+      this.#prune(name);
+    }
+    this.#changed.clear();
+  }
+
+  /** Who has not entered the round that `rank` is in. Null if it is in none. */
+  absentees(name: string, rank: number): number[] | null {
+    const round = [...(this.#open.get(name)?.values() ?? [])].find(({ entrants }) => entrants.has(rank));
+    return round?.awaited(this.#core.roster).filter((each) => !round.entrants.has(each)) ?? null;
+  }
+
+  #roundFor(terms: Bundle['terms']): Round {
+    const rounds = this.#open.get(terms.name) ?? new Map<string, Round>();
+    this.#open.set(terms.name, rounds);
+    const key = String(terms.members);
+    const round = rounds.get(key) ?? new Round(terms);
+    rounds.set(key, round);
+    return round;
+  }
+
+  #prune(name: string): void {
+    const rounds = this.#open.get(name);
+    for (const [key, round] of rounds ?? []) if (round.isEmpty) rounds?.delete(key);
+    if (rounds?.size === 0) this.#open.delete(name);
+  }
+
+  #decideOne(name: string, append: (outcome: FenceOutcome) => number): boolean {
+    const rounds = [...(this.#open.get(name)?.values() ?? [])].filter(({ entrants }) => entrants.size > 0);
+    for (const round of rounds) {
+      const outcome = round.outcome(this.#core.roster);
+      if (!outcome) continue;
+      round.remove(fromRuns(outcome.to));
+      append(outcome);
+      return true;
+    }
+    return rounds.length > 1 && this.#findMismatch(rounds, append);
+  }
+
+  /** Rounds of one name may be open side by side, unless one waits for a member that has entered another. */
+  #findMismatch(rounds: readonly Round[], append: (outcome: FenceOutcome) => number): boolean {
+    const { roster } = this.#core;
+    const entered = new Map(
+      rounds.flatMap((round) => Array.from(round.entrants.keys(), (rank) => [rank, round] as const)),
+    );
+    for (const round of rounds) {
+      const awaited = round.awaited(roster);
+      const other = awaited.map((rank) => entered.get(rank)).find((each) => each && each !== round);
+      if (!other) continue;
+      const { name } = round;
+      const to = [...awaited, ...other.awaited(roster)].filter((rank) => roster.member(rank));
+      const detail = `members is both ${round.description} and ${other.description}`;
+      for (const each of rounds) each.remove(to);
+      const index = append({ name, result: 'mismatch', to: toRuns(to), failed: [], data: [], detail });
+      const preempted = this.#preempted.get(name) ?? new Map<number, number>();
+      for (const rank of to) if (!entered.has(rank)) this.#preempted.set(name, preempted.set(rank, index));
+      return true;
+    }
+    return false;
+  }
+}

@@ -1,0 +1,80 @@
+import type { Core } from '../core.ts';
+import type { Hop } from '../link/hop.ts';
+import type { Roster, Slot } from '../membership/roster.ts';
+import { type Bye, encodeMessage, type Held } from '../wire/messages.ts';
+import { Downlink } from './downlink.ts';
+import { mergeStatuses, type Status, sameHeld } from './status.ts';
+import { Uplink } from './uplink.ts';
+
+/** This daemon's place in the tree of the newest view, and its part in spreading the log along it. */
+export class Branch {
+  readonly uplink: Uplink;
+  /** What the root last said of the topics that some handler is holding back. */
+  held: Held = [];
+  readonly #core: Core;
+  readonly #children = new Map<number, Downlink>();
+  #wired: Roster | undefined;
+  #commit: { readonly stable: number; readonly frame: Buffer } | undefined;
+
+  constructor(core: Core) {
+    this.#core = core;
+    this.uplink = new Uplink(core);
+  }
+
+  hopTo(rank: number): Hop | undefined {
+    return this.#children.get(rank)?.hop ?? (this.uplink.parent?.rank === rank ? this.uplink.hop : undefined);
+  }
+
+  /** Makes the links those of the newest view, and passes the new entries down. */
+  spread(): void {
+    const { tip } = this.#core.log;
+    if (tip !== this.#wired) this.#rewire(tip);
+    for (const child of this.#children.values()) child.feed(this.#commit?.frame);
+  }
+
+  commit(stable: number, held: Held): void {
+    if (stable === this.#commit?.stable && sameHeld(held, this.held)) return;
+    this.#core.log.stabilize(stable);
+    this.held = held;
+    this.#commit = { stable, frame: encodeMessage({ type: 'commit', stable, held }) };
+    this.#core.loop.wake();
+  }
+
+  pingChildren(): void {
+    for (const { call } of this.#children.values()) call.ping();
+    this.#core.loop.wake();
+  }
+
+  /** Of this daemon's subtree in the newest view. */
+  status(): Status {
+    const { log, lease, xcasts } = this.#core;
+    const { tip } = log;
+    const pulse = lease.pulse?.[0] === tip.term ? lease.pulse[1] : null;
+    return mergeStatuses(
+      { index: log.last, held: xcasts.held(), pulse, edges: [] },
+      Array.from(this.#children.values(), (child) => child.statusIn(tip)),
+    );
+  }
+
+  dropChildren(lastWord?: Bye | null): void {
+    for (const { call } of this.#children.values()) call.close(lastWord);
+    this.#children.clear();
+    this.#wired = undefined;
+  }
+
+  #rewire(roster: Roster): void {
+    const core = this.#core;
+    if (roster.term !== this.#wired?.term) this.dropChildren();
+    this.#wired = roster;
+    for (const [rank, { call }] of this.#children) {
+      if (roster.has(call.peer) && roster.tree.parent(rank) === core.self.rank) continue;
+      call.close();
+      this.#children.delete(rank);
+    }
+    for (const rank of roster.has(core.self) ? roster.tree.children(core.self.rank) : []) {
+      if (this.#children.has(rank)) continue;
+      const child = roster.member(rank) as Slot;
+      this.#children.set(rank, new Downlink(core, child, core.root?.admissions.takeChannel(child)));
+    }
+  }
+}

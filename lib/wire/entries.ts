@@ -1,0 +1,106 @@
+// An entry frame has a fixed header, and then a body that depends on its kind:
+//   kind u8, term u32, index f64, origin u32, serial f64.
+// Origin and serial name the request that the entry answers. The root's own entries have serial 0.
+import { allocateFrame, FRAME_HEADER_BYTES, FrameType, requireLength } from './frame.ts';
+import { runs } from './ranks.ts';
+import {
+  binary,
+  flag,
+  type Infer,
+  list,
+  nullable,
+  oneOf,
+  record,
+  text,
+  tuple,
+  WireError,
+  whole,
+} from './schema.ts';
+
+/** `mended` says that a link of the tree broke and came back, and may have lost frames. */
+const KINDS = ['view', 'xcast', 'fence', 'mended'] as const;
+
+export type EntryKind = (typeof KINDS)[number];
+
+export const ENTRY_HEADER_BYTES = FRAME_HEADER_BYTES + 25;
+
+export interface Entry {
+  readonly kind: EntryKind;
+  readonly term: number;
+  readonly index: number;
+  readonly origin: number;
+  readonly serial: number;
+  readonly frame: Buffer;
+}
+
+/** A frame that still lacks its term and index. */
+export function draftEntry(kind: EntryKind, origin: number, serial: number, ...parts: Uint8Array[]): Buffer {
+  const frame = allocateFrame(
+    FrameType.ENTRY,
+    parts.reduce((length, part) => length + part.length, ENTRY_HEADER_BYTES),
+  );
+  frame[5] = KINDS.indexOf(kind);
+  frame.fill(0, 6, 18);
+  frame.writeUInt32LE(origin, 18);
+  frame.writeDoubleLE(serial, 22);
+  let offset = ENTRY_HEADER_BYTES;
+  for (const part of parts) {
+    frame.set(part, offset);
+    offset += part.length;
+  }
+  return frame;
+}
+
+export function placeEntry(draft: Buffer, term: number, index: number): Entry {
+  draft.writeUInt32LE(term, 6);
+  draft.writeDoubleLE(index, 10);
+  return readEntry(draft);
+}
+
+export function readEntry(frame: Buffer): Entry {
+  requireLength(frame, ENTRY_HEADER_BYTES, 'an entry');
+  const kind = KINDS[frame.readUInt8(5)];
+  if (kind === undefined) throw new WireError('an entry is of an unknown kind');
+  return {
+    kind,
+    term: frame.readUInt32LE(6),
+    index: frame.readDoubleLE(10),
+    origin: frame.readUInt32LE(18),
+    serial: frame.readDoubleLE(22),
+    frame,
+  };
+}
+
+export function entryBody({ frame }: Entry): Buffer {
+  return frame.subarray(ENTRY_HEADER_BYTES);
+}
+
+/** An `excused` daemon counts for no side in a majority: see quorum.ts. */
+const removal = record({ rank: whole, cause: oneOf('gone', 'silent', 'left'), excused: flag });
+
+export const viewChange = record({
+  root: whole,
+  joined: list(record({ rank: whole, nonce: text, address: text })),
+  removed: list(removal),
+});
+
+export const mendedEdge = tuple(whole, whole);
+
+/** The members of a group: these ranks, if they have been members since the epoch `asOf`. */
+export const audience = record({ ranks: runs, asOf: whole });
+
+export const fenceOutcome = record({
+  name: text,
+  result: oneOf('ok', 'failed', 'mismatch', 'too-large'),
+  /** The living members whose calls this settles. */
+  to: runs,
+  failed: runs,
+  data: list(tuple(whole, binary)),
+  /** For a mismatch, what differed. */
+  detail: nullable(text),
+});
+
+export type Removal = Infer<typeof removal>;
+export type ViewChange = Infer<typeof viewChange>;
+export type Audience = Infer<typeof audience>;
+export type FenceOutcome = Infer<typeof fenceOutcome>;

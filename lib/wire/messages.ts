@@ -1,0 +1,166 @@
+// What the two ends of a link say to each other. The end that dialled is the caller.
+import { bodyOf, FrameType, frameOf } from './frame.ts';
+import {
+  anything,
+  flag,
+  type Infer,
+  list,
+  nullable,
+  oneOf,
+  pack,
+  real,
+  record,
+  text,
+  tuple,
+  union,
+  unpack,
+  whole,
+} from './schema.ts';
+
+/** The nonce tells a process from any other that had its address or its rank. */
+const identity = record({ rank: whole, incarnation: whole, nonce: text });
+
+/** How much of the log a daemon holds, and how much of that it can no longer take back. */
+const position = record({ term: whole, index: whole, applied: whole });
+
+/** For each topic that a handler is holding back, the oldest xcast not yet handled. */
+const held = list(tuple(text, whole));
+
+/** A link from a parent to `child` that does not work. `heard` is whether it ever did. */
+const brokenEdge = record({ child: whole, quietMs: real, heard: flag });
+
+const settings = record({
+  radix: whole,
+  strategy: record({ name: text, parameters: anything }),
+  survivors: oneOf('majority', 'root'),
+  keepalive: record({ timeMs: real, intervalMs: real, probes: whole }),
+  limits: record({
+    windowMessages: whole,
+    windowBytes: whole,
+    chunkBytes: whole,
+    maxQueuedMessages: whole,
+    maxQueuedBytes: whole,
+  }),
+  countersStartAt: whole,
+});
+
+const standing = record({
+  /** One that is `joining` or `leaving` cannot become the root. */
+  role: oneOf('root', 'member', 'joining', 'leaving'),
+  promised: whole,
+  /** Whether it `backs` the caller as the next root, and if so whether its latest promise was to the caller. */
+  ballot: oneOf('none', 'backs', 'promised'),
+  /** Its log, told only to a candidate. */
+  log: nullable(record({ term: whole, index: whole, stable: whole })),
+});
+
+const request = union({
+  /** The caller has lost the root, and wants the callee to look into it. */
+  urge: { promised: whole },
+  leave: {},
+  /** The caller stands for root. */
+  canvass: {
+    promised: whole,
+    /** Its newest view's term and epoch, and its place in that view's succession. */
+    priority: tuple(whole, whole, whole),
+    /** The nonce of a root that it knows to be gone or leaving. */
+    rootOut: nullable(text),
+    /** Daemons that do not count in a majority. */
+    excused: list(text),
+    /** The term that it asks a promise for, once it has enough backers. */
+    claim: nullable(whole),
+  },
+});
+
+const message = union({
+  /** Opens a link between members: a parent `adopt`s, the root `check`s, and any daemon `seek`s a root. */
+  hello: {
+    purpose: oneOf('adopt', 'check', 'seek'),
+    from: identity,
+    to: identity,
+    /** Of the caller's newest view. */
+    term: whole,
+    epoch: whole,
+    /** Rises with each hello of one caller, so that a late one cannot replace a newer link. */
+    serial: whole,
+  },
+  accept: { position, clockMs: real },
+  /** A joiner's answer to a hello: send a snapshot, its roster and the log, and then say hello again. */
+  blank: {},
+  snapshot: {
+    overlay: text,
+    settings,
+    term: whole,
+    index: whole,
+    epoch: whole,
+    requests: list(tuple(whole, whole)),
+    stable: whole,
+  },
+  /**
+   * The last word on a link.
+   * - `stranger`: the daemon that was called is no longer at this address.
+   * - `removed`: the other end is no longer a member.
+   * - `superseded`: the callee has a newer parent, or has promised a newer term.
+   * - `released`: the caller has no more use for the link.
+   * - `root-lost`, `outnumbered`: the root or candidate `leader` has closed, and its side must too.
+   * - `dissolved`: every member is leaving.
+   */
+  bye: {
+    reason: oneOf('stranger', 'removed', 'superseded', 'released', 'root-lost', 'outnumbered', 'dissolved'),
+    leader: nullable(text),
+  },
+
+  ping: {
+    sentAtMs: real,
+    /** The root's latest heartbeat: its term, and the time on the root's clock. */
+    pulse: nullable(tuple(whole, real)),
+    /** On the callee's clock: see lease.ts. */
+    vouchedAtMs: nullable(real),
+  },
+  pong: { pingSentAtMs: real, clockMs: real },
+
+  /** From child to parent, for the child's whole subtree in the given view. */
+  status: {
+    term: whole,
+    epoch: whole,
+    index: nullable(whole),
+    held,
+    pulse: nullable(real),
+    edges: list(brokenEdge),
+  },
+  /** From parent to child: every member holds the log up to `stable`. */
+  commit: { stable: whole, held },
+
+  request: { request },
+  standing: { standing },
+  /** Asks for the entries that follow a position. */
+  fetch: { position },
+
+  join: { nonce: text, address: text, rank: nullable(whole), strategy: nullable(text) },
+  /** `root` is null if the sender is the root itself. `others` are further members to ask. */
+  directions: { nonce: text, root: nullable(text), others: list(text) },
+  denied: { reason: text },
+});
+
+export type Message = Infer<typeof message>;
+export type MessageOf<T extends Message['type']> = Extract<Message, { type: T }>;
+export type Identity = Infer<typeof identity>;
+export type Position = Infer<typeof position>;
+export type Standing = Infer<typeof standing>;
+export type Request = Infer<typeof request>;
+export type Canvass = Extract<Request, { type: 'canvass' }>;
+export type Held = Infer<typeof held>;
+export type Purpose = MessageOf<'hello'>['purpose'];
+export type Bye = MessageOf<'bye'>;
+
+export function bye(reason: Bye['reason'], leader: string | null = null): Bye {
+  return { type: 'bye', reason, leader };
+}
+
+export function encodeMessage(value: Message): Buffer {
+  return frameOf(FrameType.CONTROL, pack(value));
+}
+
+export function decodeMessage(frame: Buffer): Message {
+  return unpack(bodyOf(frame), message, 'a control message');
+}

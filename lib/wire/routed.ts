@@ -1,0 +1,58 @@
+// A routed frame has a fixed header, which is all that a relay reads:
+//   kind u8, the sender's epoch f64, from u32, its incarnation u32, to u32, its incarnation u32.
+import type { Peer } from '../types.ts';
+import { FRAME_HEADER_BYTES, FrameType, requireLength, stampFrame } from './frame.ts';
+import { WireError } from './schema.ts';
+
+export const RoutedKind = {
+  /** Round u32, packet number f64, and a piece. */
+  PACKET: 0,
+  /** Round u32. Asks for a REPORT, from behind every packet sent so far. */
+  PROBE: 1,
+  /** What has arrived and what is not yet handled: see streams.ts. */
+  REPORT: 2,
+  /** A payload from one daemon's strategy to another's. */
+  SIGNAL: 3,
+  /** An entry frame without a place in the log, for the root to give it one. */
+  REQUEST: 4,
+  /** Contributions to fences, for the parent. */
+  CONTRIBUTIONS: 5,
+} as const;
+
+export type RoutedKind = (typeof RoutedKind)[keyof typeof RoutedKind];
+
+export const ROUTED_HEADER_BYTES = FRAME_HEADER_BYTES + 25;
+
+export interface Route {
+  readonly kind: RoutedKind;
+  readonly epoch: number;
+  readonly from: number;
+  readonly fromIncarnation: number;
+  readonly to: number;
+  readonly toIncarnation: number;
+}
+
+/** Fills in the header of a buffer that has room for it. */
+export function stampRoute(frame: Buffer, kind: RoutedKind, epoch: number, from: Peer, to: Peer): void {
+  stampFrame(frame, FrameType.ROUTED);
+  frame[5] = kind;
+  frame.writeDoubleLE(epoch, 6);
+  frame.writeUInt32LE(from.rank, 14);
+  frame.writeUInt32LE(from.incarnation, 18);
+  frame.writeUInt32LE(to.rank, 22);
+  frame.writeUInt32LE(to.incarnation, 26);
+}
+
+export function readRoute(frame: Buffer): Route {
+  requireLength(frame, ROUTED_HEADER_BYTES, 'a routed frame');
+  const kind = frame.readUInt8(5);
+  if (kind > RoutedKind.CONTRIBUTIONS) throw new WireError('a routed frame is of an unknown kind');
+  return {
+    kind: kind as RoutedKind,
+    epoch: frame.readDoubleLE(6),
+    from: frame.readUInt32LE(14),
+    fromIncarnation: frame.readUInt32LE(18),
+    to: frame.readUInt32LE(22),
+    toIncarnation: frame.readUInt32LE(26),
+  };
+}
