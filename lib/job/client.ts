@@ -3,8 +3,16 @@ import type { HostReport, JobHost, JobSpec } from './spec.ts';
 
 /** Runs jobs on an overlay, from inside one of its daemons or over a socket to one. */
 export interface JobClient {
-  /** Throws BAD_ARGUMENT or TOO_LARGE for a spec that cannot run. */
-  submit(spec: JobSpec, listener: JobListener): JobHandle;
+  /**
+   * Throws BAD_ARGUMENT or TOO_LARGE for a spec that cannot run. `token` is a unique name for the job, by which
+   * another client can attach to it. Submitting a token that is known only attaches.
+   */
+  submit(spec: JobSpec, listener: JobListener, token?: string): JobHandle;
+  /**
+   * Takes a job over from its last client, on whichever daemon that was, with all output that it had not
+   * confirmed. For a job that ended lately, only the result comes. Otherwise that rejects with BAD_ARGUMENT.
+   */
+  attach(token: string, listener: JobListener): JobHandle;
   /** Asks a daemon about its machine. Rejects with PEER_FAILED if it dies first. */
   describe(daemon: number): Promise<HostReport>;
 }

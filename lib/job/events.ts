@@ -78,6 +78,15 @@ export interface JobResult {
   readonly hostsLost: number;
 }
 
+/** The job needs room for more ranks. Each request replaces the last, and 0 slots withdraws it. */
+export interface HostsWanted {
+  readonly slots: number;
+  /** For each of them. */
+  readonly memoryBytes: number;
+  /** What the job takes up on its living hosts already. */
+  readonly used: readonly { readonly host: string; readonly slots: number; readonly memoryBytes: number }[];
+}
+
 export type JobEvent =
   | { readonly type: 'job-start'; readonly job: number; readonly size: number }
   | ({ readonly type: 'rank-start'; readonly host: string; readonly pid: number } & AttemptId)
@@ -101,8 +110,7 @@ export type JobEvent =
       readonly size: number;
       readonly hosts: readonly string[];
     }
-  /** The job has no room for this many ranks of this size. Each replaces the last; 0 withdraws it. */
-  | { readonly type: 'hosts-wanted'; readonly slots: number; readonly memoryBytes: number }
+  | ({ readonly type: 'hosts-wanted' } & HostsWanted)
   | { readonly type: 'warning'; readonly message: string }
   | ({ readonly type: 'job-end' } & JobResult);
 
@@ -113,6 +121,8 @@ export interface OutputChunk extends AttemptId {
   readonly stream: StreamName;
   readonly host: string;
   readonly pid: number;
+  /** Of its first byte in the stream. A client that attaches anew may get a chunk again, and can tell by this. */
+  readonly offset: number;
   readonly bytes: Uint8Array;
   /** Ends a stream that carried anything, unless its host is lost first. The bytes may be empty. */
   readonly last: boolean;

@@ -17,8 +17,11 @@ export interface JobSpec {
 export type Work =
   /** `ranks[r]` places rank r. They all run at once. */
   | { readonly kind: 'ranks'; readonly ranks: readonly PlacedRank[] }
-  /** Each task is a rank that runs `programs[0]` with its command as one more argument, on any free slot. */
-  | { readonly kind: 'tasks'; readonly commands: readonly string[] };
+  /**
+   * Each task is a rank that runs `programs[0]` with its command as one more argument, on any free slot.
+   * A null is passed over, so that a task can keep its number when others are left out.
+   */
+  | { readonly kind: 'tasks'; readonly commands: readonly (string | null)[] };
 
 export interface Program {
   /** Without a slash, the command is looked for on the rank's PATH and then in its directory. */

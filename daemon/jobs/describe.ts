@@ -1,0 +1,46 @@
+import { availableParallelism, freemem, loadavg, totalmem } from 'node:os';
+import type { Cpu, HostReport } from '../../lib/job/spec.ts';
+import { readOrEmpty } from './groups.ts';
+
+type Read = (path: string) => string;
+
+/** The kernel's notation, such as `0-3,8`. */
+function numbersIn(list: string): number[] {
+  return [...list.matchAll(/(\d+)(?:-(\d+))?/g)].flatMap(([, first, last = first]) =>
+    Array.from({ length: Number(last) - Number(first) + 1 }, (_, index) => Number(first) + index),
+  );
+}
+
+/** The hardware threads that this process may use, from Linux's /proc and /sys. */
+export function readCpus(read: Read = readOrEmpty): Cpu[] {
+  const allowed = /^Cpus_allowed_list:(.*)/m.exec(read('/proc/self/status'))?.[1] ?? '';
+  const online = new Set(numbersIn(read('/sys/devices/system/cpu/online')));
+  const numaOf = new Map<number, number>();
+  for (const node of numbersIn(read('/sys/devices/system/node/online'))) {
+    for (const id of numbersIn(read(`/sys/devices/system/node/node${node}/cpulist`))) numaOf.set(id, node);
+  }
+  return numbersIn(allowed)
+    .filter((id) => online.size === 0 || online.has(id))
+    .map((id) => {
+      const topology = `/sys/devices/system/cpu/cpu${id}/topology`;
+      return {
+        id,
+        core: numbersIn(read(`${topology}/thread_siblings_list`))[0] ?? id,
+        socket: Math.max(0, Number(read(`${topology}/physical_package_id`))),
+        numa: numaOf.get(id) ?? 0,
+      };
+    });
+}
+
+export function describeMachine(): HostReport {
+  const cpus = readCpus();
+  // A control group may allow less than the machine has.
+  const memoryBytes = Math.min(totalmem(), process.constrainedMemory() || Infinity);
+  return {
+    cores: new Set(cpus.map(({ core }) => core)).size || availableParallelism(),
+    memoryBytes,
+    freeMemoryBytes: Math.min(freemem(), memoryBytes),
+    load: loadavg()[0] ?? 0,
+    cpus,
+  };
+}

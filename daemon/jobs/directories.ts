@@ -1,0 +1,71 @@
+import { randomBytes } from 'node:crypto';
+import { accessSync, constants, lstatSync, mkdirSync, renameSync, rmdirSync, statSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { homedir, tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { messageOf } from '../../lib/errors.ts';
+import { STATUS } from '../../lib/job/events.ts';
+import { Unstartable } from './command.ts';
+
+/** A daemon's private directory. It has its name before it exists, so that the watcher knows it first. */
+export class TemporaryDirectory {
+  readonly path: string;
+  #made = false;
+
+  constructor() {
+    const parent = [tmpdir(), '/tmp', '/var/tmp', '/dev/shm'].find((path) => isUsable(path, constants.W_OK));
+    this.path = resolve(parent ?? tmpdir(), `radixrun-${randomBytes(6).toString('hex')}`);
+  }
+
+  /** Makes a directory in it. Throws `Unstartable`. */
+  make(...names: string[]): string {
+    const path = join(this.path, ...names);
+    try {
+      // Not recursive, so that it fails if someone else has made it first.
+      if (!this.#made) mkdirSync(this.path, { mode: 0o700 });
+      this.#made = true;
+      mkdirSync(path, { recursive: true, mode: 0o700 });
+      return path;
+    } catch (error) {
+      throw new Unstartable(STATUS.notStarted, `no temporary directory (${messageOf(error)}); set TMPDIR there`);
+    }
+  }
+
+  /** What cannot be removed now goes when the daemon ends. */
+  remove(...names: string[]): void {
+    const path = join(this.path, ...names);
+    try {
+      rmdirSync(path);
+    } catch {
+      rm(path, { recursive: true, force: true, maxRetries: 2 }).catch(() => {});
+    }
+  }
+}
+
+export function isUsable(directory: string, mode = 0): boolean {
+  try {
+    accessSync(directory, constants.X_OK | mode);
+    return statSync(directory).isDirectory();
+  } catch {
+    return false;
+  }
+}
+
+export function homeDirectory(): string {
+  return isUsable(homedir()) ? homedir() : '/';
+}
+
+/** Renames it to `PATH.attempt-N`, or to a longer name if that one is taken. Throws `Unstartable`. */
+export function moveAside(path: string, attempt: number): void {
+  try {
+    let target = `${path}.attempt-${attempt}`;
+    for (let copy = 2; lstatSync(target, { throwIfNoEntry: false }); copy++) {
+      target = `${path}.attempt-${attempt}.${copy}`;
+    }
+    renameSync(path, target);
+  } catch (error) {
+    // The attempt wrote nothing, or another host of a shared file system has moved it.
+    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return;
+    throw new Unstartable(STATUS.notStarted, `could not move ${path} aside: ${messageOf(error)}`);
+  }
+}

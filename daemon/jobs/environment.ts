@@ -1,0 +1,74 @@
+import type { JobInfo, Launch } from '../../lib/job/host/machine.ts';
+
+/** A variable that is undefined is removed. */
+export type Environment = Record<string, string | undefined>;
+
+type Values = Record<string, string | number | undefined>;
+
+export interface Places {
+  readonly working: string;
+  readonly attempt: string;
+  readonly cache: string;
+  readonly preload: string | undefined;
+}
+
+/** From weakest to strongest: the daemon's own, torchrun's, the user's, the extensions' and radixrun's. */
+export function rankEnvironment(
+  inherited: Environment,
+  job: JobInfo,
+  launch: Launch,
+  places: Places,
+  extensions: Environment,
+): Environment {
+  const env: Environment = { ...inherited, PWD: places.working };
+  const set = (values: Values): void => {
+    for (const [name, value] of Object.entries(values)) env[name] = value?.toString();
+  };
+  if (job.spec.output.lineBuffered) env.PYTHONUNBUFFERED ??= '1';
+  set(torchrunVariables(launch));
+  set(Object.fromEntries(job.spec.programs[launch.program]?.env ?? []));
+  // What a user forwards wholesale may come from an outer job, and must not name this rank.
+  set({ ...extensions, ...openMpiVariables(launch), ...ownVariables(job, launch, places) });
+  return env;
+}
+
+/** A task has no peers, and a program that saw these would wait for them. */
+function torchrunVariables({ rank, size, localRank, localSize, group }: Launch): Values {
+  if (!group) return {};
+  return {
+    RANK: rank,
+    WORLD_SIZE: size,
+    LOCAL_RANK: localRank,
+    LOCAL_WORLD_SIZE: localSize,
+    GROUP_RANK: group.rank,
+    MASTER_ADDR: group.endpoint.address,
+    MASTER_PORT: group.endpoint.port,
+  };
+}
+
+function openMpiVariables({ rank, size, localRank, localSize, group }: Launch): Values {
+  if (!group) return {};
+  return {
+    OMPI_COMM_WORLD_RANK: rank,
+    OMPI_COMM_WORLD_SIZE: size,
+    OMPI_COMM_WORLD_LOCAL_RANK: localRank,
+    OMPI_COMM_WORLD_LOCAL_SIZE: localSize,
+    OMPI_COMM_WORLD_NODE_RANK: localRank,
+  };
+}
+
+function ownVariables(job: JobInfo, launch: Launch, places: Places): Values {
+  return {
+    RADIXRUN_RANK: launch.rank,
+    RADIXRUN_SIZE: launch.size,
+    RADIXRUN_LOCAL_RANK: launch.localRank,
+    RADIXRUN_LOCAL_SIZE: launch.localSize,
+    RADIXRUN_HOST: job.host,
+    RADIXRUN_JOB: job.id,
+    RADIXRUN_ATTEMPT: launch.attempt,
+    RADIXRUN_ATTEMPT_DIR: places.attempt,
+    RADIXRUN_CACHE_DIR: places.cache,
+    RADIXRUN_PRELOAD_DIR: places.preload,
+    RADIXRUN_MEM: launch.memoryBytes > 0 ? launch.memoryBytes : undefined,
+  };
+}

@@ -1,0 +1,21 @@
+import { parseAddress } from '../../lib/address.ts';
+import { JobService } from '../../lib/job/service.ts';
+import type { Member } from '../../lib/member.ts';
+import type { Log } from '../../lib/runtime.ts';
+import { after, SILENT_LOG } from '../runtime.ts';
+import type { JobExtension } from './extension.ts';
+import { RealMachine } from './machine.ts';
+
+export { describeMachine } from './describe.ts';
+
+export interface JobOptions {
+  readonly log?: Log;
+  readonly extensions?: readonly JobExtension[];
+}
+
+/** Makes a daemon run jobs. Call it in the turn in which the daemon started or joined. */
+export function attachJobs(daemon: Member, { log = SILENT_LOG, extensions = [] }: JobOptions = {}): JobService {
+  const machine = new RealMachine({ address: parseAddress(daemon.address).host, log, extensions });
+  const clock = { now: () => performance.now(), after, defer: (run: () => void) => void setImmediate(run) };
+  return new JobService(daemon, clock, machine);
+}

@@ -1,0 +1,32 @@
+import { residentBytes } from './groups.ts';
+import { PROCESS_LIMITS } from './limits.ts';
+import type { SupervisedProcess } from './rank-process.ts';
+
+function mebibytes(bytes: number): string {
+  return `${Math.round(bytes / 2 ** 20)} MiB`;
+}
+
+/** Kills the ranks whose process groups grow past their limit. It costs nothing while no rank has one. */
+export class MemoryGuard {
+  readonly #limits = new Map<SupervisedProcess, number>();
+  #timer: NodeJS.Timeout | undefined;
+
+  watch(process: SupervisedProcess, limitBytes: number): void {
+    this.#limits.set(process, limitBytes);
+    this.#timer ??= setTimeout(() => this.#sample(), PROCESS_LIMITS.memorySampleMs).unref();
+  }
+
+  #sample(): void {
+    const limits = [...this.#limits];
+    this.#limits.clear();
+    this.#timer = undefined;
+    const usage = residentBytes(new Set(limits.flatMap(([{ group }]) => group ?? [])));
+    for (const [process, limitBytes] of limits) {
+      if (process.group === undefined) continue;
+      const usedBytes = usage.get(process.group) ?? 0;
+      const detail = `it used ${mebibytes(usedBytes)} of ${mebibytes(limitBytes)}`;
+      if (usedBytes > limitBytes) process.stop('SIGKILL', { kind: 'memory-limit', detail });
+      else this.watch(process, limitBytes);
+    }
+  }
+}

@@ -1,0 +1,240 @@
+import type { ChildProcess } from 'node:child_process';
+import { spawn } from 'node:child_process';
+import { constants } from 'node:os';
+import type { Duplex } from 'node:stream';
+import type { Exit } from '../../lib/job/events.ts';
+import { STATUS } from '../../lib/job/events.ts';
+import type { ProcessListener, RankProcess } from '../../lib/job/host/machine.ts';
+import type { Timer } from '../../lib/runtime.ts';
+import { after } from '../runtime.ts';
+import { startFailure } from './command.ts';
+import type { Environment } from './environment.ts';
+import type { RankSetup } from './extension.ts';
+import { groupLives, signalGroup } from './groups.ts';
+import { PROCESS_LIMITS } from './limits.ts';
+import type { PipePool } from './pipes.ts';
+import type { Wiring } from './stdio.ts';
+import { Stdio } from './stdio.ts';
+import type { Watcher } from './watcher.ts';
+
+export interface Command {
+  readonly file: string;
+  readonly argv: readonly string[];
+  readonly directory: string;
+  readonly env: Environment;
+  readonly setups: readonly RankSetup[];
+}
+
+export interface Supervision {
+  readonly watcher: Watcher;
+  readonly pipes: PipePool;
+  readonly graceMs: number;
+}
+
+/**
+ * - `lingering`: the rank has exited, and its children may finish what they write.
+ * - `flushing`: its process group is dead, and the pipes are being emptied.
+ */
+type Phase = 'queued' | 'running' | 'lingering' | 'flushing' | 'closed';
+
+/** A rank's process, in a session and process group of its own. */
+export class SupervisedProcess implements RankProcess {
+  readonly wiring: Wiring;
+  readonly #supervision: Supervision;
+  readonly #listener: ProcessListener;
+  readonly #stdio: Stdio;
+  #phase: Phase = 'queued';
+  #pid = 0;
+  #startMs = 0;
+  #setups: readonly RankSetup[] = [];
+  #stoppedAs: Partial<Exit> | undefined;
+  #untoldExit: Exit | undefined;
+  #bytesSinceExit = 0;
+  #lingeredMs = 0;
+  #paused = false;
+  #suspended = false;
+  readonly #earlyInput: Parameters<RankProcess['writeStdin']>[] = [];
+  readonly #timers: { grace?: Timer; suspend?: Timer; poll?: Timer } = {};
+
+  constructor(supervision: Supervision, wiring: Wiring, listener: ProcessListener) {
+    this.#supervision = supervision;
+    this.wiring = wiring;
+    this.#listener = listener;
+    this.#stdio = new Stdio(supervision.pipes);
+  }
+
+  get isQueued(): boolean {
+    return this.#phase === 'queued' && !this.#stoppedAs;
+  }
+
+  /** Its process group, while it runs. */
+  get group(): number | undefined {
+    return this.#phase === 'running' ? this.#pid : undefined;
+  }
+
+  spawn({ file, argv: [argv0, ...args], directory, env, setups }: Command): void {
+    const { watcher } = this.#supervision;
+    const connected = setups.find((setup) => setup.connected)?.connected;
+    const stdio = [...this.#stdio.open(this.wiring), ...(connected ? (['pipe'] as const) : [])];
+    watcher.starting(`RADIXRUN_ATTEMPT_DIR=${env.RADIXRUN_ATTEMPT_DIR}`);
+    const child = spawn(file, args, { argv0, cwd: directory, env, stdio, detached: true });
+    child.on('error', (error) => this.refuse(startFailure(error, file)));
+    this.#stdio.spawned(child);
+    if (child.pid === undefined) return;
+    watcher.add(child.pid);
+    this.#setups = setups;
+    this.#started(child, child.pid);
+    connected?.(child.stdio[3] as Duplex);
+  }
+
+  /** Ends a rank that has not started. */
+  refuse(exit: Exit): void {
+    if (this.#phase !== 'queued') return;
+    this.#untoldExit = exit;
+    this.#close();
+  }
+
+  signal(name: string): void {
+    if (this.#phase === 'running') signalGroup(this.#pid, name);
+  }
+
+  stop(signal: string, as: Partial<Exit>): void {
+    if (signal === 'SIGKILL') this.signal(signal);
+    if (this.#stoppedAs || (this.#phase !== 'queued' && this.#phase !== 'running')) return;
+    this.#stoppedAs = as;
+    if (this.#phase === 'queued') return void setImmediate(() => this.refuse({ ...exitOf(null, signal), ...as }));
+    this.signal(signal);
+    // A stopped process takes no signal but SIGKILL.
+    this.setSuspended(false);
+    this.#timers.grace = after(this.#supervision.graceMs, () => {
+      if (this.#phase === 'lingering') this.#flush();
+      else this.signal('SIGKILL');
+    });
+  }
+
+  setSuspended(suspended: boolean): void {
+    this.#suspended = suspended;
+    this.#timers.suspend?.cancel();
+    this.signal(suspended ? 'SIGTSTP' : 'SIGCONT');
+    // The kernel lets no SIGTSTP stop a process group that has no terminal.
+    if (suspended) this.#timers.suspend = after(PROCESS_LIMITS.suspendNoticeMs, () => this.signal('SIGSTOP'));
+  }
+
+  setOutputPaused(paused: boolean): void {
+    this.#paused = paused;
+    this.#regulate();
+  }
+
+  writeStdin(bytes: Uint8Array | null, taken: (open: boolean) => void): void {
+    const { input } = this.#stdio;
+    if (this.#phase === 'queued') this.#earlyInput.push([bytes, taken]);
+    else if (!input?.writable) setImmediate(taken, false);
+    else if (bytes) input.write(bytes, (error) => taken(!error));
+    else input.write(new Uint8Array(), () => input.destroy());
+  }
+
+  /** Kills it, and tells the listener nothing more. */
+  destroy(): void {
+    if (this.#phase === 'running' || this.#phase === 'lingering') this.#killGroup();
+    this.#phase = 'closed';
+    for (const timer of Object.values(this.#timers)) timer.cancel();
+    this.#stdio.close();
+  }
+
+  #started(child: ChildProcess, pid: number): void {
+    this.#phase = 'running';
+    this.#pid = pid;
+    this.#startMs = performance.now();
+    this.#listener.started(pid);
+    child.on('exit', (code, signal) => this.#exited(exitOf(code, signal)));
+    for (const [name, stream] of this.#stdio.outputs) {
+      stream.on('close', () => this.#closeIfDone());
+      stream.on('data', (bytes: Buffer) => {
+        if (this.#phase === 'closed') return;
+        if (this.#phase !== 'running') this.#bytesSinceExit += bytes.length;
+        this.#listener.output(name, bytes);
+        if (this.#paused) this.#regulate();
+      });
+    }
+    this.#regulate();
+    for (const [bytes, taken] of this.#earlyInput.splice(0)) this.writeStdin(bytes, taken);
+    if (this.#suspended) this.setSuspended(true);
+  }
+
+  /** What the rank left in its pipes is read in any case, so that its exit never waits for a slow reader. */
+  get #heldBack(): boolean {
+    return this.#paused && (this.#phase === 'running' || this.#bytesSinceExit > 2 * PROCESS_LIMITS.pipeBytes);
+  }
+
+  #regulate(): void {
+    for (const stream of this.#stdio.outputs.values()) {
+      if (this.#heldBack && this.#phase !== 'flushing') stream.pause();
+      else stream.resume();
+    }
+  }
+
+  #exited(exit: Exit): void {
+    if (this.#phase !== 'running') return;
+    this.#phase = 'lingering';
+    const lapsed = exit.signal === 'SIGKILL' && this.#supervision.watcher.hasLapsedSince(this.#startMs);
+    const lost = { kind: 'lost', status: STATUS.lost, detail: 'its daemon was out of touch for too long' } as const;
+    this.#untoldExit = { ...exit, ...(this.#stoppedAs ?? (lapsed ? lost : {})) };
+    this.#regulate();
+    this.#pollSoon();
+    this.#closeIfDone();
+  }
+
+  /** Each poll follows a look at the pipes, also when the timer was late. */
+  #pollSoon(): void {
+    this.#timers.poll = after(PROCESS_LIMITS.lingerPollMs, () => setImmediate(() => this.#poll()));
+  }
+
+  #poll(): void {
+    this.#closeIfDone();
+    // A process that has left the group still holds a pipe.
+    if (this.#phase === 'flushing') this.#close();
+    if (this.#phase !== 'lingering') return;
+    this.#tellExit();
+    if (!this.#heldBack) this.#lingeredMs += PROCESS_LIMITS.lingerPollMs;
+    // A script that is told to stop often dies at once, while the program that it runs needs the grace time.
+    const stopping = this.#stoppedAs !== undefined;
+    const limitMs = stopping ? this.#supervision.graceMs : PROCESS_LIMITS.lingerMs;
+    if (this.#lingeredMs >= limitMs || this.#bytesSinceExit >= PROCESS_LIMITS.lingerBytes) this.#flush();
+    this.#pollSoon();
+  }
+
+  #flush(): void {
+    this.#killGroup();
+    this.#phase = 'flushing';
+    this.#regulate();
+  }
+
+  #closeIfDone(): void {
+    if (this.#phase !== 'lingering' && this.#phase !== 'flushing') return;
+    if (![...this.#stdio.outputs.values()].every((stream) => stream.destroyed)) return;
+    if (this.#phase === 'lingering' && groupLives(this.#pid)) return;
+    this.#close();
+  }
+
+  #killGroup(): void {
+    signalGroup(this.#pid, 'SIGKILL');
+    this.#supervision.watcher.remove(this.#pid);
+  }
+
+  #tellExit(): void {
+    const exit = this.#untoldExit;
+    this.#untoldExit = undefined;
+    if (exit) this.#listener.exited(this.#setups.reduce((judged, { exited }) => exited?.(judged) ?? judged, exit));
+  }
+
+  #close(): void {
+    this.destroy();
+    this.#tellExit();
+    this.#listener.closed();
+  }
+}
+
+function exitOf(code: number | null, signal: string | null): Exit {
+  if (signal === null) return { kind: 'exited', status: code ?? 0 };
+  return { kind: 'exited', status: STATUS.signalBase + constants.signals[signal as NodeJS.Signals], signal };
+}

@@ -1,0 +1,213 @@
+// The job controller: a deterministic function from a state, an input and a time to effects.
+
+import { STATUS } from '../events.ts';
+import { JOB_LIMITS } from '../limits.ts';
+import { end, finishIfOver } from './ending.ts';
+import { attemptDrained, attemptExited, currentAttempt, hostLost, hostPreempted } from './exits.ts';
+import type { Effect, Input, JobInput, LivingHost, Step } from './inputs.ts';
+import { changed, emit } from './inputs.ts';
+import { answerRollCall } from './recovery.ts';
+import { acceptOffer, searchForHosts } from './search.ts';
+import { startWaiting } from './start.ts';
+import type { ControllerState, Job, Life } from './state.ts';
+import { hostOf, newRank, sameLife, unstarted } from './state.ts';
+
+type Attach = Extract<Input, { type: 'attach' }>;
+
+export function apply(state: ControllerState, input: Input, nowMs: number): Effect[] {
+  const effects: Effect[] = [];
+  const update = (job: Job, change: (step: Step) => void): void => {
+    const step = { job, nowMs, effects };
+    change(step);
+    advance(state, step);
+  };
+  switch (input.type) {
+    case 'attach': {
+      const job = findOrCreate(state, input, nowMs);
+      effects.push({ type: 'attached', token: input.token, client: input.client, job });
+      if (job) update(job, (step) => attach(step, input.client));
+      break;
+    }
+    case 'tick':
+      for (const job of state.jobs) if (job.wakeMs !== null && job.wakeMs <= nowMs) update(job, () => {});
+      break;
+    case 'preempted':
+    case 'daemon-lost':
+      for (const job of state.jobs) update(job, (step) => daemonEnded(step, input));
+      break;
+    default: {
+      const job = state.jobs.find(({ id }) => id === input.job);
+      if (job) update(job, (step) => applyToJob(step, input));
+    }
+  }
+  return effects;
+}
+
+/** When a `tick` is next due. */
+export function nextTickMs(state: ControllerState): number {
+  return state.jobs.reduce((soonest, job) => Math.min(soonest, job.wakeMs ?? Infinity), Infinity);
+}
+
+/** The daemons whose death the controller must hear of. */
+export function daemonsInUse(state: ControllerState): Life[] {
+  const lives = new Map<string, Life>();
+  for (const { hosts, client } of state.jobs) {
+    const living = hosts.filter((host) => host.state !== 'down');
+    for (const { daemon, incarnation } of client.state === 'attached' ? [...living, client] : living) {
+      lives.set(`${daemon}.${incarnation}`, { daemon, incarnation });
+    }
+  }
+  return [...lives.values()];
+}
+
+function findOrCreate(state: ControllerState, { token, submit }: Attach, nowMs: number): Job | null {
+  const known = state.jobs.find((job) => job.token === token);
+  if (known) return known;
+  if (!submit || state.ended.some((job) => job.token === token)) return null;
+  const job = newJob(state.nextJob++, token, submit, nowMs);
+  state.jobs.push(job);
+  return job;
+}
+
+function newJob(id: number, token: string, submit: NonNullable<Attach['submit']>, nowMs: number): Job {
+  const { work } = submit.spec;
+  const job: Job = {
+    id,
+    token,
+    spec: submit.spec,
+    submittedMs: nowMs,
+    client: { state: 'away', session: 0, untilMs: nowMs },
+    hosts: submit.hosts.map((host: LivingHost) => ({ ...host, state: 'up', active: [] })),
+    size: work.kind === 'ranks' ? work.ranks.length : work.commands.length,
+    skipped: work.kind === 'ranks' ? 0 : work.commands.filter((command) => command === null).length,
+    ranks: [],
+    waiting: [],
+    notBeforeMs: 0,
+    recovering: false,
+    round: 0,
+    rendezvous: { state: 'none' },
+    rollCall: null,
+    rollCalls: 0,
+    search: null,
+    suspended: false,
+    ending: null,
+    over: false,
+    wakeMs: null,
+    tally: {
+      cause: null,
+      pending: null,
+      failures: [],
+      failureCount: 0,
+      entered: work.kind === 'ranks' ? work.ranks.length : 0,
+      succeeded: 0,
+      attempts: 0,
+      restarts: 0,
+      retries: 0,
+      hostsLost: 0,
+      warned: [],
+    },
+  };
+  if (work.kind === 'ranks') {
+    job.ranks = work.ranks.map(({ host, program, cpus }) => newRank(job, host, program, cpus ?? []));
+    job.waiting = [...job.ranks.keys()];
+  }
+  return job;
+}
+
+function attach(step: Step, { daemon, incarnation }: Life): void {
+  const { job } = step;
+  if (job.client.session === 0) emit(step, { type: 'job-start', job: job.id, size: job.size - job.skipped });
+  job.client = { state: 'attached', session: job.client.session + 1, daemon, incarnation };
+  // The new client is asked afresh for whatever the old one still owed.
+  if (job.search) job.search.slots = 0;
+  job.suspended = false;
+  if (job.spec.preload.length > 0) step.effects.push({ type: 'files-wanted', job });
+  changed(step);
+}
+
+function daemonEnded(step: Step, input: Extract<Input, { type: 'preempted' | 'daemon-lost' }>): void {
+  const { job } = step;
+  for (const [index, host] of job.hosts.entries()) {
+    if (!sameLife(host, input)) continue;
+    if (input.type === 'preempted') hostPreempted(step, index);
+    else hostLost(step, index, input);
+  }
+  if (input.type === 'daemon-lost' && job.client.state === 'attached' && sameLife(job.client, input)) {
+    job.client = { state: 'away', session: job.client.session, untilMs: step.nowMs + JOB_LIMITS.clientWaitMs };
+    job.suspended = false;
+    changed(step);
+  }
+}
+
+function applyToJob(step: Step, input: JobInput): void {
+  const { job, effects } = step;
+  switch (input.type) {
+    case 'started':
+      if (currentAttempt(job, input)) {
+        const { rank, attempt, pid } = input;
+        emit(step, { type: 'rank-start', rank, attempt, host: hostOf(job, rank).name, pid });
+      }
+      return;
+    case 'exited':
+      attemptExited(step, input, input.exit);
+      if (input.drained) attemptDrained(step, input);
+      return;
+    case 'drained':
+      return attemptDrained(step, input);
+    case 'prepared':
+      if (job.rendezvous.state !== 'wanted' || input.round !== job.round) return;
+      job.rendezvous.awaiting = job.rendezvous.awaiting.filter((host) => host !== input.host);
+      job.rendezvous.endpoint ??= input.endpoint;
+      return;
+    case 'present':
+      if (job.rollCall?.id === input.rollCall) answerRollCall(step, input.host);
+      return;
+    case 'warning':
+      if (job.tally.warned.includes(input.topic)) return;
+      job.tally.warned.push(input.topic);
+      return emit(step, { type: 'warning', message: input.message });
+    case 'offer':
+      return acceptOffer(step, input.hosts);
+    case 'cancel':
+      return end(step, { reason: 'cancelled', status: input.status, signal: input.signal });
+    case 'suspend':
+      job.suspended = input.suspended && !job.ending;
+      return changed(step);
+    case 'signal':
+      effects.push({ type: 'signal', job, name: input.name, rank: input.rank });
+      return;
+    case 'crash':
+      effects.push({ type: 'crash', daemon: input.daemon });
+      return;
+  }
+}
+
+/** Does all that the job's state and the time allow. */
+function advance(state: ControllerState, step: Step): void {
+  const { job, nowMs } = step;
+  const { timeoutMs } = job.spec.policy;
+  const limitMs = timeoutMs > 0 ? job.submittedMs + timeoutMs : Infinity;
+  if (nowMs >= limitMs && !job.ending && hasWorkLeft(job)) {
+    end(step, { reason: 'timed-out', status: STATUS.timeout, signal: 'SIGTERM' });
+  }
+  const clientMs = job.client.state === 'away' ? job.client.untilMs : Infinity;
+  if (nowMs >= clientMs) end(step, { reason: 'cancelled', status: STATUS.lost, signal: 'SIGKILL' });
+
+  if (!job.ending) searchForHosts(step);
+  if (!job.ending) startWaiting(step);
+  if (finishIfOver(state, step)) return;
+
+  const times = [limitMs, clientMs, job.notBeforeMs, job.search?.untilMs ?? Infinity];
+  const taskTimes = job.spec.work.kind === 'tasks' ? job.waiting.map((r) => job.ranks[r]?.notBeforeMs ?? 0) : [];
+  const wakeMs = [...times, ...taskTimes].reduce((a, b) => (b > nowMs && b < a ? b : a), Infinity);
+  job.wakeMs = wakeMs === Infinity ? null : wakeMs;
+}
+
+/** Ranks that only wait for a slow reader have met the time limit. */
+function hasWorkLeft(job: Job): boolean {
+  return (
+    job.waiting.length > 0 ||
+    unstarted(job) > 0 ||
+    job.hosts.some(({ active }) => active.some((rank) => job.ranks[rank]?.process === 'running'))
+  );
+}

@@ -1,0 +1,101 @@
+// Stopping a job, and its exit status.
+
+import { assert } from '../../errors.ts';
+import type { JobResult } from '../events.ts';
+import { JOB_LIMITS } from '../limits.ts';
+import { describeFailure } from '../words.ts';
+import type { Step } from './inputs.ts';
+import { changed, emit } from './inputs.ts';
+import type { ControllerState, Ending, Job } from './state.ts';
+import { rankOf, unstarted } from './state.ts';
+
+/** The order of the exit status table: the first reason that fits gives the status. */
+const PRECEDENCE: readonly Ending['reason'][] = ['not-started', 'timed-out', 'cancelled', 'decided'];
+
+const DECIDED: Ending = { reason: 'decided', status: 0, signal: 'SIGTERM' };
+
+/** Stops all ranks. From here on none starts, and no exit is a cause. */
+export function end(step: Step, ending: Ending = DECIDED): void {
+  const { job } = step;
+  const before = job.ending;
+  const stands = before && PRECEDENCE.indexOf(before.reason) <= PRECEDENCE.indexOf(ending.reason);
+  const signal = before && ending.signal !== 'SIGKILL' ? before.signal : ending.signal;
+  job.ending = { ...(stands ? before : ending), signal };
+  changed(step);
+  if (before) return;
+  job.waiting = [];
+  job.search = null;
+  job.suspended = false;
+  for (const rank of job.ranks) {
+    // An exit 0 that only waits for its output to be taken is still good.
+    const finishing = rank.fate === 'open' && rank.process === 'draining';
+    if (rank.fate !== 'succeeded' && !finishing) rank.fate = 'over';
+  }
+}
+
+export function dropWaiting(step: Step): void {
+  const { job } = step;
+  for (const rank of job.waiting.splice(0)) rankOf(job, rank).fate = 'over';
+  job.search = null;
+}
+
+export function isSuccess({ spec, ranks, size, skipped, tally }: Job): boolean {
+  const { success } = spec.policy;
+  if (success === 'all') return tally.succeeded === size - skipped;
+  return success === 'any' ? tally.succeeded > 0 : ranks[success]?.fate === 'succeeded';
+}
+
+/** A daemon kills what it still runs of a job that has ended, so a SIGKILL need not wait for anyone. */
+export function finishIfOver(state: ControllerState, step: Step): boolean {
+  const { job } = step;
+  const allStarted = job.ending !== null || (job.waiting.length === 0 && unstarted(job) === 0);
+  const quiet = allStarted && !job.rollCall && job.hosts.every(({ active }) => active.length === 0);
+  if (!quiet && job.ending?.signal !== 'SIGKILL') return false;
+  const result = resultOf(job);
+  job.over = true;
+  state.jobs = state.jobs.filter((other) => other !== job);
+  if (state.ended.push({ token: job.token, result }) > JOB_LIMITS.keptResults) state.ended.shift();
+  emit(step, { type: 'job-end', ...result });
+  changed(step);
+  return true;
+}
+
+function resultOf(job: Job): JobResult {
+  const { tally } = job;
+  const verdict = verdictOf(job);
+  return {
+    job: job.id,
+    ...verdict,
+    cause: verdict.outcome === 'succeeded' ? null : (tally.cause?.failure ?? null),
+    failures: tally.failures,
+    failureCount: tally.failureCount,
+    size: job.size - job.skipped,
+    succeeded: tally.succeeded,
+    attempts: tally.attempts,
+    restartsUsed: tally.restarts,
+    retriesUsed: tally.retries,
+    hostsLost: tally.hostsLost,
+  };
+}
+
+function verdictOf(job: Job): Pick<JobResult, 'status' | 'outcome' | 'message'> {
+  const { reason, status } = job.ending ?? DECIDED;
+  if (reason === 'timed-out') {
+    const message = `the job ran past its time limit of ${job.spec.policy.timeoutMs / 1000} s`;
+    return { status, outcome: reason, message };
+  }
+  if (reason === 'cancelled') {
+    const message = job.client.state === 'away' ? 'the job lost its client' : 'the job was cancelled';
+    return { status, outcome: reason, message };
+  }
+  if (reason === 'decided' && isSuccess(job)) return { status: 0, outcome: 'succeeded', message: '' };
+
+  const { cause } = job.tally;
+  assert(cause, 'a job that did not succeed has a cause');
+  const what = describeFailure(cause.failure, job.spec.work.kind === 'tasks' ? 'task' : 'rank');
+  return {
+    status: cause.failure.exit.status,
+    outcome: reason === 'not-started' ? reason : 'failed',
+    message: cause.why === '' ? what : `${what}; ${cause.why}`,
+  };
+}

@@ -1,0 +1,156 @@
+// The ways in which an attempt ends: it exits, or its host goes.
+
+import type { AttemptId, Exit, Failure, LossCause } from '../events.ts';
+import { STATUS } from '../events.ts';
+import { dropWaiting, end, isSuccess } from './ending.ts';
+import type { Input, Step } from './inputs.ts';
+import { changed, emit } from './inputs.ts';
+import { answerRollCall, giveUp, programFailed, ranksLost } from './recovery.ts';
+import type { Host, Job, Rank } from './state.ts';
+import { hostAt, hostOf, rankOf } from './state.ts';
+
+const HOW_LOST: Record<LossCause, string> = {
+  gone: 'its daemon is gone',
+  silent: 'it went silent',
+  preempted: 'it was preempted',
+};
+
+/** Reports of an old attempt, or of one that was given up with its host, never count. */
+export function currentAttempt(job: Job, id: AttemptId): Rank | undefined {
+  const rank = job.ranks[id.rank];
+  return rank?.attempt === id.attempt && rank.process !== 'none' ? rank : undefined;
+}
+
+function isClean(exit: Exit | null): boolean {
+  return exit?.kind === 'exited' && exit.status === 0;
+}
+
+function emitExit(step: Step, rank: number, exit: Exit): void {
+  const { attempt } = rankOf(step.job, rank);
+  emit(step, { type: 'rank-exit', rank, attempt, host: hostOf(step.job, rank).name, ...exit });
+}
+
+function failureOf({ job, nowMs }: Step, host: Host, ranks: readonly number[], exit: Exit): Failure {
+  const attempt = ranks.reduce((highest, rank) => Math.max(highest, rankOf(job, rank).attempt), 1);
+  return { exit, host: host.name, ranks, attempt, atMs: Math.round(nowMs - job.submittedMs) };
+}
+
+export function attemptExited(step: Step, id: AttemptId, exit: Exit): void {
+  const { job } = step;
+  const rank = currentAttempt(job, id);
+  if (rank?.process !== 'running') return;
+  rank.process = 'draining';
+  rank.exit = exit;
+  if (isClean(exit)) return;
+  emitExit(step, id.rank, exit);
+  if (rank.fate !== 'open') return;
+  changed(step);
+  const failure = failureOf(step, hostOf(job, id.rank), [id.rank], exit);
+  if (exit.kind === 'lost') ranksLost(step, failure);
+  else programFailed(step, failure);
+}
+
+/** An exit 0 counts only now, once the client has all that the attempt wrote. */
+export function attemptDrained(step: Step, id: AttemptId): void {
+  const { job } = step;
+  const rank = currentAttempt(job, id);
+  if (rank?.process !== 'draining') return;
+  const host = hostOf(job, id.rank);
+  host.active.splice(host.active.indexOf(id.rank), 1);
+  rank.process = 'none';
+  const { exit } = rank;
+  rank.exit = null;
+  if (!exit || !isClean(exit)) return;
+  emitExit(step, id.rank, exit);
+  const { success } = job.spec.policy;
+  // It finished by itself, just as a failure elsewhere called it off. If it alone decides, that stands.
+  const overtaken = rank.fate !== 'open';
+  if (overtaken && success !== id.rank && success !== 'any') return;
+  rank.fate = 'succeeded';
+  job.tally.succeeded++;
+  if (overtaken || success === id.rank) end(step);
+  // Once any rank has succeeded, none starts again.
+  else if (success === 'any' && job.spec.work.kind === 'ranks') dropWaiting(step);
+}
+
+/** Its ranks are lost whatever they exit with, since one that checkpoints and exits 0 has not finished. */
+export function hostPreempted(step: Step, index: number): void {
+  const { job } = step;
+  const host = hostAt(job, index);
+  if (host.state !== 'up') return;
+  host.state = 'leaving';
+  const victims = unfinishedOn(job, index).filter((rank) => {
+    const { process, fate } = rankOf(job, rank);
+    return !(process === 'draining' && fate === 'open');
+  });
+  announceLoss(step, index, { cause: 'preempted', heir: null }, victims);
+}
+
+export function hostLost(step: Step, index: number, loss: Extract<Input, { type: 'daemon-lost' }>): void {
+  const { job } = step;
+  const host = hostAt(job, index);
+  if (host.state === 'down') return;
+  const announced = host.state === 'leaving';
+  host.state = 'down';
+  const cause = announced ? 'preempted' : loss.cause;
+  const victims = unfinishedOn(job, index).filter((rank) => !announced || rankOf(job, rank).fate === 'open');
+  for (const number of host.active.splice(0)) {
+    const rank = rankOf(job, number);
+    if (rank.process === 'running' || isClean(rank.exit)) emitExit(step, number, lostExit(cause));
+    // It may live on where nobody can see it, and two attempts of a rank must never run at once.
+    const clock = job.spec.work.kind === 'tasks' ? rank : job;
+    clock.notBeforeMs = Math.max(clock.notBeforeMs, step.nowMs + loss.deadAfterMs);
+    rank.process = 'none';
+    rank.exit = null;
+  }
+  if (!announced) announceLoss(step, index, loss, victims);
+  else if (victims.length > 0) ranksLost(step, failureOf(step, host, victims, lostExit(cause)));
+  if (job.rendezvous.state === 'wanted') job.rendezvous = { state: 'none' };
+  changed(step);
+}
+
+function lostExit(cause: LossCause): Exit {
+  return { kind: 'lost', status: STATUS.lost, detail: HOW_LOST[cause] };
+}
+
+function unfinishedOn(job: Job, index: number): number[] {
+  // A waiting task belongs to no host.
+  if (job.spec.work.kind === 'tasks') {
+    return hostAt(job, index).active.filter((rank) => rankOf(job, rank).fate === 'open');
+  }
+  return [...job.ranks.keys()].filter((number) => {
+    const { host, fate } = rankOf(job, number);
+    return host === index && (fate === 'open' || fate === 'waiting');
+  });
+}
+
+function announceLoss(
+  step: Step,
+  index: number,
+  { cause, heir }: { cause: LossCause; heir: number | null },
+  victims: number[],
+): void {
+  const { job } = step;
+  const host = hostAt(job, index);
+  // A job that is stopping has no victims, yet the loss may be what made it stop.
+  const blamed = job.rollCall?.awaiting.includes(index) === true;
+  const ranks = victims.length === 0 && blamed ? ranksPlacedOn(job, index) : victims;
+  emit(step, { type: 'host-lost', host: host.name, daemon: host.daemon, cause, ranks, heir });
+  changed(step);
+  job.tally.hostsLost++;
+  const failure = failureOf(step, host, ranks, lostExit(cause));
+  const { maxHostFailures } = job.spec.policy;
+  if (ranks.length > 0) ranksLost(step, failure);
+  else answerRollCall(step, index);
+  if (maxHostFailures !== null && job.tally.hostsLost > maxHostFailures && !job.ending && !isSuccess(job)) {
+    giveUp(step, failure, `more than ${maxHostFailures} of the job's hosts have failed`);
+    end(step);
+  }
+}
+
+function ranksPlacedOn(job: Job, index: number): number[] {
+  return [...job.ranks.keys()].filter((number) => {
+    const { host, fate } = rankOf(job, number);
+    return host === index && fate !== 'succeeded';
+  });
+}

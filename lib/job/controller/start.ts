@@ -1,0 +1,91 @@
+// Starting the ranks and tasks that wait.
+
+import type { Step } from './inputs.ts';
+import { changed, emit } from './inputs.ts';
+import type { Host, Job } from './state.ts';
+import { hostOf, newRank, rankOf, sharesFreshDirectory, unstarted } from './state.ts';
+
+export function startWaiting(step: Step): void {
+  if (step.job.suspended) return;
+  if (step.job.spec.work.kind === 'tasks') startTasks(step);
+  else startRanks(step);
+}
+
+/** Ranks work together, so those that wait start all at once or not at all. */
+function startRanks(step: Step): void {
+  const { job, nowMs } = step;
+  if (job.waiting.length === 0 || job.rollCall || job.search || nowMs < job.notBeforeMs) return;
+  const stopping = (host: Host): boolean => host.active.some((rank) => rankOf(job, rank).fate === 'waiting');
+  if (job.hosts.some(stopping)) return;
+
+  if (rankOf(job, 0).fate === 'waiting') {
+    if (job.rendezvous.state === 'none') {
+      job.round++;
+      const everywhere = sharesFreshDirectory(job.spec) && job.tally.attempts > 0;
+      const hosts = (everywhere ? job.waiting : [0]).map((rank) => rankOf(job, rank).host);
+      job.rendezvous = { state: 'wanted', awaiting: [...new Set(hosts)], endpoint: null };
+      changed(step);
+    }
+    const { rendezvous } = job;
+    if (rendezvous.state !== 'wanted' || rendezvous.awaiting.length > 0 || !rendezvous.endpoint) return;
+    job.rendezvous = { state: 'used', endpoint: rendezvous.endpoint };
+  }
+  job.recovering = false;
+  start(
+    step,
+    job.waiting.splice(0).sort((a, b) => a - b),
+  );
+}
+
+/** Tasks that have run before go first. Slots are filled one per host in turn, to spread a short list. */
+function startTasks(step: Step): void {
+  const { job, nowMs } = step;
+  const due = job.waiting.filter((task) => {
+    const { process, notBeforeMs } = rankOf(job, task);
+    return process === 'none' && notBeforeMs <= nowMs;
+  });
+  let open = [...job.hosts.entries()].filter(([, host]) => host.state === 'up');
+  while (open.length > 0) {
+    open = open.filter(([index, host]) => {
+      const task = host.active.length < host.slots ? takeTask(job, due, host) : undefined;
+      if (task === undefined) return false;
+      rankOf(job, task).host = index;
+      start(step, [task]);
+      return true;
+    });
+  }
+}
+
+function takeTask(job: Job, due: number[], host: Host): number | undefined {
+  const usedBytes = host.active.reduce((sum, task) => sum + rankOf(job, task).memoryBytes, 0);
+  const freeBytes = (host.memoryBytes ?? Infinity) - usedBytes;
+  const again = due.find((task) => rankOf(job, task).memoryBytes <= freeBytes);
+  if (again !== undefined) {
+    due.splice(due.indexOf(again), 1);
+    job.waiting.splice(job.waiting.indexOf(again), 1);
+    return again;
+  }
+  const { work, policy } = job.spec;
+  if (work.kind !== 'tasks' || unstarted(job) === 0 || policy.memoryBytes > freeBytes) return undefined;
+  while (work.commands[job.ranks.length] === null) job.ranks.push({ ...newRank(job, 0, 0, []), fate: 'over' });
+  job.tally.entered++;
+  return job.ranks.push(newRank(job, 0, 0, [])) - 1;
+}
+
+function start(step: Step, ranks: readonly number[]): void {
+  const { job } = step;
+  let attempt = 0;
+  for (const number of ranks) {
+    const rank = rankOf(job, number);
+    rank.attempt++;
+    rank.fate = 'open';
+    rank.process = 'running';
+    hostOf(job, number).active.push(number);
+    attempt = Math.max(attempt, rank.attempt);
+  }
+  job.tally.attempts = Math.max(job.tally.attempts, attempt);
+  changed(step);
+  if (attempt === 1) return;
+  const hosts = [...new Set(ranks.map((rank) => hostOf(job, rank).name))];
+  emit(step, { type: 'restart', ranks, attempt, size: job.size, hosts });
+}

@@ -1,0 +1,190 @@
+// The controller's state is a plain payload, so that a newcomer can be given a copy.
+
+import { assert } from '../../errors.ts';
+import type { Exit, Failure, JobResult } from '../events.ts';
+import type { JobHost, JobSpec } from '../spec.ts';
+
+export interface ControllerState {
+  nextJob: number;
+  /** The jobs that have not ended, oldest first. */
+  jobs: Job[];
+  ended: { readonly token: string; readonly result: JobResult }[];
+}
+
+/** One life of one daemon. */
+export interface Life {
+  readonly daemon: number;
+  readonly incarnation: number;
+}
+
+export interface Job {
+  readonly id: number;
+  /** The client's own random name for the job. */
+  readonly token: string;
+  readonly spec: JobSpec;
+  readonly submittedMs: number;
+  client: Client;
+  /** Only ever grows: a new daemon on an old machine is a new entry. */
+  readonly hosts: Host[];
+  size: number;
+  /** The nulls in a task list, which count in `size`. */
+  readonly skipped: number;
+  /** A task gets its entry when it first starts. */
+  ranks: Rank[];
+  /** The ranks whose fate is `waiting`. */
+  waiting: number[];
+  /** Waiting ranks start together, and not before this. Tasks have a time each. */
+  notBeforeMs: number;
+  /** Ranks were lost and have not started again, so that others may be failing for want of them. */
+  recovering: boolean;
+  /** Rises each time that rank 0 is about to start. */
+  round: number;
+  /** Rank 0's host picks a port before each of its attempts. */
+  rendezvous: Rendezvous;
+  rollCall: RollCall | null;
+  rollCalls: number;
+  search: Search | null;
+  suspended: boolean;
+  ending: Ending | null;
+  /** It has its result, and is no longer among the controller's jobs. */
+  over: boolean;
+  /** When time alone can next change something. */
+  wakeMs: number | null;
+  readonly tally: Tally;
+}
+
+export type Client =
+  /** `session` rises with each attachment. */
+  | ({ readonly state: 'attached'; readonly session: number } & Life)
+  | { readonly state: 'away'; readonly session: number; readonly untilMs: number };
+
+export interface Host extends JobHost, Life {
+  /** A host that is `leaving` was preempted, and its ranks are using their grace time. */
+  state: 'up' | 'leaving' | 'down';
+  /** The ranks whose process here is not `none`. */
+  active: number[];
+}
+
+export interface Rank {
+  /** Where it runs, last ran or is to run. */
+  host: number;
+  readonly program: number;
+  cpus: readonly number[];
+  memoryBytes: number;
+  /** The latest to be started; 0 before the first. */
+  attempt: number;
+  /** `draining`: it has exited, and the client does not have all its output yet. */
+  process: 'none' | 'running' | 'draining';
+  exit: Exit | null;
+  /**
+   * A running process is left alone only while the fate is `open`; otherwise its daemon stops it.
+   * A `suspect` has failed, and a roll call is finding out whose fault that was.
+   */
+  fate: 'waiting' | 'open' | 'suspect' | 'succeeded' | 'over';
+  /** A task's own budgets and time. */
+  restarts: number;
+  retries: number;
+  notBeforeMs: number;
+}
+
+export type Rendezvous =
+  | { readonly state: 'none' }
+  /** The hosts in `awaiting` have yet to prepare for the round. */
+  | { readonly state: 'wanted'; awaiting: number[]; endpoint: Endpoint | null }
+  | { readonly state: 'used'; readonly endpoint: Endpoint };
+
+/** Where rank 0 may listen for the others. */
+export interface Endpoint {
+  readonly address: string;
+  readonly port: number;
+}
+
+/** When a host dies, ranks elsewhere often crash first. So every host must answer before one is blamed. */
+export interface RollCall {
+  readonly id: number;
+  awaiting: number[];
+  readonly suspects: Failure[];
+}
+
+export interface Search {
+  /** What the client was last asked for. */
+  slots: number;
+  /** When the job stops waiting, once it cannot go on without more hosts. */
+  untilMs: number | null;
+  /** The hosts of the last offer, best first. A rank that is still stopping takes its pick later. */
+  offered: number[];
+}
+
+export interface Ending {
+  /** `decided` leaves the status to the ranks' fates. */
+  readonly reason: 'not-started' | 'timed-out' | 'cancelled' | 'decided';
+  readonly status: number;
+  readonly signal: string;
+}
+
+export interface Tally {
+  /** The first failure that was not made good, and why it was not. */
+  cause: { readonly failure: Failure; readonly why: string } | null;
+  /** The latest failure that a restart is to make good. */
+  pending: Failure | null;
+  readonly failures: Failure[];
+  failureCount: number;
+  /** Ranks that have an entry, less those passed over. */
+  entered: number;
+  succeeded: number;
+  attempts: number;
+  restarts: number;
+  retries: number;
+  hostsLost: number;
+  readonly warned: string[];
+}
+
+export function initialState(): ControllerState {
+  return { nextJob: 1, jobs: [], ended: [] };
+}
+
+export function rankOf(job: Job, rank: number): Rank {
+  const found = job.ranks[rank];
+  assert(found, 'a job knows each rank that it has placed');
+  return found;
+}
+
+export function hostAt(job: Job, index: number): Host {
+  const found = job.hosts[index];
+  assert(found, 'a rank is placed on a host of its job');
+  return found;
+}
+
+export function hostOf(job: Job, rank: number): Host {
+  return hostAt(job, rankOf(job, rank).host);
+}
+
+export function sameLife(a: Life, b: Life): boolean {
+  return a.daemon === b.daemon && a.incarnation === b.incarnation;
+}
+
+/** Tasks that have never been started. */
+export function unstarted(job: Job): number {
+  return job.size - job.skipped - job.tally.entered;
+}
+
+/** A directory that all ranks share must be moved aside before any of them starts. */
+export function sharesFreshDirectory({ policy }: JobSpec): boolean {
+  return policy.freshDirectory !== null && !policy.freshDirectory.includes('{rank}');
+}
+
+export function newRank(job: Job, host: number, program: number, cpus: readonly number[]): Rank {
+  return {
+    host,
+    program,
+    cpus,
+    memoryBytes: job.spec.policy.memoryBytes,
+    attempt: 0,
+    process: 'none',
+    exit: null,
+    fate: 'waiting',
+    restarts: 0,
+    retries: 0,
+    notBeforeMs: 0,
+  };
+}

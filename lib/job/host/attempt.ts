@@ -1,0 +1,103 @@
+import type { Timer } from '../../runtime.ts';
+import type { Report } from '../controller/inputs.ts';
+import type { Job } from '../controller/state.ts';
+import type { AttemptId, Exit, StreamName } from '../events.ts';
+import { STATUS } from '../events.ts';
+import type { Post } from '../mail.ts';
+import type { Overlay } from '../overlay.ts';
+import { Tail } from './lines.ts';
+import type { Launch, ProcessListener, RankProcess, Workplace } from './machine.ts';
+import type { OutputSender, Source } from './output.ts';
+import { StdinReceiver } from './stdin.ts';
+
+export interface AttemptContext {
+  readonly overlay: Overlay;
+  readonly post: Post;
+  readonly job: Job;
+  readonly host: string;
+  readonly workplace: Workplace;
+  readonly output: OutputSender;
+  report(report: Report): void;
+}
+
+/** One attempt of one rank on this host, from its start until the client has all its output. */
+export class Attempt implements ProcessListener {
+  readonly id: AttemptId;
+  readonly process: RankProcess;
+  readonly stdin: StdinReceiver | undefined;
+  readonly #context: AttemptContext;
+  readonly #sources = new Map<StreamName, Source>();
+  readonly #tail = new Tail();
+  #pid = 0;
+  #timeLimit: Timer | undefined;
+  /** An exit 0 means nothing before the output is delivered, so the two are told together. */
+  #untold: Exit | undefined;
+
+  constructor(context: AttemptContext, launch: Launch) {
+    this.#context = context;
+    this.id = { rank: launch.rank, attempt: launch.attempt };
+    this.process = context.workplace.start(launch, this);
+    if (context.output.paused) this.process.setOutputPaused(true);
+    if (launch.readsStdin) this.stdin = new StdinReceiver(context.post, context.job, this.id, this.process);
+  }
+
+  started(pid: number): void {
+    const { overlay, job } = this.#context;
+    this.#pid = pid;
+    this.#context.report({ type: 'started', ...this.id, pid });
+    const { rankTimeoutMs } = job.spec.policy;
+    if (rankTimeoutMs === 0) return;
+    this.#timeLimit = overlay.clock.after(rankTimeoutMs, () =>
+      this.process.stop('SIGTERM', { kind: 'time-limit', status: STATUS.timeout }),
+    );
+  }
+
+  output(stream: StreamName, bytes: Uint8Array): void {
+    const { output, job, host } = this.#context;
+    const mode = job.spec.output;
+    let source = this.#sources.get(stream);
+    if (!source) {
+      const hold = stream === 'stdout' || mode.stderr === 'merged' ? mode.stdout : mode.stderr;
+      source = output.open({ ...this.id, stream, host, pid: this.#pid }, hold);
+      this.#sources.set(stream, source);
+    }
+    if (stream === 'stderr' || mode.stderr === 'merged') this.#tail.push(bytes);
+    output.write(source, bytes);
+  }
+
+  exited(exit: Exit): void {
+    this.abandon();
+    const clean = exit.kind === 'exited' && exit.status === 0;
+    // With a time limit the controller must know at once that only a slow reader is left to wait for.
+    if (clean && this.#context.job.spec.policy.timeoutMs === 0) {
+      this.#untold = exit;
+      return;
+    }
+    const stderr = clean || exit.kind === 'stopped' ? '' : this.#tail.text();
+    this.#context.report({ type: 'exited', ...this.id, exit: stderr ? { ...exit, stderr } : exit, drained: false });
+  }
+
+  closed(): void {
+    let open = this.#sources.size;
+    if (open === 0) return this.#drained();
+    for (const source of this.#sources.values()) {
+      this.#context.output.end(source, () => --open === 0 && this.#drained());
+    }
+  }
+
+  /** Tells of an exit 0 that was held back, because the controller is about to decide something by it. */
+  tellExit(): void {
+    if (this.#untold) this.#context.report({ type: 'exited', ...this.id, exit: this.#untold, drained: false });
+    this.#untold = undefined;
+  }
+
+  abandon(): void {
+    this.#timeLimit?.cancel();
+  }
+
+  #drained(): void {
+    const exit = this.#untold;
+    this.#untold = undefined;
+    this.#context.report(exit ? { type: 'exited', ...this.id, exit, drained: true } : { type: 'drained', ...this.id });
+  }
+}

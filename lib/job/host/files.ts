@@ -1,0 +1,35 @@
+import { messageOf } from '../../errors.ts';
+import type { Workplace } from './machine.ts';
+
+/** A transfer is all of a job's files in order. The client makes one whenever some host may lack them. */
+export interface FilePiece {
+  readonly job: number;
+  readonly session: number;
+  readonly index: number;
+  readonly offset: number;
+  readonly bytes: Uint8Array;
+  /** It ends the transfer. */
+  readonly last: boolean;
+}
+
+/** Stores the first whole transfer that this host sees. */
+export class FileReceiver {
+  state: 'waiting' | 'stored' | { readonly failure: string };
+  /** Of the transfer under way. */
+  #session: number | undefined;
+
+  constructor(files: number) {
+    this.state = files === 0 ? 'stored' : 'waiting';
+  }
+
+  async received(workplace: Workplace, { session, index, offset, bytes, last }: FilePiece): Promise<void> {
+    if (index === 0 && offset === 0 && session >= (this.#session ?? 0)) this.#session = session;
+    if (this.state !== 'waiting' || session !== this.#session) return;
+    try {
+      await workplace.store(index, offset, bytes);
+      if (last) this.state = 'stored';
+    } catch (error) {
+      this.state = { failure: `could not store a preloaded file: ${messageOf(error)}` };
+    }
+  }
+}

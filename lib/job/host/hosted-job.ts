@@ -1,0 +1,208 @@
+import { messageOf } from '../../errors.ts';
+import type { Report } from '../controller/inputs.ts';
+import type { Host, Job } from '../controller/state.ts';
+import { hostAt, hostOf, rankOf, sharesFreshDirectory } from '../controller/state.ts';
+import type { Exit, JobEvent } from '../events.ts';
+import { STATUS } from '../events.ts';
+import type { Outbox } from '../log/outbox.ts';
+import type { Post, StdinMail } from '../mail.ts';
+import type { Overlay } from '../overlay.ts';
+import type { AttemptContext } from './attempt.ts';
+import { Attempt } from './attempt.ts';
+import type { FilePiece } from './files.ts';
+import { FileReceiver } from './files.ts';
+import { Launches } from './launches.ts';
+import type { Machine, Workplace } from './machine.ts';
+import { OutputSender } from './output.ts';
+
+export interface Hosting {
+  readonly overlay: Overlay;
+  readonly post: Post;
+  readonly outbox: Outbox;
+  readonly machine: Machine;
+}
+
+/** One job on one of its hosts. It makes what runs here agree with what the controller has decided. */
+export class HostedJob {
+  readonly output: OutputSender;
+  readonly #hosting: Hosting;
+  readonly #job: Job;
+  readonly #index: number;
+  readonly #host: Host;
+  readonly #workplace: Workplace;
+  readonly #context: AttemptContext;
+  readonly #launches: Launches;
+  readonly #files: FileReceiver;
+  readonly #attempts = new Map<number, Attempt>();
+  /** For each rank that is on the controller's books, the attempt that was started here or turned down. */
+  readonly #seen = new Map<number, number>();
+  #world = 0;
+  #preparedRound = 0;
+  #answeredRollCall = 0;
+  #suspended = false;
+  #leaving = false;
+  #closed = false;
+
+  constructor(hosting: Hosting, job: Job, index: number) {
+    const { overlay, post, machine } = hosting;
+    this.#hosting = hosting;
+    this.#job = job;
+    this.#index = index;
+    this.#host = hostAt(job, index);
+    const host = this.#host.name;
+    const report = (input: Report): void => this.#report(input);
+    const warn = (topic: string, message: string): void => report({ type: 'warning', topic, message });
+    this.#workplace = machine.open({ id: job.id, spec: job.spec, host, warn });
+    this.output = new OutputSender(overlay, post, job, (paused) => {
+      for (const { process } of this.#attempts.values()) process.setOutputPaused(paused);
+    });
+    this.#context = { overlay, post, job, host, workplace: this.#workplace, output: this.output, report };
+    this.#launches = new Launches(job, index);
+    this.#files = new FileReceiver(job.spec.preload.length);
+  }
+
+  /** The controller has no attempt on this host's books. */
+  get isIdle(): boolean {
+    return this.#host.active.length === 0;
+  }
+
+  jobChanged(): void {
+    const job = this.#job;
+    this.output.jobChanged();
+    this.#forgetEnded();
+    this.#enterWorld();
+    this.#startNew();
+    for (const [rank, { process, stdin }] of this.#attempts) {
+      stdin?.jobChanged();
+      if (job.suspended !== this.#suspended) process.setSuspended(job.suspended);
+      if (rankOf(job, rank).fate !== 'open') process.stop(job.ending?.signal ?? 'SIGTERM', { kind: 'stopped' });
+    }
+    this.#suspended = job.suspended;
+    this.#prepareRound();
+    this.#answerRollCall();
+  }
+
+  event(event: JobEvent): void {
+    if (event.type !== 'rank-exit' || this.#world === 0) return;
+    const { type: _type, rank, attempt: _attempt, host: _host, ...exit } = event;
+    this.#workplace.rankEnded(rank, exit);
+  }
+
+  signal(name: string, rank: number | null): void {
+    for (const { id, process } of this.#attempts.values()) if (rank === null || rank === id.rank) process.signal(name);
+  }
+
+  stdinArrived(mail: StdinMail): void {
+    const attempt = this.#attempts.get(mail.rank);
+    if (attempt?.id.attempt === mail.attempt) attempt.stdin?.received(mail);
+  }
+
+  async pieceArrived(piece: FilePiece): Promise<void> {
+    await this.#files.received(this.#workplace, piece);
+    if (this.#files.state !== 'waiting' && !this.#closed) this.jobChanged();
+  }
+
+  /** Some of what was sent to this daemon is lost. */
+  resend(daemon: number): void {
+    const { client } = this.#job;
+    if (client.state !== 'attached' || client.daemon !== daemon) return;
+    this.output.resend();
+    for (const { stdin } of this.#attempts.values()) stdin?.ask(true);
+  }
+
+  /** The ranks get their grace time at once, without waiting for the log. */
+  leave(): void {
+    this.#leaving = true;
+    for (const attempt of this.#attempts.values()) {
+      attempt.tellExit();
+      attempt.process.stop('SIGTERM', { kind: 'stopped' });
+    }
+  }
+
+  close(): void {
+    this.#closed = true;
+    for (const attempt of this.#attempts.values()) attempt.abandon();
+    this.#workplace.close();
+  }
+
+  #report(report: Report): void {
+    if (this.#closed) return;
+    const input = { ...report, job: this.#job.id };
+    if (report.type === 'started') this.#hosting.outbox.putLazily(input);
+    else this.#hosting.outbox.put(input);
+  }
+
+  #forgetEnded(): void {
+    for (const [number, attempt] of this.#seen) {
+      const rank = this.#job.ranks[number];
+      if (rank?.attempt === attempt && rank.process !== 'none') continue;
+      this.#seen.delete(number);
+      this.#attempts.delete(number);
+    }
+  }
+
+  /** Before the files are here, so that no rank's end elsewhere is missed. */
+  #enterWorld(): void {
+    const job = this.#job;
+    const first = this.#host.active[0];
+    if (first === undefined || job.spec.work.kind === 'tasks') return;
+    const attempt = job.spec.policy.onFailure === 'restart-all' ? rankOf(job, first).attempt : 1;
+    if (attempt === this.#world) return;
+    this.#world = attempt;
+    this.#workplace.enter({
+      attempt,
+      ranks: job.ranks.map(({ program }, rank) => {
+        const { daemon, name } = hostOf(job, rank);
+        return { daemon, host: name, program };
+      }),
+      abort: (rank, status, detail) => {
+        const process = attempt === this.#world ? this.#attempts.get(rank)?.process : undefined;
+        process?.stop('SIGKILL', { kind: 'aborted', status, signal: undefined, detail });
+      },
+    });
+  }
+
+  #startNew(): void {
+    const files = this.#files.state;
+    const starting: number[] = [];
+    for (const number of this.#host.active) {
+      if (this.#seen.has(number)) continue;
+      const { attempt, fate } = rankOf(this.#job, number);
+      let exit: Exit | undefined;
+      if (fate !== 'open' || this.#leaving) exit = { kind: 'stopped', status: STATUS.signalBase + 15 };
+      else if (typeof files === 'object') exit = { kind: 'unstartable', status: STATUS.notStarted, detail: files.failure };
+      else if (files === 'waiting' || this.#job.suspended) continue;
+      this.#seen.set(number, attempt);
+      if (exit) this.#report({ type: 'exited', rank: number, attempt, exit, drained: true });
+      else starting.push(number);
+    }
+    if (starting.length === 0) return;
+    for (const launch of this.#launches.plan(starting)) {
+      this.#attempts.set(launch.rank, new Attempt(this.#context, launch));
+    }
+  }
+
+  #prepareRound(): void {
+    const { rendezvous, round, tally, spec } = this.#job;
+    const host = this.#index;
+    if (rendezvous.state !== 'wanted' || round === this.#preparedRound || !rendezvous.awaiting.includes(host)) return;
+    this.#preparedRound = round;
+    if (tally.attempts > 0 && sharesFreshDirectory(spec)) this.#workplace.moveSharedDirectory(tally.attempts);
+    if (rankOf(this.#job, 0).host !== host) return this.#report({ type: 'prepared', host, round, endpoint: null });
+    this.#workplace.pickEndpoint().then(
+      (endpoint) => this.#report({ type: 'prepared', host, round, endpoint }),
+      (error: unknown) => {
+        const message = `${this.#host.name} has no port for MASTER_PORT: ${messageOf(error)}`;
+        this.#report({ type: 'warning', topic: 'port', message });
+        this.#report({ type: 'prepared', host, round, endpoint: { address: this.#host.name, port: 0 } });
+      },
+    );
+  }
+
+  #answerRollCall(): void {
+    const { rollCall } = this.#job;
+    if (!rollCall || rollCall.id === this.#answeredRollCall || !rollCall.awaiting.includes(this.#index)) return;
+    this.#answeredRollCall = rollCall.id;
+    this.#report({ type: 'present', host: this.#index, rollCall: rollCall.id });
+  }
+}

@@ -1,0 +1,105 @@
+import type { Timer } from '../../runtime.ts';
+import type { Effect } from '../controller/inputs.ts';
+import type { Job } from '../controller/state.ts';
+import { sameLife } from '../controller/state.ts';
+import { JOB_LIMITS } from '../limits.ts';
+import { lifeOf } from '../overlay.ts';
+import type { Hosting } from './hosted-job.ts';
+import { HostedJob } from './hosted-job.ts';
+import type { Lease } from './lease.ts';
+
+/** The jobs that have this daemon among their hosts. */
+export class JobHosting {
+  readonly #hosting: Hosting;
+  readonly #lease: Lease;
+  readonly #jobs = new Map<number, { readonly job: Job; readonly hosted: HostedJob }>();
+  #suspended = false;
+  #leaving: { readonly left: Promise<void>; check(): void } | undefined;
+
+  constructor(hosting: Hosting, lease: Lease) {
+    this.#hosting = hosting;
+    this.#lease = lease;
+  }
+
+  job(id: number): HostedJob | undefined {
+    return this.#jobs.get(id)?.hosted;
+  }
+
+  effect(effect: Effect): void {
+    const { overlay, machine } = this.#hosting;
+    if (effect.type === 'changed') this.jobChanged(effect.job);
+    else if (effect.type === 'signal') this.job(effect.job.id)?.signal(effect.name, effect.rank);
+    else if (effect.type === 'event') this.job(effect.job.id)?.event(effect.event);
+    else if (effect.type === 'crash' && effect.daemon === overlay.member.rank) machine.crash();
+  }
+
+  jobChanged(job: Job): void {
+    if (job.over) return this.#drop(job.id);
+    if (!this.#jobs.has(job.id)) {
+      const life = lifeOf(this.#hosting.overlay);
+      const index = job.hosts.findIndex((host) => sameLife(host, life));
+      if (index < 0) return;
+      const hosted = new HostedJob(this.#hosting, job, index);
+      this.#jobs.set(job.id, { job, hosted });
+      this.#checkLease();
+      // The job came after the notice, and so has not heard it.
+      if (this.#leaving) this.#announceLeaving();
+    }
+    this.job(job.id)?.jobChanged();
+  }
+
+  /** After each input, since one that frees a slot need not change anything else. */
+  applied(): void {
+    this.#leaving?.check();
+  }
+
+  setSuspended(suspended: boolean): void {
+    this.#suspended = suspended;
+    this.#checkLease();
+  }
+
+  resend(daemon: number): void {
+    for (const { hosted } of this.#jobs.values()) hosted.resend(daemon);
+  }
+
+  /** Resolves once the ranks have used their grace time and their output is taken, or that took too long. */
+  preempt(): Promise<void> {
+    if (this.#leaving) return this.#leaving.left;
+    let announced = false;
+    let check = (): void => {};
+    const graceMs = Math.max(0, ...[...this.#jobs.values()].map(({ job }) => job.spec.policy.graceMs));
+    const left = new Promise<void>((resolve) => {
+      const timer: Timer = this.#hosting.overlay.clock.after(graceMs + JOB_LIMITS.preemptDrainMs, resolve);
+      check = () => {
+        if (!announced || ![...this.#jobs.values()].every(({ hosted }) => hosted.isIdle)) return;
+        timer.cancel();
+        resolve();
+      };
+    });
+    this.#leaving = { left, check };
+    this.#announceLeaving(() => {
+      announced = true;
+      check();
+    });
+    return left;
+  }
+
+  dropAll(): void {
+    for (const id of this.#jobs.keys()) this.#drop(id);
+  }
+
+  #announceLeaving(spread?: () => void): void {
+    const { outbox, overlay } = this.#hosting;
+    for (const { hosted } of this.#jobs.values()) hosted.leave();
+    outbox.put({ type: 'preempted', ...lifeOf(overlay) }, spread);
+  }
+
+  #drop(id: number): void {
+    this.job(id)?.close();
+    if (this.#jobs.delete(id)) this.#checkLease();
+  }
+
+  #checkLease(): void {
+    this.#lease.setNeeded(this.#jobs.size > 0 && !this.#suspended);
+  }
+}

@@ -1,0 +1,87 @@
+// What a daemon needs of its machine to run ranks. `daemon/jobs` has real processes behind it, and tests
+// have simulated ones. A machine never calls back from inside one of its own methods.
+
+import type { Endpoint } from '../controller/state.ts';
+import type { AttemptId, Exit, StreamName } from '../events.ts';
+import type { HostReport, JobSpec } from '../spec.ts';
+
+export interface Machine {
+  describe(): HostReport;
+  /** Called when a job first has work for this daemon. */
+  open(job: JobInfo): Workplace;
+  /** From now on, ranks are killed unless this is called again within `ms`. Null lets them live. */
+  lease(ms: number | null): void;
+  /** Ends this daemon as `kill -9` would. */
+  crash(): void;
+  /** Resolves once no rank and no temporary file is left. */
+  close(): Promise<void>;
+}
+
+export interface JobInfo {
+  readonly id: number;
+  readonly spec: JobSpec;
+  /** This host's name in the job. */
+  readonly host: string;
+  /** Reaches the user once for each topic, however many hosts say it. */
+  warn(topic: string, message: string): void;
+}
+
+/** One job's place on one machine. */
+export interface Workplace {
+  /** A free port that no earlier attempt was given. */
+  pickEndpoint(): Promise<Endpoint>;
+  /** Moves the directory of `Policy.freshDirectory` that all ranks share out of the next attempt's way. */
+  moveSharedDirectory(failedAttempt: number): void;
+  /** Writes part of `JobSpec.preload[index]`. Parts come in order, and the one at offset 0 begins anew. */
+  store(index: number, offset: number, bytes: Uint8Array): Promise<void>;
+  /** The ranks that follow belong to this world. */
+  enter(world: World): void;
+  /** A rank of the current world has ended, on any host. */
+  rankEnded(rank: number, exit: Exit): void;
+  start(launch: Launch, listener: ProcessListener): RankProcess;
+  /** Kills what still runs, and removes the job's files. No listener is called again. */
+  close(): void;
+}
+
+/** The ranks that run together: those of the whole job, or under `restart-all` of one attempt. */
+export interface World {
+  readonly attempt: number;
+  /** By rank, as the world began. */
+  readonly ranks: readonly { readonly daemon: number; readonly host: string; readonly program: number }[];
+  /** Ends a rank of this host, and with it the world, as `MPI_Abort` does. */
+  abort(rank: number, status: number, detail?: string): void;
+}
+
+export interface Launch extends AttemptId {
+  readonly program: number;
+  readonly size: number;
+  /** The lowest number that no other running rank of the job has on this host. */
+  readonly localRank: number;
+  readonly localSize: number;
+  /** This host's number among those that have ranks, and the rendezvous. Null for a task. */
+  readonly group: { readonly rank: number; readonly endpoint: Endpoint } | null;
+  readonly cpus: readonly number[];
+  readonly memoryBytes: number;
+  readonly readsStdin: boolean;
+}
+
+export interface ProcessListener {
+  started(pid: number): void;
+  /** The listener may keep the bytes. */
+  output(stream: StreamName, bytes: Uint8Array): void;
+  /** Once, after what it wrote last, also if it never started. Its children may write more. */
+  exited(exit: Exit): void;
+  /** Last of all: nothing is left of its process group, and all output has been read. */
+  closed(): void;
+}
+
+export interface RankProcess {
+  /** Goes to its process group. One that has not started yet gets none. */
+  signal(name: string): void;
+  /** Sends the signal, and SIGKILL after the job's grace time. Its exit is then reported with `as` on top. */
+  stop(signal: string, as: Partial<Exit>): void;
+  setSuspended(suspended: boolean): void;
+  setOutputPaused(paused: boolean): void;
+  /** `taken` hears whether the rank still reads. Null ends the input. */
+  writeStdin(bytes: Uint8Array | null, taken: (open: boolean) => void): void;
+}

@@ -1,0 +1,167 @@
+import type { Timer } from '../../runtime.ts';
+import type { Job } from '../controller/state.ts';
+import type { OutputChunk } from '../events.ts';
+import { JOB_LIMITS } from '../limits.ts';
+import type { ConfirmMail, Post } from '../mail.ts';
+import type { Overlay } from '../overlay.ts';
+import type { Hold } from '../spec.ts';
+import { LineBuffer } from './lines.ts';
+
+type Origin = Omit<OutputChunk, 'offset' | 'bytes' | 'last'>;
+
+/** One stream of one attempt. */
+export interface Source {
+  readonly origin: Origin;
+  readonly hold: Hold;
+  readonly lines: LineBuffer;
+  offset: number;
+  timer: Timer | undefined;
+  /** Set when the stream ends, and called once the client has all of it. */
+  delivered: (() => void) | undefined;
+}
+
+interface Batch {
+  readonly chunks: readonly OutputChunk[];
+  readonly cost: number;
+  readonly delivered: readonly (() => void)[];
+}
+
+/** Sends a job's output from this host to its client, and keeps it until the client has taken it. */
+export class OutputSender {
+  readonly #overlay: Overlay;
+  readonly #post: Post;
+  readonly #job: Job;
+  readonly #setPaused: (paused: boolean) => void;
+  readonly #windowBytes: number;
+  /** The sources that have something for the next batch. */
+  readonly #ready = new Set<Source>();
+  #readyBytes = 0;
+  readonly #unconfirmed: Batch[] = [];
+  #unconfirmedBytes = 0;
+  /** The number of `#unconfirmed[0]` in this session. */
+  #firstBatch = 0;
+  #session: number;
+  #flushDue = false;
+  #paused = false;
+
+  constructor(overlay: Overlay, post: Post, job: Job, setPaused: (paused: boolean) => void) {
+    this.#overlay = overlay;
+    this.#post = post;
+    this.#job = job;
+    this.#setPaused = setPaused;
+    this.#session = job.client.session;
+    const { outputWindowBytes, minHostWindowBytes, maxHostWindowBytes } = JOB_LIMITS;
+    const share = outputWindowBytes / job.spec.hosts.length;
+    this.#windowBytes = Math.min(Math.max(share, minHostWindowBytes), maxHostWindowBytes);
+  }
+
+  get paused(): boolean {
+    return this.#paused;
+  }
+
+  open(origin: Origin, hold: Hold): Source {
+    return { origin, hold, lines: new LineBuffer(), offset: 0, timer: undefined, delivered: undefined };
+  }
+
+  write(source: Source, bytes: Uint8Array): void {
+    const { lines, hold } = source;
+    const readyBytes = lines.push(bytes) + (hold === 'none' ? lines.release() : 0);
+    if (readyBytes > 0) this.#markReady(source, readyBytes);
+    if (hold !== 'terminal' || !lines.isHolding) return;
+    source.timer ??= this.#overlay.clock.after(JOB_LIMITS.heldLineMs, () => this.#releaseHeld(source));
+  }
+
+  end(source: Source, delivered: () => void): void {
+    source.delivered = delivered;
+    this.#markReady(source, source.lines.release());
+  }
+
+  confirmed({ session, batches }: ConfirmMail): void {
+    if (session !== this.#session || batches <= this.#firstBatch) return;
+    const taken = this.#unconfirmed.splice(0, batches - this.#firstBatch);
+    this.#firstBatch = batches;
+    for (const { cost, delivered } of taken) {
+      this.#unconfirmedBytes -= cost;
+      for (const call of delivered) call();
+    }
+    this.#flush();
+    this.#checkWindow();
+  }
+
+  /** Follows the job to a new client. */
+  jobChanged(): void {
+    if (this.#session === this.#job.client.session) return;
+    this.#session = this.#job.client.session;
+    this.#firstBatch = 0;
+    this.resend();
+  }
+
+  resend(): void {
+    for (const index of this.#unconfirmed.keys()) this.#send(index);
+  }
+
+  #releaseHeld(source: Source): void {
+    // The rest of the line may be waiting in the pipe, and only our own pause keeps it there.
+    if (this.#paused) {
+      source.timer = this.#overlay.clock.after(JOB_LIMITS.heldLineMs, () => this.#releaseHeld(source));
+    } else this.#markReady(source, source.lines.release());
+  }
+
+  #markReady(source: Source, bytes: number): void {
+    source.timer?.cancel();
+    source.timer = undefined;
+    this.#ready.add(source);
+    // Each read is an object until its batch is made.
+    this.#readyBytes += bytes + JOB_LIMITS.chunkOverheadBytes;
+    this.#checkWindow();
+    if (this.#flushDue) return;
+    this.#flushDue = true;
+    this.#overlay.clock.defer(() => {
+      this.#flushDue = false;
+      this.#flush();
+    });
+  }
+
+  #flush(): void {
+    const full = this.#readyBytes >= Math.min(JOB_LIMITS.fullBatchBytes, this.#windowBytes / 2);
+    if (!full && this.#unconfirmed.length >= JOB_LIMITS.smallBatches) return;
+    while (this.#ready.size > 0) {
+      const batch = this.#takeBatch();
+      this.#unconfirmedBytes += batch.cost;
+      this.#send(this.#unconfirmed.push(batch) - 1);
+    }
+    this.#readyBytes = 0;
+    this.#checkWindow();
+  }
+
+  #takeBatch(): Batch {
+    const chunks: OutputChunk[] = [];
+    const delivered: (() => void)[] = [];
+    let cost = 0;
+    for (const source of this.#ready) {
+      if (cost >= JOB_LIMITS.maxHostWindowBytes) break;
+      this.#ready.delete(source);
+      const bytes = source.lines.take();
+      chunks.push({ ...source.origin, offset: source.offset, bytes, last: source.delivered !== undefined });
+      source.offset += bytes.length;
+      cost += bytes.length + JOB_LIMITS.chunkOverheadBytes;
+      if (source.delivered) delivered.push(source.delivered);
+    }
+    return { chunks, cost, delivered };
+  }
+
+  #send(index: number): void {
+    const { id: job, client } = this.#job;
+    const chunks = this.#unconfirmed[index]?.chunks;
+    if (!chunks || client.state !== 'attached') return;
+    const batch = this.#firstBatch + index;
+    this.#post.send(client, { type: 'output', job, session: this.#session, batch, chunks });
+  }
+
+  #checkWindow(): void {
+    const paused = this.#readyBytes + this.#unconfirmedBytes >= this.#windowBytes;
+    if (paused === this.#paused) return;
+    this.#paused = paused;
+    this.#setPaused(paused);
+  }
+}

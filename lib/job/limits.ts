@@ -1,0 +1,57 @@
+const KIB = 1024;
+const MIB = 1024 * KIB;
+
+export const JOB_LIMITS = {
+  /** Ranks or tasks in one job. */
+  maxRanks: 1_000_000,
+  /** A spec as a payload: arguments, environment, placement and task list. */
+  maxSpecBytes: 32 * MIB,
+  maxPreloadFiles: 10_000,
+  maxPreloadBytes: 64 * 1024 * MIB,
+
+  /** An unfinished line is let go at this length, and on a terminal after this time. */
+  heldLineBytes: 64 * KIB,
+  heldLineMs: 250,
+  /** Unconfirmed output of one job, shared out among its hosts within the two bounds that follow. */
+  outputWindowBytes: 32 * MIB,
+  minHostWindowBytes: 128 * KIB,
+  maxHostWindowBytes: 2 * MIB,
+  /** Small batches of output in flight from one host. While they are, more output gathers into the next. */
+  smallBatches: 2,
+  /** A batch of this size leaves at once. */
+  fullBatchBytes: 256 * KIB,
+  /** What a chunk costs beyond its bytes, so that a window also bounds their number. */
+  chunkOverheadBytes: 256,
+  /** The end of a failed rank's standard error that is kept for the report. */
+  stderrTailBytes: 1024,
+  stderrTailLines: 5,
+
+  /** Standard input and preloaded files travel in pieces of at most this size. */
+  pieceBytes: 512 * KIB,
+  /** How far the client reads ahead of the slowest rank. */
+  stdinAheadBytes: 2 * MIB,
+  /** Input up to this size is kept, so that a restarted rank reads it from the start. */
+  stdinReplayBytes: 64 * MIB,
+
+  /** Failures that a result lists. All are counted. */
+  listedFailures: 20,
+  /** Results kept for clients that come back after their job has ended. */
+  keptResults: 256,
+  /** How long a job waits for its client after the client's daemon died. */
+  clientWaitMs: 60_000,
+  maxBackoffMs: 30_000,
+
+  /** Inputs in one entry of the log. */
+  batchInputs: 1000,
+  /** How long news that nobody waits for may be held back, so that it travels with other news. */
+  lazyMs: 20,
+  /** The pause before sending again what the overlay had no room for. */
+  resendMs: 100,
+  /** How long a newcomer first waits for a copy of the jobs' state before it asks another daemon. */
+  snapshotWaitMs: 2000,
+  /** How long a suspend waits for the daemons, and a preempted daemon for its output to be taken. */
+  suspendWaitMs: 2000,
+  preemptDrainMs: 10_000,
+  /** From the death of a daemon, or the end of its lease, until its watcher has surely killed its ranks. */
+  watcherMs: 500,
+} as const;

@@ -1,0 +1,73 @@
+import type { Timer } from '../../runtime.ts';
+import type { Life } from '../controller/state.ts';
+import { JOB_LIMITS } from '../limits.ts';
+import type { Overlay } from '../overlay.ts';
+import { TOPICS, xcastPatiently } from '../overlay.ts';
+import type { Entry } from './entries.ts';
+
+export interface Logged {
+  readonly entry: Entry;
+  readonly from: Life;
+}
+
+/** Asks the other daemons in turn for a copy of the state, and keeps the entries that will follow it. */
+export class Newcomer {
+  readonly #overlay: Overlay;
+  readonly #kept: Logged[] = [];
+  /** Those who have no state either. */
+  readonly #lacking = new Set<number>();
+  #hellos = 0;
+  #helper = -1;
+  #timer: Timer | undefined;
+
+  constructor(overlay: Overlay) {
+    this.#overlay = overlay;
+  }
+
+  ask(): void {
+    const { member, clock } = this.#overlay;
+    const { root, members } = member.view;
+    this.#timer?.cancel();
+    const others = [root, ...members.filter((rank) => rank !== root)].filter(
+      (rank) => rank !== member.rank && !this.#lacking.has(rank),
+    );
+    if (others.length === 0 && root === member.rank) return this.#xcast({ type: 'reset' });
+    const waitMs = Math.min(JOB_LIMITS.snapshotWaitMs * (this.#hellos + 1), JOB_LIMITS.maxBackoffMs);
+    this.#timer = clock.after(waitMs, () => this.ask());
+    const helper = others[(others.indexOf(this.#helper) + 1) % others.length];
+    if (helper === undefined) return this.#lacking.clear();
+    this.#helper = helper;
+    this.#xcast({ type: 'hello', hello: this.#hellos++, helper });
+  }
+
+  keep(logged: Logged): void {
+    this.#kept.push(logged);
+  }
+
+  refusedBy(daemon: number): void {
+    this.#lacking.add(daemon);
+    if (daemon === this.#helper) this.ask();
+  }
+
+  viewChanged(): void {
+    if (!this.#overlay.member.peer(this.#helper)) this.ask();
+  }
+
+  /** The entries after one of its hellos, or undefined while that hello has not come back. */
+  entriesAfter(hello: number): Logged[] | undefined {
+    const { rank, incarnation } = this.#overlay.member;
+    const index = this.#kept.findIndex(
+      ({ entry, from }) =>
+        entry.type === 'hello' && entry.hello === hello && from.daemon === rank && from.incarnation === incarnation,
+    );
+    return index < 0 ? undefined : this.#kept.slice(index + 1);
+  }
+
+  stop(): void {
+    this.#timer?.cancel();
+  }
+
+  #xcast(entry: Entry): void {
+    xcastPatiently(this.#overlay, TOPICS.log, entry).catch((error: unknown) => this.#overlay.fail(error));
+  }
+}

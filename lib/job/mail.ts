@@ -1,0 +1,85 @@
+// What daemons send each other about jobs. The ring strategy may lose any of it, so each message is either
+// numbered or states an absolute position, and its sender can always say it again.
+
+import type { ControllerState, Life } from './controller/state.ts';
+import type { AttemptId, OutputChunk } from './events.ts';
+import { JOB_LIMITS } from './limits.ts';
+import type { Overlay } from './overlay.ts';
+import { hasCode, isAlive, isDeath, TOPICS } from './overlay.ts';
+import type { HostReport } from './spec.ts';
+
+/** `session` is that of the job's client, and batches are numbered from 0 in each. */
+interface InSession {
+  readonly job: number;
+  readonly session: number;
+}
+
+export type OutputMail = InSession & {
+  readonly type: 'output';
+  readonly batch: number;
+  readonly chunks: readonly OutputChunk[];
+};
+
+/** The client has taken this many of the host's batches. */
+export type ConfirmMail = InSession & { readonly type: 'confirm'; readonly batches: number };
+
+/** An attempt has taken standard input up to `offset`. With `again`, what follows must be sent anew. */
+export type StdinWantedMail = InSession &
+  AttemptId & { readonly type: 'stdin-wanted'; readonly offset: number | 'no-more'; readonly again: boolean };
+
+export type StdinMail = InSession &
+  AttemptId & {
+    readonly type: 'stdin';
+    readonly offset: number;
+    readonly bytes: Uint8Array;
+    readonly last: boolean;
+  };
+
+/** The state as of the asker's `hello`, or null from a daemon that has none either. */
+export interface SnapshotMail {
+  readonly type: 'snapshot';
+  readonly hello: number;
+  readonly state: ControllerState | null;
+  readonly timeMs: number;
+}
+
+export type Mail =
+  | OutputMail
+  | ConfirmMail
+  | StdinWantedMail
+  | StdinMail
+  | SnapshotMail
+  | { readonly type: 'describe' }
+  | { readonly type: 'description'; readonly report: HostReport };
+
+export class Post {
+  readonly #overlay: Overlay;
+  readonly #lost: (daemon: number) => void;
+  readonly #overloaded = new Set<number>();
+
+  /** `lost` hears that some of what was sent to or by a daemon will not arrive. */
+  constructor(overlay: Overlay, lost: (daemon: number) => void) {
+    this.#overlay = overlay;
+    this.#lost = lost;
+    overlay.member.on('loss', ({ from, to, topic }) => {
+      if (topic === TOPICS.mail) lost(from === overlay.member.rank ? to : from);
+    });
+  }
+
+  send(to: Life, mail: Mail): void {
+    if (!isAlive(this.#overlay, to)) return;
+    this.#overlay.member.send(to.daemon, TOPICS.mail, mail).catch((error: unknown) => {
+      if (hasCode(error, 'OVERLOADED')) this.#tryLater(to.daemon);
+      else if (!isDeath(error)) this.#overlay.fail(error);
+    });
+  }
+
+  #tryLater(daemon: number): void {
+    if (this.#overloaded.has(daemon)) return;
+    this.#overloaded.add(daemon);
+    this.#overlay.clock.after(JOB_LIMITS.resendMs, () => {
+      this.#overloaded.delete(daemon);
+      this.#lost(daemon);
+    });
+  }
+}

@@ -1,0 +1,140 @@
+import { OverlayError } from '../../errors.ts';
+import { checkSpec } from '../check.ts';
+import type { JobClient, JobHandle, JobListener } from '../client.ts';
+import type { Effect } from '../controller/inputs.ts';
+import type { ControllerState, Life } from '../controller/state.ts';
+import { sameLife } from '../controller/state.ts';
+import type { OutputMail, StdinWantedMail } from '../mail.ts';
+import { isAlive, lifeOf } from '../overlay.ts';
+import type { HostReport, JobSpec } from '../spec.ts';
+import type { Submitting } from './submission.ts';
+import { Submission, withIncarnations } from './submission.ts';
+
+interface Inquiry {
+  readonly life: Life;
+  resolve(report: HostReport): void;
+  reject(error: OverlayError): void;
+}
+
+/** The jobs whose client is this daemon. */
+export class Clients implements JobClient {
+  readonly #context: Submitting;
+  /** Those that wait for their `attach` to be applied, oldest first. */
+  readonly #attaching: { readonly token: string; readonly submission: Submission }[] = [];
+  readonly #attached = new Map<number, Submission>();
+  #inquiries: Inquiry[] = [];
+  /** Mail of a session that this daemon's copy of the log has not reached yet. */
+  readonly #early: { readonly mail: OutputMail | StdinWantedMail; readonly from: Life }[] = [];
+  #submitted = 0;
+  #closed: OverlayError | undefined;
+
+  constructor(context: Submitting) {
+    this.#context = context;
+  }
+
+  submit(spec: JobSpec, listener: JobListener, token?: string): JobHandle {
+    checkSpec(spec);
+    const { daemon, incarnation } = lifeOf(this.#context.overlay);
+    return this.#attach(token ?? `${daemon}.${incarnation}.${this.#submitted++}`, listener, spec);
+  }
+
+  attach(token: string, listener: JobListener): JobHandle {
+    return this.#attach(token, listener, null);
+  }
+
+  describe(daemon: number): Promise<HostReport> {
+    return new Promise((resolve, reject) => {
+      if (this.#closed) return reject(this.#closed);
+      const life = { daemon, incarnation: this.#context.overlay.member.peer(daemon)?.incarnation ?? 0 };
+      this.#inquiries.push({ life, resolve, reject });
+      this.#context.post.send(life, { type: 'describe' });
+      if (life.incarnation === 0) this.viewChanged();
+    });
+  }
+
+  described(report: HostReport, from: Life): void {
+    for (const { resolve } of this.#takeInquiries((life) => sameLife(life, from))) resolve(report);
+  }
+
+  viewChanged(): void {
+    for (const { life, reject } of this.#takeInquiries((asked) => !isAlive(this.#context.overlay, asked))) {
+      reject(new OverlayError('PEER_FAILED', `daemon ${life.daemon} is dead`, { failed: [life.daemon] }));
+    }
+  }
+
+  effect(effect: Effect, state: ControllerState): void {
+    if (effect.type === 'attached') return this.#answer(effect, state);
+    if (effect.type === 'crash') return;
+    const submission = this.#attached.get(effect.job.id);
+    if (effect.type === 'changed') submission?.jobChanged(effect.job);
+    else if (effect.type === 'files-wanted') submission?.filesWanted(effect.job);
+    else if (effect.type === 'event') {
+      if (effect.event.type === 'job-end') this.#attached.delete(effect.job.id);
+      submission?.event(effect.event);
+    }
+  }
+
+  mailArrived(mail: OutputMail | StdinWantedMail, from: Life): void {
+    const submission = this.#attached.get(mail.job);
+    if (submission?.session === mail.session) submission.mailArrived(mail, from);
+    else if (this.#attaching.length > 0) this.#early.push({ mail, from });
+  }
+
+  /** Some of what was sent to this daemon, or its answer, is lost. */
+  resend(daemon: number): void {
+    for (const submission of this.#attached.values()) submission.resend(daemon);
+    const asked = this.#inquiries.find(({ life }) => life.daemon === daemon);
+    if (asked) this.#context.post.send(asked.life, { type: 'describe' });
+  }
+
+  /** The jobs that this daemon knew are gone from the controller. */
+  forgetJobs(): void {
+    for (const submission of this.#attached.values()) submission.abandon('PEER_FAILED', 'the job was lost');
+    this.#attached.clear();
+  }
+
+  close(cause: OverlayError | undefined): void {
+    const message = `the overlay closed before the job ended${cause ? `: ${cause.message}` : ''}`;
+    this.#closed = new OverlayError('CLOSED', message, { cause });
+    const waiting = this.#attaching.splice(0).map(({ submission }) => submission);
+    for (const submission of [...waiting, ...this.#attached.values()]) submission.abandon('CLOSED', message, cause);
+    this.#attached.clear();
+    for (const { reject } of this.#inquiries.splice(0)) reject(this.#closed);
+  }
+
+  #attach(token: string, listener: JobListener, spec: JobSpec | null): JobHandle {
+    if (this.#closed) throw this.#closed;
+    const { overlay, outbox } = this.#context;
+    const submission = new Submission(this.#context, listener);
+    this.#attaching.push({ token, submission });
+    const submit = spec && { spec, hosts: withIncarnations(overlay, spec.hosts) };
+    outbox.put({ type: 'attach', token, client: lifeOf(overlay), submit });
+    return submission;
+  }
+
+  #answer({ token, client, job }: Extract<Effect, { type: 'attached' }>, state: ControllerState): void {
+    if (job) {
+      this.#attached.get(job.id)?.abandon('ABORTED', 'another client has taken the job over');
+      this.#attached.delete(job.id);
+    }
+    if (!sameLife(client, lifeOf(this.#context.overlay))) return;
+    const index = this.#attaching.findIndex((waiting) => waiting.token === token);
+    const submission = index < 0 ? undefined : this.#attaching.splice(index, 1)[0]?.submission;
+    if (!submission) return;
+    if (job) {
+      this.#attached.set(job.id, submission);
+      submission.attached(job);
+    } else {
+      const result = state.ended.find((ended) => ended.token === token)?.result;
+      if (result) submission.event({ type: 'job-end', ...result });
+      else submission.abandon('BAD_ARGUMENT', 'no such job is running or has ended lately');
+    }
+    for (const { mail, from } of this.#early.splice(0)) this.mailArrived(mail, from);
+  }
+
+  #takeInquiries(matches: (life: Life) => boolean): Inquiry[] {
+    const taken = this.#inquiries.filter(({ life }) => matches(life));
+    this.#inquiries = this.#inquiries.filter((inquiry) => !taken.includes(inquiry));
+    return taken;
+  }
+}

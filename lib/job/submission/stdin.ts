@@ -1,0 +1,128 @@
+import type { Job, Life } from '../controller/state.ts';
+import { JOB_LIMITS } from '../limits.ts';
+import type { Post, StdinWantedMail } from '../mail.ts';
+
+interface Reader {
+  readonly life: Life;
+  readonly attempt: number;
+  /** Infinity once it reads no more. */
+  taken: number;
+  sent: number;
+  sentEnd: boolean;
+}
+
+/** Keeps the client's standard input until each rank that reads it has taken it. */
+export class StdinSender {
+  readonly #post: Post;
+  readonly #unreadable: (rank: number) => void;
+  #job: Job | undefined;
+  readonly #pieces: { readonly offset: number; readonly bytes: Uint8Array }[] = [];
+  #length = 0;
+  #ended = false;
+  #closed = false;
+  readonly #readers = new Map<number, Reader>();
+  readonly #waiting: ((more: boolean) => void)[] = [];
+
+  /** `unreadable` hears of a rank that wants input which is no longer kept. It must not get a false EOF. */
+  constructor(post: Post, unreadable: (rank: number) => void) {
+    this.#post = post;
+    this.#unreadable = unreadable;
+  }
+
+  write(bytes: Uint8Array): Promise<boolean> {
+    if (this.#closed || this.#ended) return Promise.resolve(false);
+    for (let start = 0; start < bytes.length; start += JOB_LIMITS.pieceBytes) {
+      this.#pieces.push({ offset: this.#length + start, bytes: bytes.subarray(start, start + JOB_LIMITS.pieceBytes) });
+    }
+    this.#length += bytes.length;
+    const room = new Promise<boolean>((resolve) => this.#waiting.push(resolve));
+    this.#pump();
+    return room;
+  }
+
+  end(): void {
+    this.#ended = true;
+    this.#pump();
+  }
+
+  jobChanged(job: Job): void {
+    this.#job = job;
+    if (this.#waiting.length > 0) this.#release(job);
+  }
+
+  wanted({ rank, attempt, offset, again }: StdinWantedMail, life: Life): void {
+    let reader = this.#readers.get(rank);
+    if (reader && reader.attempt > attempt) return;
+    const taken = offset === 'no-more' ? Infinity : offset;
+    if (reader?.attempt !== attempt || again) reader = { life, attempt, taken, sent: taken, sentEnd: false };
+    reader.taken = taken;
+    this.#readers.set(rank, reader);
+    if (taken < (this.#pieces[0]?.offset ?? this.#length) || (taken > this.#length && taken !== Infinity)) {
+      reader.taken = Infinity;
+      this.#unreadable(rank);
+    }
+    this.#pump();
+  }
+
+  resend(daemon: number): void {
+    for (const reader of this.#readers.values()) {
+      if (reader.life.daemon !== daemon) continue;
+      reader.sent = reader.taken;
+      reader.sentEnd = false;
+    }
+    this.#pump();
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#pieces.length = 0;
+    for (const resolve of this.#waiting.splice(0)) resolve(false);
+  }
+
+  #pump(): void {
+    const job = this.#job;
+    if (!job || this.#closed) return;
+    for (const [rank, reader] of this.#readers) if (reader.taken !== Infinity) this.#feed(job, rank, reader);
+    this.#release(job);
+  }
+
+  #feed({ id: job, client }: Job, rank: number, reader: Reader): void {
+    const head = { type: 'stdin', job, session: client.session, rank, attempt: reader.attempt } as const;
+    const first = this.#pieces.findLastIndex(({ offset }) => offset <= reader.sent);
+    for (let index = Math.max(first, 0); reader.sent < reader.taken + JOB_LIMITS.stdinAheadBytes; index++) {
+      const piece = this.#pieces[index];
+      if (!piece || reader.sent === this.#length) break;
+      this.#post.send(reader.life, { ...head, ...piece, last: false });
+      reader.sent = piece.offset + piece.bytes.length;
+    }
+    if (!this.#ended || reader.sent < this.#length || reader.sentEnd) return;
+    reader.sentEnd = true;
+    this.#post.send(reader.life, { ...head, offset: this.#length, bytes: new Uint8Array(), last: true });
+  }
+
+  /** Drops what nobody will ask for again, and lets the writer go on if the slowest reader is near. */
+  #release(job: Job): void {
+    const slowest = this.#slowest(job);
+    const { onFailure } = job.spec.policy;
+    const replays = onFailure.startsWith('restart') && this.#length <= JOB_LIMITS.stdinReplayBytes;
+    if (!replays) {
+      const needed = this.#pieces.findIndex(({ offset, bytes }) => offset + bytes.length > slowest);
+      this.#pieces.splice(0, needed < 0 ? Infinity : needed);
+    }
+    // A rank that may start again may read on, so the writer is only kept waiting.
+    const mayReadOn = replays && !job.ending && job.spec.stdin !== 'none';
+    if (slowest === Infinity ? mayReadOn : this.#length - slowest >= JOB_LIMITS.stdinAheadBytes) return;
+    for (const resolve of this.#waiting.splice(0)) resolve(slowest !== Infinity);
+  }
+
+  #slowest({ spec, ranks }: Job): number {
+    if (spec.stdin === 'none') return Infinity;
+    let slowest = Infinity;
+    for (const number of spec.stdin === 'all' ? ranks.keys() : [spec.stdin]) {
+      const [rank, reader] = [ranks[number], this.#readers.get(number)];
+      if (rank?.fate === 'waiting') return 0;
+      if (rank?.process === 'running') slowest = Math.min(slowest, reader?.attempt === rank.attempt ? reader.taken : 0);
+    }
+    return slowest;
+  }
+}

@@ -1,0 +1,176 @@
+import { OverlayError } from '../../errors.ts';
+import type { Cancellation, JobHandle, JobListener } from '../client.ts';
+import type { JobInput, LivingHost } from '../controller/inputs.ts';
+import type { Job, Life } from '../controller/state.ts';
+import type { JobEvent, JobResult } from '../events.ts';
+import { STATUS } from '../events.ts';
+import { JOB_LIMITS } from '../limits.ts';
+import type { Outbox } from '../log/outbox.ts';
+import type { OutputMail, Post, StdinWantedMail } from '../mail.ts';
+import type { Overlay } from '../overlay.ts';
+import type { JobHost } from '../spec.ts';
+import { sendFiles } from './files.ts';
+import { OutputReceiver } from './output.ts';
+import { StdinSender } from './stdin.ts';
+
+export interface Submitting {
+  readonly overlay: Overlay;
+  readonly post: Post;
+  readonly outbox: Outbox;
+}
+
+/** A host whose daemon is dead gets incarnation 0, which never lives, and so is reported lost like any other. */
+export function withIncarnations({ member }: Overlay, hosts: readonly JobHost[]): LivingHost[] {
+  return hosts.map((host) => ({ ...host, incarnation: member.peer(host.daemon)?.incarnation ?? 0 }));
+}
+
+/** The client's end of one job. */
+export class Submission implements JobHandle {
+  readonly result: Promise<JobResult>;
+  readonly #context: Submitting;
+  readonly #listener: JobListener;
+  readonly #output: OutputReceiver;
+  readonly #stdin: StdinSender;
+  #settle: (outcome: { result: JobResult } | { error: unknown }) => void = () => {};
+  #job: Job | undefined;
+  #session = 0;
+  /** Commands given before the job has its number. */
+  readonly #early: (() => void)[] = [];
+  #failure: { error: unknown } | undefined;
+  #transfers = Promise.resolve();
+  #over = false;
+
+  constructor(context: Submitting, listener: JobListener) {
+    this.#context = context;
+    this.#listener = listener;
+    this.result = new Promise((resolve, reject) => {
+      this.#settle = (outcome) => ('result' in outcome ? resolve(outcome.result) : reject(outcome.error));
+    });
+    const confirm = (to: Life, batches: number): void => {
+      if (this.#job) context.post.send(to, { type: 'confirm', job: this.#job.id, session: this.#session, batches });
+    };
+    this.#output = new OutputReceiver(listener, confirm, (error) => this.#fail(error));
+    this.#stdin = new StdinSender(context.post, (rank) => {
+      const limit = `${JOB_LIMITS.stdinReplayBytes / 2 ** 20} MiB`;
+      this.#fail(new Error(`rank ${rank} needs standard input again, which only its first client keeps, up to ${limit}`));
+    });
+  }
+
+  writeStdin(bytes: Uint8Array): Promise<boolean> {
+    return this.#stdin.write(bytes);
+  }
+
+  endStdin(): void {
+    this.#stdin.end();
+  }
+
+  signal(name: string, rank?: number): void {
+    this.#command({ type: 'signal', name, rank: rank ?? null });
+  }
+
+  suspend(): Promise<void> {
+    return new Promise((resolve) => {
+      const timer = this.#context.overlay.clock.after(JOB_LIMITS.suspendWaitMs, resolve);
+      this.#command({ type: 'suspend', suspended: true }, () => {
+        timer.cancel();
+        resolve();
+      });
+    });
+  }
+
+  resume(): void {
+    this.#command({ type: 'suspend', suspended: false });
+  }
+
+  cancel({ status, signal }: Cancellation): void {
+    this.#command({ type: 'cancel', status, signal });
+  }
+
+  discardOutput(): void {
+    this.#output.discard();
+  }
+
+  offerHosts(hosts: readonly JobHost[]): void {
+    const living = withIncarnations(this.#context.overlay, hosts).filter(({ incarnation }) => incarnation > 0);
+    this.#command({ type: 'offer', hosts: living });
+  }
+
+  crashDaemon(daemon: number): void {
+    this.#command({ type: 'crash', daemon });
+  }
+
+  get session(): number {
+    return this.#session;
+  }
+
+  attached(job: Job): void {
+    this.#job = job;
+    this.#session = job.client.session;
+    for (const command of this.#early.splice(0)) command();
+    this.#stdin.jobChanged(job);
+  }
+
+  jobChanged(job: Job): void {
+    this.#stdin.jobChanged(job);
+  }
+
+  event(event: JobEvent): void {
+    if (event.type !== 'job-end') return this.#tell(event);
+    const { type: _type, ...result } = event;
+    this.#close(() => {
+      this.#tell(event);
+      this.#settle(this.#failure ?? { result });
+    });
+  }
+
+  mailArrived(mail: OutputMail | StdinWantedMail, from: Life): void {
+    if (mail.type === 'output') this.#output.received(mail, from);
+    else this.#stdin.wanted(mail, from);
+  }
+
+  filesWanted(job: Job): void {
+    const send = (): Promise<void> =>
+      sendFiles(this.#context.overlay, job, this.#listener, () => !this.#over && !job.ending);
+    this.#transfers = this.#transfers.then(send).catch((error: unknown) => this.#fail(error));
+  }
+
+  resend(daemon: number): void {
+    this.#output.resend(daemon);
+    this.#stdin.resend(daemon);
+  }
+
+  /** This client will hear no more of the job. */
+  abandon(code: OverlayError['code'], message: string, cause?: unknown): void {
+    this.#close(() => this.#settle({ error: new OverlayError(code, message, { cause }) }));
+  }
+
+  #close(then: () => void): void {
+    this.#over = true;
+    this.#stdin.close();
+    let called = false;
+    this.#output.whenIdle(() => {
+      if (called) return;
+      called = true;
+      then();
+    });
+  }
+
+  #tell(event: JobEvent): void {
+    try {
+      this.#listener.event(event);
+    } catch (error) {
+      this.#fail(error);
+    }
+  }
+
+  #fail(error: unknown): void {
+    this.#failure ??= { error };
+    this.cancel({ status: STATUS.notStarted, signal: 'SIGTERM' });
+  }
+
+  #command(input: JobInput, spread?: () => void): void {
+    if (this.#over) spread?.();
+    else if (this.#job) this.#context.outbox.put({ ...input, job: this.#job.id }, spread);
+    else this.#early.push(() => this.#command(input, spread));
+  }
+}
