@@ -14,7 +14,7 @@ import { signalGroup } from './groups.ts';
 const SCRIPT = `
 PATH=$PATH:/usr/bin:/bin groups=' ' starting= timer= lapsed=
 trap '' HUP INT PIPE
-trap 'lapsed=1' ALRM
+trap 'lapsed=1 timer=; kill_ranks' ALRM
 kill_ranks() {
   for group in $groups; do kill -s KILL -- "-$group"; done
   [ -n "$starting" ] || return 0
@@ -26,7 +26,7 @@ kill_ranks() {
 }
 cancel_timer() { [ -z "$timer" ] || kill "$timer"; timer=; }
 while read -r order value || [ -n "$lapsed" ]; do
-  if [ -n "$lapsed" ]; then lapsed= timer=; kill_ranks; fi
+  lapsed=
   case $order in
     starting) starting=$value ;;
     add) groups="$groups$value " starting= ;;
