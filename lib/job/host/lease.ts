@@ -10,11 +10,11 @@ export interface Membership {
 }
 
 /** Renewals within `repairBoundMs`. */
-const RENEWALS = 4;
+const RENEWALS = 8;
 
 /** It outlasts a repair that begins just before a renewal is due. Null if nobody is ever found silent. */
 function termMs({ repairBoundMs }: Membership): number | null {
-  return Number.isFinite(repairBoundMs) ? repairBoundMs * (1 + 2 / RENEWALS) : null;
+  return Number.isFinite(repairBoundMs) ? repairBoundMs * (1 + 1 / RENEWALS) : null;
 }
 
 /** The longest that a silent daemon's ranks can live after it is declared dead. */
