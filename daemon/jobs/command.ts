@@ -44,13 +44,17 @@ export function findProgram(name: string, directory: string, path = SYSTEM_PATH)
     if (found === 'directory' && !searched) obstacle = `${candidate} is a directory`;
   }
   if (obstacle) throw new Unstartable(STATUS.notExecutable, obstacle);
-  const detail = searched ? `${name} was not found on PATH (${path}) or in ${directory}` : `${resolve(directory, name)} was not found`;
+  const detail = searched
+    ? `${name} was not found on PATH (${path}) or in ${directory}`
+    : `${resolve(directory, name)} was not found`;
   throw new Unstartable(STATUS.notFound, detail);
 }
 
 /** A system tool that runs a command in its own place, such as `taskset`. */
 export function findTool(name: string): string | undefined {
-  const folders = `${process.env.PATH ?? ''}:${SYSTEM_PATH}`.split(':').filter((folder) => folder.startsWith('/'));
+  const folders = `${process.env.PATH ?? ''}:${SYSTEM_PATH}`
+    .split(':')
+    .filter((folder) => folder.startsWith('/'));
   return folders.map((folder) => resolve(folder, name)).find((path) => inspect(path) === 'executable');
 }
 

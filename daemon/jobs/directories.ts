@@ -27,7 +27,10 @@ export class TemporaryDirectory {
       mkdirSync(path, { recursive: true, mode: 0o700 });
       return path;
     } catch (error) {
-      throw new Unstartable(STATUS.notStarted, `no temporary directory (${messageOf(error)}); set TMPDIR there`);
+      throw new Unstartable(
+        STATUS.notStarted,
+        `no temporary directory (${messageOf(error)}); set TMPDIR there`,
+      );
     }
   }
 

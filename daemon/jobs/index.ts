@@ -14,7 +14,10 @@ export interface JobOptions {
 }
 
 /** Makes a daemon run jobs. Call it in the turn in which the daemon started or joined. */
-export function attachJobs(daemon: Member, { log = SILENT_LOG, extensions = [] }: JobOptions = {}): JobService {
+export function attachJobs(
+  daemon: Member,
+  { log = SILENT_LOG, extensions = [] }: JobOptions = {},
+): JobService {
   const machine = new RealMachine({ address: parseAddress(daemon.address).host, log, extensions });
   const clock = { now: () => performance.now(), after, defer: (run: () => void) => void setImmediate(run) };
   return new JobService(daemon, clock, machine);

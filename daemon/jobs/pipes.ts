@@ -66,7 +66,10 @@ async function makePipes(count: number): Promise<number[]> {
   const pipes: number[] = [];
   try {
     const script = [':', ...Array<string>(count).fill(STAGE)].join('|');
-    const helper = spawn('/bin/sh', ['-c', script], { stdio: ['ignore', 'ignore', 'ignore', 'pipe'], env: {} });
+    const helper = spawn('/bin/sh', ['-c', script], {
+      stdio: ['ignore', 'ignore', 'ignore', 'pipe'],
+      env: {},
+    });
     const line = helper.on('error', () => {}).stdio[3] as Duplex;
     helper.on('exit', () => line.destroy());
     let text = '';

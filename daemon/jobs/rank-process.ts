@@ -102,7 +102,8 @@ export class SupervisedProcess implements RankProcess {
     if (signal === 'SIGKILL') this.signal(signal);
     if (this.#stoppedAs || (this.#phase !== 'queued' && this.#phase !== 'running')) return;
     this.#stoppedAs = as;
-    if (this.#phase === 'queued') return void setImmediate(() => this.refuse({ ...exitOf(null, signal), ...as }));
+    if (this.#phase === 'queued')
+      return void setImmediate(() => this.refuse({ ...exitOf(null, signal), ...as }));
     this.signal(signal);
     // A stopped process takes no signal but SIGKILL.
     this.setSuspended(false);
@@ -177,7 +178,11 @@ export class SupervisedProcess implements RankProcess {
     if (this.#phase !== 'running') return;
     this.#phase = 'lingering';
     const lapsed = exit.signal === 'SIGKILL' && this.#supervision.watcher.hasLapsedSince(this.#startMs);
-    const lost = { kind: 'lost', status: STATUS.lost, detail: 'its daemon was out of touch for too long' } as const;
+    const lost = {
+      kind: 'lost',
+      status: STATUS.lost,
+      detail: 'its daemon was out of touch for too long',
+    } as const;
     this.#untoldExit = { ...exit, ...(this.#stoppedAs ?? (lapsed ? lost : {})) };
     this.#regulate();
     this.#pollSoon();
@@ -224,7 +229,8 @@ export class SupervisedProcess implements RankProcess {
   #tellExit(): void {
     const exit = this.#untoldExit;
     this.#untoldExit = undefined;
-    if (exit) this.#listener.exited(this.#setups.reduce((judged, { exited }) => exited?.(judged) ?? judged, exit));
+    if (exit)
+      this.#listener.exited(this.#setups.reduce((judged, { exited }) => exited?.(judged) ?? judged, exit));
   }
 
   #close(): void {

@@ -4,7 +4,14 @@ import { assert } from '../../lib/errors.ts';
 import type { Endpoint } from '../../lib/job/controller/state.ts';
 import type { Exit } from '../../lib/job/events.ts';
 import { STATUS } from '../../lib/job/events.ts';
-import type { JobInfo, Launch, ProcessListener, RankProcess, Workplace, World } from '../../lib/job/host/machine.ts';
+import type {
+  JobInfo,
+  Launch,
+  ProcessListener,
+  RankProcess,
+  Workplace,
+  World,
+} from '../../lib/job/host/machine.ts';
 import type { Directory, Program } from '../../lib/job/spec.ts';
 import { findProgram, findTool, startFailure, Unstartable } from './command.ts';
 import type { TemporaryDirectory } from './directories.ts';
@@ -104,7 +111,9 @@ export class ProcessWorkplace implements Workplace {
       },
     );
     this.#processes.add(process);
-    this.#queue(process, launch).catch((error: unknown) => process.refuse(startFailure(error, 'the program')));
+    this.#queue(process, launch).catch((error: unknown) =>
+      process.refuse(startFailure(error, 'the program')),
+    );
     return process;
   }
 
@@ -144,7 +153,11 @@ export class ProcessWorkplace implements Workplace {
     const env = rankEnvironment(this.#facilities.environment, this.#job, launch, places, added);
     const [name = '', ...args] = program.argv;
     if (work.kind === 'tasks') args.push(work.commands[launch.rank] ?? '');
-    const file = findProgram(program.preloaded ? join(places.preload ?? '', name) : name, directory, env.PATH);
+    const file = findProgram(
+      program.preloaded ? join(places.preload ?? '', name) : name,
+      directory,
+      env.PATH,
+    );
     const [wrapper, ...wrapped] = [...this.#binding(launch), ...this.#lineBuffering(env)];
     const argv = wrapper ? [wrapper, ...wrapped, file, ...args] : [program.preloaded ? file : name, ...args];
     return { file: wrapper ?? file, argv, directory, env, setups };
@@ -160,7 +173,8 @@ export class ProcessWorkplace implements Workplace {
   #binding({ cpus }: Launch): string[] {
     if (cpus.length === 0) return [];
     const taskset = findTool('taskset');
-    if (!taskset) throw new Unstartable(STATUS.notStarted, 'binding needs taskset, from the package util-linux');
+    if (!taskset)
+      throw new Unstartable(STATUS.notStarted, 'binding needs taskset, from the package util-linux');
     return [taskset, '-c', cpus.join(',')];
   }
 
@@ -179,7 +193,10 @@ export class ProcessWorkplace implements Workplace {
     if (kind === 'required') throw new Unstartable(STATUS.notStarted, `it has no directory ${path}`);
     if (!this.#warned.has(path)) {
       this.#warned.add(path);
-      this.#job.warn('directory', `${this.#job.host} has no directory ${path}; ranks on such hosts start at home`);
+      this.#job.warn(
+        'directory',
+        `${this.#job.host} has no directory ${path}; ranks on such hosts start at home`,
+      );
     }
     return homeDirectory();
   }

@@ -104,7 +104,9 @@ export class JobService {
 
   #applied(input: Input, effects: readonly Effect[]): void {
     // A host looks at a job once for each input, when it has heard all the events.
-    const changed = new Map(effects.flatMap((effect) => (effect.type === 'changed' ? [[effect.job, effect]] : [])));
+    const changed = new Map(
+      effects.flatMap((effect) => (effect.type === 'changed' ? [[effect.job, effect]] : [])),
+    );
     for (const effect of [...effects.filter(({ type }) => type !== 'changed'), ...changed.values()]) {
       this.#hosting.effect(effect);
       this.#clients.effect(effect, this.#replica.state);
@@ -122,7 +124,8 @@ export class JobService {
     const suspended =
       engine.settings.survivors === 'root' &&
       this.#replica.state.jobs.some(
-        ({ suspended, client }) => suspended && client.state === 'attached' && client.daemon === member.view.root,
+        ({ suspended, client }) =>
+          suspended && client.state === 'attached' && client.daemon === member.view.root,
       );
     if (suspended === this.#suspended) return;
     this.#suspended = suspended;

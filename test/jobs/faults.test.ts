@@ -5,7 +5,13 @@ import type { Job } from '../../lib/job/controller/state.ts';
 import type { Policy } from '../../lib/job/spec.ts';
 import { ringStrategy } from '../../lib/reliable/ring.ts';
 import { Random } from '../../sim/world/random.ts';
-import { counting, numberedLines, type SimulatedCluster, type Transcript, withCluster } from './simulated-cluster.ts';
+import {
+  counting,
+  numberedLines,
+  type SimulatedCluster,
+  type Transcript,
+  withCluster,
+} from './simulated-cluster.ts';
 import type { Script } from './simulated-machine.ts';
 import { specOn } from './specs.ts';
 
@@ -33,7 +39,8 @@ const FAULTS: Record<string, (cluster: SimulatedCluster, daemon: number) => unkn
   cut: ({ nodes, sim }, daemon) => sim.cut(nodes[daemon]!.daemon),
   stop: ({ nodes, sim }, daemon) => sim.pause(nodes[daemon]!.daemon),
   preempt: (cluster, daemon) => cluster.preempt(daemon),
-  'kill a rank': ({ nodes }, daemon) => nodes[daemon]!.machine.ranks.findLast(({ alive }) => alive)?.kill('SIGKILL'),
+  'kill a rank': ({ nodes }, daemon) =>
+    nodes[daemon]!.machine.ranks.findLast(({ alive }) => alive)?.kill('SIGKILL'),
 };
 
 /** Some ranks fail their first attempt, and some take a while to stop. */
@@ -47,7 +54,10 @@ function scriptFor(random: Random): Script {
 }
 
 function strikeAtStates(cluster: SimulatedCluster, random: Random, struck: Set<string>) {
-  let next = [0, 1, 2].map(() => ({ state: random.pick(Object.keys(STATES))!, fault: random.pick(Object.keys(FAULTS))! }));
+  let next = [0, 1, 2].map(() => ({
+    state: random.pick(Object.keys(STATES))!,
+    fault: random.pick(Object.keys(FAULTS))!,
+  }));
   next[0]!.state = 'running';
   cluster.nodes[0]!.service.observe((effect) => {
     if (effect.type !== 'changed' && effect.type !== 'event') return;
@@ -64,7 +74,9 @@ function strikeAtStates(cluster: SimulatedCluster, random: Random, struck: Set<s
 
 /** A success was told only for an attempt that really exited 0, and whose output had all come. */
 function checkSuccesses(cluster: SimulatedCluster, transcript: Transcript) {
-  const successes = transcript.all('rank-exit').filter(({ kind, status }) => kind === 'exited' && status === 0);
+  const successes = transcript
+    .all('rank-exit')
+    .filter(({ kind, status }) => kind === 'exited' && status === 0);
   for (const { rank, attempt } of successes) {
     expect(transcript.stdout.get(`${rank}.${attempt}`)).toBe(numberedLines(LINES));
     const ran = cluster.ranks.filter(({ launch }) => launch.rank === rank && launch.attempt === attempt);
@@ -81,7 +93,9 @@ async function runHistory(seed: number, struck: Set<string>) {
   const policy: Partial<Policy> = {
     onFailure: mode === 'tasks' ? 'restart' : mode,
     graceMs: 200,
-    ...(ample ? { maxRestarts: 20, retries: 20 } : { maxRestarts: random.below(3), retries: random.below(2) }),
+    ...(ample
+      ? { maxRestarts: 20, retries: 20 }
+      : { maxRestarts: random.below(3), retries: random.below(2) }),
     ...(!ample && mode === 'restart-all' && random.chance(0.5) && { minRanks: 2 }),
     ...(!ample && mode !== 'tasks' && { success: random.pick(['all', 'any', 0] as const)! }),
     ...(random.chance(0.2) && { timeoutMs: 3_000_000 }),
@@ -98,7 +112,8 @@ async function runHistory(seed: number, struck: Set<string>) {
     const successes = checkSuccesses(cluster, transcript);
     const finished = new Set(successes.map(({ rank }) => rank));
     expect(result.outcome).not.toBe('timed-out');
-    if (ample && mode !== 'abort' && mode !== 'continue') expect(result).toMatchObject({ status: 0, message: '' });
+    if (ample && mode !== 'abort' && mode !== 'continue')
+      expect(result).toMatchObject({ status: 0, message: '' });
     if (result.status !== 0) expect(result.status).toBe(result.cause?.exit.status);
     else if (policy.success === 0) expect(finished).toContain(0);
     else expect(finished.size).toBeGreaterThanOrEqual(policy.success === 'any' ? 1 : result.size);
@@ -114,13 +129,17 @@ async function runHistory(seed: number, struck: Set<string>) {
   });
 }
 
-test(`${SEEDS} histories end truthfully, and no two attempts of a rank run at once`, { timeout: 300 * SEEDS + 60_000 }, async () => {
+test(`${SEEDS} histories end truthfully, and no two attempts of a rank run at once`, {
+  timeout: 300 * SEEDS + 60_000,
+}, async () => {
   const struck = new Set<string>();
   for (let seed = FIRST_SEED; seed < FIRST_SEED + SEEDS; seed++) {
     await runHistory(seed, struck).catch((cause) => {
       throw new Error(`replay with JOB_FIRST_SEED=${seed} JOB_SEEDS=1`, { cause });
     });
   }
-  const all = Object.keys(STATES).flatMap((state) => Object.keys(FAULTS).map((fault) => `${fault} when ${state}`));
+  const all = Object.keys(STATES).flatMap((state) =>
+    Object.keys(FAULTS).map((fault) => `${fault} when ${state}`),
+  );
   if (SEEDS >= 400) expect(all.filter((pair) => !struck.has(pair))).toEqual([]);
 });

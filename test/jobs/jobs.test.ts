@@ -29,36 +29,45 @@ describe.each([
   ['ack', 'ack' as const],
   ['a ring that holds one message', ringStrategy({ maxMessages: 1 })],
 ])('with %s', (_name, strategy) => {
-  test.each(['kill', 'crash', 'cut', 'pause'] as const)('%s of a relay and its heir loses no surviving line', (fault) =>
-    withCluster({ hosts: 7, strategy, script: counting(3000, 5) }, async (cluster, sim) => {
-      const { job, transcript } = cluster.submit(specOn(SEVEN, 1, { onFailure: 'continue' }));
-      await cluster.running(7);
-      await sim.sleep(100);
-      sim[fault](cluster.nodes[1]!.daemon);
-      await sim.until(() => transcript.all('host-lost').length === 1);
-      sim[fault](cluster.nodes[5]!.daemon);
-      expect(await job.result).toMatchObject({ status: 123, succeeded: 5, cause: { host: 'h1' } });
-      const cause = fault === 'kill' ? 'gone' : 'silent';
-      expect(transcript.all('host-lost')).toMatchObject([{ host: 'h1', cause, ranks: [0], heir: 5 }, { host: 'h5' }]);
-      for (const rank of [1, 2, 3, 5, 6]) expect(transcript.stdout.get(`${rank}.1`)).toBe(numberedLines(3000));
-      expect(transcript.repeats).toBe(0);
-    }),
+  test.each(['kill', 'crash', 'cut', 'pause'] as const)(
+    '%s of a relay and its heir loses no surviving line',
+    (fault) =>
+      withCluster({ hosts: 7, strategy, script: counting(3000, 5) }, async (cluster, sim) => {
+        const { job, transcript } = cluster.submit(specOn(SEVEN, 1, { onFailure: 'continue' }));
+        await cluster.running(7);
+        await sim.sleep(100);
+        sim[fault](cluster.nodes[1]!.daemon);
+        await sim.until(() => transcript.all('host-lost').length === 1);
+        sim[fault](cluster.nodes[5]!.daemon);
+        expect(await job.result).toMatchObject({ status: 123, succeeded: 5, cause: { host: 'h1' } });
+        const cause = fault === 'kill' ? 'gone' : 'silent';
+        expect(transcript.all('host-lost')).toMatchObject([
+          { host: 'h1', cause, ranks: [0], heir: 5 },
+          { host: 'h5' },
+        ]);
+        for (const rank of [1, 2, 3, 5, 6])
+          expect(transcript.stdout.get(`${rank}.1`)).toBe(numberedLines(3000));
+        expect(transcript.repeats).toBe(0);
+      }),
   );
 
   test('input reaches each reader exactly once, although a relay dies', () =>
-    withCluster({ hosts: 7, strategy, script: (rank) => rank.until(() => rank.inputEnded).then(() => 0) }, async (cluster, sim) => {
-      const { job } = cluster.submit(specOn([3, 7], 1, {}, { stdin: 'all' }));
-      let written = '';
-      for (let piece = 0; piece < 100; piece++) {
-        if (piece === 50) sim.kill(cluster.nodes[1]!.daemon);
-        const text = `${piece}`.repeat(30_000);
-        written += text;
-        expect(await job.writeStdin(Buffer.from(text))).toBe(true);
-      }
-      job.endStdin();
-      expect((await job.result).status).toBe(0);
-      expect(cluster.ranks.map(({ input }) => input === written)).toEqual([true, true]);
-    }));
+    withCluster(
+      { hosts: 7, strategy, script: (rank) => rank.until(() => rank.inputEnded).then(() => 0) },
+      async (cluster, sim) => {
+        const { job } = cluster.submit(specOn([3, 7], 1, {}, { stdin: 'all' }));
+        let written = '';
+        for (let piece = 0; piece < 100; piece++) {
+          if (piece === 50) sim.kill(cluster.nodes[1]!.daemon);
+          const text = `${piece}`.repeat(30_000);
+          written += text;
+          expect(await job.writeStdin(Buffer.from(text))).toBe(true);
+        }
+        job.endStdin();
+        expect((await job.result).status).toBe(0);
+        expect(cluster.ranks.map(({ input }) => input === written)).toEqual([true, true]);
+      },
+    ));
 });
 
 test('by default a lost host stops the job, and the ranks that were stopped are no cause', () =>
@@ -74,7 +83,10 @@ test('a host that died before the job was submitted is lost like any other', () 
   withCluster({ hosts: 2, script: forever }, async (cluster, sim) => {
     sim.kill(cluster.nodes[2]!.daemon);
     await sim.until(() => cluster.nodes[0]!.daemon.view.failed.length > 0);
-    expect(await cluster.submit(specOn([1, 2])).job.result).toMatchObject({ status: 123, cause: { host: 'h2' } });
+    expect(await cluster.submit(specOn([1, 2])).job.result).toMatchObject({
+      status: 123,
+      cause: { host: 'h2' },
+    });
   }));
 
 test('a stalled reader stops its own ranks within the window, and no other job', async () => {
@@ -104,7 +116,9 @@ test('a prompt shows on a terminal, and is held otherwise', async () => {
   const script: Script = (rank) => rank.print('name? ').then(() => forever(rank));
   await withCluster({ hosts: 1, script }, async (cluster, sim) => {
     const shown = (['terminal', 'line'] as const).map(
-      (stdout) => cluster.submit(specOn([1], 1, {}, { output: { stdout, stderr: 'line', lineBuffered: false } })).transcript,
+      (stdout) =>
+        cluster.submit(specOn([1], 1, {}, { output: { stdout, stderr: 'line', lineBuffered: false } }))
+          .transcript,
     );
     await sim.sleep(300);
     expect(shown.map(({ stdout }) => stdout.get('0.1'))).toEqual(['name? ', undefined]);
@@ -156,13 +170,20 @@ test('a daemon that stops loses its ranks to the lease', () =>
 test('preloaded files come before the ranks, also on a host that is taken in later', async () => {
   const transcript = new Transcript();
   transcript.files = ['a'.repeat(1_200_000), '', 'c'];
-  const preload = transcript.files.map((text, index) => ({ name: `f${index}`, sizeBytes: text.length, mode: 0o644 }));
+  const preload = transcript.files.map((text, index) => ({
+    name: `f${index}`,
+    sizeBytes: text.length,
+    mode: 0o644,
+  }));
   const script: Script = async (rank) => {
     if (rank.machine.files.join() !== transcript.files.join()) return 9;
     return rank.launch.attempt === 1 ? forever(rank) : 0;
   };
   await withCluster({ hosts: 2, script }, async (cluster) => {
-    const { job } = cluster.submit(specOn([1], 1, { onFailure: 'restart' }, { preload }), { spares: [2], transcript });
+    const { job } = cluster.submit(specOn([1], 1, { onFailure: 'restart' }, { preload }), {
+      spares: [2],
+      transcript,
+    });
     await cluster.running(1);
     job.crashDaemon(1);
     expect(await job.result).toMatchObject({ status: 0, attempts: 2 });
@@ -172,7 +193,9 @@ test('preloaded files come before the ranks, also on a host that is taken in lat
 test('a preloaded file that changes its size fails the job', () =>
   withCluster({ hosts: 1, script: forever }, async (cluster) => {
     const transcript = Object.assign(new Transcript(), { files: ['longer'] });
-    const { job } = cluster.submit(specOn([1], 1, {}, { preload: [{ name: 'f', sizeBytes: 4, mode: 0 }] }), { transcript });
+    const { job } = cluster.submit(specOn([1], 1, {}, { preload: [{ name: 'f', sizeBytes: 4, mode: 0 }] }), {
+      transcript,
+    });
     await expect(job.result).rejects.toThrow('f has changed');
     expect(cluster.ranks).toEqual([]);
   }));
@@ -186,25 +209,29 @@ test('a daemon describes its machine, unless it dies first', () =>
   }));
 
 describe('in an overlay that outlives its root', () => {
-  test.each([1, 2, 3])('the heirs carry a job on, and each new client gets the rest of its output (seed %i)', (seed) =>
-    withCluster({ hosts: 6, seed, survivors: 'majority', script: counting(2000) }, async (cluster, sim) => {
-      const transcript = new Transcript();
-      let job = cluster.nodes[0]!.service.client.submit(specOn([1, 3, 5]), transcript, 'token');
-      await cluster.running(3);
-      for (let round = 0; round < 2; round++) {
-        await sim.sleep(500);
-        const witness = cluster.nodes[3]!.daemon;
-        const { root } = witness.view;
-        cluster.nodes[root]!.machine.crash();
-        await sim.until(() => witness.view.root !== root);
-        job = (await cluster.join()).service.client.attach('token', transcript);
-      }
-      expect(await job.result).toMatchObject({ status: 0, attempts: 1 });
-      expect([...transcript.stdout.values()]).toEqual(Array(3).fill(numberedLines(2000)));
-      const late = cluster.nodes[3]!.service.client;
-      expect((await late.attach('token', new Transcript()).result).status).toBe(0);
-      await expect(late.attach('other', new Transcript()).result).rejects.toMatchObject({ code: 'BAD_ARGUMENT' });
-    }),
+  test.each([1, 2, 3])(
+    'the heirs carry a job on, and each new client gets the rest of its output (seed %i)',
+    (seed) =>
+      withCluster({ hosts: 6, seed, survivors: 'majority', script: counting(2000) }, async (cluster, sim) => {
+        const transcript = new Transcript();
+        let job = cluster.nodes[0]!.service.client.submit(specOn([1, 3, 5]), transcript, 'token');
+        await cluster.running(3);
+        for (let round = 0; round < 2; round++) {
+          await sim.sleep(500);
+          const witness = cluster.nodes[3]!.daemon;
+          const { root } = witness.view;
+          cluster.nodes[root]!.machine.crash();
+          await sim.until(() => witness.view.root !== root);
+          job = (await cluster.join()).service.client.attach('token', transcript);
+        }
+        expect(await job.result).toMatchObject({ status: 0, attempts: 1 });
+        expect([...transcript.stdout.values()]).toEqual(Array(3).fill(numberedLines(2000)));
+        const late = cluster.nodes[3]!.service.client;
+        expect((await late.attach('token', new Transcript()).result).status).toBe(0);
+        await expect(late.attach('other', new Transcript()).result).rejects.toMatchObject({
+          code: 'BAD_ARGUMENT',
+        });
+      }),
   );
 
   test('a job whose client never comes back is ended', () =>

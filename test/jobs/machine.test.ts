@@ -61,14 +61,19 @@ function open(argv: string[], { policy, spec, extensions = [] }: Setting = {}) {
   return { machine, workplace, warnings, start, close };
 }
 
-const shell = (script: string, setting: Setting = {}) => open(['sh', '-c', script], setting).start(setting.launch);
+const shell = (script: string, setting: Setting = {}) =>
+  open(['sh', '-c', script], setting).start(setting.launch);
 const stateOf = (pid: number) => /\) (\w) /.exec(readFileSync(`/proc/${pid}/stat`, 'utf8'))![1];
 
 describe('a rank', () => {
   test('gets its arguments and variables exactly', async () => {
     const odd = ['', 'a b', '"$HOME"', "it's\ntwo lines"];
     const script = 'console.log(JSON.stringify([process.argv.slice(1), process.env]))';
-    const env: [string, string][] = [['ODD', odd[3]!], ['MASTER_PORT', '1'], ['RADIXRUN_RANK', '99']];
+    const env: [string, string][] = [
+      ['ODD', odd[3]!],
+      ['MASTER_PORT', '1'],
+      ['RADIXRUN_RANK', '99'],
+    ];
     const programs = [{ ...program(process.execPath, '-e', script, ...odd), env }];
     const { stdout } = await open([], { spec: { programs } }).start({ rank: 3, size: 5 }).ended;
     const own = { RADIXRUN_RANK: '3', RADIXRUN_JOB: '7', OMPI_COMM_WORLD_SIZE: '5', WORLD_SIZE: '5' };
@@ -130,7 +135,11 @@ describe('a rank', () => {
   });
 
   test('has an empty directory for each attempt, and a cache that lasts until the job ends', async () => {
-    const job = open(['sh', '-c', 'cd "$RADIXRUN_ATTEMPT_DIR"; ls; : >a; cd "$RADIXRUN_CACHE_DIR"; ls; : >c; pwd >&2']);
+    const job = open([
+      'sh',
+      '-c',
+      'cd "$RADIXRUN_ATTEMPT_DIR"; ls; : >a; cd "$RADIXRUN_CACHE_DIR"; ls; : >c; pwd >&2',
+    ]);
     expect((await job.start().ended).stdout).toBe('');
     const { stdout, stderr } = await job.start({ attempt: 2 }).ended;
     expect(stdout).toBe('c\n');
@@ -141,7 +150,8 @@ describe('a rank', () => {
   test("moves a failed attempt's directory aside, and overwrites nothing", async () => {
     const folder = scratchDir();
     for (const name of ['out0', 'out0.attempt-1']) mkdirSync(join(folder, name));
-    await open(['true'], { policy: { freshDirectory: join(folder, 'out{rank}') } }).start({ attempt: 2 }).ended;
+    await open(['true'], { policy: { freshDirectory: join(folder, 'out{rank}') } }).start({ attempt: 2 })
+      .ended;
     expect(readdirSync(folder).sort()).toEqual(['out0.attempt-1', 'out0.attempt-1.2']);
   });
 
@@ -183,9 +193,12 @@ describe("a rank's children", () => {
   });
 
   test('get the grace time, although the script that started them dies at once', async () => {
-    const rank = shell(`sh -c 'trap "sleep 1.2; echo saved; exit" TERM; echo ready; while :; do sleep 0.05; done'; :`, {
-      policy: { graceMs: 60_000 },
-    });
+    const rank = shell(
+      `sh -c 'trap "sleep 1.2; echo saved; exit" TERM; echo ready; while :; do sleep 0.05; done'; :`,
+      {
+        policy: { graceMs: 60_000 },
+      },
+    );
     await rank.printed('ready');
     rank.process.stop('SIGTERM', { kind: 'stopped' });
     expect((await rank.ended).stdout).toContain('saved');
@@ -220,12 +233,18 @@ describe('stopping', () => {
   test('a rank whose group outgrows its memory is killed', async () => {
     const script = `"${process.execPath}" -e 'globalThis.b = Buffer.alloc(2e8, 1); setInterval(() => {}, 1000)' & wait`;
     const { exit } = await shell(script, { launch: { memoryBytes: 150 * 2 ** 20 } }).ended;
-    expect(exit).toMatchObject({ kind: 'memory-limit', status: 137, detail: expect.stringContaining('of 150 MiB') });
+    expect(exit).toMatchObject({
+      kind: 'memory-limit',
+      status: 137,
+      detail: expect.stringContaining('of 150 MiB'),
+    });
   });
 });
 
 test('paused output blocks a rank, but not the news of its exit', async () => {
-  const rank = shell('echo ready; read go; head -c 60000 /dev/zero; echo why >&2; exit 4', { launch: { readsStdin: true } });
+  const rank = shell('echo ready; read go; head -c 60000 /dev/zero; echo why >&2; exit 4', {
+    launch: { readsStdin: true },
+  });
   await rank.printed('ready');
   rank.process.setOutputPaused(true);
   rank.process.writeStdin(null, () => {});
@@ -251,7 +270,8 @@ describeWith([linux], 'on Linux', () => {
 
   test('a rank is bound to its CPUs', async () => {
     const { id } = readCpus().at(-1)!;
-    const { stdout } = await shell('grep Cpus_allowed_list /proc/self/status', { launch: { cpus: [id] } }).ended;
+    const { stdout } = await shell('grep Cpus_allowed_list /proc/self/status', { launch: { cpus: [id] } })
+      .ended;
     expect(stdout).toBe(`Cpus_allowed_list:\t${id}\n`);
   });
 

@@ -25,21 +25,24 @@ describe('a lost host', () => {
       expect(places(cluster, 2)).toEqual(['2@h3', '3@h3']);
     }));
 
-  test.each(['cut', 'pause', 'crash'] as const)('under restart-all, all start again once a %s has outlasted the lease', (fault) =>
-    withCluster({ hosts: 3, script: secondTime }, async (cluster, sim) => {
-      const { job } = cluster.submit(specOn([1, 2], 1, { onFailure: 'restart-all' }), { spares: [3] });
-      await cluster.running(2);
-      if (fault === 'crash') cluster.nodes[1]!.machine.losePower();
-      else sim[fault](cluster.nodes[1]!.daemon);
-      expect(await job.result).toMatchObject({ status: 0, attempts: 2, restartsUsed: 1 });
-      expect(places(cluster, 2)).toEqual(['0@h3', '1@h2']);
-      expect(cluster.ranks.at(-1)!.launch.group?.endpoint.address).toBe('h3');
-    }),
+  test.each(['cut', 'pause', 'crash'] as const)(
+    'under restart-all, all start again once a %s has outlasted the lease',
+    (fault) =>
+      withCluster({ hosts: 3, script: secondTime }, async (cluster, sim) => {
+        const { job } = cluster.submit(specOn([1, 2], 1, { onFailure: 'restart-all' }), { spares: [3] });
+        await cluster.running(2);
+        if (fault === 'crash') cluster.nodes[1]!.machine.losePower();
+        else sim[fault](cluster.nodes[1]!.daemon);
+        expect(await job.result).toMatchObject({ status: 0, attempts: 2, restartsUsed: 1 });
+        expect(places(cluster, 2)).toEqual(['0@h3', '1@h2']);
+        expect(cluster.ranks.at(-1)!.launch.group?.endpoint.address).toBe('h3');
+      }),
   );
 
   test('costs no retries for the ranks that crash for want of it', async () => {
     let peerDead = false;
-    const script: Script = async (rank) => (rank.launch.attempt > 1 ? 0 : rank.until(() => peerDead).then(() => 1));
+    const script: Script = async (rank) =>
+      rank.launch.attempt > 1 ? 0 : rank.until(() => peerDead).then(() => 1);
     for (const onFailure of ['restart', 'restart-all', 'abort'] as const) {
       peerDead = false;
       await withCluster({ hosts: 4, script }, async (cluster) => {
@@ -47,7 +50,8 @@ describe('a lost host', () => {
         await cluster.running(3);
         cluster.nodes[4]!.machine.losePower();
         peerDead = true;
-        const expected = onFailure === 'abort' ? { status: 123, cause: { host: 'h4' } } : { status: 0, restartsUsed: 1 };
+        const expected =
+          onFailure === 'abort' ? { status: 123, cause: { host: 'h4' } } : { status: 0, restartsUsed: 1 };
         expect(await job.result).toMatchObject({ ...expected, retriesUsed: 0 });
       });
     }
@@ -61,7 +65,9 @@ describe('a lost host', () => {
     [{ maxHostFailures: 0 }, [4], { status: 123, message: expect.stringContaining('more than 0') }],
   ])('with %o and spares %o', (policy, spares, result) =>
     withCluster({ hosts: 4, script: secondTime }, async (cluster) => {
-      const { job } = cluster.submit(specOn([1, 2, 3], 2, { onFailure: 'restart-all', ...policy }), { spares });
+      const { job } = cluster.submit(specOn([1, 2, 3], 2, { onFailure: 'restart-all', ...policy }), {
+        spares,
+      });
       await cluster.running(6);
       job.crashDaemon(1);
       expect(await job.result).toMatchObject(result);
@@ -85,7 +91,8 @@ describe('a lost host', () => {
   test('changes nothing once the rank that decides has finished', async () => {
     for (let delayMs = 0; delayMs < 8; delayMs++) {
       let go = false;
-      const script: Script = (rank) => (rank.launch.rank === 0 ? rank.until(() => go).then(() => 0) : forever(rank));
+      const script: Script = (rank) =>
+        rank.launch.rank === 0 ? rank.until(() => go).then(() => 0) : forever(rank);
       await withCluster({ hosts: 2, script }, async (cluster, sim) => {
         const { job } = cluster.submit(specOn([1, 2], 1, { onFailure: 'restart-all', success: 0 }));
         await cluster.running(2);
@@ -113,7 +120,9 @@ test('a preempted rank has its grace time, and starts again elsewhere although i
     return 0;
   };
   await withCluster({ hosts: 2, script }, async (cluster, sim) => {
-    const { job, transcript } = cluster.submit(specOn([1], 1, { onFailure: 'restart', hostWaitMs: 1000 }), { spares: [2] });
+    const { job, transcript } = cluster.submit(specOn([1], 1, { onFailure: 'restart', hostWaitMs: 1000 }), {
+      spares: [2],
+    });
     await cluster.running(1);
     await sim.sleep(10);
     await cluster.preempt(1);
@@ -151,25 +160,37 @@ describe("the program's own failure", () => {
 
   test("past a rank's time limit is retried, and past the job's is not", () =>
     withCluster({ hosts: 1, script: forever }, async (cluster) => {
-      const run = (policy: Partial<Policy>) => cluster.submit(specOn([1], 1, { onFailure: 'restart', retries: 1, ...policy })).job.result;
-      expect(await run({ rankTimeoutMs: 500 })).toMatchObject({ status: 124, outcome: 'failed', attempts: 2 });
+      const run = (policy: Partial<Policy>) =>
+        cluster.submit(specOn([1], 1, { onFailure: 'restart', retries: 1, ...policy })).job.result;
+      expect(await run({ rankTimeoutMs: 500 })).toMatchObject({
+        status: 124,
+        outcome: 'failed',
+        attempts: 2,
+      });
       expect(await run({ timeoutMs: 500 })).toMatchObject({ status: 124, outcome: 'timed-out', attempts: 1 });
     }));
 
   test('for memory is retried with more, on a host that has it', async () => {
-    const script: Script = async ({ launch }) => (launch.memoryBytes < 400 ? { kind: 'memory-limit', status: 137 } : 0);
+    const script: Script = async ({ launch }) =>
+      launch.memoryBytes < 400 ? { kind: 'memory-limit', status: 137 } : 0;
     await withCluster({ hosts: 2, script }, async (cluster) => {
       const policy = { onFailure: 'restart', retries: 2, memoryBytes: 100, memoryFactor: 2 } as const;
       const spec = specOn([1], 1, policy, { hosts: [{ ...hostOn(1), memoryBytes: 300 }] });
       expect((await cluster.submit(spec, { spares: [2] }).job.result).status).toBe(0);
-      expect(cluster.ranks.map(({ launch, job }) => `${launch.memoryBytes}@${job.host}`)).toEqual(['100@h1', '200@h1', '400@h2']);
+      expect(cluster.ranks.map(({ launch, job }) => `${launch.memoryBytes}@${job.host}`)).toEqual([
+        '100@h1',
+        '200@h1',
+        '400@h2',
+      ]);
     });
   });
 
   test('has every host move a shared directory aside before any rank starts again', async () => {
     let cluster: SimulatedCluster;
     const script: Script = async ({ launch }) =>
-      launch.attempt > 1 && [1, 2].every((daemon) => cluster.nodes[daemon]!.machine.heard.includes('moved:1')) ? 0 : 1;
+      launch.attempt > 1 && [1, 2].every((daemon) => cluster.nodes[daemon]!.machine.heard.includes('moved:1'))
+        ? 0
+        : 1;
     await withCluster({ hosts: 2, script }, async (started, sim) => {
       cluster = started;
       sim.slow(cluster.nodes[2]!.daemon, 50);
@@ -184,11 +205,22 @@ describe('a task list', () => {
     specOn(daemons, 2, { onFailure: 'restart', ...policy }, { work: { kind: 'tasks', commands } });
 
   test('gives each task its own budget, passes over gaps, and goes on after a failure', () =>
-    withCluster({ hosts: 2, script: async ({ launch }) => (launch.rank === 1 || launch.attempt < 2 ? 5 : 0) }, async (cluster) => {
-      const { job } = cluster.submit(tasks([null, 'a', 'b', null, 'c', 'd', 'e', null], [1, 2], { retries: 1 }));
-      expect(await job.result).toMatchObject({ status: 5, size: 5, succeeded: 4, retriesUsed: 5, cause: { ranks: [1] } });
-      expect(new Set(cluster.ranks.map(({ launch }) => launch.rank))).toEqual(new Set([1, 2, 4, 5, 6]));
-    }));
+    withCluster(
+      { hosts: 2, script: async ({ launch }) => (launch.rank === 1 || launch.attempt < 2 ? 5 : 0) },
+      async (cluster) => {
+        const { job } = cluster.submit(
+          tasks([null, 'a', 'b', null, 'c', 'd', 'e', null], [1, 2], { retries: 1 }),
+        );
+        expect(await job.result).toMatchObject({
+          status: 5,
+          size: 5,
+          succeeded: 4,
+          retriesUsed: 5,
+          cause: { ranks: [1] },
+        });
+        expect(new Set(cluster.ranks.map(({ launch }) => launch.rank))).toEqual(new Set([1, 2, 4, 5, 6]));
+      },
+    ));
 
   test('with nothing left to do succeeds', () =>
     withCluster({ hosts: 1, script: forever }, async (cluster) => {
@@ -200,6 +232,9 @@ describe('a task list', () => {
       const { job } = cluster.submit(tasks(['a', 'b', 'c'], [1]));
       await cluster.running(2);
       job.crashDaemon(1);
-      expect(await job.result).toMatchObject({ status: 123, message: expect.stringContaining('no host is left for 3 tasks') });
+      expect(await job.result).toMatchObject({
+        status: 123,
+        message: expect.stringContaining('no host is left for 3 tasks'),
+      });
     }));
 });

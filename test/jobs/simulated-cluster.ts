@@ -77,7 +77,9 @@ export class SimulatedCluster {
 
   async start() {
     const { hosts, script: _script, seed: _seed, ...overlay } = this.#setting;
-    this.#serve(await this.sim.start({ size: hosts + 1, radix: 2, survivors: 'root', keepalive: 'fast', ...overlay }));
+    this.#serve(
+      await this.sim.start({ size: hosts + 1, radix: 2, survivors: 'root', keepalive: 'fast', ...overlay }),
+    );
     await Promise.all(Array.from({ length: hosts }, (_, index) => this.join(index + 1)));
     await this.sim.until(() => this.nodes.every(({ daemon }) => daemon.view.members.length === hosts + 1));
   }
@@ -85,7 +87,9 @@ export class SimulatedCluster {
   async join(rank?: number) {
     const contacts = this.nodes.flatMap(({ daemon }) => (daemon.alive ? daemon.address : []));
     const { strategy } = this.#setting;
-    return this.#serve(await this.sim.join({ contacts, rank, ...(typeof strategy === 'object' && { strategy }) }));
+    return this.#serve(
+      await this.sim.join({ contacts, rank, ...(typeof strategy === 'object' && { strategy }) }),
+    );
   }
 
   /** `spares` are offered whenever the job wants hosts. */
@@ -109,9 +113,13 @@ export class SimulatedCluster {
   }
 
   #serve(daemon: SimDaemon) {
-    const machine = new SimulatedMachine(this.sim, daemon, this.#setting.script, (job, launch) => this.#check(job, launch));
+    const machine = new SimulatedMachine(this.sim, daemon, this.#setting.script, (job, launch) =>
+      this.#check(job, launch),
+    );
     const node = { daemon, machine, service: new JobService(daemon, daemon.process, machine) };
-    void daemon.closed.then(({ reason, error }) => reason === 'error' && this.violations.push(`${error?.stack} ${error?.cause}`));
+    void daemon.closed.then(
+      ({ reason, error }) => reason === 'error' && this.violations.push(`${error?.stack} ${error?.cause}`),
+    );
     this.nodes[daemon.rank] = node;
     this.lives.push(node);
     return node;
@@ -119,7 +127,8 @@ export class SimulatedCluster {
 
   #check({ id, spec }: JobInfo, { rank, attempt }: Launch) {
     for (const { job, launch, alive } of this.ranks) {
-      const rivals = launch.rank === rank || (spec.policy.onFailure === 'restart-all' && launch.attempt !== attempt);
+      const rivals =
+        launch.rank === rank || (spec.policy.onFailure === 'restart-all' && launch.attempt !== attempt);
       if (alive && job.id === id && rivals) {
         this.violations.push(`${rank}.${attempt} started while ${launch.rank}.${launch.attempt} ran`);
       }
@@ -127,7 +136,10 @@ export class SimulatedCluster {
   }
 }
 
-export function withCluster<T>(setting: Setting, scenario: (cluster: SimulatedCluster, sim: Simulation) => Promise<T>) {
+export function withCluster<T>(
+  setting: Setting,
+  scenario: (cluster: SimulatedCluster, sim: Simulation) => Promise<T>,
+) {
   return simulate({ seed: setting.seed ?? 1 }, async (sim) => {
     const cluster = new SimulatedCluster(sim, setting);
     await cluster.start();
@@ -140,7 +152,8 @@ export function withCluster<T>(setting: Setting, scenario: (cluster: SimulatedCl
   });
 }
 
-export const numberedLines = (count: number) => Array.from({ length: count }, (_, line) => `${line}\n`).join('');
+export const numberedLines = (count: number) =>
+  Array.from({ length: count }, (_, line) => `${line}\n`).join('');
 
 /** Prints numbered lines, in pieces that end anywhere, and exits 0. */
 export function counting(lines: number, pauseMs = 10): Script {

@@ -1,14 +1,25 @@
 // Scripted ranks on the simulator's clock. Like real ones, they run on while their daemon is stopped.
 
 import type { Exit } from '../../lib/job/events.ts';
-import type { JobInfo, Launch, Machine, ProcessListener, RankProcess, Workplace } from '../../lib/job/host/machine.ts';
+import type {
+  JobInfo,
+  Launch,
+  Machine,
+  ProcessListener,
+  RankProcess,
+  Workplace,
+} from '../../lib/job/host/machine.ts';
 import type { SimDaemon } from '../../sim/daemon.ts';
 import type { Simulation } from '../../sim/simulation.ts';
 
 /** Gives the rank's exit status. */
 export type Script = (rank: SimulatedRank) => Promise<number | Exit>;
 
-const killedBy = (signal: string): Exit => ({ kind: 'exited', status: signal === 'SIGKILL' ? 137 : 143, signal });
+const killedBy = (signal: string): Exit => ({
+  kind: 'exited',
+  status: signal === 'SIGKILL' ? 137 : 143,
+  signal,
+});
 
 export class SimulatedRank implements RankProcess {
   alive = true;
@@ -26,7 +37,13 @@ export class SimulatedRank implements RankProcess {
   #paused = false;
   #suspended = false;
 
-  constructor(machine: SimulatedMachine, job: JobInfo, launch: Launch, listener: ProcessListener, script: Script) {
+  constructor(
+    machine: SimulatedMachine,
+    job: JobInfo,
+    launch: Launch,
+    listener: ProcessListener,
+    script: Script,
+  ) {
     this.machine = machine;
     this.job = job;
     this.launch = launch;
@@ -113,7 +130,12 @@ export class SimulatedMachine implements Machine {
   #lease: { cancel(): void } | undefined;
   #port = 0;
 
-  constructor(sim: Simulation, daemon: SimDaemon, script: Script, starting: (job: JobInfo, launch: Launch) => void) {
+  constructor(
+    sim: Simulation,
+    daemon: SimDaemon,
+    script: Script,
+    starting: (job: JobInfo, launch: Launch) => void,
+  ) {
     this.sim = sim;
     this.daemon = daemon;
     this.#script = script;

@@ -1,11 +1,19 @@
 import { DEFAULT_POLICY, type JobSpec, type Policy } from '../../lib/job/spec.ts';
 
 /** A job with `slots` ranks on each of these daemons, whose hosts are named h1, h2 and so on. */
-export function specOn(daemons: number[], slots = 1, policy: Partial<Policy> = {}, rest: Partial<JobSpec> = {}): JobSpec {
+export function specOn(
+  daemons: number[],
+  slots = 1,
+  policy: Partial<Policy> = {},
+  rest: Partial<JobSpec> = {},
+): JobSpec {
   return {
     programs: [program('true')],
     hosts: daemons.map((daemon) => hostOn(daemon, slots)),
-    work: { kind: 'ranks', ranks: daemons.flatMap((_, host) => Array.from({ length: slots }, () => ({ host, program: 0 }))) },
+    work: {
+      kind: 'ranks',
+      ranks: daemons.flatMap((_, host) => Array.from({ length: slots }, () => ({ host, program: 0 }))),
+    },
     policy: { ...DEFAULT_POLICY, ...policy },
     output: { stdout: 'line', stderr: 'line', lineBuffered: false },
     stdin: 'none',

@@ -133,7 +133,11 @@ function daemonEnded(step: Step, input: Extract<Input, { type: 'preempted' | 'da
     else hostLost(step, index, input);
   }
   if (input.type === 'daemon-lost' && job.client.state === 'attached' && sameLife(job.client, input)) {
-    job.client = { state: 'away', session: job.client.session, untilMs: step.nowMs + JOB_LIMITS.clientWaitMs };
+    job.client = {
+      state: 'away',
+      session: job.client.session,
+      untilMs: step.nowMs + JOB_LIMITS.clientWaitMs,
+    };
     job.suspended = false;
     changed(step);
   }
@@ -198,7 +202,8 @@ function advance(state: ControllerState, step: Step): void {
   if (finishIfOver(state, step)) return;
 
   const times = [limitMs, clientMs, job.notBeforeMs, job.search?.untilMs ?? Infinity];
-  const taskTimes = job.spec.work.kind === 'tasks' ? job.waiting.map((r) => job.ranks[r]?.notBeforeMs ?? 0) : [];
+  const taskTimes =
+    job.spec.work.kind === 'tasks' ? job.waiting.map((r) => job.ranks[r]?.notBeforeMs ?? 0) : [];
   const wakeMs = [...times, ...taskTimes].reduce((a, b) => (b > nowMs && b < a ? b : a), Infinity);
   job.wakeMs = wakeMs === Infinity ? null : wakeMs;
 }

@@ -18,15 +18,17 @@ export type Report =
   | ({ readonly type: 'started'; readonly pid: number } & AttemptId)
   | ({ readonly type: 'exited'; readonly exit: Exit; readonly drained: boolean } & AttemptId)
   | ({ readonly type: 'drained' } & AttemptId)
-  | { readonly type: 'prepared'; readonly host: number; readonly round: number; readonly endpoint: Endpoint | null }
+  | {
+      readonly type: 'prepared';
+      readonly host: number;
+      readonly round: number;
+      readonly endpoint: Endpoint | null;
+    }
   | { readonly type: 'present'; readonly host: number; readonly rollCall: number }
   /** Told once for each `topic`, however many hosts have it to say. */
   | { readonly type: 'warning'; readonly topic: string; readonly message: string };
 
-export type JobInput =
-  | Command
-  | Report
-  | { readonly type: 'offer'; readonly hosts: readonly LivingHost[] };
+export type JobInput = Command | Report | { readonly type: 'offer'; readonly hosts: readonly LivingHost[] };
 
 export type Input =
   /** Submits a job, or without a spec only attaches to the job that has this token. */

@@ -16,7 +16,8 @@ export function ranksLost(step: Step, failure: Failure): void {
   job.rollCall = null;
   record(job, failure);
   if (job.spec.work.kind === 'tasks') {
-    for (const task of failure.ranks) restartOrGiveUp(step, { ...failure, ranks: [task] }, [], rankOf(job, task));
+    for (const task of failure.ranks)
+      restartOrGiveUp(step, { ...failure, ranks: [task] }, [], rankOf(job, task));
   } else {
     restartOrGiveUp(step, failure, excused, job.tally);
   }

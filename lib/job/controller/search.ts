@@ -67,7 +67,8 @@ function searchForTasks(step: Step): void {
   const uses = job.hosts.map(({ slots }) => ({ slots, memoryBytes: 0 }));
   want(step, Math.max(0, missing), policy.memoryBytes, uses);
   const stuck = living.length === 0 && left > 0;
-  if (job.search ? waitIsOver(step, stuck) : stuck) fail(step, `no host is left for ${counted(left, 'task')}`);
+  if (job.search ? waitIsOver(step, stuck) : stuck)
+    fail(step, `no host is left for ${counted(left, 'task')}`);
 }
 
 function survey(job: Job): Survey {
@@ -120,7 +121,9 @@ function waitIsOver({ job, nowMs }: Step, stuck: boolean): boolean {
 function pendingFailure({ job, nowMs }: Step): Failure {
   const host = job.hosts.at(-1)?.name ?? '';
   const exit = { kind: 'lost', status: STATUS.lost } as const;
-  return job.tally.pending ?? { exit, host, ranks: [], attempt: 1, atMs: Math.round(nowMs - job.submittedMs) };
+  return (
+    job.tally.pending ?? { exit, host, ranks: [], attempt: 1, atMs: Math.round(nowMs - job.submittedMs) }
+  );
 }
 
 function fail(step: Step, why: string): void {
@@ -151,7 +154,8 @@ export function acceptOffer(step: Step, offer: readonly LivingHost[]): void {
     const index = job.hosts.findIndex((other) => sameLife(other, host));
     return index >= 0 ? index : job.hosts.push({ ...host, state: 'up', active: [] }) - 1;
   });
-  if (job.hosts.length > known && job.spec.preload.length > 0) step.effects.push({ type: 'files-wanted', job });
+  if (job.hosts.length > known && job.spec.preload.length > 0)
+    step.effects.push({ type: 'files-wanted', job });
   job.search.offered = offered;
   changed(step);
 }
@@ -162,7 +166,8 @@ function place(job: Job, offered: readonly number[]): void {
     const rank = rankOf(job, number);
     for (const index of offered) {
       const [host, use] = [hostAt(job, index), uses[index]];
-      if (!use || host.state !== 'up' || !hasMemory(host, use, rank.memoryBytes) || !suits(host, use)) continue;
+      if (!use || host.state !== 'up' || !hasMemory(host, use, rank.memoryBytes) || !suits(host, use))
+        continue;
       // A binding names the CPUs of the machine that it was made for.
       if (host.name !== hostOf(job, number).name) rank.cpus = [];
       if (number === 0) job.rendezvous = { state: 'none' };
@@ -174,6 +179,8 @@ function place(job: Job, offered: readonly number[]): void {
   };
   // A rank that is still stopping stays on the books of its old host until it has.
   const movable = homeless.filter((number) => rankOf(job, number).process === 'none');
-  const strangers = movable.filter((number) => !moveIf(number, (host) => host.name === hostOf(job, number).name));
+  const strangers = movable.filter(
+    (number) => !moveIf(number, (host) => host.name === hostOf(job, number).name),
+  );
   for (const number of strangers) moveIf(number, (host, use) => use.slots < host.slots);
 }

@@ -67,7 +67,8 @@ function takeTask(job: Job, due: number[], host: Host): number | undefined {
   }
   const { work, policy } = job.spec;
   if (work.kind !== 'tasks' || unstarted(job) === 0 || policy.memoryBytes > freeBytes) return undefined;
-  while (work.commands[job.ranks.length] === null) job.ranks.push({ ...newRank(job, 0, 0, []), fate: 'over' });
+  while (work.commands[job.ranks.length] === null)
+    job.ranks.push({ ...newRank(job, 0, 0, []), fate: 'over' });
   job.tally.entered++;
   return job.ranks.push(newRank(job, 0, 0, [])) - 1;
 }

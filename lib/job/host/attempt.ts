@@ -74,7 +74,12 @@ export class Attempt implements ProcessListener {
       return;
     }
     const stderr = clean || exit.kind === 'stopped' ? '' : this.#tail.text();
-    this.#context.report({ type: 'exited', ...this.id, exit: stderr ? { ...exit, stderr } : exit, drained: false });
+    this.#context.report({
+      type: 'exited',
+      ...this.id,
+      exit: stderr ? { ...exit, stderr } : exit,
+      drained: false,
+    });
   }
 
   closed(): void {
@@ -87,7 +92,8 @@ export class Attempt implements ProcessListener {
 
   /** Tells of an exit 0 that was held back, because the controller is about to decide something by it. */
   tellExit(): void {
-    if (this.#untold) this.#context.report({ type: 'exited', ...this.id, exit: this.#untold, drained: false });
+    if (this.#untold)
+      this.#context.report({ type: 'exited', ...this.id, exit: this.#untold, drained: false });
     this.#untold = undefined;
   }
 
@@ -98,6 +104,8 @@ export class Attempt implements ProcessListener {
   #drained(): void {
     const exit = this.#untold;
     this.#untold = undefined;
-    this.#context.report(exit ? { type: 'exited', ...this.id, exit, drained: true } : { type: 'drained', ...this.id });
+    this.#context.report(
+      exit ? { type: 'exited', ...this.id, exit, drained: true } : { type: 'drained', ...this.id },
+    );
   }
 }

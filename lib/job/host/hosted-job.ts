@@ -75,7 +75,8 @@ export class HostedJob {
     for (const [rank, { process, stdin }] of this.#attempts) {
       stdin?.jobChanged();
       if (job.suspended !== this.#suspended) process.setSuspended(job.suspended);
-      if (rankOf(job, rank).fate !== 'open') process.stop(job.ending?.signal ?? 'SIGTERM', { kind: 'stopped' });
+      if (rankOf(job, rank).fate !== 'open')
+        process.stop(job.ending?.signal ?? 'SIGTERM', { kind: 'stopped' });
     }
     this.#suspended = job.suspended;
     this.#prepareRound();
@@ -89,7 +90,8 @@ export class HostedJob {
   }
 
   signal(name: string, rank: number | null): void {
-    for (const { id, process } of this.#attempts.values()) if (rank === null || rank === id.rank) process.signal(name);
+    for (const { id, process } of this.#attempts.values())
+      if (rank === null || rank === id.rank) process.signal(name);
   }
 
   stdinArrived(mail: StdinMail): void {
@@ -170,7 +172,8 @@ export class HostedJob {
       const { attempt, fate } = rankOf(this.#job, number);
       let exit: Exit | undefined;
       if (fate !== 'open' || this.#leaving) exit = { kind: 'stopped', status: STATUS.signalBase + 15 };
-      else if (typeof files === 'object') exit = { kind: 'unstartable', status: STATUS.notStarted, detail: files.failure };
+      else if (typeof files === 'object')
+        exit = { kind: 'unstartable', status: STATUS.notStarted, detail: files.failure };
       else if (files === 'waiting' || this.#job.suspended) continue;
       this.#seen.set(number, attempt);
       if (exit) this.#report({ type: 'exited', rank: number, attempt, exit, drained: true });
@@ -185,10 +188,12 @@ export class HostedJob {
   #prepareRound(): void {
     const { rendezvous, round, tally, spec } = this.#job;
     const host = this.#index;
-    if (rendezvous.state !== 'wanted' || round === this.#preparedRound || !rendezvous.awaiting.includes(host)) return;
+    if (rendezvous.state !== 'wanted' || round === this.#preparedRound || !rendezvous.awaiting.includes(host))
+      return;
     this.#preparedRound = round;
     if (tally.attempts > 0 && sharesFreshDirectory(spec)) this.#workplace.moveSharedDirectory(tally.attempts);
-    if (rankOf(this.#job, 0).host !== host) return this.#report({ type: 'prepared', host, round, endpoint: null });
+    if (rankOf(this.#job, 0).host !== host)
+      return this.#report({ type: 'prepared', host, round, endpoint: null });
     this.#workplace.pickEndpoint().then(
       (endpoint) => this.#report({ type: 'prepared', host, round, endpoint }),
       (error: unknown) => {
@@ -201,7 +206,8 @@ export class HostedJob {
 
   #answerRollCall(): void {
     const { rollCall } = this.#job;
-    if (!rollCall || rollCall.id === this.#answeredRollCall || !rollCall.awaiting.includes(this.#index)) return;
+    if (!rollCall || rollCall.id === this.#answeredRollCall || !rollCall.awaiting.includes(this.#index))
+      return;
     this.#answeredRollCall = rollCall.id;
     this.#report({ type: 'present', host: this.#index, rollCall: rollCall.id });
   }

@@ -19,7 +19,9 @@ export class Launches {
     const job = this.#job;
     const { active, slots } = hostAt(job, this.#host);
     const isTasks = job.spec.work.kind === 'tasks';
-    const here = isTasks ? active : [...job.ranks.keys()].filter((rank) => rankOf(job, rank).host === this.#host);
+    const here = isTasks
+      ? active
+      : [...job.ranks.keys()].filter((rank) => rankOf(job, rank).host === this.#host);
     this.#number(ranks, new Set(job.spec.policy.onFailure === 'restart-all' ? [] : here));
     const shared = {
       size: job.size,

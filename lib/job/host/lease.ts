@@ -47,6 +47,8 @@ export class Lease {
 
   #renew(first: boolean): void {
     if (first || this.#membership.inTouch) this.#machine.lease(termMs(this.#membership));
-    this.#timer = this.#overlay.clock.after(this.#membership.repairBoundMs / RENEWALS, () => this.#renew(false));
+    this.#timer = this.#overlay.clock.after(this.#membership.repairBoundMs / RENEWALS, () =>
+      this.#renew(false),
+    );
   }
 }

@@ -32,7 +32,14 @@ export class StdinReceiver {
     const { id: job, client } = this.#job;
     if (client.state !== 'attached') return;
     const offset = this.#ended ? 'no-more' : this.#taken;
-    this.#post.send(client, { type: 'stdin-wanted', job, session: client.session, ...this.#id, offset, again });
+    this.#post.send(client, {
+      type: 'stdin-wanted',
+      job,
+      session: client.session,
+      ...this.#id,
+      offset,
+      again,
+    });
   }
 
   /** What is sent again may overlap what has come, and what follows a loss comes too early. */

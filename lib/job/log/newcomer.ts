@@ -58,7 +58,10 @@ export class Newcomer {
     const { rank, incarnation } = this.#overlay.member;
     const index = this.#kept.findIndex(
       ({ entry, from }) =>
-        entry.type === 'hello' && entry.hello === hello && from.daemon === rank && from.incarnation === incarnation,
+        entry.type === 'hello' &&
+        entry.hello === hello &&
+        from.daemon === rank &&
+        from.incarnation === incarnation,
     );
     return index < 0 ? undefined : this.#kept.slice(index + 1);
   }

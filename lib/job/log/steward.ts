@@ -70,6 +70,9 @@ export class Steward {
     this.close();
     if (atMs === Infinity) return;
     const tick = (): void => this.#replica.outbox.put({ type: 'tick' });
-    this.#alarm = { atMs, timer: this.#overlay.clock.after(Math.max(0, atMs - this.#replica.timeMs()), tick) };
+    this.#alarm = {
+      atMs,
+      timer: this.#overlay.clock.after(Math.max(0, atMs - this.#replica.timeMs()), tick),
+    };
   }
 }

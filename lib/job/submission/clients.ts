@@ -97,7 +97,8 @@ export class Clients implements JobClient {
     const message = `the overlay closed before the job ended${cause ? `: ${cause.message}` : ''}`;
     this.#closed = new OverlayError('CLOSED', message, { cause });
     const waiting = this.#attaching.splice(0).map(({ submission }) => submission);
-    for (const submission of [...waiting, ...this.#attached.values()]) submission.abandon('CLOSED', message, cause);
+    for (const submission of [...waiting, ...this.#attached.values()])
+      submission.abandon('CLOSED', message, cause);
     this.#attached.clear();
     for (const { reject } of this.#inquiries.splice(0)) reject(this.#closed);
   }

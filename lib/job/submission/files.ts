@@ -46,6 +46,7 @@ async function* piecesOf(file: PreloadFile, parts: AsyncIterable<Uint8Array>): A
       part = part.subarray(fitting.length);
     }
   }
-  if (total !== file.sizeBytes) throw new Error(`the preloaded file ${file.name} has changed since the job began`);
+  if (total !== file.sizeBytes)
+    throw new Error(`the preloaded file ${file.name} has changed since the job began`);
   yield piece.subarray(0, filled);
 }

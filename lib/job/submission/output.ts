@@ -21,7 +21,11 @@ export class OutputReceiver {
   #discarding = false;
   #whenIdle: (() => void) | undefined;
 
-  constructor(listener: JobListener, confirm: (to: Life, batches: number) => void, failed: (error: unknown) => void) {
+  constructor(
+    listener: JobListener,
+    confirm: (to: Life, batches: number) => void,
+    failed: (error: unknown) => void,
+  ) {
     this.#listener = listener;
     this.#confirm = confirm;
     this.#failed = failed;
@@ -39,7 +43,8 @@ export class OutputReceiver {
   }
 
   resend(daemon: number): void {
-    for (const { life, taken } of this.#senders.values()) if (life.daemon === daemon) this.#confirm(life, taken);
+    for (const { life, taken } of this.#senders.values())
+      if (life.daemon === daemon) this.#confirm(life, taken);
   }
 
   discard(): void {
@@ -71,7 +76,9 @@ export class OutputReceiver {
     };
     this.#finishCall = finish;
     try {
-      const taking = this.#discarding ? undefined : this.#listener.output(batches.flatMap(({ chunks }) => chunks));
+      const taking = this.#discarding
+        ? undefined
+        : this.#listener.output(batches.flatMap(({ chunks }) => chunks));
       if (taking) taking.then(finish, fail);
       else finish();
     } catch (error) {

@@ -32,7 +32,10 @@ export class StdinSender {
   write(bytes: Uint8Array): Promise<boolean> {
     if (this.#closed || this.#ended) return Promise.resolve(false);
     for (let start = 0; start < bytes.length; start += JOB_LIMITS.pieceBytes) {
-      this.#pieces.push({ offset: this.#length + start, bytes: bytes.subarray(start, start + JOB_LIMITS.pieceBytes) });
+      this.#pieces.push({
+        offset: this.#length + start,
+        bytes: bytes.subarray(start, start + JOB_LIMITS.pieceBytes),
+      });
     }
     this.#length += bytes.length;
     const room = new Promise<boolean>((resolve) => this.#waiting.push(resolve));
@@ -121,7 +124,8 @@ export class StdinSender {
     for (const number of spec.stdin === 'all' ? ranks.keys() : [spec.stdin]) {
       const [rank, reader] = [ranks[number], this.#readers.get(number)];
       if (rank?.fate === 'waiting') return 0;
-      if (rank?.process === 'running') slowest = Math.min(slowest, reader?.attempt === rank.attempt ? reader.taken : 0);
+      if (rank?.process === 'running')
+        slowest = Math.min(slowest, reader?.attempt === rank.attempt ? reader.taken : 0);
     }
     return slowest;
   }

@@ -47,12 +47,17 @@ export class Submission implements JobHandle {
       this.#settle = (outcome) => ('result' in outcome ? resolve(outcome.result) : reject(outcome.error));
     });
     const confirm = (to: Life, batches: number): void => {
-      if (this.#job) context.post.send(to, { type: 'confirm', job: this.#job.id, session: this.#session, batches });
+      if (this.#job)
+        context.post.send(to, { type: 'confirm', job: this.#job.id, session: this.#session, batches });
     };
     this.#output = new OutputReceiver(listener, confirm, (error) => this.#fail(error));
     this.#stdin = new StdinSender(context.post, (rank) => {
       const limit = `${JOB_LIMITS.stdinReplayBytes / 2 ** 20} MiB`;
-      this.#fail(new Error(`rank ${rank} needs standard input again, which only its first client keeps, up to ${limit}`));
+      this.#fail(
+        new Error(
+          `rank ${rank} needs standard input again, which only its first client keeps, up to ${limit}`,
+        ),
+      );
     });
   }
 
@@ -91,7 +96,9 @@ export class Submission implements JobHandle {
   }
 
   offerHosts(hosts: readonly JobHost[]): void {
-    const living = withIncarnations(this.#context.overlay, hosts).filter(({ incarnation }) => incarnation > 0);
+    const living = withIncarnations(this.#context.overlay, hosts).filter(
+      ({ incarnation }) => incarnation > 0,
+    );
     this.#command({ type: 'offer', hosts: living });
   }
 
