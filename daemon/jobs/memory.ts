@@ -9,17 +9,15 @@ function mebibytes(bytes: number): string {
 /** Kills the ranks whose process groups grow past their limit. It costs nothing while no rank has one. */
 export class MemoryGuard {
   readonly #limits = new Map<SupervisedProcess, number>();
-  #timer: NodeJS.Timeout | undefined;
 
   watch(process: SupervisedProcess, limitBytes: number): void {
+    if (this.#limits.size === 0) setTimeout(() => this.#sample(), PROCESS_LIMITS.memorySampleMs).unref();
     this.#limits.set(process, limitBytes);
-    this.#timer ??= setTimeout(() => this.#sample(), PROCESS_LIMITS.memorySampleMs).unref();
   }
 
   #sample(): void {
     const limits = [...this.#limits];
     this.#limits.clear();
-    this.#timer = undefined;
     const usage = residentBytes(new Set(limits.flatMap(([{ group }]) => group ?? [])));
     for (const [process, limitBytes] of limits) {
       if (process.group === undefined) continue;

@@ -12,8 +12,8 @@ import { Submission, withIncarnations } from './submission.ts';
 
 interface Inquiry {
   readonly life: Life;
-  resolve(report: HostReport): void;
-  reject(error: OverlayError): void;
+  readonly resolve: (report: HostReport) => void;
+  readonly reject: (error: OverlayError) => void;
 }
 
 /** The jobs whose client is this daemon. */
