@@ -8,7 +8,10 @@ import { chmodSync, existsSync, readdirSync, rmSync } from 'node:fs';
 import { basename } from 'node:path';
 import * as esbuild from 'esbuild';
 
-const LAUNCHED_DAEMON = 'daemon/launched/main.ts';
+const LAUNCHED_DAEMONS = {
+  daemon: 'daemon/launched/main.ts',
+  'logging-daemon': 'daemon/launched/logging-main.ts',
+};
 
 const BUNDLING = {
   bundle: true,
@@ -42,9 +45,22 @@ async function bundleCommand(source) {
   chmodSync(outfile, 0o755);
 }
 
-async function bundleLaunchedDaemon() {
-  if (!existsSync(LAUNCHED_DAEMON)) return;
-  await esbuild.build({ ...BUNDLING, entryPoints: [LAUNCHED_DAEMON], outfile: 'dist/bundle/daemon.cjs' });
+/** A script whose value is a function from `require` to the entry's exports, and V8's compiled form of it. */
+async function bundleLaunchedDaemon([name, source]) {
+  const outfile = `dist/bundle/${name}.js`;
+  await esbuild.build({
+    ...BUNDLING,
+    entryPoints: [source],
+    outfile,
+    banner: {
+      js: `(function(require){'use strict';const module={exports:{}},importMetaUrl='file:///radixd';`,
+    },
+    footer: { js: 'return module.exports})' },
+  });
+  // In a process of its own, because V8 accepts the result only under the flags that made it.
+  execFileSync(process.execPath, ['scripts/compile-daemon.js', outfile, `dist/bundle/${name}.v8`], {
+    env: { ...process.env, NODE_OPTIONS: undefined },
+  });
 }
 
 export async function build() {
@@ -53,5 +69,8 @@ export async function build() {
   execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '--noCheck'], {
     stdio: ['ignore', 2, 2],
   });
-  await Promise.all([bundleLaunchedDaemon(), ...commandSources().map(bundleCommand)]);
+  await Promise.all([
+    ...Object.entries(LAUNCHED_DAEMONS).map(bundleLaunchedDaemon),
+    ...commandSources().map(bundleCommand),
+  ]);
 }

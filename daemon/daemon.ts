@@ -1,0 +1,91 @@
+import { randomBytes } from 'node:crypto';
+import { Engine } from '../lib/engine.ts';
+import { assert } from '../lib/errors.ts';
+import { engineOf, Member } from '../lib/member.ts';
+import { checkJoinOptions, resolveSettings } from '../lib/options.ts';
+import {
+  checkDaemonOptions,
+  checkSecret,
+  type DaemonJoinOptions,
+  type DaemonOptions,
+  type DaemonStartOptions,
+} from './options.ts';
+import { SILENT_LOG, socketRuntime } from './runtime.ts';
+import { OVERLAY_PATH } from './transport/connection.ts';
+import { Dialer, type Routes } from './transport/dialer.ts';
+import { advertisedAddress, parseEndpoint } from './transport/endpoint.ts';
+import { Listener } from './transport/listener.ts';
+
+/** @internal The key of a join option that is no part of the public interface. */
+export const ROUTES = Symbol('routes');
+
+const listeners = new WeakMap<Daemon, Listener>();
+
+/** A member of an overlay, on real sockets. */
+export class Daemon extends Member {
+  readonly #secret: string;
+
+  private constructor(engine: Engine, secret: string) {
+    super(engine);
+    this.#secret = secret;
+  }
+
+  /** Founds an overlay, as rank 0. */
+  static async start(options: DaemonStartOptions = {}): Promise<Daemon> {
+    checkDaemonOptions('start', options);
+    resolveSettings(options);
+    const { secret = newSecret() } = options;
+    const daemon = await Daemon.#listen(secret, options);
+    engineOf(daemon).found(options);
+    return daemon;
+  }
+
+  /** Joins an overlay through any living member in `contacts`, and resolves once it is in the view. */
+  static async join(options: DaemonJoinOptions): Promise<Daemon> {
+    checkDaemonOptions('join', options);
+    checkJoinOptions(options);
+    const daemon = await Daemon.#listen(options.secret, options);
+    try {
+      await engineOf(daemon).join(options);
+    } catch (error) {
+      listenerOf(daemon).close();
+      throw error;
+    }
+    return daemon;
+  }
+
+  /** Whoever holds this can join the overlay. It is a getter so that printing a daemon does not show it. */
+  get secret(): string {
+    return this.#secret;
+  }
+
+  static async #listen(secret: string, options: DaemonOptions & { [ROUTES]?: Routes }): Promise<Daemon> {
+    checkSecret(secret);
+    const endpoint = parseEndpoint(options.listen, options.advertise);
+    const log = options.logger ?? SILENT_LOG;
+    const listener = new Listener(secret, log);
+    const bound = await listener.listen(endpoint);
+    const engine = new Engine(socketRuntime(new Dialer(secret, options[ROUTES]), log), {
+      nonce: randomBytes(12).toString('base64url'),
+      address: (localHost) => advertisedAddress(endpoint, bound, localHost),
+    });
+    listener.serve(OVERLAY_PATH, (connection) => engine.accept(connection));
+    // Registered first, so that the port is free before anyone else hears of the end.
+    void engine.closed.then(() => listener.close());
+    const daemon = new Daemon(engine, secret);
+    listeners.set(daemon, listener);
+    return daemon;
+  }
+}
+
+/** @internal */
+export function newSecret(): string {
+  return randomBytes(32).toString('base64url');
+}
+
+/** @internal For serving clients that hold the secret but are not members, on a path of their own. */
+export function listenerOf(daemon: Daemon): Listener {
+  const listener = listeners.get(daemon);
+  assert(listener, 'every daemon has a listener');
+  return listener;
+}

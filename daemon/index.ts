@@ -1,0 +1,29 @@
+export { OverlayError, type OverlayErrorCode } from '../lib/errors.ts';
+export type { Member } from '../lib/member.ts';
+export type { FlowLimits, Keepalive, KeepaliveProfile } from '../lib/options.ts';
+export { type RingOptions, ringStrategy } from '../lib/reliable/ring.ts';
+export type * from '../lib/reliable/strategy.ts';
+export type { Log } from '../lib/runtime.ts';
+export { routingTree } from '../lib/tree.ts';
+export type {
+  CallOptions,
+  CloseOptions,
+  CloseReason,
+  Closure,
+  Death,
+  DeathCause,
+  FailurePolicy,
+  FenceOptions,
+  FenceResult,
+  Group,
+  GroupOptions,
+  Handler,
+  Loss,
+  MessageInfo,
+  Peer,
+  Stats,
+  View,
+  Warning,
+} from '../lib/types.ts';
+export { Daemon } from './daemon.ts';
+export type { DaemonJoinOptions, DaemonStartOptions } from './options.ts';

@@ -1,0 +1,59 @@
+// The daemon that a launcher starts. It runs from memory: see launcher/agents/boot.ts.
+import { writeSync } from 'node:fs';
+import { messageOf } from '../../lib/errors.ts';
+import type { Log } from '../../lib/runtime.ts';
+import { Daemon, ROUTES } from '../daemon.ts';
+import { SILENT_LOG } from '../runtime.ts';
+import { becomeDaemonProcess, exitSoon, serveUntilClosed } from '../serve.ts';
+import { HELD_PREFIX, HELD_VARIABLES, type LaunchOrder, REPORT_MARK, type ReportState } from './protocol.ts';
+import { RoutesToLauncher } from './routes.ts';
+
+/** False if nobody listens any more. */
+function report(state: ReportState, text: string): boolean {
+  try {
+    writeSync(1, `${REPORT_MARK} ${state} ${text.replaceAll('\n', ' ')}\n`);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+function restoreHeldVariables(): void {
+  for (const name of HELD_VARIABLES) {
+    const value = process.env[HELD_PREFIX + name];
+    if (value !== undefined) process.env[name] = value;
+    delete process.env[HELD_PREFIX + name];
+  }
+}
+
+async function join(order: LaunchOrder, logger: Log): Promise<Daemon> {
+  const node = process.env.SLURMD_NODENAME ?? '';
+  const rank = typeof order.rank === 'number' ? order.rank : order.rank[node];
+  if (rank === undefined) throw new Error(`no daemon was asked for on the node "${node}"`);
+  const { secret, contacts, listen, joinTimeoutMs: timeoutMs } = order;
+  const common = { secret, rank, listen, timeoutMs, logger };
+  if (order.launcherHosts === undefined) return Daemon.join({ ...common, contacts, advertise: '127.0.0.1' });
+  const routes = new RoutesToLauncher(order.launcherHosts);
+  const options = { ...common, contacts: routes.expand(contacts), [ROUTES]: routes };
+  return Daemon.join(options);
+}
+
+export async function main(order: LaunchOrder, log: Log = SILENT_LOG): Promise<void> {
+  process.title = 'radixd';
+  becomeDaemonProcess();
+  restoreHeldVariables();
+  let daemon: Daemon;
+  try {
+    daemon = await join(order, log);
+  } catch (error) {
+    report('failed', `its daemon cannot join: ${messageOf(error)}`);
+    return exitSoon(1);
+  }
+  const served = serveUntilClosed(daemon, log);
+  // The launcher has given up on this daemon, and may want its rank for another.
+  if (!report('up', String(process.pid))) await daemon.close();
+  const { reason, error } = await served;
+  // Any other end is either no fault or one that the launcher sees for itself.
+  if (reason === 'error') process.stderr.write(`radixd: ${error?.stack}\n`);
+  exitSoon(reason === 'error' ? 1 : 0);
+}
