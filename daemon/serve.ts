@@ -2,6 +2,7 @@ import { messageOf } from '../lib/errors.ts';
 import type { Log } from '../lib/runtime.ts';
 import type { Closure } from '../lib/types.ts';
 import type { Daemon } from './daemon.ts';
+import { attachJobs } from './jobs/index.ts';
 import { DAEMON_LIMITS } from './limits.ts';
 
 /** Makes this process outlive its terminal or ssh connection. */
@@ -18,7 +19,7 @@ export function becomeDaemonProcess(): void {
  * SIGTERM or SIGINT is a preemption notice: the ranks get their grace time, and the daemon leaves.
  */
 export async function serveUntilClosed(daemon: Daemon, log: Log): Promise<Closure> {
-  const jobs = { preempt: async () => {}, closed: daemon.closed };
+  const jobs = attachJobs(daemon, { log });
   let leaving = false;
   const leave = (signal: NodeJS.Signals): void => {
     // A second Ctrl-C does not wait; the watcher ends the ranks. Schedulers repeat SIGTERM without meaning that.
