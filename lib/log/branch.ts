@@ -3,7 +3,7 @@ import type { Hop } from '../link/hop.ts';
 import type { Roster, Slot } from '../membership/roster.ts';
 import { type Bye, encodeMessage, type Held } from '../wire/messages.ts';
 import { Downlink } from './downlink.ts';
-import { mergeStatuses, type Status, sameHeld } from './status.ts';
+import { mergeStatuses, NO_STATUS, type Status, sameHeld } from './status.ts';
 import { Uplink } from './uplink.ts';
 
 /** This daemon's place in the tree of the newest view, and its part in spreading the log along it. */
@@ -49,6 +49,7 @@ export class Branch {
   status(): Status {
     const { log, lease, xcasts } = this.#core;
     const { tip } = log;
+    if (tip !== this.#wired) return NO_STATUS;
     const pulse = lease.pulse?.[0] === tip.term ? lease.pulse[1] : null;
     return mergeStatuses(
       { index: log.last, held: xcasts.held(), pulse, edges: [] },
