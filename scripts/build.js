@@ -41,7 +41,9 @@ function commandSources() {
 async function bundleCommand(source) {
   const outfile = `dist/bin/${basename(source, '.ts')}.cjs`;
   const js = `'use strict';const importMetaUrl=require('node:url').pathToFileURL(__filename).href;`;
-  await esbuild.build({ ...BUNDLING, entryPoints: [source], outfile, banner: { js } });
+  // Few runs need these two, and a command would have to parse them at every start.
+  const external = [...BUNDLING.external, 'yargs', 'pino'];
+  await esbuild.build({ ...BUNDLING, external, entryPoints: [source], outfile, banner: { js } });
   chmodSync(outfile, 0o755);
 }
 

@@ -4,15 +4,21 @@ export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
 
-/** `rank 3`, or `ranks 0-3, 8`. A list of many runs is cut short. */
-export function numbered(noun: string, numbers: readonly number[]): string {
+/** `0-3` and `8`, in order. */
+export function runsOf(numbers: readonly number[]): string[] {
   const runs: [number, number][] = [];
   for (const number of numbers.toSorted((a, b) => a - b)) {
     const run = runs.at(-1);
     if (run?.[1] === number - 1) run[1] = number;
     else runs.push([number, number]);
   }
-  const shown = runs.slice(0, 12).map(([first, last]) => (first === last ? `${first}` : `${first}-${last}`));
+  return runs.map(([first, last]) => (first === last ? `${first}` : `${first}-${last}`));
+}
+
+/** `rank 3`, or `ranks 0-3, 8`. A list of many runs is cut short. */
+export function numbered(noun: string, numbers: readonly number[]): string {
+  const runs = runsOf(numbers);
+  const shown = runs.slice(0, 12);
   return `${noun}${numbers.length === 1 ? '' : 's'} ${shown.join(', ')}${runs.length > shown.length ? ', …' : ''}`;
 }
 

@@ -1,0 +1,74 @@
+import { isUtf8 } from 'node:buffer';
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { STATUS } from '../../lib/job/events.ts';
+import { LaunchError } from '../errors.ts';
+import type { LaunchResult } from '../events.ts';
+import { launch } from '../launch.ts';
+import { Patience } from '../patience.ts';
+import { letGoOfTerminal } from '../stdio/descriptors.ts';
+import { standardOutlets } from '../stdio/outlets.ts';
+import { outputFailed } from '../verdicts.ts';
+import { type CommandLine, parseCommandLine } from './command-line.ts';
+import { RADIXRUN_MANUAL } from './manual.ts';
+import { LaunchProgress } from './progress.ts';
+import { print, report, say } from './report.ts';
+import { relaySignals } from './signals.ts';
+
+type Ending = Pick<LaunchResult, 'status' | 'outcome'>;
+
+/** The `radixrun` command. It ends the process. */
+export async function main(words: readonly string[]): Promise<never> {
+  const { stdout, stderr } = standardOutlets();
+  let unwritten: Error | undefined;
+  stdout.onFailure((error) => (unwritten = error));
+  const { status, outcome } = await obey(words).catch(refuse);
+  const patience = new Patience(() => {});
+  if (outcome === 'cancelled' || outcome === 'timed-out') patience.endsIn(0);
+  await patience.awaits(stdout.flush());
+  // A job has judged its own output. This is about a map or a help text.
+  const lost = status === 0 && unwritten ? outputFailed(unwritten) : undefined;
+  if (lost?.message) say(lost.message);
+  await patience.awaits(stderr.flush());
+  letGoOfTerminal();
+  process.exit(lost?.status ?? status);
+}
+
+async function obey(words: readonly string[]): Promise<Ending> {
+  checkEncoding(words);
+  if (words.length === 0) throw new LaunchError('no program to run was given: see radixrun --help');
+  const line = parseCommandLine(words, process.env);
+  if (line.shows) {
+    print('stdout', await textOf(line.shows));
+    return { status: 0, outcome: 'succeeded' };
+  }
+  for (const warning of line.warnings) say(`warning: ${warning}`);
+  const job = launch(line.options);
+  const progress = new LaunchProgress(standardOutlets().stderr);
+  job.on('event', (event) => {
+    progress.update(event);
+    report(event, line);
+  });
+  return job.result.finally(relaySignals(job));
+}
+
+function refuse(error: unknown): Ending {
+  say(error instanceof LaunchError ? error.message : `internal error: ${(error as Error).stack}`);
+  return { status: STATUS.notStarted, outcome: 'not-started' };
+}
+
+async function textOf(what: NonNullable<CommandLine['shows']>): Promise<string> {
+  if (what === 'version') {
+    const { version } = createRequire(import.meta.url)('#package') as { version: string };
+    return `radixrun ${version}\n`;
+  }
+  const { completionScript, helpText } = await import('./help.ts');
+  return what === 'help' ? helpText(RADIXRUN_MANUAL) : completionScript(RADIXRUN_MANUAL);
+}
+
+/** Node replaces bytes that are not UTF-8, and a rank must not get other arguments than the user gave. */
+function checkEncoding(words: readonly string[]): void {
+  if (process.platform !== 'linux' || !words.some((word) => word.includes('\ufffd'))) return;
+  if (isUtf8(readFileSync('/proc/self/cmdline'))) return;
+  throw new LaunchError('an argument is not valid UTF-8, and would not reach the ranks unchanged');
+}

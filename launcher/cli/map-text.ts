@@ -1,0 +1,31 @@
+import { counted, runsOf } from '../../lib/job/words.ts';
+import type { MappedRank } from '../events.ts';
+
+export function mapAsJson(ranks: readonly MappedRank[]): string {
+  return `${JSON.stringify({ ranks: ranks.map(({ rank, host, cpus }) => ({ rank, host, cpus })) })}\n`;
+}
+
+/** The ranks under their hosts. `commands` are the job's programs. */
+export function mapAsText(ranks: readonly MappedRank[], commands: readonly string[]): string {
+  const byHost = new Map<string, string[]>();
+  for (const { rank, host, program, cpus } of ranks) {
+    const lines = byHost.get(host) ?? [];
+    byHost.set(host, lines);
+    lines.push(`  rank ${rank}: ${commands[program]}${cpus ? `, on CPUs ${cpuList(cpus)}` : ''}\n`);
+  }
+  const sections = [...byHost].map(
+    ([host, lines]) => `${host}: ${counted(lines.length, 'rank')}\n${lines.join('')}`,
+  );
+  return `${counted(ranks.length, 'rank')} on ${counted(byHost.size, 'host')}\n${sections.join('')}`;
+}
+
+export function bindingsAsText(ranks: readonly MappedRank[]): string {
+  const line = ({ rank, host, cpus }: MappedRank): string =>
+    `rank ${rank} on ${host} is ${cpus ? `bound to CPUs ${cpuList(cpus)}` : 'not bound'}\n`;
+  return ranks.map(line).join('');
+}
+
+/** As taskset writes it: `0-3,8`. */
+function cpuList(cpus: readonly number[]): string {
+  return runsOf(cpus).join(',');
+}

@@ -1,0 +1,44 @@
+import type { LaunchEvent } from '../events.ts';
+import { terminalState } from '../stdio/descriptors.ts';
+import type { Outlet } from '../stdio/outlet.ts';
+
+/** A launch that is over sooner shows nothing. */
+const QUIET_MS = 1000;
+const REDRAW_MS = 250;
+const NAMED_HOSTS = 6;
+
+/** On a terminal, one line that says which hosts a slow launch waits for. */
+export class LaunchProgress {
+  readonly #outlet: Outlet;
+  readonly #waiting = new Set<string>();
+  readonly #since = performance.now();
+  readonly #timer: NodeJS.Timeout | undefined;
+  #up = 0;
+
+  constructor(outlet: Outlet) {
+    this.#outlet = outlet;
+    const canRedraw = outlet.isTerminal && process.env.TERM !== 'dumb';
+    this.#timer = canRedraw ? setInterval(() => this.#draw(), REDRAW_MS).unref() : undefined;
+  }
+
+  update(event: LaunchEvent): void {
+    if (event.type === 'daemon-start') this.#waiting.add(event.host);
+    else if (event.type === 'host-failed') this.#waiting.delete(event.host);
+    else if (event.type === 'daemon-up' && this.#waiting.delete(event.host)) this.#up++;
+    else if (event.type === 'map' || event.type === 'job-end') {
+      clearInterval(this.#timer);
+      this.#outlet.showStatus('');
+    }
+  }
+
+  #draw(): void {
+    const elapsedMs = performance.now() - this.#since;
+    if (elapsedMs < QUIET_MS || this.#waiting.size === 0 || terminalState() === 'background') return;
+    const names = [...this.#waiting].slice(0, NAMED_HOSTS).join(', ');
+    const more = this.#waiting.size > NAMED_HOSTS ? ` and ${this.#waiting.size - NAMED_HOSTS} more` : '';
+    const count = `${this.#up} of ${this.#up + this.#waiting.size} hosts up`;
+    this.#outlet.showStatus(
+      `radixrun: ${count} after ${Math.floor(elapsedMs / 1000)} s, waiting for ${names}${more}`,
+    );
+  }
+}

@@ -1,0 +1,62 @@
+/** What the command says about a job. All of it goes to standard error, but for the map of --do-not-launch. */
+import type { LossCause } from '../../lib/job/events.ts';
+import { numbered } from '../../lib/job/words.ts';
+import type { LaunchEvent, MappedRank } from '../events.ts';
+import { standardOutlets } from '../stdio/outlets.ts';
+import type { CommandLine } from './command-line.ts';
+import { bindingsAsText, mapAsJson, mapAsText } from './map-text.ts';
+
+const NOTICED: Readonly<Record<LossCause, string>> = {
+  gone: 'gone (its connection was refused)',
+  silent: 'silent (it answered no keepalive)',
+  preempted: 'preempted (it was told to leave)',
+};
+
+export function print(stream: 'stdout' | 'stderr', text: string): void {
+  standardOutlets()[stream].write('radixrun', Buffer.from(text));
+}
+
+export function say(message: string): void {
+  print('stderr', `radixrun: ${message}\n`);
+}
+
+export function report(event: LaunchEvent, line: CommandLine): void {
+  switch (event.type) {
+    case 'host-lost':
+      return say(lossLine(event));
+    case 'warning':
+      return say(`warning: ${event.message}`);
+    case 'log':
+      return print('stderr', `[${event.host}] ${event.line}\n`);
+    case 'map':
+      return showMap(event.ranks, line);
+    case 'job-end':
+      return event.message === '' ? undefined : say(event.message);
+    default:
+      return undefined;
+  }
+}
+
+export function lossLine({
+  host,
+  daemon,
+  cause,
+  ranks,
+  heir,
+  heirHost,
+}: Extract<LaunchEvent, { type: 'host-lost' }>): string {
+  const gone = ranks.length === 0 ? 'no rank' : numbered('rank', ranks);
+  const seat =
+    heir === null
+      ? 'it had no children, so nobody took its place'
+      : `${heirHost} (daemon ${heir}) took its place`;
+  return `lost ${host}: daemon ${daemon} is ${NOTICED[cause]}; ${gone} went with it; ${seat}`;
+}
+
+function showMap(ranks: readonly MappedRank[], { options, display, json }: CommandLine): void {
+  if (!options.doNotLaunch && !display) return;
+  const stream = options.doNotLaunch ? 'stdout' : 'stderr';
+  const commands = (options.programs ?? []).map(({ command }) => command?.[0] ?? '');
+  if (json) print(stream, mapAsJson(ranks));
+  else print(stream, display === 'bindings' ? bindingsAsText(ranks) : mapAsText(ranks, commands));
+}

@@ -1,0 +1,18 @@
+import type { JobClient } from '../lib/job/client.ts';
+import type { HostReport } from '../lib/job/spec.ts';
+import type { StartFailure } from './agents/index.ts';
+import type { Host } from './hosts/pool.ts';
+
+export type HostStart = { readonly state: 'up'; readonly daemon: number } | StartFailure;
+
+/** The daemons that a job runs on. A launch knows them through this alone, whoever started them. */
+export interface Cluster {
+  readonly client: JobClient;
+  /** Starts a daemon on each host that has no living one. Gives a promise for each host; none rejects. */
+  up(hosts: readonly Host[], signal?: AbortSignal): Promise<HostStart>[];
+  /** Asks a host that is up about its machine. Rejects with a LaunchError if it is lost first. */
+  describe(host: Host): Promise<HostReport>;
+  hostOf(daemon: number): string | undefined;
+  /** Ends what was started for this job. */
+  close(): Promise<void>;
+}

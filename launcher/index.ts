@@ -1,0 +1,5 @@
+export type { Exit, Failure, OutputChunk } from '../lib/job/events.ts';
+export { LaunchError } from './errors.ts';
+export type { LaunchEvent, LaunchEvents, LaunchResult, MappedRank } from './events.ts';
+export { type Launch, launch } from './launch.ts';
+export type { LaunchOptions, ProgramOptions } from './options.ts';

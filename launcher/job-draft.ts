@@ -1,0 +1,47 @@
+import type { JobSpec, OutputMode, Policy, Program } from '../lib/job/spec.ts';
+import { LaunchError } from './errors.ts';
+import type { Emit } from './events.ts';
+import type { LaunchOptions } from './options.ts';
+import { Preload } from './preload.ts';
+import { resolvePrograms } from './programs.ts';
+import type { Started } from './start.ts';
+
+/** A job as far as it is known before its hosts are. */
+export class JobDraft {
+  readonly preload = new Preload();
+  readonly #programs: readonly Program[];
+  readonly #policy: Policy;
+  readonly #stdin: JobSpec['stdin'];
+
+  constructor(options: LaunchOptions, policy: Policy, emit: Emit) {
+    this.#programs = resolvePrograms(options, this.preload, emit);
+    this.#policy = policy;
+    this.#stdin = (options.stdin ?? 'ignore') === 'ignore' ? 'none' : (options.stdinTo ?? 0);
+  }
+
+  specFor({ hosts, ranks }: Started, output: OutputMode): JobSpec {
+    checkRank('--stdin', this.#stdin, ranks.length);
+    checkRank('--success', this.#policy.success, ranks.length);
+    const indexOf = new Map(hosts.map(({ name }, index) => [name, index]));
+    const placed = ranks.map(({ host, program, cpus }) => ({
+      host: indexOf.get(host) as number,
+      program,
+      ...(cpus && { cpus }),
+    }));
+    return {
+      programs: this.#programs,
+      hosts,
+      work: { kind: 'ranks', ranks: placed },
+      policy: this.#policy,
+      output,
+      stdin: this.#stdin,
+      preload: this.preload.files,
+    };
+  }
+}
+
+function checkRank(flag: string, rank: number | string, size: number): void {
+  if (typeof rank === 'number' && rank >= size) {
+    throw new LaunchError(`${flag} names rank ${rank}, but the job's last rank is ${size - 1}`);
+  }
+}

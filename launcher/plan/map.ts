@@ -1,0 +1,117 @@
+/** Gives each rank its host and CPUs, from the request and from what the hosts say about their machines. */
+import { bindRanks, capacityOf, countObjects, cpusOfCores } from '../../lib/job/binding.ts';
+import { JOB_LIMITS } from '../../lib/job/limits.ts';
+import { type Layout, PlacementError, place } from '../../lib/job/placement.ts';
+import type { HostReport } from '../../lib/job/spec.ts';
+import { LaunchError } from '../errors.ts';
+import type { MappedRank } from '../events.ts';
+import type { Host, Pool } from '../hosts/pool.ts';
+import type { Mapping } from './mapping.ts';
+import { hostsOf, type PlacementRequest, type ProgramPlacement } from './request.ts';
+
+export type Machine = Pick<HostReport, 'cores' | 'cpus'>;
+/** By host name. */
+export type Machines = ReadonlyMap<string, Machine>;
+
+/** The hosts that must tell about their machines before the ranks can be placed. */
+export function hostsToAsk(request: PlacementRequest): Host[] {
+  const { mapping, programs } = request;
+  if (mapping.layout === 'seq' || mapping.layout === 'rankfile') return [];
+  const asksAll = limitsSlotsToCpus(mapping) || (mapping.pattern?.per ?? 'host') !== 'host';
+  // Every host takes at least one rank, so n ranks never reach past n hosts.
+  const reach = programs.reduce((sum, { count }) => sum + (count ?? Infinity), 0);
+  const pools = request.pools.map((pool) => ({ ...pool, hosts: pool.hosts.slice(0, reach) }));
+  return hostsOf({ pools }).filter((host) => asksAll || host.slots === undefined);
+}
+
+export function wantsBinding({ mapping, rankfile }: PlacementRequest): boolean {
+  if (mapping.bindingIs === 'never') return false;
+  return mapping.binding !== undefined || rankfile?.some(({ cores }) => cores !== undefined) === true;
+}
+
+export function slotsOf(host: Host, mapping: Mapping, machine: Machine | undefined): number {
+  if (!machine) return host.slots ?? 1;
+  const units = mapping.unit === 'hwthread' ? machine.cpus.length || machine.cores : machine.cores;
+  const slots = host.slots ?? units;
+  if (!mapping.binding || !limitsSlotsToCpus(mapping) || machine.cpus.length === 0) return slots;
+  // A host that has room for none keeps a slot, so that binding can say what does not fit.
+  return Math.min(slots, Math.max(1, capacityOf(machine, mapping.binding)));
+}
+
+export function placeRanks(request: PlacementRequest, machines: Machines): MappedRank[] {
+  const { rankBy, oversubscribe } = request.mapping;
+  const programs = request.programs.map((program) => ({
+    count: program.count,
+    pool: program.pool,
+    layout: layoutOf(program, request.pools[program.pool] as Pool, request.mapping, machines),
+  }));
+  const policy = { rankBy, oversubscribe, maxRanks: JOB_LIMITS.maxRanks };
+  return explained('', () => place(programs, policy)).map((placed, rank) => ({ rank, ...placed }));
+}
+
+/** `machines` must hold every host that has a rank. */
+export function bindAll(
+  request: PlacementRequest,
+  ranks: readonly MappedRank[],
+  machines: Machines,
+): MappedRank[] {
+  const byHost = new Map<string, MappedRank[]>();
+  for (const rank of ranks) (byHost.get(rank.host) ?? byHost.set(rank.host, []).get(rank.host))?.push(rank);
+  const bound = [...ranks];
+  for (const [host, local] of byHost) {
+    const sets = explained(`cannot bind on ${host}: `, () =>
+      bindHost(request, local, machines.get(host) as Machine),
+    );
+    for (const [index, rank] of local.entries()) {
+      const cpus = sets[index];
+      if (cpus) bound[rank.rank] = { ...rank, cpus };
+    }
+  }
+  return bound;
+}
+
+function bindHost(
+  { mapping, rankfile }: PlacementRequest,
+  ranks: readonly MappedRank[],
+  machine: Machine,
+): (number[] | undefined)[] {
+  const named = ranks.map(({ rank }) => rankfile?.[rank]?.cores);
+  const isNamed = named.some((cores) => cores !== undefined);
+  try {
+    if (machine.cpus.length === 0)
+      throw new PlacementError('its system does not list its CPUs; use --bind-to none');
+    if (isNamed) return named.map((cores) => cores && cpusOfCores(machine, cores));
+    return mapping.binding ? bindRanks(machine, mapping.binding, ranks.length) : [];
+  } catch (error) {
+    const isOptional = mapping.bindingIs === 'optional' && (!isNamed || machine.cpus.length === 0);
+    if (error instanceof PlacementError && isOptional) return [];
+    throw error;
+  }
+}
+
+function layoutOf(program: ProgramPlacement, pool: Pool, mapping: Mapping, machines: Machines): Layout {
+  const { layout } = mapping;
+  if (layout === 'seq' || layout === 'rankfile') return { kind: 'seq', sequence: pool.sequence };
+  const hosts = pool.hosts.map((host) => ({
+    name: host.name,
+    slots: slotsOf(host, mapping, machines.get(host.name)),
+    maxSlots: host.maxSlots ?? Infinity,
+  }));
+  const { ranks = program.ranksPerHost, per = 'host' } = mapping.pattern ?? {};
+  if (ranks === undefined) return { kind: layout === 'node' ? 'node' : 'slot', hosts };
+  const objectsOn = (name: string): number =>
+    Math.max(1, countObjects(machines.get(name) ?? { cpus: [] }, per));
+  return { kind: 'ppr', hosts: hosts.map((host) => ({ ...host, ranks: ranks * objectsOn(host.name) })) };
+}
+
+function limitsSlotsToCpus({ binding }: Mapping): boolean {
+  return binding !== undefined && binding.width > 1 && !binding.overload;
+}
+
+function explained<T>(prefix: string, action: () => T): T {
+  try {
+    return action();
+  } catch (error) {
+    throw error instanceof PlacementError ? new LaunchError(prefix + error.message) : error;
+  }
+}

@@ -1,0 +1,84 @@
+/** All that the options and their files say about placement, read before any host is contacted. */
+import { programsOf } from '../check-options.ts';
+import { LaunchError } from '../errors.ts';
+import { type Host, HostSource, type Pool } from '../hosts/pool.ts';
+import { type RankfileEntry, readRankfile } from '../hosts/rankfile.ts';
+import type { LaunchOptions, ProgramOptions } from '../options.ts';
+import { type Mapping, parseMapping } from './mapping.ts';
+
+export interface PlacementRequest {
+  readonly mapping: Mapping;
+  readonly source: HostSource;
+  readonly pools: readonly Pool[];
+  readonly programs: readonly ProgramPlacement[];
+  readonly rankfile: readonly RankfileEntry[] | undefined;
+}
+
+export interface ProgramPlacement {
+  readonly count: number | undefined;
+  readonly ranksPerHost: number | undefined;
+  /** An index into `pools`. */
+  readonly pool: number;
+}
+
+export function readRequest(options: LaunchOptions, env: NodeJS.ProcessEnv): PlacementRequest {
+  const mapping = parseMapping(options);
+  const source = new HostSource(options, env, mapping.excludesThisMachine);
+  const given = programsOf(options);
+  const isListed = mapping.layout === 'seq' || mapping.layout === 'rankfile';
+  if (given.some(({ ranksPerHost }) => ranksPerHost !== undefined) && (isListed || mapping.pattern)) {
+    throw new LaunchError(`-N and --map-by ${mapping.layout} both say how many ranks a host gets: use one`);
+  }
+  // Programs that name the same hosts share their slots.
+  const keys = given.map((program) => keyOf(namesHosts(program) && !mapping.file ? program : given[0]));
+  const distinct = [...new Set(keys)];
+  const named = distinct.map((key) => source.named(given[keys.indexOf(key)] as ProgramOptions));
+  const programs = given.map(({ ranks, ranksPerHost }, index) => ({
+    count: ranks,
+    ranksPerHost,
+    pool: distinct.indexOf(keys[index] as string),
+  }));
+  if (mapping.file === undefined) {
+    const pools = named.map((pool) => pool ?? source.thisMachine());
+    return { mapping, source, pools, programs, rankfile: undefined };
+  }
+  const { pool, rankfile } = readListFile(mapping.layout, mapping.file, source, named[0]);
+  return { mapping, source, pools: [pool], programs, rankfile };
+}
+
+/** Each host once, in the order given. */
+export function hostsOf({ pools }: Pick<PlacementRequest, 'pools'>): Host[] {
+  const hosts = new Map<string, Host>();
+  for (const host of pools.flatMap((pool) => pool.hosts))
+    if (!hosts.has(host.name)) hosts.set(host.name, host);
+  return [...hosts.values()];
+}
+
+function namesHosts({ hosts, hostfile }: ProgramOptions): boolean {
+  return hosts !== undefined || hostfile !== undefined;
+}
+
+function keyOf(program: ProgramOptions | undefined): string {
+  return JSON.stringify([program?.hosts, program?.hostfile]);
+}
+
+/** The file gives the sequence. If hosts are named besides, they say how to reach each. */
+function readListFile(
+  layout: Mapping['layout'],
+  path: string,
+  source: HostSource,
+  named: Pool | undefined,
+): { pool: Pool; rankfile: RankfileEntry[] | undefined } {
+  const names = named?.hosts.map(({ name }) => name);
+  const rankfile = layout === 'rankfile' ? readRankfile(path, names) : undefined;
+  const listed = rankfile
+    ? source.poolOf(rankfile.map(({ host }) => host))
+    : (source.named({ hostfile: path }) as Pool);
+  if (rankfile && listed.sequence.length < rankfile.length) {
+    throw new LaunchError(`the rankfile ${path} uses a host that is excluded`);
+  }
+  const known = names && new Set(names);
+  const stranger = listed.hosts.find(({ name }) => known?.has(name) === false);
+  if (stranger) throw new LaunchError(`${path}: ${stranger.name} is not among the job's hosts`);
+  return { pool: { hosts: (named ?? listed).hosts, sequence: listed.sequence }, rankfile };
+}

@@ -1,0 +1,52 @@
+// Launches jobs one after the other on the hosts node1 to node8, and checks each one's status and output, and
+// that it leaves nothing on any host. Run it on the head host of a test net:
+//
+//   test/testnet up 8 && test/testnet run node scripts/accept/launches.js [COUNT]; test/testnet down
+import { execFileSync, spawnSync } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+
+const RADIXRUN = fileURLToPath(new URL('../../dist/bin/radixrun.cjs', import.meta.url));
+const TESTNET = fileURLToPath(new URL('../../test/testnet', import.meta.url));
+const HOSTS = Array.from({ length: 8 }, (_, index) => `node${index + 1}`);
+const HANG_MS = 60_000;
+
+const everyHost = HOSTS.map((host) => `${host}\n`).join('');
+const onRank = (rank, action) => `[ $RADIXRUN_RANK = ${rank} ] && ${action}; exec sleep 3600`;
+const JOBS = [
+  { args: ['hostname'], status: 0, stdout: everyHost },
+  { args: ['--radix', '2', 'sh', '-c', 'sleep 3600 & hostname'], status: 0, stdout: everyHost },
+  { args: ['sh', '-c', onRank(5, 'exit 7')], status: 7, stdout: '' },
+  { args: ['--radix', '2', '--strategy', 'ring', 'hostname'], status: 0, stdout: everyHost },
+  { args: ['no-such-program'], status: 127, stdout: '' },
+];
+
+/** Asks each host, in one shell, for its processes and temporary files. */
+function leftovers() {
+  const script = `for host; do "$0" pids $host; "$0" on $host sh -c 'find "$TMPDIR" /dev/shm -mindepth 1'; done`;
+  return execFileSync('sh', ['-c', script, TESTNET, ...HOSTS], { encoding: 'utf8' });
+}
+
+async function faultOf({ args, status, stdout }) {
+  const options = { encoding: 'utf8', timeout: HANG_MS, killSignal: 'SIGKILL' };
+  const ran = spawnSync(process.execPath, [RADIXRUN, '--host', HOSTS.join(), ...args], options);
+  if (ran.error) return `it hung or did not run: ${ran.error.message}`;
+  if (ran.status !== status) return `status ${ran.status} in place of ${status}: ${ran.stderr}`;
+  if (ran.stdout.split(/^/m).sort().join('') !== stdout) return `wrong output: ${ran.stdout}`;
+  for (const deadline = Date.now() + HANG_MS; leftovers() !== ''; await sleep(50)) {
+    if (Date.now() > deadline) return `it left these: ${leftovers()}`;
+  }
+  return undefined;
+}
+
+const count = Number(process.argv[2] ?? 200);
+let faults = 0;
+for (let done = 0; done < count; done++) {
+  const job = JOBS[done % JOBS.length];
+  const fault = await faultOf(job);
+  if (fault === undefined) continue;
+  faults++;
+  console.error(`Launch ${done + 1} (${job.args.join(' ')}): ${fault}`);
+}
+console.log(`${count} launches, ${faults} with a hang, a wrong result or a leftover`);
+process.exitCode = faults === 0 ? 0 : 1;
