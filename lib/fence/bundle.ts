@@ -16,7 +16,7 @@ const terms = record({
   name: text,
   /** Null stands for the members of the oldest view in which any of them entered. */
   members: nullable(runs),
-  /** A group's epoch: a rank that has joined since is not the group's member. */
+  /** A rank that has joined since this epoch is no member. */
   asOf: nullable(whole),
   onFailure: oneOf('error', 'continue'),
   /** Of the view in which the call was made. */

@@ -7,10 +7,11 @@ import { abortable } from '../promises.ts';
 import type { CallOptions, FenceOptions, FenceResult, Group, GroupOptions } from '../types.ts';
 import { borrowPayload, decodePayload, encodePayload } from '../wire/payload.ts';
 import { fromRuns, toRuns } from '../wire/ranks.ts';
-import { type FenceSuccess, noteDeaths, type Party } from './fences.ts';
+import type { FenceSuccess } from './fences.ts';
+import { noteDeaths, type Party } from './party.ts';
 
 function partyOf({ roster, self }: Core, members: readonly number[] | undefined): Party {
-  if (members === undefined) return { members: null, asOf: null, lost: new Set() };
+  if (members === undefined) return { members: null, asOf: roster.epoch, lost: new Set() };
   if (!Array.isArray(members)) refuse('members', 'an array of ranks', members);
   for (const rank of members) checkRank('each of members', rank);
   if (!members.includes(self.rank)) {
@@ -74,7 +75,7 @@ class AgreedGroup implements Group {
     this.members = Object.freeze(fromRuns(outcome.to));
     this.failed = Object.freeze(fromRuns(outcome.failed));
     this.#party = { members: outcome.to, asOf: entry.roster.epoch, lost: new Set() };
-    this.#unwatch = core.applier.watchViews((roster, previous) => noteDeaths(this.#party, roster, previous));
+    this.#unwatch = core.applier.watchViews((roster) => noteDeaths(this.#party, roster));
   }
 
   async fence<T>(name: string, options: Omit<FenceOptions<T>, 'members'> = {}): Promise<FenceResult<T>> {

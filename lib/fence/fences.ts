@@ -7,19 +7,12 @@ import { type Deferred, deferred, watchSignal } from '../promises.ts';
 import { Queue } from '../queue.ts';
 import type { FailurePolicy } from '../types.ts';
 import { entryBody, type FenceOutcome, fenceOutcome } from '../wire/entries.ts';
-import { fromRuns, inRuns, type Runs, toRuns } from '../wire/ranks.ts';
+import { fromRuns, inRuns, toRuns } from '../wire/ranks.ts';
 import { unpack } from '../wire/schema.ts';
+import { noteDeaths, type Party } from './party.ts';
 
 /** How long an aborted call waits for the root to say who is missing. */
 const ABSENTEES_TIMEOUT_MS = 1000;
-
-/** Who takes part, and which of them have died. It follows the views for as long as it is watched. */
-export interface Party {
-  readonly members: Runs | null;
-  /** Only those who joined by this epoch belong. Null lets a named rank join later. */
-  readonly asOf: number | null;
-  readonly lost: Set<number>;
-}
 
 export interface FenceCall {
   /** With a prefix that keeps plain fences, groups, and each group's fences apart. */
@@ -39,14 +32,6 @@ export interface FenceSuccess {
 interface OpenCall extends FenceCall {
   readonly epoch: number;
   readonly settlement: Deferred<FenceSuccess>;
-}
-
-/** Adds the members that died in `roster` to the party's losses. `previous` is the view before it. */
-export function noteDeaths({ members, asOf, lost }: Party, roster: Roster, previous: Roster): void {
-  for (const { rank } of roster.deaths) {
-    const belonged = (previous.slot(rank)?.since ?? 0) <= (asOf ?? Infinity);
-    if (belonged && (!members || inRuns(members, rank))) lost.add(rank);
-  }
 }
 
 function nameRanks(ranks: readonly number[]): string {
@@ -124,12 +109,8 @@ export class Fences {
     return true;
   }
 
-  viewApplied(roster: Roster, previous: Roster): void {
-    if (roster.deaths.length === 0) return;
-    for (const calls of this.#calls.values()) {
-      for (const { party, epoch } of calls)
-        noteDeaths(party.members ? party : { ...party, asOf: epoch }, roster, previous);
-    }
+  viewApplied(roster: Roster): void {
+    for (const calls of this.#calls.values()) for (const { party } of calls) noteDeaths(party, roster);
   }
 
   newGeneration(index: number): void {

@@ -3,6 +3,7 @@ import type { Roster } from '../membership/roster.ts';
 import type { FenceOutcome } from '../wire/entries.ts';
 import { fromRuns, inRuns, toRuns } from '../wire/ranks.ts';
 import type { Terms } from './bundle.ts';
+import { noteDeaths, type Party } from './party.ts';
 
 interface Entrant {
   readonly terms: Terms;
@@ -16,18 +17,18 @@ export class Round {
   readonly name: string;
   /** The calls of this generation, by rank. */
   readonly entrants = new Map<number, Entrant>();
-  readonly #listed: Pick<Terms, 'members' | 'asOf'>;
+  readonly #members: Terms['members'];
   readonly #ranks: readonly number[] | undefined;
   /** Calls of earlier generations. Their owners will repeat them, unless they have died. */
   readonly #earlier = new Map<number, Entrant>();
-  /** The distinct terms of `entrants`. */
-  #terms = new Set<Terms>();
+  /** As the call that was made in the oldest view has it, which settles who is in the round. */
+  #party: (Party & { readonly epoch: number }) | undefined;
   /** The member that was last found missing, which most often still is. */
   #straggler = -1;
 
-  constructor({ name, members, asOf }: Terms) {
+  constructor({ name, members }: Terms) {
     this.name = name;
-    this.#listed = { members, asOf };
+    this.#members = members;
     this.#ranks = members ? fromRuns(members) : undefined;
   }
 
@@ -43,23 +44,24 @@ export class Round {
 
   add(rank: number, entrant: Entrant): void {
     this.entrants.set(rank, entrant);
-    this.#terms.add(entrant.terms);
+    this.#witness(entrant.terms);
     if (this.#earlier.get(rank)?.since === entrant.since) this.#earlier.delete(rank);
   }
 
   remove(ranks: Iterable<number>): void {
     for (const rank of ranks) this.entrants.delete(rank);
     this.#earlier.clear();
-    this.#terms = new Set(Array.from(this.entrants.values(), ({ terms }) => terms));
+    this.#party = undefined;
+    for (const { terms } of this.entrants.values()) this.#witness(terms);
   }
 
-  newGeneration(roster: Roster): void {
+  newGeneration(roster: Roster, isView: boolean): void {
     for (const [rank, entrant] of this.entrants)
       if (!this.#earlier.has(rank)) this.#earlier.set(rank, entrant);
     this.entrants.clear();
-    this.#terms.clear();
+    if (isView && this.#party) noteDeaths(this.#party, roster);
     const anyLiving = [...this.#earlier].some(([rank, { since }]) => roster.member(rank)?.since === since);
-    if (!anyLiving) this.#earlier.clear();
+    if (!anyLiving) this.remove([]);
   }
 
   /** The living members that the round waits for, whether they have entered or not. */
@@ -76,23 +78,25 @@ export class Round {
     this.#straggler = (this.#ranks ?? roster.members).findLast(isMissing) ?? -1;
     if (this.#straggler >= 0) return undefined;
     const living = this.awaited(roster);
-    return living.length > 0 ? this.#conclude(living) : undefined;
+    if (living.length > 0) return this.#conclude(living);
+    if (this.#earlier.size === 0) return undefined;
+    // All its members have died. Those who joined since are in the next round.
+    this.remove([]);
+    return this.outcome(roster);
   }
 
-  /** Who is in the round is settled by the call that was made in the oldest view. */
   #scope(): { cutoff: number; lost: Set<number> } {
-    const all = [...this.#terms];
-    const oldest = all.reduce((least, { epoch }) => Math.min(least, epoch), Infinity);
-    const witness = all.find(({ epoch }) => epoch === oldest);
-    return {
-      cutoff: this.#ranks ? (this.#listed.asOf ?? Infinity) : oldest,
-      lost: new Set(fromRuns(witness?.lost ?? [])),
-    };
+    return { cutoff: this.#party?.asOf ?? Infinity, lost: new Set(this.#party?.lost) };
+  }
+
+  #witness({ members, asOf, epoch, lost }: Terms): void {
+    if (epoch < (this.#party?.epoch ?? Infinity))
+      this.#party = { members, asOf, epoch, lost: new Set(fromRuns(lost)) };
   }
 
   #awaits(roster: Roster): (rank: number) => boolean {
     const { cutoff, lost } = this.#scope();
-    const { members } = this.#listed;
+    const members = this.#members;
     return (rank) => {
       if (lost.has(rank) || (members && !inRuns(members, rank))) return false;
       const slot = roster.slot(rank);

@@ -32,10 +32,10 @@ export class Rounds {
     }
   }
 
-  newGeneration(): void {
+  newGeneration(isView: boolean): void {
     this.#preempted.clear();
     for (const [name, rounds] of this.#open) {
-      for (const round of rounds.values()) round.newGeneration(this.#core.roster);
+      for (const round of rounds.values()) round.newGeneration(this.#core.roster, isView);
       this.#prune(name);
     }
   }

@@ -4,7 +4,7 @@ import { entryBody, mendedEdge } from '../wire/entries.ts';
 import { unpack } from '../wire/schema.ts';
 import type { LoggedEntry } from './log.ts';
 
-type ViewWatcher = (roster: Roster, previous: Roster) => void;
+type ViewWatcher = (roster: Roster) => void;
 
 /** Makes the entries of the log take effect, in order. */
 export class Applier {
@@ -91,9 +91,9 @@ export class Applier {
     if (roster.change.joined.length > 0) core.xcasts.someoneJoined();
     // A takeover replaces every link.
     this.#repair((rank) => roster.term !== previous.term || !this.#samePath(previous, rank));
-    core.fences.viewApplied(roster, previous);
+    core.fences.viewApplied(roster);
     core.fences.newGeneration(index);
-    for (const watcher of this.#watchers) watcher(roster, previous);
+    for (const watcher of this.#watchers) watcher(roster);
     const { epoch, root, changes } = roster.view;
     core.loop.log.info({ epoch, root, ...changes }, 'a new view');
     core.host.emit('view', roster.view);

@@ -45,7 +45,7 @@ export class Sequencer {
   }
 
   applied(entry: LoggedEntry): void {
-    if (entry.kind === 'view' || entry.kind === 'mended') this.rounds.newGeneration();
+    if (entry.kind === 'view' || entry.kind === 'mended') this.rounds.newGeneration(entry.kind === 'view');
   }
 
   /** Appends what has come in, unless a view has yet to take effect: only views may follow one. */
