@@ -5,6 +5,8 @@ import * as is from './checks.ts';
 import { LaunchError } from './errors.ts';
 import type { LaunchOptions, OverlayOptions, ProgramOptions } from './options.ts';
 import { RECOVERY_CHECKS } from './recovery/options.ts';
+import { checkRecovery } from './recovery/policy.ts';
+import { TASK_SHELL } from './recovery/tasks/task-run.ts';
 
 const hostList = is.either(is.word, is.listOf(is.word));
 const destination = is.either(is.oneOf('inherit', 'ignore'), is.instanceOf(Writable));
@@ -78,6 +80,10 @@ export function checkLaunchOptions(options: LaunchOptions): void {
   is.checkFields(options, LAUNCH_CHECKS, 'launch()');
   for (const program of options.programs ?? []) is.checkFields(program, PROGRAM_CHECKS, 'a program');
   if (options.programs && options.command) throw new LaunchError('give command or programs, not both');
+  checkRecovery(options);
+  const named = [options, ...(options.programs ?? [])].some(({ command }) => command?.length);
+  if (options.tasks !== undefined && named)
+    throw new LaunchError('--tasks takes no program: its lines are the commands');
   const programs = programsOf(options);
   if (programs.length === 0 || programs.some(({ command }) => !command?.[0])) {
     throw new LaunchError('no program to run was given');
@@ -95,7 +101,7 @@ export function programsOf(options: LaunchOptions): ProgramOptions[] {
     const { hosts, hostfile } =
       program.hosts === undefined && program.hostfile === undefined ? options : program;
     return {
-      command: program.command ?? options.command,
+      command: options.tasks === undefined ? (program.command ?? options.command) : TASK_SHELL,
       ranks: program.ranks ?? options.ranks,
       ranksPerHost: program.ranksPerHost ?? options.ranksPerHost,
       hosts,

@@ -22,6 +22,8 @@ export type LaunchEvent =
   /** A daemon did not start. `message` has ssh's own words. */
   | { readonly type: 'host-failed'; readonly daemon: number; readonly host: string; readonly message: string }
   | { readonly type: 'view'; readonly epoch: number; readonly failed: readonly number[] }
+  /** The size of a task list, and how many of its tasks the journal has as done. */
+  | { readonly type: 'tasks'; readonly total: number; readonly done: number }
   /** Where the ranks are about to start. */
   | { readonly type: 'map'; readonly ranks: readonly MappedRank[] }
   /** A line of a daemon's log, or its last words. */

@@ -3,3 +3,4 @@ export { LaunchError } from './errors.ts';
 export type { LaunchEvent, LaunchEvents, LaunchResult, MappedRank } from './events.ts';
 export { type Launch, launch } from './launch.ts';
 export type { LaunchOptions, ProgramOptions } from './options.ts';
+export type { HostCandidate, HostSelector } from './recovery/hosts/selector.ts';

@@ -1,7 +1,8 @@
-import type { JobSpec, OutputMode, Policy, Program } from '../lib/job/spec.ts';
+import type { JobSpec, OutputMode, Policy, Program, Work } from '../lib/job/spec.ts';
 import { LaunchError } from './errors.ts';
 import type { Emit } from './events.ts';
 import type { LaunchOptions } from './options.ts';
+import { countByHost } from './plan/map.ts';
 import { Preload } from './preload.ts';
 import { resolvePrograms } from './programs.ts';
 import type { Started } from './start.ts';
@@ -19,7 +20,7 @@ export class JobDraft {
     this.#stdin = (options.stdin ?? 'ignore') === 'ignore' ? 'none' : (options.stdinTo ?? 0);
   }
 
-  specFor({ hosts, ranks }: Started, output: OutputMode): JobSpec {
+  specFor({ hosts, ranks }: Started, output: OutputMode, tasks?: Work): JobSpec {
     checkRank('--stdin', this.#stdin, ranks.length);
     checkRank('--success', this.#policy.success, ranks.length);
     const indexOf = new Map(hosts.map(({ name }, index) => [name, index]));
@@ -30,14 +31,22 @@ export class JobDraft {
     }));
     return {
       programs: this.#programs,
-      hosts,
-      work: { kind: 'ranks', ranks: placed },
+      hosts: tasks ? asWorkers(hosts, ranks) : hosts,
+      work: tasks ?? { kind: 'ranks', ranks: placed },
       policy: this.#policy,
       output,
       stdin: this.#stdin,
       preload: this.preload.files,
     };
   }
+}
+
+/** A task list runs as many tasks at once on a host as the placement has put ranks there. */
+function asWorkers(hosts: Started['hosts'], ranks: Started['ranks']): JobSpec['hosts'] {
+  const counts = countByHost(ranks);
+  return hosts
+    .map((host) => ({ ...host, slots: counts.get(host.name) ?? 0 }))
+    .filter(({ slots }) => slots > 0);
 }
 
 function checkRank(flag: string, rank: number | string, size: number): void {

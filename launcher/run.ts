@@ -17,6 +17,8 @@ import { Patience } from './patience.ts';
 import { rehearse } from './plan/rehearse.ts';
 import { hostsOf, type PlacementRequest, readRequest } from './plan/request.ts';
 import { policyOf } from './recovery/policy.ts';
+import { Recovery } from './recovery/recovery.ts';
+import { TaskRun } from './recovery/tasks/task-run.ts';
 import { type Started, Startup } from './start.ts';
 import { feedInput } from './stdio/feed.ts';
 import {
@@ -44,6 +46,8 @@ export class Run {
   #log: EventLog | undefined;
   #output: JobOutput | undefined;
   #cluster: Cluster | undefined;
+  #recovery: Recovery | undefined;
+  #tasks: TaskRun | undefined;
   /** While it runs. */
   #job: JobHandle | undefined;
   /** Resolves once the job is submitted, or never will be. */
@@ -52,7 +56,8 @@ export class Run {
   #wantsSuspended = false;
 
   constructor(options: LaunchOptions, observer: RunObserver) {
-    this.#options = options;
+    this.#options =
+      options.tasks === undefined ? options : { ...options, tag: options.tag ?? 'rank', stdin: 'ignore' };
     this.#observer = observer;
     this.#policy = policyOf(options);
     this.#pastStartup = new Promise((resolve) => (this.#endStartup = resolve));
@@ -61,6 +66,8 @@ export class Run {
   async toEnd(): Promise<LaunchResult> {
     try {
       const ended = await this.#conduct().catch((error: unknown) => this.#resultOfError(error));
+      this.#recovery?.close();
+      await this.#tasks?.close();
       if (ended.outcome === 'timed-out') this.#patience.endsIn(LAUNCHER_LIMITS.lastOutputMs);
       await Promise.all([this.#cluster?.close(), this.#patience.awaits(this.#output?.finish())]);
       const result = overruled(ended, this.#verdict);
@@ -98,6 +105,7 @@ export class Run {
   readonly #emit: Emit = (event) => {
     this.#log?.write(event);
     this.#observer.event(event);
+    this.#recovery?.event(event);
   };
 
   /** All that can be refused without a host is refused before the first is contacted. */
@@ -105,30 +113,42 @@ export class Run {
     const options = this.#options;
     if (options.eventsFile !== undefined) this.#log = new EventLog(options.eventsFile, this.#emit);
     const request = readRequest(options, process.env);
+    const recovery = await Recovery.plan(options, request, this.#emit);
+    this.#recovery = recovery;
     if (options.doNotLaunch) {
-      const ranks = rehearse(request, describeMachine(), this.#emit);
+      const ranks = rehearse(recovery.request, describeMachine(), this.#emit);
       this.#emit({ type: 'map', ranks });
       return { ...resultWithoutJob({ status: 0, outcome: 'succeeded', message: '' }), size: ranks.length };
+    }
+    if (options.tasks !== undefined) {
+      this.#tasks = await TaskRun.open(options.tasks, options.journal);
+      const { total, left } = this.#tasks;
+      this.#emit({ type: 'tasks', total, done: total - left });
+      if (left === 0) return resultWithoutJob({ status: 0, outcome: 'succeeded', message: '' });
     }
     const draft = new JobDraft(options, this.#policy, this.#emit);
     const output = new JobOutput(options, (error) => this.#interrupt(outputFailed(error), 'SIGTERM'));
     this.#output = output;
-    const { cluster, started } = await this.#start(request);
+    const { cluster, started } = await this.#start(request, recovery);
     this.#emit({ type: 'map', ranks: started.ranks });
     this.#starting.signal.throwIfAborted();
-    return this.#follow(
-      cluster.client.submit(draft.specFor(started, output.modeFor(started.ranks.length)), {
-        event: (event) => this.#onJobEvent(event),
-        output: (chunks) => {
-          for (const chunk of chunks) this.#observer.output(chunk);
-          return output.write(chunks);
-        },
-        readFile: (index) => draft.preload.read(index),
-      }),
-    );
+    const mode = output.modeFor(this.#tasks?.total ?? started.ranks.length);
+    const job = cluster.client.submit(draft.specFor(started, mode, this.#tasks?.work()), {
+      event: (event) => this.#onJobEvent(event),
+      output: (chunks) => {
+        for (const chunk of chunks) this.#observer.output(chunk);
+        return output.write(chunks);
+      },
+      readFile: (index) => draft.preload.read(index),
+    });
+    recovery.follow(job, cluster, started);
+    return this.#follow(job);
   }
 
-  async #start(request: PlacementRequest): Promise<{ cluster: Cluster; started: Started }> {
+  async #start(
+    request: PlacementRequest,
+    recovery: Recovery,
+  ): Promise<{ cluster: Cluster; started: Started }> {
     const { signal } = this.#starting;
     signal.throwIfAborted();
     const hosts = hostsOf(request);
@@ -141,8 +161,9 @@ export class Run {
         ? setTimeout(() => this.#interrupt(TIMED_OUT_IN_STARTUP, 'SIGTERM'), timeoutMs)
         : undefined;
     try {
-      const evenIfIdle = options.localHosts === undefined ? [] : hosts;
-      return { cluster, started: await new Startup(request, cluster, this.#emit, signal).run(evenIfIdle) };
+      const evenIfIdle = options.localHosts === undefined ? [] : hostsOf(recovery.request);
+      const chosen = await recovery.choose(cluster, signal);
+      return { cluster, started: await new Startup(chosen, cluster, this.#emit, signal).run(evenIfIdle) };
     } finally {
       clearTimeout(limit);
     }
@@ -175,6 +196,7 @@ export class Run {
   }
 
   #onJobEvent(event: JobEvent): void {
+    if (event.type === 'rank-exit') this.#tasks?.ended(event);
     if (event.type === 'job-start') this.#output?.begin(event.job);
     if (event.type === 'host-lost') {
       const heirHost = event.heir === null ? null : (this.#cluster?.hostOf(event.heir) ?? null);

@@ -46,7 +46,8 @@ export class Startup {
     const hosts = hostsOf(request).flatMap((host) => {
       const daemon = this.#daemons.get(host.name);
       const slots = slotsOf(host, request.mapping, this.#machines.get(host.name));
-      return daemon === undefined ? [] : [{ name: host.name, daemon, slots }];
+      const memoryBytes = host.memoryBytes ?? this.#machines.get(host.name)?.memoryBytes;
+      return daemon === undefined ? [] : [{ name: host.name, daemon, slots, memoryBytes }];
     });
     return { hosts, ranks: wantsBinding(request) ? bindAll(request, ranks, this.#machines) : ranks };
   }
@@ -104,7 +105,7 @@ export class Startup {
       pools: pools.map((pool) => ({ ...pool, hosts: pool.hosts.filter(({ name }) => name !== host.name) })),
     };
     if (failure.kind !== 'unreachable' && failure.kind !== 'timeout') return false;
-    if (programs.some(({ count }) => count === undefined)) return false;
+    if (!this.#request.isElastic && programs.some(({ count }) => count === undefined)) return false;
     if (mapping.layout === 'seq' || mapping.layout === 'rankfile') return false;
     try {
       return this.#needed().length > 0;

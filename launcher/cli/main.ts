@@ -6,6 +6,7 @@ import { LaunchError } from '../errors.ts';
 import type { LaunchResult } from '../events.ts';
 import { launch } from '../launch.ts';
 import { Patience } from '../patience.ts';
+import { TaskProgress } from '../recovery/tasks/progress.ts';
 import { letGoOfTerminal } from '../stdio/descriptors.ts';
 import { standardOutlets } from '../stdio/outlets.ts';
 import { outputFailed } from '../verdicts.ts';
@@ -45,7 +46,9 @@ async function obey(words: readonly string[]): Promise<Ending> {
   for (const warning of line.warnings) say(`warning: ${warning}`);
   const job = launch(line.options);
   const progress = new LaunchProgress(standardOutlets().stderr);
+  const tasks = new TaskProgress(standardOutlets().stderr);
   job.on('event', (event) => {
+    tasks.update(event);
     progress.update(event);
     report(event, line);
   });

@@ -2,6 +2,8 @@
 import type { LossCause } from '../../lib/job/events.ts';
 import { numbered } from '../../lib/job/words.ts';
 import type { LaunchEvent, MappedRank } from '../events.ts';
+import { nounOf } from '../recovery/policy.ts';
+import { recoveryNews } from '../recovery/report.ts';
 import { standardOutlets } from '../stdio/outlets.ts';
 import type { CommandLine } from './command-line.ts';
 import { bindingsAsText, mapAsJson, mapAsText } from './map-text.ts';
@@ -23,29 +25,29 @@ export function say(message: string): void {
 export function report(event: LaunchEvent, line: CommandLine): void {
   switch (event.type) {
     case 'host-lost':
-      return say(lossLine(event));
+      return say(lossLine(event, nounOf(line.options)));
     case 'warning':
       return say(`warning: ${event.message}`);
     case 'log':
       return print('stderr', `[${event.host}] ${event.line}\n`);
     case 'map':
       return showMap(event.ranks, line);
-    case 'job-end':
-      return event.message === '' ? undefined : say(event.message);
+    case 'tasks':
+    case 'restart':
+    case 'job-end': {
+      const news = recoveryNews(event, line.options);
+      return news === '' ? undefined : say(news);
+    }
     default:
       return undefined;
   }
 }
 
-export function lossLine({
-  host,
-  daemon,
-  cause,
-  ranks,
-  heir,
-  heirHost,
-}: Extract<LaunchEvent, { type: 'host-lost' }>): string {
-  const gone = ranks.length === 0 ? 'no rank' : numbered('rank', ranks);
+export function lossLine(
+  { host, daemon, cause, ranks, heir, heirHost }: Extract<LaunchEvent, { type: 'host-lost' }>,
+  noun = 'rank',
+): string {
+  const gone = ranks.length === 0 ? `no ${noun}` : numbered(noun, ranks);
   const seat =
     heir === null
       ? 'it had no children, so nobody took its place'

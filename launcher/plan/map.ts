@@ -9,13 +9,14 @@ import type { Host, Pool } from '../hosts/pool.ts';
 import type { Mapping } from './mapping.ts';
 import { hostsOf, type PlacementRequest, type ProgramPlacement } from './request.ts';
 
-export type Machine = Pick<HostReport, 'cores' | 'cpus'>;
+export type Machine = Pick<HostReport, 'cores' | 'cpus' | 'memoryBytes'>;
 /** By host name. */
 export type Machines = ReadonlyMap<string, Machine>;
 
 /** The hosts that must tell about their machines before the ranks can be placed. */
 export function hostsToAsk(request: PlacementRequest): Host[] {
   const { mapping, programs } = request;
+  if (request.memoryBytes > 0) return hostsOf(request);
   if (mapping.layout === 'seq' || mapping.layout === 'rankfile') return [];
   const asksAll = limitsSlotsToCpus(mapping) || (mapping.pattern?.per ?? 'host') !== 'host';
   // Every host takes at least one rank, so n ranks never reach past n hosts.
@@ -43,10 +44,29 @@ export function placeRanks(request: PlacementRequest, machines: Machines): Mappe
   const programs = request.programs.map((program) => ({
     count: program.count,
     pool: program.pool,
-    layout: layoutOf(program, request.pools[program.pool] as Pool, request.mapping, machines),
+    layout: layoutOf(program, request, machines),
   }));
   const policy = { rankBy, oversubscribe, maxRanks: JOB_LIMITS.maxRanks };
-  return explained('', () => place(programs, policy)).map((placed, rank) => ({ rank, ...placed }));
+  const prefix =
+    request.memoryBytes > 0 ? 'with --mem, a host has only the slots that fit in its memory; ' : '';
+  const ranks = explained(prefix, () => place(programs, policy)).map((placed, rank) => ({ rank, ...placed }));
+  const counts = countByHost(ranks);
+  const full = hostsOf(request).find(
+    (host) => (counts.get(host.name) ?? 0) > fitInMemory(host, request, machines),
+  );
+  if (full) throw new LaunchError(`${full.name} has too little memory for its ranks: lower --mem`);
+  return ranks;
+}
+
+export function countByHost(ranks: readonly MappedRank[]): Map<string, number> {
+  const counts = new Map<string, number>();
+  for (const { host } of ranks) counts.set(host, (counts.get(host) ?? 0) + 1);
+  return counts;
+}
+
+function fitInMemory(host: Host, { memoryBytes }: PlacementRequest, machines: Machines): number {
+  const hasBytes = host.memoryBytes ?? machines.get(host.name)?.memoryBytes ?? Infinity;
+  return memoryBytes > 0 ? Math.floor(hasBytes / memoryBytes) : Infinity;
 }
 
 /** `machines` must hold every host that has a rank. */
@@ -89,13 +109,15 @@ function bindHost(
   }
 }
 
-function layoutOf(program: ProgramPlacement, pool: Pool, mapping: Mapping, machines: Machines): Layout {
+function layoutOf(program: ProgramPlacement, request: PlacementRequest, machines: Machines): Layout {
+  const { mapping } = request;
+  const pool = request.pools[program.pool] as Pool;
   const { layout } = mapping;
   if (layout === 'seq' || layout === 'rankfile') return { kind: 'seq', sequence: pool.sequence };
   const hosts = pool.hosts.map((host) => ({
     name: host.name,
-    slots: slotsOf(host, mapping, machines.get(host.name)),
-    maxSlots: host.maxSlots ?? Infinity,
+    slots: Math.min(slotsOf(host, mapping, machines.get(host.name)), fitInMemory(host, request, machines)),
+    maxSlots: Math.min(host.maxSlots ?? Infinity, fitInMemory(host, request, machines)),
   }));
   const { ranks = program.ranksPerHost, per = 'host' } = mapping.pattern ?? {};
   if (ranks === undefined) return { kind: layout === 'node' ? 'node' : 'slot', hosts };

@@ -12,6 +12,10 @@ export interface PlacementRequest {
   readonly pools: readonly Pool[];
   readonly programs: readonly ProgramPlacement[];
   readonly rankfile: readonly RankfileEntry[] | undefined;
+  /** For each rank; 0 if it is not known. */
+  readonly memoryBytes: number;
+  /** The job does the same work on any number of slots, as a task list does. */
+  readonly isElastic: boolean;
 }
 
 export interface ProgramPlacement {
@@ -38,12 +42,13 @@ export function readRequest(options: LaunchOptions, env: NodeJS.ProcessEnv): Pla
     ranksPerHost,
     pool: distinct.indexOf(keys[index] as string),
   }));
+  const needs = { memoryBytes: options.memoryBytes ?? 0, isElastic: options.tasks !== undefined };
   if (mapping.file === undefined) {
     const pools = named.map((pool) => pool ?? source.thisMachine());
-    return { mapping, source, pools, programs, rankfile: undefined };
+    return { mapping, source, pools, programs, rankfile: undefined, ...needs };
   }
   const { pool, rankfile } = readListFile(mapping.layout, mapping.file, source, named[0]);
-  return { mapping, source, pools: [pool], programs, rankfile };
+  return { mapping, source, pools: [pool], programs, rankfile, ...needs };
 }
 
 /** Each host once, in the order given. */

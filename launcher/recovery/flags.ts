@@ -1,7 +1,15 @@
-import { choice, count, type Draft, duration, type RuntimeOptions, set } from '../cli/draft.ts';
+import { choice, count, type Draft, duration, list, type RuntimeOptions, set, text } from '../cli/draft.ts';
 import type { OptionGroup } from '../cli/scan.ts';
-import { parseBoolean, parseChoice, parseCount, parseInteger } from '../values.ts';
+import { LaunchError } from '../errors.ts';
+import { parseBoolean, parseChoice, parseCount, parseInteger, parseSizeBytes, quote } from '../values.ts';
 import { ON_FAILURE } from './options.ts';
+
+function numberFrom(min: number): (value: string, flag: string) => number {
+  return (value, flag) => {
+    if (/^\d*\.?\d+$/.test(value) && Number(value) >= min) return Number(value);
+    throw new LaunchError(`${flag} must be a number that is ${min} or more, not ${quote(value)}`);
+  };
+}
 
 export const RECOVERY_FLAGS: readonly OptionGroup<Draft>[] = [
   {
@@ -67,6 +75,100 @@ export const RECOVERY_FLAGS: readonly OptionGroup<Draft>[] = [
         values: ['N'],
         help: 'Give up after losing more than N hosts',
         apply: count('maxHostFailures', 0),
+      },
+      {
+        names: ['backoff'],
+        values: ['D'],
+        help: 'Pause before the first restart, doubled for each further one (250ms)',
+        apply: duration('backoffMs'),
+      },
+      {
+        names: ['fresh-dir'],
+        values: ['PATH'],
+        help: 'Move this directory aside before a rank starts again; takes {rank}',
+        apply: text('freshDir'),
+      },
+      {
+        names: ['mem'],
+        values: ['SIZE'],
+        help: "Each rank's memory: it is placed by that, and killed past it",
+        apply: set('memoryBytes', parseSizeBytes),
+      },
+      {
+        names: ['mem-factor'],
+        values: ['F'],
+        help: 'Retry a rank that was killed for memory with F times as much',
+        apply: set('memoryFactor', numberFrom(1)),
+      },
+      {
+        names: ['chaos'],
+        values: ['FAULTS'],
+        help: 'Kill on purpose: daemon[:HOST]@TIME, rank[:N]@TIME, seed=N',
+        apply: list('chaos'),
+      },
+    ],
+  },
+  {
+    title: 'Replacing hosts',
+    options: [
+      {
+        names: ['spares'],
+        values: ['N'],
+        help: 'Keep the last N hosts for ranks that lose theirs',
+        apply: count('spares', 0),
+      },
+      {
+        names: ['host-wait'],
+        values: ['D'],
+        help: 'How long ranks wait for a host (30s)',
+        apply: duration('hostWaitMs'),
+      },
+      {
+        names: ['host-select'],
+        values: ['METHOD'],
+        help: 'ordered (default), random, cycle, ranked or ./module.js',
+        apply: text('hostSelect'),
+      },
+      {
+        names: ['group-select'],
+        values: ['METHOD'],
+        help: 'ordered (default), random, cycle, or names of hostfile groups',
+        apply: text('groupSelect'),
+      },
+      {
+        names: ['max-load'],
+        values: ['L'],
+        help: 'Pass over hosts with a higher load for each core',
+        apply: set('maxLoad', numberFrom(0)),
+      },
+      {
+        names: ['min-free-mem'],
+        values: ['SIZE'],
+        help: 'Pass over hosts with less free memory',
+        apply: set('minFreeMemoryBytes', parseSizeBytes),
+      },
+      {
+        names: ['preemptible-tries'],
+        values: ['N'],
+        help: 'Choose no more preemptible hosts after losing N',
+        apply: count('preemptibleTries', 0),
+      },
+    ],
+  },
+  {
+    title: 'Task lists',
+    options: [
+      {
+        names: ['tasks'],
+        values: ['FILE'],
+        help: 'In place of a program: run one shell command a line over all slots',
+        apply: text('tasks'),
+      },
+      {
+        names: ['journal'],
+        values: ['FILE'],
+        help: 'Record the tasks that are done, and skip those of earlier runs',
+        apply: text('journal'),
       },
     ],
   },

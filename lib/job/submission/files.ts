@@ -1,3 +1,4 @@
+import { OverlayError } from '../../errors.ts';
 import type { JobListener } from '../client.ts';
 import type { Job } from '../controller/state.ts';
 import type { FilePiece } from '../host/files.ts';
@@ -14,7 +15,7 @@ export async function sendFiles(
   wanted: () => boolean,
 ): Promise<void> {
   for (const [index, file] of preload.entries()) {
-    if (!listener.readFile) throw new Error(`this client cannot supply the preloaded file ${file.name}`);
+    if (!listener.readFile) throw new OverlayError('BAD_ARGUMENT', `this client cannot supply the preloaded file ${file.name}`);
     let offset = 0;
     for await (const bytes of piecesOf(file, listener.readFile(index))) {
       if (!wanted()) return;
@@ -47,6 +48,6 @@ async function* piecesOf(file: PreloadFile, parts: AsyncIterable<Uint8Array>): A
     }
   }
   if (total !== file.sizeBytes)
-    throw new Error(`the preloaded file ${file.name} has changed since the job began`);
+    throw new OverlayError('BAD_ARGUMENT', `the preloaded file ${file.name} has changed since the job began`);
   yield piece.subarray(0, filled);
 }

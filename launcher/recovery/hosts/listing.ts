@@ -1,0 +1,52 @@
+import { readFileSync, statSync } from 'node:fs';
+import { programsOf } from '../../check-options.ts';
+import { LaunchError } from '../../errors.ts';
+import type { Host } from '../../hosts/pool.ts';
+import type { LaunchOptions } from '../../options.ts';
+import { hostsOf, readRequest } from '../../plan/request.ts';
+
+/** The job's hosts as its hostfiles list them now, so that people can add and remove hosts while it runs. */
+export class Listing {
+  readonly #options: LaunchOptions;
+  readonly #warn: (message: string) => void;
+  readonly #files: string[];
+  /** The files whose writer ends each line, so that an unfinished one shows it at work. */
+  readonly #tidy: string[];
+  #hosts: readonly Host[];
+
+  constructor(options: LaunchOptions, hosts: readonly Host[], warn: (message: string) => void) {
+    this.#options = options;
+    this.#warn = warn;
+    this.#hosts = hosts;
+    const files = programsOf(options).flatMap(({ hostfile }) => hostfile ?? []);
+    // A pipe can be read only once.
+    this.#files = files.every((path) => statSync(path, { throwIfNoEntry: false })?.isFile()) ? files : [];
+    this.#tidy = this.#files.filter(endsItsLastLine);
+  }
+
+  get last(): readonly Host[] {
+    return this.#hosts;
+  }
+
+  read(): readonly Host[] {
+    if (this.#files.length === 0) return this.#hosts;
+    try {
+      const hosts = hostsOf(readRequest(this.#options, process.env));
+      const unfinished = this.#tidy.find((path) => !endsItsLastLine(path));
+      if (unfinished) throw new LaunchError(`the last line of ${unfinished} is unfinished`);
+      this.#hosts = hosts;
+    } catch (error) {
+      if (!(error instanceof LaunchError)) throw error;
+      this.#warn(`${error.message}; the last good list of hosts stands`);
+    }
+    return this.#hosts;
+  }
+}
+
+function endsItsLastLine(path: string): boolean {
+  try {
+    return readFileSync(path).at(-1) === 0x0a;
+  } catch {
+    return false;
+  }
+}

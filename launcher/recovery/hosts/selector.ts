@@ -1,0 +1,69 @@
+/** The ways of putting hosts in order of preference. */
+import { randomInt } from 'node:crypto';
+import { resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { messageOf } from '../../../lib/errors.ts';
+import type { HostReport } from '../../../lib/job/spec.ts';
+import { LaunchError } from '../../errors.ts';
+import { parseChoice } from '../../values.ts';
+
+export interface HostCandidate {
+  readonly name: string;
+  /** Undefined means one for each core. */
+  readonly slots: number | undefined;
+  readonly group: string | undefined;
+  readonly preemptible: boolean;
+  /** What its daemon says now. Undefined if none runs there, or if the method has no use for it. */
+  readonly report: Omit<HostReport, 'cpus'> | undefined;
+}
+
+/** Gets the good hosts in the order in which they are listed, and gives those to use, best first. */
+export type HostSelector = (
+  hosts: readonly HostCandidate[],
+) => readonly HostCandidate[] | Promise<readonly HostCandidate[]>;
+
+export const METHODS = ['ordered', 'random', 'cycle', 'ranked'] as const;
+export type Method = (typeof METHODS)[number];
+
+export function shuffled<T>(items: readonly T[]): T[] {
+  const result: T[] = [];
+  for (const item of items) result.splice(randomInt(result.length + 1), 0, item);
+  return result;
+}
+
+/** The least load for each core first, then the most free memory. A host that has not reported comes last. */
+export function ranked(hosts: readonly HostCandidate[]): HostCandidate[] {
+  // Load averages are noisy, so those within a tenth of a core count as equal.
+  const load = ({ report }: HostCandidate): number =>
+    report ? Math.round((10 * report.load) / report.cores) : Number.MAX_SAFE_INTEGER;
+  const free = ({ report }: HostCandidate): number => report?.freeMemoryBytes ?? 0;
+  return hosts.toSorted((a, b) => load(a) - load(b) || free(b) - free(a));
+}
+
+/** A method's name stays one, and a module's path becomes its default export. */
+export async function loadSelector(given: string | HostSelector): Promise<Method | HostSelector> {
+  if (typeof given === 'function') return given;
+  if (!/\/|\.[cm]?[jt]s$/.test(given)) return parseChoice(given, '--host-select', METHODS);
+  let loaded: { default?: unknown };
+  try {
+    loaded = await import(pathToFileURL(resolve(given)).href);
+  } catch (error) {
+    throw new LaunchError(`cannot load the host selector ${given}: ${messageOf(error)}`);
+  }
+  if (typeof loaded.default === 'function') return loaded.default as HostSelector;
+  throw new LaunchError(`the host selector ${given} must have a function as its default export`);
+}
+
+/** Runs a user's selector, and checks what it gives. */
+export async function select(selector: HostSelector, hosts: readonly HostCandidate[]): Promise<string[]> {
+  let picked: unknown;
+  try {
+    picked = await selector([...hosts]);
+  } catch (error) {
+    throw new LaunchError(`the host selector failed: ${messageOf(error)}`);
+  }
+  const known = new Set(hosts.map(({ name }) => name));
+  const names = Array.isArray(picked) ? picked.map((host?: HostCandidate) => host?.name ?? '') : [''];
+  if (names.every((name) => known.has(name))) return [...new Set(names)];
+  throw new LaunchError('the host selector must return an array of the hosts that it was given');
+}

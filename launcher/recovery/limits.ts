@@ -1,0 +1,13 @@
+export const RECOVERY_LIMITS = {
+  /** How long a host that failed is passed over, while there are others. */
+  badHostMs: 300_000,
+  /** How often a job that waits for hosts reads its hostfile again and tries what is left. */
+  searchMs: 1000,
+  /** After this, a daemon that is still starting is no longer counted on, and the next host is tried too. */
+  slowStartMs: 5000,
+  /** How long a choice waits for a daemon's report of its load. */
+  reportMs: 2000,
+  /** How long a journal's record may wait to reach the disk. It reaches the kernel at once. */
+  journalSyncMs: 1000,
+  maxJournalBytes: 512 * 1024 * 1024 - 1024,
+} as const;

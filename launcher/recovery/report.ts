@@ -1,0 +1,31 @@
+import { counted, numbered } from '../../lib/job/words.ts';
+import type { LaunchEvent } from '../events.ts';
+import type { RecoveryOptions } from './options.ts';
+import { nounOf, policyOf } from './policy.ts';
+import { summaryOf } from './summary.ts';
+
+const NAMED_HOSTS = 8;
+
+type Told = Extract<LaunchEvent, { type: 'restart' | 'tasks' | 'job-end' }>;
+
+/** What the command says of a job's recovery and its end. Empty if there is nothing to say. */
+export function recoveryNews(event: Told, options: RecoveryOptions): string {
+  const noun = nounOf(options);
+  switch (event.type) {
+    case 'tasks':
+      return event.done === 0
+        ? ''
+        : `${event.done} of ${counted(event.total, 'task')} were done in earlier runs`;
+    case 'restart': {
+      const hosts =
+        event.hosts.length > NAMED_HOSTS ? counted(event.hosts.length, 'host') : event.hosts.join(', ');
+      return `starting attempt ${event.attempt} of ${numbered(noun, event.ranks)} on ${hosts}`;
+    }
+    case 'job-end': {
+      const table = summaryOf(event, policyOf(options), noun).trimEnd();
+      // A job that ends without a word, as under `| head`, stays quiet.
+      if (table === '' || (event.status !== 0 && event.message === '')) return event.message;
+      return `${event.message || `the job succeeded after ${counted(event.failureCount, 'failure')}`}\n${table}`;
+    }
+  }
+}

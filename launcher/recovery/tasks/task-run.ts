@@ -1,0 +1,49 @@
+import type { JobEvent } from '../../../lib/job/events.ts';
+import type { Work } from '../../../lib/job/spec.ts';
+import { Journal } from './journal.ts';
+import { readTasks, type Task } from './list.ts';
+
+/** What runs each line. */
+export const TASK_SHELL = ['/bin/sh', '-c', '--'];
+
+/** One run of a task list: the tasks that are left, and the journal that their ends go to. */
+export class TaskRun {
+  readonly total: number;
+  /** By line. */
+  readonly #left: Map<number, Task>;
+  readonly #journal: Journal | undefined;
+
+  private constructor(tasks: readonly Task[], journal: Journal | undefined) {
+    this.total = tasks.length;
+    this.#left = new Map(tasks.filter((task) => !journal?.isDone(task)).map((task) => [task.line, task]));
+    this.#journal = journal;
+  }
+
+  static async open(list: string | readonly string[], journal: string | undefined): Promise<TaskRun> {
+    const tasks = readTasks(list);
+    return new TaskRun(tasks, journal === undefined ? undefined : await Journal.open(journal));
+  }
+
+  get left(): number {
+    return this.#left.size;
+  }
+
+  work(): Work {
+    const length = ([...this.#left.keys()].at(-1) ?? 0) + 1;
+    return {
+      kind: 'tasks',
+      commands: Array.from({ length }, (_, line) => this.#left.get(line)?.command ?? null),
+    };
+  }
+
+  /** Throws a LaunchError if the journal cannot be written. */
+  ended({ rank, kind, status, host, attempt }: Extract<JobEvent, { type: 'rank-exit' }>): void {
+    const task = this.#left.get(rank);
+    if (task)
+      this.#journal?.record({ ...task, done: kind === 'exited' && status === 0, status, host, attempt });
+  }
+
+  async close(): Promise<void> {
+    await this.#journal?.close();
+  }
+}
