@@ -123,7 +123,7 @@ async function runHistory(seed: number, struck: Set<string>) {
     await sim.until(() => cluster.ranks.every(({ alive }) => !alive));
     await sim.sleep(100);
     const { service, daemon: root } = cluster.nodes[0]!;
- const isCurrent = ({ daemon, service: { state } }) => root.peer(daemon.rank) && state?.ended.length > 0;
+    const isCurrent = ({ daemon, service: { state } }) => root.peer(daemon.rank) && state?.ended.length > 0;
     for (const node of cluster.nodes.filter(isCurrent)) {
       expect(node.service.state, `the copy of daemon ${node.daemon.rank}`).toEqual(service.state);
     }

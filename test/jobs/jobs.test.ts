@@ -225,7 +225,7 @@ describe('in an overlay that outlives its root', () => {
             cluster.nodes[root]!.machine.crash();
             await sim.until(() => witness.view.root !== root);
             job.result.catch(() => {}); // It is taken over.
- job = (await cluster.join()).service.client.attach('token', transcript);
+            job = (await cluster.join()).service.client.attach('token', transcript);
           }
           expect(await job.result).toMatchObject({ status: 0, attempts: 1 });
           expect([...transcript.stdout.values()]).toEqual(Array(3).fill(numberedLines(300)));

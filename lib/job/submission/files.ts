@@ -15,7 +15,8 @@ export async function sendFiles(
   wanted: () => boolean,
 ): Promise<void> {
   for (const [index, file] of preload.entries()) {
-    if (!listener.readFile) throw new OverlayError('BAD_ARGUMENT', `this client cannot supply the preloaded file ${file.name}`);
+    if (!listener.readFile)
+      throw new OverlayError('BAD_ARGUMENT', `this client cannot supply the preloaded file ${file.name}`);
     let offset = 0;
     for await (const bytes of piecesOf(file, listener.readFile(index))) {
       if (!wanted()) return;

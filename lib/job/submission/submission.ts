@@ -54,7 +54,8 @@ export class Submission implements JobHandle {
     this.#stdin = new StdinSender(context.post, (rank) => {
       const limit = `${JOB_LIMITS.stdinReplayBytes / 2 ** 20} MiB`;
       this.#fail(
-        new OverlayError('TOO_LARGE',
+        new OverlayError(
+          'TOO_LARGE',
           `rank ${rank} needs standard input again, which only its first client keeps, up to ${limit}`,
         ),
       );
