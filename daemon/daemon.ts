@@ -65,7 +65,7 @@ export class Daemon extends Member {
     const log = options.logger ?? SILENT_LOG;
     const listener = new Listener(secret, log);
     const bound = await listener.listen(endpoint);
-    const engine = new Engine(socketRuntime(new Dialer(secret, options[ROUTES]), log), {
+    const engine = new Engine(socketRuntime(new Dialer(secret, { log, routes: options[ROUTES] }), log), {
       nonce: randomBytes(12).toString('base64url'),
       address: (localHost) => advertisedAddress(endpoint, bound, localHost),
     });

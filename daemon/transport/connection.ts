@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import type { WebSocket } from 'ws';
 import { LIMITS } from '../../lib/limits.ts';
-import type { Connection, ConnectionListener, EndCause } from '../../lib/runtime.ts';
+import type { Connection, ConnectionListener, EndCause, Log } from '../../lib/runtime.ts';
 import { DAEMON_LIMITS } from '../limits.ts';
 import { unmapped } from './addresses.ts';
 import { describeSocketError } from './psk.ts';
@@ -16,12 +16,14 @@ export class SocketConnection implements Connection {
   readonly remote: string;
   localHost: string | undefined;
   readonly #socket: Socket;
+  readonly #log: Log | undefined;
   /** Undefined once the connection is over, so that nothing more is heard from it. */
   #listener: ConnectionListener | undefined;
   #over = false;
   #webSocket: WebSocket | undefined;
 
-  constructor(socket: Socket, remote: string) {
+  constructor(socket: Socket, remote: string, log: Log | undefined) {
+    this.#log = log;
     this.#socket = socket;
     this.remote = remote;
     socket.setNoDelay(true);
@@ -41,10 +43,10 @@ export class SocketConnection implements Connection {
     // Not an end yet: ws first hands over what it has already read.
     socket.on('error', (error) => (detail = describeSocketError(error)));
     webSocket.on('close', () => this.end('broken', detail));
-    webSocket.on('error', (error) => this.end('broken', error.message));
+    webSocket.on('error', (error) => this.#reject(error.message));
     webSocket.on('message', (data, isBinary) => {
       if (isBinary) this.#listener?.received(data as Buffer);
-      else this.end('broken', 'a text message, where only binary ones are allowed');
+      else this.#reject('a text message, where only binary ones are allowed');
     });
     this.#listener?.opened();
   }
@@ -75,6 +77,12 @@ export class SocketConnection implements Connection {
     const listener = this.#listener;
     this.abort();
     listener?.ended(cause, detail);
+  }
+
+  #reject(reason: string): void {
+    if (!this.#over)
+      this.#log?.warn({ remote: this.remote, reason }, 'dropped a connection for a bad message');
+    this.end('broken', reason);
   }
 
   #silence(): void {

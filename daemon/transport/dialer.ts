@@ -3,7 +3,7 @@ import { type ConnectionOptions, connect, type TLSSocket } from 'node:tls';
 import { WebSocket } from 'ws';
 import { parseAddress } from '../../lib/address.ts';
 import { messageOf } from '../../lib/errors.ts';
-import type { Connection, ConnectionListener, EndCause } from '../../lib/runtime.ts';
+import type { Connection, ConnectionListener, EndCause, Log } from '../../lib/runtime.ts';
 import { OVERLAY_PATH, SocketConnection, WEBSOCKET_OPTIONS } from './connection.ts';
 import { describeSocketError, pskClientOptions } from './psk.ts';
 
@@ -18,9 +18,11 @@ export interface Routes {
 /** Opens connections to daemons that hold the same secret. A client that is not a member needs nothing else. */
 export class Dialer {
   readonly #tls: ConnectionOptions;
+  readonly #log: Log | undefined;
   readonly #routes: Routes | undefined;
 
-  constructor(secret: string, routes?: Routes) {
+  constructor(secret: string, { log, routes }: { log?: Log; routes?: Routes | undefined } = {}) {
+    this.#log = log;
     this.#tls = pskClientOptions(secret);
     this.#routes = routes;
   }
@@ -30,7 +32,7 @@ export class Dialer {
     try {
       connection = this.#connect(address, path);
     } catch (error) {
-      connection = new SocketConnection(new Socket(), address);
+      connection = new SocketConnection(new Socket(), address, this.#log);
       setImmediate(() => connection.end('broken', messageOf(error)));
     }
     connection.reportTo(listener);
@@ -41,7 +43,7 @@ export class Dialer {
     const advertised = parseAddress(address);
     const host = this.#routes?.via(advertised.host) ?? advertised.host;
     const socket = connect({ ...this.#tls, host, port: advertised.port });
-    const connection = new SocketConnection(socket, address);
+    const connection = new SocketConnection(socket, address, this.#log);
     const fail = (error: Error): void => connection.end(causeOf(error), describeSocketError(error));
     socket.on('error', fail).once('secureConnect', () => {
       this.#routes?.reached(host);

@@ -14,12 +14,21 @@ import { describeSocketError, pskServerOptions } from './psk.ts';
 
 export type Acceptor = (connection: Connection) => ConnectionListener;
 
+interface Handshake {
+  readonly socket: Socket;
+  /** Kept here, because a closed socket forgets it. */
+  readonly remote: string;
+  readonly deadline: NodeJS.Timeout;
+}
+
+const HUNG_UP = 'it hung up during the handshake';
+
 /** What OpenSSL's errors mean here. */
 const TLS_FAILURES: Record<string, string> = {
   ERR_SSL_BINDER_DOES_NOT_VERIFY: 'it holds another secret',
   ERR_SSL_HTTP_REQUEST: 'it sent a plain HTTP request',
   ERR_SSL_NO_SUITABLE_SIGNATURE_ALGORITHM: 'it offered no secret',
-  ECONNRESET: 'it hung up during the handshake',
+  ECONNRESET: HUNG_UP,
 };
 
 function remoteOf(socket: Socket): string {
@@ -36,21 +45,25 @@ function nameOf(socket: Socket): string {
 export class Listener {
   readonly #server: Server;
   readonly #log: Log;
+  readonly #maxHandshakes: number;
   readonly #webSockets = new WebSocketServer({ ...WEBSOCKET_OPTIONS, noServer: true, clientTracking: false });
   readonly #acceptors = new Map<string, Acceptor>();
   /** Unfinished handshakes, the oldest first. */
-  readonly #handshakes = new Map<string, { socket: Socket; deadline: NodeJS.Timeout }>();
+  readonly #handshakes = new Map<string, Handshake>();
 
-  constructor(secret: string, log: Log) {
+  constructor(secret: string, log: Log, maxHandshakes: number = DAEMON_LIMITS.maxHandshakes) {
+    this.#maxHandshakes = maxHandshakes;
     this.#log = log;
     this.#server = createServer(pskServerOptions(secret))
       .on('connection', (socket) => this.#watch(socket as Socket))
       .on('upgrade', (request, socket, head) => this.#upgrade(request, socket as Socket, head))
-      .on('request', ({ socket }) => this.#refuse(socket, 'it did not ask for a WebSocket'))
+      .on('request', ({ socket }) => this.#refuseSecured(socket, 'it did not ask for a WebSocket'))
       .on('clientError', (error: NodeJS.ErrnoException, socket) =>
-        this.#refuse(socket as Socket, TLS_FAILURES[error.code ?? ''] ?? describeSocketError(error)),
+        this.#refuseSecured(socket as Socket, TLS_FAILURES[error.code ?? ''] ?? describeSocketError(error)),
       );
-    this.#webSockets.on('wsClientError', (error, socket) => this.#refuse(socket as Socket, error.message));
+    this.#webSockets.on('wsClientError', (error, socket) =>
+      this.#refuseSecured(socket as Socket, error.message),
+    );
   }
 
   /** Binds the first free one of the endpoint's ports. */
@@ -84,46 +97,56 @@ export class Listener {
   close(): void {
     this.#acceptors.clear();
     this.#server.close();
-    for (const name of this.#handshakes.keys()) this.#forget(name)?.destroy();
+    for (const name of this.#handshakes.keys()) this.#forget(name)?.socket.destroy();
   }
 
   #watch(socket: Socket): void {
     const name = nameOf(socket);
     // The name is taken only if its last holder is closed, which is about to be reported.
-    this.#forget(name)?.destroy();
-    const [oldest] = this.#handshakes.values();
-    if (oldest && this.#handshakes.size >= DAEMON_LIMITS.maxHandshakes) {
-      this.#refuse(oldest.socket, 'too many handshakes are unfinished');
+    this.#refuse(name, HUNG_UP);
+    const [oldest] = this.#handshakes.keys();
+    if (oldest !== undefined && this.#handshakes.size >= this.#maxHandshakes) {
+      this.#refuse(oldest, 'too many handshakes are unfinished');
     }
-    // The verdict waits for one more poll: after a pause of this process, the rest may be there unread.
-    const deadline = setTimeout(() => setImmediate(expire), DAEMON_LIMITS.handshakeMs);
-    const isPending = (): boolean => this.#handshakes.get(name)?.socket === socket;
-    const expire = (): void => {
-      if (isPending()) this.#refuse(socket, `its handshake took over ${DAEMON_LIMITS.handshakeMs} ms`);
+    const refuse = (reason: string): void => {
+      if (this.#handshakes.get(name)?.socket === socket) this.#refuse(name, reason);
     };
-    this.#handshakes.set(name, { socket, deadline });
-    socket.once('close', () => isPending() && this.#forget(name));
+    // The verdict waits for one more poll: after a pause of this process, the rest may be there unread.
+    const { handshakeMs } = DAEMON_LIMITS;
+    const deadline = setTimeout(
+      () => setImmediate(refuse, `its handshake took over ${handshakeMs} ms`),
+      handshakeMs,
+    );
+    this.#handshakes.set(name, { socket, remote: remoteOf(socket), deadline });
+    socket.once('close', () => refuse(HUNG_UP));
   }
 
-  #forget(name: string): Socket | undefined {
+  #forget(name: string): Handshake | undefined {
     const handshake = this.#handshakes.get(name);
     this.#handshakes.delete(name);
     clearTimeout(handshake?.deadline);
-    return handshake?.socket;
+    return handshake;
   }
 
-  #refuse(socket: Socket, reason: string): void {
-    this.#log.warn({ remote: remoteOf(socket), reason }, 'refused a connection');
-    this.#forget(nameOf(socket));
+  /** Only the first reason for a connection is logged: the others follow from it. */
+  #refuse(name: string, reason: string): void {
+    const handshake = this.#forget(name);
+    if (handshake === undefined) return;
+    this.#log.warn({ remote: handshake.remote, reason }, 'refused a connection');
+    handshake.socket.destroy();
+  }
+
+  #refuseSecured(socket: Socket, reason: string): void {
+    this.#refuse(nameOf(socket), reason);
     socket.destroy();
   }
 
   #upgrade(request: IncomingMessage, socket: Socket, head: Buffer): void {
     const accept = this.#acceptors.get(request.url ?? '');
-    if (accept === undefined) return this.#refuse(socket, 'it asked for an unknown path');
+    if (accept === undefined) return this.#refuseSecured(socket, 'it asked for an unknown path');
     this.#webSockets.handleUpgrade(request, socket, head, (webSocket) => {
       this.#forget(nameOf(socket));
-      const connection = new SocketConnection(socket, remoteOf(socket));
+      const connection = new SocketConnection(socket, remoteOf(socket), this.#log);
       connection.use(webSocket);
       connection.reportTo(accept(connection));
     });
