@@ -223,19 +223,20 @@ export class Core {
   /** There is no root, and nobody who could become one. */
   giveUp(): void {
     const { root } = this.log.tip;
-    this.end(
-      rootLost(root),
-      this.settings.survivors === 'root' ? bye('root-lost', root.nonce) : bye('dissolved'),
-    );
+    const news = bye(this.voter.rootOut === root.nonce ? 'root-lost' : 'root-silent', root.nonce);
+    this.end(rootLost(root), this.settings.survivors === 'root' ? news : bye('dissolved'));
   }
 
   hearBye(message: Bye): void {
     const { reason, leader } = message;
     const { root } = this.log.tip;
-    const ledBy = leader === root.nonce || (leader === this.voter.backed && this.voter.rootLost);
+    const ledBy =
+      !this.root && (leader === root.nonce || (leader === this.voter.backed && this.voter.rootLost));
+    const rootLooksLost =
+      reason === 'root-silent' && this.lease.rootQuietMs >= this.timing.timeoutMs - this.timing.graceMs;
     if (reason === 'removed') this.end(evicted(this.timing.timeoutMs, this.#recentPauseMs()));
-    else if (reason === 'root-lost' && ledBy) this.end(rootLost(root), message);
-    else if (reason === 'outnumbered' && ledBy && !this.root) this.end(outnumbered(), message);
+    else if ((reason === 'root-lost' || rootLooksLost) && ledBy) this.end(rootLost(root), message);
+    else if (reason === 'outnumbered' && ledBy) this.end(outnumbered(), message);
     else if (reason === 'dissolved' && this.role === 'leaving') this.end({ reason: 'closed' }, message);
   }
 

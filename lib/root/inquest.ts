@@ -9,8 +9,8 @@ interface Check {
   readonly call: Call;
   /** The broken edge that leads to this very daemon, if one does. */
   edge: BrokenEdge | undefined;
-  /** On the listening clock. */
-  answeringSinceMs: number | undefined;
+  /** Since when it has answered the root while a parent in good standing could not reach it. */
+  blamedSinceMs: number | undefined;
 }
 
 type Heartbeat = () => { pulse: MessageOf<'ping'>['pulse']; vouchedAtMs: number };
@@ -33,6 +33,11 @@ export class Inquest {
   /** Whether the tree, or else a direct call, shows that this member has heard the root since `pulse`. */
   reached(rank: number, pulse: number): boolean {
     return !this.#cutOff.has(rank) || (this.#checks.get(rank)?.call.confirmedAtMs ?? -Infinity) >= pulse;
+  }
+
+  doubts(rank: number): boolean {
+    const call = this.#checks.get(rank)?.call;
+    return call !== undefined && call.quietMs >= this.#core.timing.suspectMs;
   }
 
   ping(): void {
@@ -101,12 +106,15 @@ export class Inquest {
           if (message.type === 'standing') core.voter.raise(message.standing.promised);
         },
         // The child end of a broken edge may be evicted though it answers.
-        heartbeat: () => ({ ...this.#heartbeat(), ...(check.edge && { vouchedAtMs: null }) }),
+        heartbeat: () => ({
+          ...this.#heartbeat(),
+          ...(check.blamedSinceMs !== undefined && { vouchedAtMs: null }),
+        }),
       },
       // However old the report, the root gives the daemon most of a timeout to answer it.
       { quietSinceMs: Math.max(edge.sinceMs, core.clock.now() - suspectMs - tickMs) },
     );
-    const check: Check = { call, edge: undefined, answeringSinceMs: undefined };
+    const check: Check = { call, edge: undefined, blamedSinceMs: undefined };
     this.#checks.set(member.rank, check);
     return check;
   }
@@ -118,9 +126,10 @@ export class Inquest {
     const nowMs = clock.now();
     if (call.gone) return { rank, cause: 'gone', excused: call.gone.excused };
     if (call.silent) return { rank, cause: 'silent', excused: false };
-    check.answeringSinceMs = call.responsive ? (check.answeringSinceMs ?? nowMs) : undefined;
+    if (!call.responsive || (!edge && this.#surveyed?.complete)) check.blamedSinceMs = undefined;
+    else if (edge) check.blamedSinceMs ??= nowMs;
     if (!edge || nowMs - edge.sinceMs < timing.timeoutMs) return undefined;
-    if (nowMs - (check.answeringSinceMs ?? nowMs) < timing.leaseMs) return undefined;
+    if (nowMs - (check.blamedSinceMs ?? nowMs) < timing.leaseMs) return undefined;
     // Both ends answer the root, but not each other. The tree cannot hold them both.
     loop.mark('bad-link-evicted');
     return { rank, cause: 'silent', excused: false };

@@ -128,6 +128,12 @@ export class Root {
       this.#core.loop.mark('root-outnumbered');
       return this.#core.concede();
     }
+    // A root that is about to be outnumbered must not leave the others a view that splits their majority.
+    if (
+      removed.length > 0 &&
+      !this.#prevails(({ rank }) => !ranks.has(rank) && !this.#inquest.doubts(rank), removed)
+    )
+      return;
     const joined = this.admissions.admit();
     if (removed.length + joined.length > 0) this.#appendView(removed, joined);
   }

@@ -103,10 +103,20 @@ const message = union({
    * - `superseded`: the callee has a newer parent, or has promised a newer term.
    * - `released`: the caller has no more use for the link.
    * - `root-lost`, `outnumbered`: the root or candidate `leader` has closed, and its side must too.
+   * - `root-silent`: the sender has given up on the root `leader`, which others may still hear.
    * - `dissolved`: every member is leaving.
    */
   bye: {
-    reason: oneOf('stranger', 'removed', 'superseded', 'released', 'root-lost', 'outnumbered', 'dissolved'),
+    reason: oneOf(
+      'stranger',
+      'removed',
+      'superseded',
+      'released',
+      'root-lost',
+      'root-silent',
+      'outnumbered',
+      'dissolved',
+    ),
     leader: nullable(text),
   },
 
