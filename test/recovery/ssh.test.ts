@@ -18,6 +18,9 @@ const linesOf = (path: string) =>
 
 describeWith([needs.sshd], 'on ssh hosts', () => {
   const net = useTestnet(6);
+  /** On a host that is cut off, sshd itself stays until its TCP connection times out. */
+  const untilCleanBut = (cut: string) =>
+    until(async () => (await net.leftovers()).every((line) => new RegExp(`^${cut}: \\d+ sshd`).test(line)));
 
   test('a checkpointing job loses one host to a crash and one to a cut, and gets the right result', async () => {
     const cwd = scratchDir();
@@ -48,7 +51,7 @@ describeWith([needs.sshd], 'on ssh hosts', () => {
       ['node1', 'node5', 'node3', 'node4'],
       ['node6', 'node5', 'node3', 'node4'],
     ]);
-    await net.untilClean();
+    await untilCleanBut('node1');
   });
 
   test("ranks that exit 1 because their peer's host died use up no retries", async () => {
@@ -108,7 +111,7 @@ describeWith([needs.sshd], 'on ssh hosts', () => {
     await first.printed(/(lost node.*){2}/s, 'stderr');
     await openGate(2);
     first.kill();
-    await net.untilClean();
+    await untilCleanBut('node5');
 
     const [recorded, ranBefore] = [new Set(done()), linesOf(join(cwd, 'ran')).length];
     appendFileSync(join(cwd, 'gate3'), '');
