@@ -1,0 +1,112 @@
+// Runs many simulated histories on all cores. `npm run soak -- --help` lists the options.
+import { availableParallelism } from 'node:os';
+import { isMainThread, parentPort, Worker } from 'node:worker_threads';
+import yargs from 'yargs';
+import { MARKS } from '../dist/lib/marks.js';
+import { addTally, emptyTally, runCampaign } from '../dist/sim/campaign.js';
+import { describeViolation } from '../dist/sim/check/index.js';
+import { drawPlan } from '../dist/sim/plan/draw.js';
+
+const SEEDS_PER_TASK = 25;
+const SHOWN_PER_RULE = 3;
+const PLAN_OPTIONS = ['size', 'radix', 'strategy', 'survivors', 'faults', 'max-steps'];
+
+function readArguments() {
+  return yargs(process.argv.slice(2))
+    .scriptName('npm run soak --')
+    .options({
+      from: { type: 'number', default: 1, describe: 'The first seed' },
+      count: { type: 'number', default: 100_000, describe: 'How many seeds' },
+      workers: { type: 'number', default: availableParallelism(), describe: 'How many cores to use' },
+      'max-failures': { type: 'number', default: 200, describe: 'Stop after this many' },
+      size: { type: 'number' },
+      radix: { type: 'number' },
+      strategy: { choices: ['ack', 'ring'] },
+      survivors: { choices: ['majority', 'root'] },
+      faults: { type: 'string', describe: 'Such as kill,rejoin' },
+      'max-steps': { type: 'number' },
+    })
+    .check((args) => {
+      for (const name of ['count', 'workers', 'max-failures']) {
+        if (!Number.isInteger(args[name]) || args[name] < 1) return `--${name} must be a positive integer`;
+      }
+      return !!drawPlan(args.from, planOptionsOf(args));
+    })
+    .showHelpOnFail(false)
+    .strict()
+    .version(false)
+    .parseSync();
+}
+
+function planOptionsOf({ size, radix, strategy, survivors, faults, maxSteps }) {
+  return { size, radix, strategy, survivors, maxSteps, faults: faults?.split(',') };
+}
+
+async function soak(args) {
+  const total = emptyTally();
+  const startMs = performance.now();
+  const byRule = new Map();
+  const flags = PLAN_OPTIONS.flatMap((name) => (args[name] === undefined ? [] : ` --${name} ${args[name]}`));
+  const status = () => {
+    const seconds = (performance.now() - startMs) / 1000;
+    const rate = `${Math.round((60 * total.histories) / seconds)} a minute`;
+    return `${total.histories} of ${args.count} histories, ${total.kills} kills, ${total.failures.length} failed, ${seconds.toFixed(0)} s, ${rate}`;
+  };
+  const wipe = process.stderr.isTTY ? '\r\x1b[K' : '';
+  const progress = setInterval(
+    () => process.stderr.write(wipe ? wipe + status() : `${status()}\n`),
+    wipe ? 250 : 30_000,
+  );
+
+  const take = (tally) => {
+    addTally(total, tally);
+    for (const { plan, violation } of tally.failures) {
+      const seeds = byRule.get(violation.rule) ?? [];
+      byRule.set(violation.rule, seeds);
+      if (seeds.push(plan.seed) > SHOWN_PER_RULE) continue;
+      process.stderr.write(wipe);
+      console.log(`${describeViolation(violation).split('\n').slice(0, 4).join('\n')}`);
+      console.log(`  npm run -s sim -- --seed ${plan.seed}${flags.join('')} --shrink`);
+    }
+  };
+
+  let from = args.from;
+  const work = () =>
+    new Promise((resolve, reject) => {
+      const worker = new Worker(new URL(import.meta.url)).on('error', reject).on('exit', resolve);
+      const assign = () => {
+        const count = Math.min(SEEDS_PER_TASK, args.from + args.count - from);
+        if (count === 0 || total.failures.length >= args.maxFailures) return void worker.terminate();
+        worker.postMessage({ from, count, options: planOptionsOf(args) });
+        from += count;
+      };
+      worker.on('message', take).on('message', assign);
+      assign();
+    });
+  await Promise.all(Array.from({ length: args.workers }, work));
+
+  clearInterval(progress);
+  process.stderr.write(wipe);
+  for (const [rule, seeds] of byRule)
+    console.log(`${rule}: ${seeds.length} (seeds ${seeds.slice(0, 8).join(' ')})`);
+  const unreached = MARKS.filter((mark) => !total.marks[mark]);
+  console.log(
+    `Faults: ${Object.entries(total.harms)
+      .sort()
+      .map(([kind, count]) => `${count} ${kind}`)
+      .join(', ')}`,
+  );
+  console.log(
+    `Marks: ${MARKS.length - unreached.length} of ${MARKS.length} reached${unreached.map((mark) => `, not ${mark}`).join('')}`,
+  );
+  console.log(status());
+  if (total.failures.length > 0) process.exitCode = 1;
+}
+
+if (isMainThread) await soak(readArguments());
+else {
+  parentPort.on('message', ({ from, count, options }) => {
+    const plans = Array.from({ length: count }, (_, index) => drawPlan(from + index, options));
+    void runCampaign(plans).then((tally) => parentPort.postMessage(tally));
+  });
+}

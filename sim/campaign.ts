@@ -1,0 +1,52 @@
+import type { Mark } from '../lib/marks.ts';
+import type { Violation } from './check/index.ts';
+import type { Plan } from './plan/plan.ts';
+import { runPlan, type RunOptions } from './plan/run.ts';
+
+/** What many histories came to. It is plain data, so that a worker can send it. */
+export interface Tally {
+  histories: number;
+  /** Daemons killed or crashed. */
+  kills: number;
+  /** Faults of every kind, by kind. */
+  readonly harms: Record<string, number>;
+  readonly marks: Partial<Record<Mark, number>>;
+  readonly failures: Array<{ readonly plan: Plan; readonly violation: Violation }>;
+}
+
+export function emptyTally(): Tally {
+  return { histories: 0, kills: 0, harms: {}, marks: {}, failures: [] };
+}
+
+/** Runs and judges plans, until `maxFailures` of them have failed. */
+export async function runCampaign(
+  plans: Iterable<Plan>,
+  { maxFailures = Infinity, ...options }: RunOptions & { maxFailures?: number } = {},
+): Promise<Tally> {
+  const tally = emptyTally();
+  const counter = { marked: (_: unknown, mark: Mark) => count(tally.marks, mark, 1) };
+  for (const plan of plans) {
+    const { history, violations } = await runPlan(plan, {
+      ...options,
+      prepare: ({ network }) => network.taps.add(counter),
+    });
+    tally.histories++;
+    for (const seen of history.observations) if (seen.type === 'harm') count(tally.harms, seen.harm.kind, 1);
+    if (violations[0] && tally.failures.push({ plan, violation: violations[0] }) >= maxFailures) break;
+  }
+  tally.kills = (tally.harms.kill ?? 0) + (tally.harms.crash ?? 0);
+  return tally;
+}
+
+export function addTally(total: Tally, part: Tally): void {
+  total.histories += part.histories;
+  total.kills += part.kills;
+  total.failures.push(...part.failures);
+  for (const key of ['harms', 'marks'] as const) {
+    for (const [name, times] of Object.entries(part[key])) count(total[key], name, times);
+  }
+}
+
+function count(counts: Partial<Record<string, number>>, name: string, times: number): void {
+  counts[name] = (counts[name] ?? 0) + times;
+}

@@ -1,0 +1,89 @@
+import { type Biography, type Ledger, nameOf } from './ledger.ts';
+import { findOutages, type Outage } from './outages.ts';
+import type { Report } from './violation.ts';
+
+/** How long after an outage, in timeouts, a daemon may still be lost by it. */
+const AFTERMATH_TIMEOUTS = 4;
+
+/** G2, G7 and G8: no daemon is lost without cause, and a leave is no failure. */
+export function checkClosures(ledger: Ledger, report: Report): void {
+  const outages = findOutages(ledger);
+  for (const life of ledger.lives) {
+    if (!life.closed) continue;
+    const { reason, message, atMs } = life.closed;
+    const closure = `${String(life)} closed as '${reason}' at ${atMs.toFixed(1)} ms`;
+    if (reason === 'error' || (reason === 'closed' && life.leftAtMs === undefined)) {
+      report('G7', 'closed-by-error', `${closure}: ${message}`);
+    } else if (reason === 'root-lost' && ledger.terms.survivors !== 'root') {
+      report('G7', 'closed-by-error', `${closure}, though a majority may go on`);
+    } else if (reason !== 'closed' && !hasCause(ledger, outages, life, atMs)) {
+      report('G2', 'lost-without-cause', `${closure}, with no fault to explain it: ${message}`);
+    }
+  }
+  for (const { view, atMs } of ledger.views.values()) {
+    for (const death of view.deaths) {
+      const life = ledger.find(death.rank, death.incarnation);
+      if (!life || (life.killedAtMs ?? Infinity) <= atMs || hasCause(ledger, outages, life, atMs)) continue;
+      if (life.leftAtMs === undefined) {
+        report(
+          'G2',
+          'lost-without-cause',
+          `view ${view.epoch} declares healthy ${nameOf(death)} ${death.cause}`,
+        );
+      } else if (!outages.some((outage) => isRecent(ledger, outage, atMs))) {
+        report(
+          'G2',
+          'leave-failed',
+          `view ${view.epoch} declares ${nameOf(death)} ${death.cause}, though it left`,
+        );
+      }
+    }
+  }
+  checkLoneLink(ledger, outages, report);
+}
+
+function isRecent({ terms }: Ledger, { fromMs, untilMs }: Outage, atMs: number): boolean {
+  return fromMs <= atMs && atMs <= untilMs + AFTERMATH_TIMEOUTS * terms.timeoutMs;
+}
+
+function hasCause(ledger: Ledger, outages: readonly Outage[], life: Biography, atMs: number): boolean {
+  const recent = outages.filter((outage) => isRecent(ledger, outage, atMs));
+  const silent = new Set(recent.flatMap(({ lives }) => lives));
+  if (silent.has(life.life)) return true;
+  const endOf = ({ killedAtMs, leftAtMs, closed }: Biography): number =>
+    Math.min(killedAtMs ?? Infinity, leftAtMs ?? Infinity, closed?.atMs ?? Infinity);
+  if (ledger.terms.survivors === 'root') return silent.has(0) || endOf(ledger.lives[0]!) <= atMs;
+  if (recent.length === 0) return false;
+  // A daemon that is out of touch cannot tell the gone from the silent, and a joiner may be counted or not.
+  const sinceMs = Math.min(...recent.map(({ fromMs }) => fromMs)) - ledger.terms.timeoutMs;
+  let lead = 0;
+  for (const other of ledger.lives) {
+    const isStruck =
+      silent.has(other.life) || Math.min(other.killedAtMs ?? Infinity, other.leftAtMs ?? Infinity) <= atMs;
+    const startMs = other.calls[0]?.atMs ?? Infinity;
+    if (startMs > atMs || (endOf(other) < sinceMs && !wasCrashed(outages, other, sinceMs, ledger))) continue;
+    if (isStruck || !other.up) lead--;
+    else if (other.up.atMs < sinceMs + ledger.terms.timeoutMs) lead++;
+  }
+  return lead <= 0;
+}
+
+/** A crash stays an unexplained silence until it is announced. */
+function wasCrashed(
+  outages: readonly Outage[],
+  { life }: Biography,
+  sinceMs: number,
+  ledger: Ledger,
+): boolean {
+  return outages.some((outage) => outage.lives.includes(life) && isRecent(ledger, outage, sinceMs));
+}
+
+function checkLoneLink(ledger: Ledger, outages: readonly Outage[], report: Report): void {
+  const [outage, another] = outages;
+  if (outage?.kind !== 'cut-link' || another) return;
+  if (ledger.lives.some(({ killedAtMs, leftAtMs }) => (killedAtMs ?? leftAtMs) !== undefined)) return;
+  const ends = outage.lives.map((life) => ledger.lives[life]!);
+  if (ends.every(({ closed }) => closed)) {
+    report('G2', 'link-cost-both-ends', `one bad link closed both ${ends.join(' and ')}`);
+  }
+}

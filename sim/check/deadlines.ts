@@ -1,0 +1,31 @@
+import type { Ledger } from './ledger.ts';
+import type { Report } from './violation.ts';
+
+/** In timeouts after the last fault. Clocks may drift by a hundredth. */
+const GONE_TIMEOUTS = 0.5;
+const SILENT_TIMEOUTS = 1.25 * 1.01;
+const TAKEOVER_TIMEOUTS = 3;
+
+/** G7: however many die together, they are announced at once if gone, and in 1.25 timeouts if silent. */
+export function checkDeadlines(ledger: Ledger, report: Report): void {
+  const { harms, terms, views, lives } = ledger;
+  if (!terms.timed) return;
+  const crashed = new Set(harms.flatMap((harm) => (harm.kind === 'crash' ? harm.lives : [])));
+  const roots = new Set([...views.values()].map(({ view }) => view.root));
+  for (const { view, atMs } of views.values()) {
+    const earlier = harms.filter((harm) => harm.atMs <= atMs);
+    const changesMs = lives.flatMap(({ leftAtMs, calls }) => [leftAtMs ?? 0, calls[0]?.atMs ?? 0]);
+    const endsMs = earlier.map((harm) => harm.atMs + ('forMs' in harm ? harm.forMs : 0));
+    const calmSinceMs = Math.max(...endsMs, ...changesMs.filter((ms) => ms <= atMs));
+    const isDisturbed = earlier.some((harm) => 'forMs' in harm && harm.kind !== 'slow');
+    const isTakeover =
+      [...crashed].some((life) => roots.has(lives[life]!.rank)) || (crashed.size > 0 && roots.size > 1);
+    const timeouts =
+      isDisturbed || isTakeover ? TAKEOVER_TIMEOUTS : crashed.size > 0 ? SILENT_TIMEOUTS : GONE_TIMEOUTS;
+    const took = (atMs - calmSinceMs) / terms.timeoutMs;
+    if (view.deaths.length > 0 && took > timeouts) {
+      const late = `${took.toFixed(2)} timeouts after the last fault, not within ${timeouts.toFixed(2)}`;
+      report('G7', 'noticed-late', `view ${view.epoch} announced [${view.changes.died.join()}] ${late}`);
+    }
+  }
+}

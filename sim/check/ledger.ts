@@ -1,0 +1,198 @@
+import type { CloseReason, Stats, View } from '../../lib/types.ts';
+import type {
+  Call,
+  Harm,
+  History,
+  Life,
+  Observation,
+  Outcome,
+  Phase,
+  Terms,
+} from '../history/observation.ts';
+
+/** An observation with its place in the history. */
+export type Seen<T extends Observation['type']> = Extract<Observation, { type: T }> & {
+  readonly index: number;
+};
+/** `viewEpoch` is that of the last view that the receiver had been told of. */
+export type Receipt = Seen<'message' | 'loss'> & { readonly viewEpoch: number };
+
+export interface CallRecord<C extends Call = Call> {
+  readonly by: Biography;
+  readonly id: number;
+  readonly call: C;
+  readonly epoch: number;
+  readonly index: number;
+  readonly atMs: number;
+  settled?: Seen<'settled'>;
+  outcome?: Outcome;
+}
+
+/** All that one daemon's application saw. */
+export class Biography {
+  readonly life: Life;
+  up: Seen<'up'> | undefined;
+  readonly views: Array<Seen<'view'>> = [];
+  readonly calls: CallRecord[] = [];
+  readonly receipts: Receipt[] = [];
+  readonly warnings: Array<Seen<'warning'>> = [];
+  closed:
+    | { readonly reason: CloseReason; readonly message: string | undefined; readonly atMs: number }
+    | undefined;
+  killedAtMs: number | undefined;
+  leftAtMs: number | undefined;
+  stats: Stats | undefined;
+  /**
+   * What it saw before this index is binding: everyone must agree with it. A daemon that does not survive
+   * may see a last few entries that nobody else does, but not before an xcast of its own that lasted.
+   */
+  horizon = -1;
+
+  constructor(life: Life) {
+    this.life = life;
+  }
+
+  get rank(): number {
+    return this.up?.rank ?? -1;
+  }
+
+  get isSurvivor(): boolean {
+    return !!this.up && !this.closed && this.killedAtMs === undefined && this.leftAtMs === undefined;
+  }
+
+  toString(): string {
+    return this.up ? nameOf(this.up) : `joiner ${this.life}`;
+  }
+}
+
+/** `3` is the first daemon to hold rank 3, and `3.2` the second. */
+export function nameOf({ rank, incarnation }: { rank: number; incarnation: number }): string {
+  return incarnation === 1 ? `${rank}` : `${rank}.${incarnation}`;
+}
+
+export function describeCall({ by, id, call }: CallRecord): string {
+  const subject = 'name' in call ? ` ${call.name}[${call.turn}]` : '';
+  const target = 'to' in call ? ` to ${nameOf({ rank: call.to, incarnation: call.incarnation })}` : '';
+  return `${String(by)}'s ${call.op}${subject} #${id}${target}${'topic' in call ? ` on ${call.topic}` : ''}`;
+}
+
+export interface Departure {
+  readonly rank: number;
+  readonly epoch: number;
+  readonly how: 'died' | 'left';
+}
+
+/** A history sorted by daemon, with the views on which the survivors stand. */
+export class Ledger {
+  readonly terms: Terms;
+  readonly lives: Biography[] = [];
+  readonly survivors: readonly Biography[];
+  readonly harms: Array<Harm & { readonly atMs: number }> = [];
+  readonly phases = new Map<Phase, Seen<'phase'>>();
+  readonly breakdowns: string[] = [];
+  /** The first binding sight of each view, in the order of the epochs. */
+  readonly views = new Map<number, Seen<'view'>>();
+  readonly #byName = new Map<string, Biography>();
+
+  constructor({ terms, observations }: History) {
+    this.terms = terms;
+    observations.forEach((observation, index) => this.#enter({ index, ...observation }));
+    this.survivors = this.lives.filter((life) => life.isSurvivor);
+    this.#findHorizons(observations);
+    const binding = this.lives.flatMap((life) => life.views.filter(({ index }) => index < life.horizon));
+    for (const seen of binding.sort((a, b) => a.view.epoch - b.view.epoch || a.index - b.index)) {
+      if (!this.views.has(seen.view.epoch)) this.views.set(seen.view.epoch, seen);
+    }
+  }
+
+  /** On a side that was lost, the same name may have been given twice; this is the later one. */
+  find(rank: number, incarnation: number): Biography | undefined {
+    return this.#byName.get(nameOf({ rank, incarnation }));
+  }
+
+  callsOf<Op extends Call['op']>(...ops: Op[]): Array<CallRecord<Call & { op: Op }>> {
+    const calls = this.lives.flatMap((life) => life.calls.filter(({ call }) => ops.includes(call.op as Op)));
+    return calls as Array<CallRecord<Call & { op: Op }>>;
+  }
+
+  /** The epoch of the view that admitted it. It may have applied a few more before its application started. */
+  admissionOf({ rank, views }: Biography): number {
+    const first = views[0]?.view.epoch ?? Infinity;
+    for (let epoch = first; this.views.has(epoch); epoch--) {
+      if (this.views.get(epoch)!.view.changes.joined.includes(rank)) return epoch;
+    }
+    return first;
+  }
+
+  /** The first binding view after `epoch` that took the rank's holder out. */
+  departureAfter(rank: number, epoch: number): Departure | undefined {
+    for (let next = epoch + 1; this.views.has(next); next++) {
+      const { died, left } = this.views.get(next)!.view.changes;
+      if (died.includes(rank)) return { rank, epoch: next, how: 'died' };
+      if (left.includes(rank)) return { rank, epoch: next, how: 'left' };
+    }
+    return undefined;
+  }
+
+  viewAt(epoch: number): View | undefined {
+    return this.views.get(epoch)?.view;
+  }
+
+  #enter(seen: Observation & { readonly index: number }): void {
+    if (seen.type === 'breakdown') return void this.breakdowns.push(seen.message);
+    if (seen.type === 'phase') return void this.phases.set(seen.phase, seen);
+    if (seen.type === 'harm') {
+      const { harm, atMs } = seen;
+      if (harm.kind === 'kill' || harm.kind === 'crash') this.#life(harm.lives[0]!).killedAtMs = atMs;
+      return void this.harms.push({ ...harm, atMs });
+    }
+    const life = this.#life(seen.life);
+    switch (seen.type) {
+      case 'up':
+        life.up = seen;
+        return void this.#byName.set(nameOf(seen), life);
+      case 'view':
+        return void life.views.push(seen);
+      case 'call':
+        if (seen.call.op === 'close') life.leftAtMs = seen.atMs;
+        life.calls[seen.id] = {
+          by: life,
+          id: seen.id,
+          call: seen.call,
+          epoch: seen.epoch,
+          index: seen.index,
+          atMs: seen.atMs,
+        };
+        return;
+      case 'settled':
+        return void Object.assign(life.calls[seen.id]!, { settled: seen, outcome: seen.outcome });
+      case 'message':
+      case 'loss':
+        return void life.receipts.push(
+          Object.assign(seen, { viewEpoch: life.views.at(-1)?.view.epoch ?? -1 }),
+        );
+      case 'warning':
+        return void life.warnings.push(seen);
+      case 'stats':
+        return void (life.stats = seen.stats);
+      case 'closed':
+        return void (life.closed = seen);
+    }
+  }
+
+  #life(life: Life): Biography {
+    while (this.lives.length <= life) this.lives.push(new Biography(this.lives.length));
+    return this.lives[life]!;
+  }
+
+  #findHorizons(observations: readonly Observation[]): void {
+    for (const survivor of this.survivors) survivor.horizon = Infinity;
+    for (let index = observations.length - 1; index >= 0; index--) {
+      const seen = observations[index]!;
+      if (seen.type !== 'message' || seen.info.kind !== 'xcast') continue;
+      const sender = this.lives[seen.sender];
+      if (!sender || index >= this.lives[seen.life]!.horizon) continue;
+      sender.horizon = Math.max(sender.horizon, sender.calls[seen.id]?.index ?? -1);
+    }
+  }
+}

@@ -1,0 +1,14 @@
+export type Guarantee = `G${1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9}`;
+
+export interface Violation {
+  readonly guarantee: Guarantee;
+  /** Names the check that failed. Shrinking keeps to the same rule. */
+  readonly rule: string;
+  readonly message: string;
+}
+
+export type Report = (guarantee: Guarantee, rule: string, message: string) => void;
+
+export function describeViolation({ guarantee, rule, message }: Violation): string {
+  return `${guarantee} ${rule}: ${message}`;
+}

@@ -1,0 +1,13 @@
+export type { SimDaemon, SimHost } from './daemon.ts';
+export { type PlanResult, simulatePlan } from './plan/application.ts';
+export { faultPlans } from './plan/arbitrary.ts';
+export { drawPlan, type PlanOptions } from './plan/draw.ts';
+export type { Fault, FaultKind, Plan, Step } from './plan/plan.ts';
+export {
+  type SimDaemonOptions,
+  type SimFrame,
+  simulate,
+  type Simulation,
+  type SimulationOptions,
+} from './simulation.ts';
+export { SimulationStuck } from './world/clock.ts';

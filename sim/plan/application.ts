@@ -1,0 +1,47 @@
+import type { SimDaemon } from '../daemon.ts';
+import { describeHistory, describeTrace } from '../trace/report.ts';
+import { tracePlan } from '../trace/trace.ts';
+import type { Plan } from './plan.ts';
+import type { MakeApplication } from './simulated-stage.ts';
+import { validatePlan } from './validate.ts';
+
+export interface PlanResult<T> {
+  /** The daemons that are still in the overlay, by rank, and what the application returned at each. */
+  readonly survivors: ReadonlyArray<{ readonly daemon: SimDaemon; readonly value: T }>;
+  /** The faults and the views, a line each, for the message of a failed assertion. */
+  readonly history: string;
+}
+
+/** The checker's other rules are about the built-in workload. */
+const APPLICATION_RULES = ['breakdown', 'application-hangs', 'application-fails', 'warning'];
+
+/**
+ * Runs `application` in each daemon, also in those that join later, while the plan's faults strike.
+ * Rejects, with the history, if it throws or never returns at a daemon that survives.
+ */
+export async function simulatePlan<T>(
+  plan: Plan,
+  application: (daemon: SimDaemon) => Promise<T>,
+): Promise<PlanResult<T>> {
+  validatePlan(plan);
+  const finished = new Map<SimDaemon, T>();
+  const closed = new Set<SimDaemon>();
+  const host: MakeApplication = (daemon, witness) => ({
+    obey(order) {
+      if (order !== 'begin') return;
+      void daemon.closed.then(() => closed.add(daemon));
+      void witness.call(
+        { op: 'application' },
+        async () => void finished.set(daemon, await application(daemon)),
+      );
+    },
+  });
+  const trace = await tracePlan(plan, { application: host, insides: false });
+  const violations = trace.violations.filter(({ rule }) => APPLICATION_RULES.includes(rule));
+  if (violations.length > 0) throw new Error(describeTrace({ ...trace, violations }));
+  const survivors = [...finished]
+    .filter(([daemon]) => daemon.alive && !closed.has(daemon))
+    .map(([daemon, value]) => ({ daemon, value }))
+    .sort((a, b) => a.daemon.rank - b.daemon.rank);
+  return { survivors, history: describeHistory(trace) };
+}

@@ -1,0 +1,34 @@
+import fc from 'fast-check';
+import { drawPlan, type PlanOptions } from './draw.ts';
+import type { Plan } from './plan.ts';
+import { simplerPlans } from './shrink.ts';
+
+class PlanArbitrary extends fc.Arbitrary<Plan> {
+  readonly #options: PlanOptions;
+
+  constructor(options: PlanOptions) {
+    super();
+    this.#options = options;
+  }
+
+  generate(random: fc.Random): fc.Value<Plan> {
+    return new fc.Value(drawPlan(random.nextInt(0, 2 ** 31 - 1), this.#options), undefined);
+  }
+
+  canShrinkWithoutContext(value: unknown): value is Plan {
+    return typeof value === 'object' && value !== null && 'steps' in value;
+  }
+
+  shrink(plan: Plan): fc.Stream<fc.Value<Plan>> {
+    const allowed = ({ size }: Plan): boolean => size === (this.#options.size ?? size);
+    return fc
+      .stream(simplerPlans(plan))
+      .filter(allowed)
+      .map((simpler) => new fc.Value(simpler, undefined));
+  }
+}
+
+/** A fast-check arbitrary of plans. One that fails shrinks to a few steps on a few daemons. */
+export function faultPlans(options: PlanOptions = {}): fc.Arbitrary<Plan> {
+  return new PlanArbitrary(options);
+}

@@ -1,0 +1,81 @@
+import type { FlowLimits, Keepalive } from '../../lib/options.ts';
+import type { Activity } from '../history/workload.ts';
+
+/**
+ * Whom a step strikes. A number counts among the living daemons, from the oldest.
+ * - `actor`: the daemon at which the step's cue or last frame happened.
+ * - `heir`, `parent`, `child`: those of the previous step's victim, when it was struck.
+ * - `newest`: the daemon that was started last, which may still be joining.
+ */
+export type Who = number | (typeof ROLES)[number];
+export const ROLES = ['root', 'actor', 'heir', 'parent', 'child', 'newest'] as const;
+
+/** Lengths of time are in silence timeouts, so that a plan means the same under any keepalive. */
+export type Fault =
+  | { readonly kind: 'kill' | 'crash' | 'leave' | 'reset' | 'join' }
+  /** A rank that died or left comes back, on its old host or on a new one. */
+  | { readonly kind: 'rejoin'; readonly sameHost: boolean }
+  | { readonly kind: 'pause'; readonly timeouts: number }
+  | { readonly kind: 'cut'; readonly direction: 'in' | 'out' | 'both'; readonly timeouts: number }
+  /** Between the victim and its parent, or a child if it is the root. `up` is towards the root. */
+  | { readonly kind: 'cut-link'; readonly direction: 'up' | 'down' | 'both'; readonly timeouts: number }
+  /** The victim and some others, `count` in all but at most half, are split from the rest. */
+  | { readonly kind: 'partition'; readonly count: number; readonly timeouts: number }
+  | { readonly kind: 'slow'; readonly timeouts: number }
+  /** The victim's handler of one topic does not return until all else has settled. */
+  | { readonly kind: 'stall' }
+  | { readonly kind: 'drift'; readonly rate: number };
+
+export type FaultKind = Fault['kind'];
+export const FAULT_KINDS: readonly FaultKind[] = [
+  'kill',
+  'crash',
+  'leave',
+  'join',
+  'rejoin',
+  'reset',
+  'pause',
+  'cut',
+  'cut-link',
+  'partition',
+  'slow',
+  'stall',
+  'drift',
+];
+
+/** The moments that show a repair under way: a daemon dials, takes a recovery branch, or applies a view. */
+export type Cue = (typeof CUES)[number];
+export const CUES = ['dial', 'mark', 'view'] as const;
+
+/** After the previous step: wait, then await the cue, then start a burst of work, then count frames, then strike. */
+export type Step = Fault & {
+  readonly who: Who;
+  readonly waitTimeouts?: number | undefined;
+  readonly cue?: Cue | undefined;
+  readonly burst?: boolean | undefined;
+  readonly frames?: number | undefined;
+};
+
+export const PLAN_VERSION = 1;
+/** Every daemon's every view is recorded, so the cost of a plan grows with the square of its size. */
+export const PLAN_LIMITS = { size: 256, steps: 1000, callsPerBurst: 10_000, timeouts: 100 } as const;
+
+/** All that decides one history. It is plain JSON. */
+export interface Plan {
+  readonly version: typeof PLAN_VERSION;
+  /** Decides the network's delays and the workload's calls. */
+  readonly seed: number;
+  readonly size: number;
+  readonly radix: number;
+  readonly strategy: 'ack' | 'ring';
+  /** A ring this small overflows. Without it, the ring has its default size. */
+  readonly ringMessages?: number | undefined;
+  readonly survivors: 'root' | 'majority';
+  readonly keepalive: Keepalive;
+  readonly limits?: Partial<FlowLimits> | undefined;
+  readonly latencyMs: number;
+  readonly bufferBytes?: number | undefined;
+  readonly activities: readonly Activity[];
+  readonly callsPerBurst: number;
+  readonly steps: readonly Step[];
+}

@@ -1,0 +1,35 @@
+import { type OverlayOptions, resolveSettings, silenceTimeoutMs } from '../../lib/options.ts';
+import { ringStrategy } from '../../lib/reliable/ring.ts';
+import type { Terms } from '../history/observation.ts';
+import type { WorkloadOptions } from '../history/workload.ts';
+import type { Plan } from './plan.ts';
+
+export function overlayOptionsOf(plan: Plan): OverlayOptions {
+  const { size, radix, survivors, keepalive, limits, ringMessages } = plan;
+  const strategy = ringMessages === undefined ? plan.strategy : ringStrategy({ maxMessages: ringMessages });
+  return { size, radix, survivors, keepalive, limits, strategy };
+}
+
+export function workloadOptionsOf({ seed, activities, callsPerBurst, limits }: Plan): WorkloadOptions {
+  return {
+    seed,
+    activities,
+    callsPerBurst,
+    maxPaddingBytes: limits?.chunkBytes ? 5 * limits.chunkBytes : 200,
+  };
+}
+
+export function termsOf(plan: Plan): Terms {
+  const timeoutMs = silenceTimeoutMs(plan.keepalive);
+  // A default ring holds more than any plan sends, and outlasts the detection of a silent death.
+  const ringKeepsForMs = plan.ringMessages === undefined ? 1.5 * timeoutMs : 0;
+  return {
+    radix: plan.radix,
+    survivors: plan.survivors,
+    timeoutMs,
+    acknowledged: plan.strategy === 'ack',
+    keptForMs: plan.strategy === 'ack' ? Infinity : ringKeepsForMs,
+    windowMessages: resolveSettings({ limits: plan.limits }).limits.windowMessages,
+    timed: true,
+  };
+}

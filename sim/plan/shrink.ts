@@ -1,0 +1,55 @@
+import type { Plan, Step } from './plan.ts';
+
+/** The delays change with any change to a plan, so a race that is lost may come back under another seed. */
+const OTHER_SEEDS = 6;
+
+/** Plans that are a little simpler than this one, the boldest first. */
+export function* simplerPlans(plan: Plan): Generator<Plan> {
+  const candidates = [...withFewerSteps(plan), ...withPlainerSettings(plan)];
+  yield* candidates;
+  yield* withPlainerSteps(plan);
+  for (let offset = 1; offset <= OTHER_SEEDS; offset++) {
+    for (const candidate of candidates) yield { ...candidate, seed: (plan.seed + offset) >>> 0 };
+  }
+}
+
+/** The simplest plan found that still fails. */
+export async function shrinkPlan(plan: Plan, fails: (plan: Plan) => Promise<boolean>): Promise<Plan> {
+  for (const simpler of simplerPlans(plan)) if (await fails(simpler)) return shrinkPlan(simpler, fails);
+  return plan;
+}
+
+function* withFewerSteps(plan: Plan): Generator<Plan> {
+  const { steps } = plan;
+  for (let count = steps.length; count > 0; count >>= 1) {
+    for (let end = steps.length; end >= count; end -= count) {
+      yield { ...plan, steps: steps.toSpliced(end - count, count) };
+    }
+  }
+}
+
+function* withPlainerSettings(plan: Plan): Generator<Plan> {
+  for (const size of new Set([2, plan.size >> 1, plan.size - 2, plan.size - 1])) {
+    if (size >= 2 && size < plan.size) yield { ...plan, size };
+  }
+  if (plan.activities.length > 1) yield { ...plan, activities: [] };
+  for (const index of plan.activities.keys())
+    yield { ...plan, activities: plan.activities.toSpliced(index, 1) };
+  if (plan.callsPerBurst > 1) yield { ...plan, callsPerBurst: plan.callsPerBurst >> 1 };
+  for (const key of ['limits', 'bufferBytes', 'ringMessages'] as const) {
+    if (plan[key] !== undefined) yield { ...plan, [key]: undefined };
+  }
+}
+
+function* withPlainerSteps(plan: Plan): Generator<Plan> {
+  for (const [index, step] of plan.steps.entries()) {
+    for (const plainer of plainerSteps(step)) yield { ...plan, steps: plan.steps.with(index, plainer) };
+  }
+}
+
+function* plainerSteps(step: Step): Generator<Step> {
+  for (const key of ['waitTimeouts', 'cue', 'burst', 'frames'] as const) {
+    if (step[key]) yield { ...step, [key]: undefined };
+  }
+  if (step.frames && step.frames > 1) yield { ...step, frames: step.frames >> 1 };
+}

@@ -1,0 +1,94 @@
+import type { View } from '../../lib/types.ts';
+import { nameOf } from '../check/ledger.ts';
+import type { Harm, Life, Observation, Outcome } from '../history/observation.ts';
+
+const MAX_DETAIL_CHARS = 240;
+
+/** One line about an observation, without its time or its observer. */
+export function describeObservation(seen: Observation, name: (life: Life) => string): string {
+  switch (seen.type) {
+    case 'harm':
+      return describeHarm(seen.harm, seen.harm.lives.map(name));
+    case 'phase':
+      return `-- ${seen.phase} --`;
+    case 'breakdown':
+      return `breakdown: ${seen.message}`;
+    case 'up':
+      return `is up at ${seen.address}`;
+    case 'view':
+      return describeView(seen.view);
+    case 'call': {
+      const { op, ...rest } = seen.call;
+      return `calls ${op} #${seen.id} ${compact(rest)}`.trimEnd();
+    }
+    case 'settled':
+      return `#${seen.id} ${describeOutcome(seen.outcome)}`;
+    case 'message':
+      return `gets ${seen.info.kind} #${seen.id} of ${name(seen.sender)} on ${seen.topic}`;
+    case 'loss':
+      return `is told of a loss: ${compact(seen.loss)}`;
+    case 'warning':
+      return `warns of ${seen.code}: ${seen.message}`;
+    case 'stats':
+      return `ends with ${seen.stats.retainedMessages} messages retained`;
+    case 'closed':
+      return `closes as '${seen.reason}'${seen.message ? `: ${seen.message}` : ''}`;
+  }
+}
+
+function describeHarm(harm: Harm, names: readonly string[]): string {
+  const [first, second] = names;
+  const lasting = 'forMs' in harm ? ` for ${Math.round(harm.forMs)} ms` : '';
+  switch (harm.kind) {
+    case 'kill':
+      return `kill ${first}`;
+    case 'crash':
+      return `crash the host of ${first}`;
+    case 'reset':
+      return `reset the link between ${first} and ${second}`;
+    case 'drift':
+      return `run the clock of ${first} at ${harm.rate}`;
+    case 'pause':
+      return `pause ${first}${lasting}`;
+    case 'partition':
+      return `split ${names.join(', ')} from the rest${lasting}`;
+    case 'cut':
+      return `cut ${{ both: 'off', in: 'the packets to', out: 'the packets from' }[harm.direction]} ${first}${lasting}`;
+    case 'cut-link':
+      return `cut the link ${harm.oneWay ? `from ${first} to` : `between ${first} and`} ${second}${lasting}`;
+    case 'slow':
+      return `delay the packets of ${first} by ${harm.delayMs} ms${lasting}`;
+  }
+}
+
+function describeView({ epoch, root, members, changes, deaths }: View): string {
+  const news = [
+    ...deaths.map(
+      (d) => `${nameOf(d)} is ${d.cause}${d.heir === null ? '' : ` and ${d.heir} takes its seat`}`,
+    ),
+    ...(changes.left.length > 0 ? [`${changes.left.join()} left`] : []),
+    ...(changes.joined.length > 0 ? [`${changes.joined.join()} joined`] : []),
+  ];
+  return [`view ${epoch}: root ${root} of [${members.join()}]`, ...news].join('; ');
+}
+
+function describeOutcome({ error, message, data, ...rest }: Outcome): string {
+  if (error) return `fails with ${error}: ${message}`;
+  return `resolves ${compact({ data: data?.map(([rank]) => rank), ...rest })}`.trimEnd();
+}
+
+/** Like JSON, with fewer quotes, and bytes as their count. */
+export function compact(value: unknown): string {
+  const text = JSON.stringify(value, function (this: Record<string, unknown>, key, item: unknown) {
+    const original = this[key];
+    if (original instanceof Uint8Array) return `<${original.length} bytes>`;
+    if (item instanceof Error) return item.message;
+    if (item instanceof Map || item instanceof Set) return [...item];
+    return typeof item === 'bigint' ? String(item) : item;
+  });
+  const plain = (text ?? '')
+    .replace(/^\{(.*)\}$/, '$1')
+    .replaceAll('"', '')
+    .replaceAll(/,(?=\w+:)/g, ' ');
+  return plain.length > MAX_DETAIL_CHARS ? `${plain.slice(0, MAX_DETAIL_CHARS)}…` : plain;
+}

@@ -1,0 +1,126 @@
+import type { Mark } from '../../lib/marks.ts';
+import type { Clock } from './clock.ts';
+import type { Process } from './process.ts';
+import type { Random } from './random.ts';
+import type { Socket } from './socket.ts';
+
+/** A machine. Each has one address, on which at most one process listens at a time. */
+export interface Host {
+  readonly id: number;
+  readonly ip: string;
+  readonly address: string;
+  powered: boolean;
+  /** The latest process to be started here. */
+  process: Process | undefined;
+}
+
+export type LogLevel = 'debug' | 'info' | 'warn' | 'error';
+
+/** Sees what happens inside the simulation, without changing it. */
+export interface Tap {
+  dialled?(by: Process, address: string): void;
+  /** Called just before the receiver handles the batch. */
+  delivered?(from: Process, to: Process, batch: Uint8Array, sentAtMs: number): void;
+  marked?(by: Process, mark: Mark): void;
+  logged?(by: Process, level: LogLevel, fields: object, message: string): void;
+}
+
+/** The extra delay from one host to another, in milliseconds. Infinity drops every packet. */
+export type Obstacle = (from: Host, to: Host) => number;
+
+/** How many bytes at the start of a batch may pass. The rest, and all that follows it, waits. */
+export type Gate = (from: Process, to: Process, batch: Uint8Array) => number;
+
+export interface NetworkOptions {
+  /** The mean time that a packet takes one way. */
+  readonly latencyMs: number;
+  /** What a connection holds before `send` asks for a pause. */
+  readonly bufferBytes: number;
+}
+
+const PORT = 7000;
+
+export class Network {
+  readonly clock: Clock;
+  readonly random: Random;
+  readonly options: NetworkOptions;
+  readonly taps = new Set<Tap>();
+  readonly #hosts = new Map<string, Host>();
+  readonly #obstacles = new Set<Obstacle>();
+  readonly #gates = new Set<Gate>();
+  readonly #stalled = new Set<Socket>();
+
+  constructor(clock: Clock, random: Random, options: NetworkOptions) {
+    this.clock = clock;
+    this.random = random;
+    this.options = options;
+  }
+
+  addHost(): Host {
+    const id = this.#hosts.size;
+    const ip = `10.${id >> 16}.${(id >> 8) & 255}.${id & 255}`;
+    const host = { id, ip, address: `${ip}:${PORT}`, powered: true, process: undefined };
+    this.#hosts.set(host.address, host);
+    return host;
+  }
+
+  hostAt(address: string): Host | undefined {
+    return this.#hosts.get(address);
+  }
+
+  boot(host: Host): void {
+    host.powered = true;
+    this.#retry();
+  }
+
+  /** Returns the function that removes the obstacle. */
+  obstruct(obstacle: Obstacle): () => void {
+    return this.#install(this.#obstacles, obstacle);
+  }
+
+  /** Returns the function that removes the gate. */
+  guard(gate: Gate): () => void {
+    return this.#install(this.#gates, gate);
+  }
+
+  blocked(from: Host, to: Host): boolean {
+    if (!to.powered) return true;
+    for (const obstacle of this.#obstacles) if (obstacle(from, to) === Infinity) return true;
+    return false;
+  }
+
+  /** Mostly near the mean, with a tail, so that a frame on one path can overtake several on another. */
+  drawLatencyMs(from: Host, to: Host | undefined): number {
+    const spread = this.random.chance(0.03) ? 8 : 1;
+    let latencyMs = this.options.latencyMs * (0.4 + spread * this.random.fraction());
+    for (const obstacle of this.#obstacles) {
+      const extraMs = to ? obstacle(from, to) : 0;
+      if (extraMs !== Infinity) latencyMs += extraMs;
+    }
+    return latencyMs;
+  }
+
+  passableBytes(from: Process, to: Process, batch: Uint8Array): number {
+    let bytes = batch.length;
+    for (const gate of this.#gates) bytes = Math.min(bytes, gate(from, to, batch));
+    return bytes;
+  }
+
+  /** The socket is asked to try again when the network next changes for the better. */
+  stall(socket: Socket): void {
+    this.#stalled.add(socket);
+  }
+
+  #install<T>(rules: Set<T>, rule: T): () => void {
+    rules.add(rule);
+    return () => {
+      if (rules.delete(rule)) this.#retry();
+    };
+  }
+
+  #retry(): void {
+    const sockets = [...this.#stalled];
+    this.#stalled.clear();
+    for (const socket of sockets) socket.retransmit();
+  }
+}

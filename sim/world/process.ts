@@ -1,0 +1,136 @@
+import type { Mark } from '../../lib/marks.ts';
+import type { Connection, ConnectionListener, Log, Runtime, Timer } from '../../lib/runtime.ts';
+import type { Host, LogLevel, Network } from './network.ts';
+import { Socket } from './socket.ts';
+
+type TaskKind = 'timer' | 'io';
+
+/** The longest that a turn of the event loop takes. What arrives meanwhile is handled in the same turn. */
+const TURN_MS = 0.05;
+
+export interface ProcessOptions {
+  readonly id: number;
+  readonly secret: string;
+  readonly logger: Log | undefined;
+  readonly share: <T>(key: string, make: () => T) => T;
+}
+
+/** A simulated operating-system process: the runtime of one daemon, which can be paused and killed. */
+export class Process implements Runtime {
+  readonly id: number;
+  readonly host: Host;
+  readonly secret: string;
+  readonly log: Log;
+  readonly share: ProcessOptions['share'];
+  readonly sockets = new Set<Socket>();
+  /** Takes inbound connections. Without one, the host refuses them. */
+  service: ((connection: Connection) => ConnectionListener) | undefined;
+  alive = true;
+  readonly #network: Network;
+  #pauses = 0;
+  /** What came due during a pause, and what has to queue behind that. */
+  #backlog: Array<{ readonly kind: TaskKind; readonly run: () => void }> = [];
+  #turnEndsAtMs = 0;
+  #clockRate = 1;
+  #clockOffsetMs: number;
+
+  constructor(network: Network, host: Host, options: ProcessOptions) {
+    this.id = options.id;
+    this.host = host;
+    this.secret = options.secret;
+    this.share = options.share;
+    this.#network = network;
+    // Monotonic clocks have no common origin, so a daemon that compares another's time with its own is caught.
+    this.#clockOffsetMs = network.random.below(1_000_000);
+    const write = (level: LogLevel) => (fields: object, message: string) => {
+      options.logger?.[level](fields, message);
+      for (const tap of network.taps) tap.logged?.(this, level, fields, message);
+    };
+    this.log = { debug: write('debug'), info: write('info'), warn: write('warn'), error: write('error') };
+    host.process = this;
+  }
+
+  now(): number {
+    return this.#clockOffsetMs + this.#network.clock.nowMs * this.#clockRate;
+  }
+
+  after(delayMs: number, run: () => void): Timer {
+    let cancelled = false;
+    const fire = (): void => {
+      if (!cancelled) run();
+    };
+    // As in Node, a timer takes at least a millisecond and is a little late.
+    const waitMs = Math.max(delayMs, 1) / this.#clockRate + this.#drawTurnMs();
+    const alarm = this.#network.clock.after(waitMs, () => this.perform('timer', fire));
+    return {
+      cancel() {
+        cancelled = true;
+        alarm.cancel();
+      },
+    };
+  }
+
+  defer(run: () => void): void {
+    const { clock } = this.#network;
+    if (this.#turnEndsAtMs <= clock.nowMs) this.#turnEndsAtMs = clock.nowMs + this.#drawTurnMs();
+    clock.at(this.#turnEndsAtMs, () => this.perform('io', run));
+  }
+
+  dial(address: string, listener: ConnectionListener): Connection {
+    for (const tap of this.#network.taps) tap.dialled?.(this, address);
+    return Socket.dial(this.#network, this, address, listener);
+  }
+
+  mark(mark: Mark): void {
+    for (const tap of this.#network.taps) tap.marked?.(this, mark);
+  }
+
+  /** Runs the process's own code: now, after its pause, or never. */
+  perform(kind: TaskKind, run: () => void): void {
+    if (!this.alive) return;
+    if (this.#pauses > 0 || this.#backlog.length > 0) this.#backlog.push({ kind, run });
+    else run();
+  }
+
+  /** SIGSTOP. Returns SIGCONT. */
+  pause(): () => void {
+    let paused = true;
+    this.#pauses++;
+    return () => {
+      if (!paused) return;
+      paused = false;
+      if (--this.#pauses > 0) return;
+      // A process wakes anywhere in its loop: overdue timers may run before the waiting input, or after it.
+      const first = this.#network.random.chance(0.7) ? 'timer' : 'io';
+      this.#backlog.sort((a, b) => Number(b.kind === first) - Number(a.kind === first));
+      this.#network.clock.after(0, this.#catchUp);
+    };
+  }
+
+  /** SIGKILL, or with `powerLoss` the end of the whole host, which then answers nothing. */
+  kill(powerLoss: boolean): void {
+    if (powerLoss && this.host.process === this) this.host.powered = false;
+    this.alive = false;
+    this.service = undefined;
+    this.#backlog = [];
+    for (const socket of this.sockets) {
+      if (powerLoss) socket.vanish();
+      else socket.abort();
+    }
+  }
+
+  setClockRate(rate: number): void {
+    this.#clockOffsetMs = this.now() - this.#network.clock.nowMs * rate;
+    this.#clockRate = rate;
+  }
+
+  readonly #catchUp = (): void => {
+    if (this.#pauses > 0) return;
+    this.#backlog.shift()?.run();
+    if (this.#backlog.length > 0) this.#network.clock.after(0, this.#catchUp);
+  };
+
+  #drawTurnMs(): number {
+    return TURN_MS * this.#network.random.fraction();
+  }
+}
