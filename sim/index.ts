@@ -1,3 +1,4 @@
+export { checkStrategy, type ConformanceOptions } from './conformance.ts';
 export type { SimDaemon, SimHost } from './daemon.ts';
 export { type PlanResult, simulatePlan } from './plan/application.ts';
 export { faultPlans } from './plan/arbitrary.ts';

@@ -83,7 +83,7 @@ function mayFailToJoin(ledger: Ledger, { atMs, settled }: CallRecord): boolean {
 export function checkRest({ survivors, terms }: Ledger, report: Report): void {
   for (const life of survivors) {
     if (!life.stats) report('G7', 'no-answer', `${String(life)} did not report at the end`);
-    for (const gauge of [...GAUGES, ...(terms.acknowledged ? RETENTION : [])]) {
+    for (const gauge of [...GAUGES, ...(terms.retainsNothing ? RETENTION : [])]) {
       const value = life.stats?.[gauge];
       if (value)
         report(

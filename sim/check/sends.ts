@@ -16,7 +16,7 @@ interface Stream {
 
 /** G5 and G6: each stream arrives once and in order, and what does not arrive is reported at both ends. */
 export function checkSends(ledger: Ledger, report: Report): void {
-  const guarantee = ledger.terms.acknowledged ? 'G5' : 'G6';
+  const guarantee = ledger.terms.keptForMs === Infinity ? 'G5' : 'G6';
   const fail: Fail = (rule, message) => report(guarantee, rule, message);
   const { streams, streamOf } = sortIntoStreams(ledger);
   for (const life of ledger.lives) {

@@ -100,6 +100,8 @@ export interface Terms {
   readonly timeoutMs: number;
   /** A send resolves only when the destination has it. */
   readonly acknowledged: boolean;
+  /** Nothing is kept for a replay once traffic has stopped. */
+  readonly retainsNothing: boolean;
   /** How long a message is sure to be kept for a replay: Infinity if it is never lost. */
   readonly keptForMs: number;
   readonly windowMessages: number;

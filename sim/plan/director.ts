@@ -6,8 +6,9 @@ import { type Actor, Cast, type Kin } from './cast.ts';
 import type { Cue, Plan, Step, Who } from './plan.ts';
 import type { Entrance, Stage } from './stage.ts';
 
-/** In silence timeouts: how long a cue may take, and how long anything may take once faults have stopped. */
+/** In silence timeouts: how long a cue or a count of frames may take, and anything once faults have stopped. */
 const CUE_TIMEOUTS = 1.5;
+const FRAMES_TIMEOUTS = 3;
 const PATIENCE_TIMEOUTS = 12;
 /** A join or a close may use up its own time limit, whatever the keepalive. */
 const CALL_LIMIT_MS = 35_000;
@@ -61,7 +62,7 @@ export class Director {
     if (step.waitTimeouts) await this.#stage.sleep(step.waitTimeouts * this.#timeoutMs);
     if (step.cue) actor = await this.#await(step.cue);
     if (step.burst) this.#tellAll('burst');
-    if (step.frames) actor = await this.#stage.next('frame', step.frames, CUE_TIMEOUTS * this.#timeoutMs);
+    if (step.frames) actor = await this.#stage.next('frame', step.frames, FRAMES_TIMEOUTS * this.#timeoutMs);
     const victim = this.#choose(step.who, actor);
     if (!victim) return;
     this.#kin = this.cast.kinOf(victim);

@@ -57,7 +57,7 @@ export function drawPlan(seed: number, options: PlanOptions = {}): Plan {
   const pick = <T>(...choices: T[]): T => random.pick(choices)!;
   const drawn = {
     size: pick(...SIZES),
-    radix: pick(1, 2, 2, 2, 2, 3, 4, 64),
+    radix: pick(2, 2, 2, 2, 2, 3, 4, 64),
     strategy: pick<Plan['strategy']>('ack', 'ring'),
     survivors: pick<Plan['survivors']>('majority', 'majority', 'majority', 'root'),
     ringMessages: pick(undefined, undefined, 1, 3, 8),

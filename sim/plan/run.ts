@@ -17,6 +17,8 @@ export interface Verdict {
 export interface RunOptions {
   /** Called before anything happens, to attach taps. */
   readonly prepare?: ((sim: Simulation, director: Director) => void) | undefined;
+  /** Takes the place of the plan's steps. */
+  readonly direct?: (director: Director, sim: Simulation) => Promise<void>;
   readonly overlay?: OverlayOptions;
   readonly terms?: Partial<Terms>;
   readonly application?: MakeApplication;
@@ -40,7 +42,7 @@ export async function runPlan(plan: Plan, options: RunOptions = {}): Promise<Ver
     await simulate({ seed, latencyMs, bufferBytes, maxEvents, maxTimeMs: Infinity }, (sim) => {
       director = new Director(plan, new SimulatedStage(sim, overlay, application));
       options.prepare?.(sim, director);
-      return director.play();
+      return options.direct?.(director, sim) ?? director.play();
     });
   } catch (error) {
     if (!director) throw error;

@@ -22,12 +22,13 @@ export function workloadOptionsOf({ seed, activities, callsPerBurst, limits }: P
 export function termsOf(plan: Plan): Terms {
   const timeoutMs = silenceTimeoutMs(plan.keepalive);
   // A default ring holds more than any plan sends, and outlasts the detection of a silent death.
-  const ringKeepsForMs = plan.ringMessages === undefined ? 1.5 * timeoutMs : 0;
+  const ringKeepsForMs = plan.ringMessages === undefined ? 4 * timeoutMs : 0;
   return {
     radix: plan.radix,
     survivors: plan.survivors,
     timeoutMs,
     acknowledged: plan.strategy === 'ack',
+    retainsNothing: plan.strategy === 'ack',
     keptForMs: plan.strategy === 'ack' ? Infinity : ringKeepsForMs,
     windowMessages: resolveSettings({ limits: plan.limits }).limits.windowMessages,
     timed: true,

@@ -1,4 +1,5 @@
 import { messageOf, OverlayError } from '../../lib/errors.ts';
+import { LIMITS } from '../../lib/limits.ts';
 import { resolveSettings } from '../../lib/options.ts';
 import { ACTIVITIES } from '../history/workload.ts';
 import { need, needInteger, needNumber, needOneOf, needSeed } from '../need.ts';
@@ -30,7 +31,7 @@ export function validatePlan(plan: Plan): void {
   need(plan.version === PLAN_VERSION, "the plan's version", String(PLAN_VERSION));
   needSeed(plan.seed);
   needInteger(plan.size, 'size', 1, PLAN_LIMITS.size);
-  needInteger(plan.radix, 'radix', 1, 2 ** 16);
+  needInteger(plan.radix, 'radix', 2, LIMITS.maxRadix);
   needOneOf(plan.strategy, 'strategy', ['ack', 'ring']);
   need(plan.ringMessages === undefined || plan.strategy === 'ring', 'strategy', 'ring, for ringMessages');
   needOneOf(plan.survivors, 'survivors', ['majority', 'root']);

@@ -46,6 +46,10 @@ export async function tracePlan(
     },
   });
   catchUp(verdict.history.observations);
+  return traceOf(plan, verdict, events);
+}
+
+export function traceOf(plan: Plan, verdict: Verdict, events: Trace['events'] = verdict.history.observations): Trace {
   const names: string[] = [];
   for (const event of events) {
     if (event.type === 'up') names[event.life] = nameOf(event);

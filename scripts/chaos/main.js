@@ -1,0 +1,42 @@
+// Plays the simulator's plans on real daemons. `npm run chaos -- --help` lists the options.
+import yargs from 'yargs';
+import { drawPlan } from '../../dist/sim/plan/draw.js';
+import { parsePlan } from '../../dist/sim/plan/validate.js';
+import { describeTrace } from '../../dist/sim/trace/report.js';
+import { traceOf } from '../../dist/sim/trace/trace.js';
+import { Loopback, TestHosts } from './places.js';
+import { playForReal } from './stage.js';
+
+const args = yargs(process.argv.slice(2))
+  .scriptName('npm run chaos --')
+  .options({
+    from: { type: 'number', default: 1, describe: 'The first seed' },
+    count: { type: 'number', default: 5, describe: 'How many seeds' },
+    hosts: { type: 'boolean', describe: 'Use test hosts, with crashes, cuts and splits too (needs root)' },
+    size: { type: 'number', describe: 'Daemons at the start' },
+    timeout: { type: 'number', default: 3, describe: 'Seconds until a silent daemon is dead' },
+    plan: { type: 'string', describe: 'Play this plan, in JSON, and no seeds' },
+  })
+  .check(({ count }) => (Number.isInteger(count) && count > 0) || '--count must be a positive integer')
+  .check(({ timeout }) => timeout >= 1 || '--timeout must be at least 1')
+  .check(({ hosts }) => !hosts || process.getuid() === 0 || '--hosts needs root')
+  .check((given) => !!planOf(given, given.from))
+  .showHelpOnFail(false)
+  .strict()
+  .version(false)
+  .parseSync();
+
+function planOf({ plan, hosts, size, timeout }, seed) {
+  const { faults } = hosts ? TestHosts : Loopback;
+  const keepalive = { timeMs: 400 * timeout, intervalMs: 200 * timeout, probes: 3 };
+  return { ...(plan ? parsePlan(plan) : drawPlan(seed, { faults, size, maxSteps: 8 })), keepalive };
+}
+
+for (let index = 0; index < (args.plan ? 1 : args.count); index++) {
+  const plan = planOf(args, args.from + index);
+  const verdict = await playForReal(plan, { Places: args.hosts ? TestHosts : Loopback });
+  console.log(`${describeTrace(traceOf(plan, verdict))}\n`);
+  if (verdict.violations.length === 0) continue;
+  console.log(`The daemons' logs are in ${verdict.dir}\n`);
+  process.exitCode = 1;
+}

@@ -1,0 +1,153 @@
+// Plays a plan on real processes. The director and the checker are the simulator's own.
+import { spawn } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { closeSync, mkdtempSync, openSync, readSync, rmSync } from 'node:fs';
+import { constants, tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { StringDecoder } from 'node:string_decoder';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { checkHistory } from '../../dist/sim/check/index.js';
+import { Director } from '../../dist/sim/plan/director.js';
+import { termsOf } from '../../dist/sim/plan/settings.js';
+import { machineNow } from './clock.js';
+import { Loopback } from './places.js';
+
+const DAEMON = fileURLToPath(new URL('daemon.js', import.meta.url));
+const POLL_MS = 10;
+/** Frames cannot be counted from outside, so a count of them becomes a time. */
+const MS_PER_FRAME = 0.5;
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'];
+const scratch = Buffer.alloc(1 << 20);
+
+/** A daemon's process, and the file in which it writes what it sees. */
+class Player {
+  #fd;
+  #report;
+  #decoder = new StringDecoder();
+  #unfinished = '';
+  #pauses = 0;
+  isDoomed = false;
+
+  constructor(part, { prefix, env }, report) {
+    this.#fd = openSync(part.file, 'a+');
+    this.#report = report;
+    this.log = `${part.file}.log`;
+    const log = openSync(this.log, 'a');
+    const [command, ...args] = [...prefix, process.execPath, DAEMON];
+    this.child = spawn(command, args, { env: { ...process.env, ...env }, stdio: ['pipe', log, log] });
+    closeSync(log);
+    this.ended = new Promise((resolve) => this.child.on('exit', (status, signal) => resolve(status ?? signal)));
+    this.child.stdin.on('error', () => {}); // It may be dead.
+    this.tell(JSON.stringify(part));
+  }
+
+  tell(line) {
+    this.child.stdin.write(`${line}\n`);
+  }
+
+  read() {
+    for (let bytes; this.#fd !== undefined && (bytes = readSync(this.#fd, scratch)) > 0; ) {
+      const lines = (this.#unfinished + this.#decoder.write(scratch.subarray(0, bytes))).split('\n');
+      this.#unfinished = lines.pop();
+      for (const [atMs, sight] of lines.map((line) => JSON.parse(line))) this.#report(sight, atMs);
+    }
+  }
+
+  finishReading() {
+    this.read();
+    closeSync(this.#fd);
+    this.#fd = undefined;
+  }
+
+  pause() {
+    if (this.#pauses++ === 0) this.child.kill('SIGSTOP');
+    return () => --this.#pauses === 0 && this.child.kill('SIGCONT');
+  }
+
+  kill() {
+    this.isDoomed = true;
+    this.child.kill('SIGKILL');
+  }
+}
+
+class RealStage {
+  dir = mkdtempSync(join(tmpdir(), 'radixrun-chaos-'));
+  onBreakdown;
+  #players = [];
+  #places;
+  #common;
+  #poller = setInterval(() => this.#players.forEach((player) => player.read()), POLL_MS);
+
+  constructor(plan, places, ceaseless) {
+    this.#places = places;
+    this.#common = { plan, ceaseless, secret: randomBytes(24).toString('hex') };
+  }
+
+  now = machineNow;
+  sleep = (delayMs) => sleep(delayMs, undefined, { ref: false });
+
+  launch(life, entrance, report) {
+    const place = this.#places.place(life, entrance.hostOf);
+    const file = join(this.dir, `life-${life}`);
+    const player = new Player({ ...this.#common, life, entrance, listen: place.listen, file }, place, report);
+    this.#players[life] = player;
+    void player.ended.then((how) => {
+      player.finishReading();
+      if (!player.isDoomed) this.onBreakdown(`the process of life ${life} ended with ${how}: see ${player.log}`);
+    });
+  }
+
+  tell(life, order) {
+    this.#players[life].tell(order);
+  }
+
+  inflict(harm) {
+    const player = this.#players[harm.lives[0]];
+    if (harm.kind === 'pause') return player.pause();
+    if (harm.kind === 'kill') {
+      player.kill();
+      return () => {};
+    }
+    const undo = this.#places.inflict(harm);
+    if (undo && harm.kind === 'crash') player.kill();
+    return undo;
+  }
+
+  next(event, count) {
+    return this.sleep(event === 'frame' ? count * MS_PER_FRAME : 1);
+  }
+
+  close() {
+    clearInterval(this.#poller);
+    for (const player of this.#players) player.kill();
+    this.#places.close();
+    return Promise.all(this.#players.map((player) => player.ended));
+  }
+}
+
+/** Plays a plan, or whatever `direct` makes the director do, and judges it. The files of a failed run stay. */
+export async function playForReal(plan, { Places = Loopback, ceaseless, terms, direct = (d) => d.play() } = {}) {
+  const stage = new RealStage(plan, new Places(plan), ceaseless);
+  const director = new Director(plan, stage);
+  stage.onBreakdown = (message) => director.note({ type: 'breakdown', message });
+  const interrupt = (signal) => {
+    void stage.close();
+    rmSync(stage.dir, { recursive: true, force: true });
+    process.exit(128 + constants.signals[signal]);
+  };
+  for (const signal of SIGNALS) process.on(signal, interrupt);
+  try {
+    await direct(director);
+  } finally {
+    await stage.close();
+    for (const signal of SIGNALS) process.off(signal, interrupt);
+  }
+  const observations = director.observations.sort((a, b) => a.atMs - b.atMs);
+  const startMs = observations[0].atMs;
+  for (const observation of observations) observation.atMs -= startMs;
+  const history = { terms: { ...termsOf(plan), timed: false, ...terms }, observations };
+  const violations = checkHistory(history);
+  if (violations.length === 0) rmSync(stage.dir, { recursive: true });
+  return { history, violations, dir: stage.dir };
+}
