@@ -25,7 +25,11 @@ function totals(sim: Simulation, daemons: readonly SimDaemon[]): Cost {
   };
 }
 
-async function costOf(sim: Simulation, daemons: readonly SimDaemon[], work: () => Promise<unknown>): Promise<Cost> {
+async function costOf(
+  sim: Simulation,
+  daemons: readonly SimDaemon[],
+  work: () => Promise<unknown>,
+): Promise<Cost> {
   const before = totals(sim, daemons);
   await work();
   const ms = sim.now() - before.ms;
@@ -52,9 +56,13 @@ async function measure(sim: Simulation, size: number, death: 'kill' | 'crash'): 
     await sim.until(() => survivors.every((daemon) => daemon.view.epoch === root.view.epoch));
   });
   const xcast = await costOf(sim, daemons, () => survivors.at(-1)!.xcast('news', 'repaired'));
-  const fence = await costOf(sim, daemons, () => Promise.all(survivors.map((daemon) => daemon.fence('done'))));
+  const fence = await costOf(sim, daemons, () =>
+    Promise.all(survivors.map((daemon) => daemon.fence('done'))),
+  );
   if (root.view.members.length !== survivors.length || received !== survivors.length) {
-    throw new Error(`of ${survivors.length} survivors, ${root.view.members.length} are members and ${received} got the xcast`);
+    throw new Error(
+      `of ${survivors.length} survivors, ${root.view.members.length} are members and ${received} got the xcast`,
+    );
   }
   return { repair, xcast, fence };
 }

@@ -8,7 +8,10 @@ import { faultPlans, simulatePlan } from 'radixrun/sim';
 
 /** Has a bug: the root answers first, and can die before the others know. */
 function hasty(daemon, to, ticket) {
-  return Promise.all([daemon.send(to, 'ticket', ticket), daemon.sleep(1).then(() => daemon.xcast('used', ticket))]);
+  return Promise.all([
+    daemon.send(to, 'ticket', ticket),
+    daemon.sleep(1).then(() => daemon.xcast('used', ticket)),
+  ]);
 }
 
 /** The cure: an xcast resolves when every living member has it. */
@@ -59,5 +62,8 @@ function test(handOut) {
 for (const handOut of [hasty, careful]) {
   const { failed, numRuns, numShrinks, errorInstance } = await test(handOut);
   if (!failed) console.log(`${handOut.name}: passed ${numRuns} histories`);
-  else console.log(`${handOut.name}: failed in history ${numRuns}, shrunk ${numShrinks} times: ${errorInstance.message}`);
+  else
+    console.log(
+      `${handOut.name}: failed in history ${numRuns}, shrunk ${numShrinks} times: ${errorInstance.message}`,
+    );
 }

@@ -34,7 +34,9 @@ export async function checkStrategy(option: StrategyOption, options: Conformance
   if (!failure) return;
   const trace = await tracePlan(await shrinkFailure(failure.plan, run), run);
   const again = `To see it again, pass { seed: ${failure.plan.seed}, histories: 1 }.`;
-  throw new Error(`strategy '${strategy.name}' does not conform\n${describeTrace(trace).replace(', ack,', ',')}\n${again}`);
+  throw new Error(
+    `strategy '${strategy.name}' does not conform\n${describeTrace(trace).replace(', ack,', ',')}\n${again}`,
+  );
 }
 
 function* sendingPlans(firstSeed: number, count: number): Generator<Plan> {

@@ -19,7 +19,10 @@ for (const [index, first] of firsts.entries()) {
   for (const { plan, violation } of tally.failures.slice(0, 1)) {
     console.log(`${describeViolation(violation)}\n  ${replayCommand(plan)}`);
   }
-  if (index % 50 === 49) console.error(`${index + 1} of ${firsts.length} first deaths, ${total.histories} histories`);
+  if (index % 50 === 49)
+    console.error(`${index + 1} of ${firsts.length} first deaths, ${total.histories} histories`);
 }
-console.log(`${size} daemons, ${strategy}, ${ways}: ${total.histories} histories, ${total.failures.length} failed`);
+console.log(
+  `${size} daemons, ${strategy}, ${ways}: ${total.histories} histories, ${total.failures.length} failed`,
+);
 if (total.failures.length > 0) process.exitCode = 1;

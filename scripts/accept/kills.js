@@ -35,7 +35,11 @@ async function direct(director) {
   await director.conclude();
 }
 
-const { history, violations, dir } = await playForReal(plan, { ceaseless: true, terms: { keptForMs: Infinity }, direct });
+const { history, violations, dir } = await playForReal(plan, {
+  ceaseless: true,
+  terms: { keptForMs: Infinity },
+  direct,
+});
 const count = (matches) => history.observations.reduce((sum, seen) => sum + Number(matches(seen)), 0);
 const roots = new Map(history.observations.flatMap(({ view }) => (view ? [[view.epoch, view.root]] : [])));
 const figures = {
@@ -48,7 +52,11 @@ const figures = {
   survivors: count(({ type }) => type === 'stats'),
   seconds: Math.round(history.observations.at(-1).atMs / 1000),
 };
-console.log(`${strategy}: ${Object.entries(figures).map(([name, value]) => `${value} ${name}`).join(', ')}`);
+console.log(
+  `${strategy}: ${Object.entries(figures)
+    .map(([name, value]) => `${value} ${name}`)
+    .join(', ')}`,
+);
 for (const violation of violations) console.log(describeViolation(violation));
 console.log(violations.length > 0 ? `The daemons' logs are in ${dir}` : 'No guarantee was broken.');
 if (violations.length > 0 || figures.kills < kills) process.exitCode = 1;

@@ -20,7 +20,10 @@ function play({ plan, life, entrance, listen, secret, file, ceaseless }) {
   const { contacts, rank } = entrance;
   return new Participant(
     witness,
-    () => (life === 0 ? Daemon.start({ ...overlay, ...common }) : Daemon.join({ contacts, rank, strategy, ...common })),
+    () =>
+      life === 0
+        ? Daemon.start({ ...overlay, ...common })
+        : Daemon.join({ contacts, rank, strategy, ...common }),
     (daemon) => new Workload(daemon, witness, { ...workloadOptionsOf(plan), ceaseless }, sleep),
   );
 }

@@ -37,7 +37,9 @@ class Player {
     const [command, ...args] = [...prefix, process.execPath, DAEMON];
     this.child = spawn(command, args, { env: { ...process.env, ...env }, stdio: ['pipe', log, log] });
     closeSync(log);
-    this.ended = new Promise((resolve) => this.child.on('exit', (status, signal) => resolve(status ?? signal)));
+    this.ended = new Promise((resolve) =>
+      this.child.on('exit', (status, signal) => resolve(status ?? signal)),
+    );
     this.child.stdin.on('error', () => {}); // It may be dead.
     this.tell(JSON.stringify(part));
   }
@@ -94,7 +96,8 @@ class RealStage {
     this.#players[life] = player;
     void player.ended.then((how) => {
       player.finishReading();
-      if (!player.isDoomed) this.onBreakdown(`the process of life ${life} ended with ${how}: see ${player.log}`);
+      if (!player.isDoomed)
+        this.onBreakdown(`the process of life ${life} ended with ${how}: see ${player.log}`);
     });
   }
 
@@ -127,7 +130,10 @@ class RealStage {
 }
 
 /** Plays a plan, or whatever `direct` makes the director do, and judges it. The files of a failed run stay. */
-export async function playForReal(plan, { Places = Loopback, ceaseless, terms, direct = (d) => d.play() } = {}) {
+export async function playForReal(
+  plan,
+  { Places = Loopback, ceaseless, terms, direct = (d) => d.play() } = {},
+) {
   const stage = new RealStage(plan, new Places(plan), ceaseless);
   const director = new Director(plan, stage);
   stage.onBreakdown = (message) => director.note({ type: 'breakdown', message });

@@ -30,7 +30,10 @@ export async function withOneMoreDeath(plan: Plan, kinds: ReadonlyArray<'kill' |
   if (living < 2) return [];
   const points = 1 + (await countBatchesAfterLastStep(plan));
   const steps = kinds.flatMap((kind) =>
-    Array.from({ length: points * living }, (_, n): Step => ({ kind, who: n % living, frames: Math.floor(n / living) })),
+    Array.from(
+      { length: points * living },
+      (_, n): Step => ({ kind, who: n % living, frames: Math.floor(n / living) }),
+    ),
   );
   return steps.map((step) => ({ ...plan, steps: [...plan.steps, step] }));
 }
@@ -40,9 +43,14 @@ async function countBatchesAfterLastStep(plan: Plan): Promise<number> {
   const arrivals: number[] = [];
   const { history } = await runPlan(
     { ...plan, steps: [...plan.steps, SENTINEL] },
-    { prepare: ({ network }, { observations }) => network.taps.add({ delivered: () => arrivals.push(observations.length) }) },
+    {
+      prepare: ({ network }, { observations }) =>
+        network.taps.add({ delivered: () => arrivals.push(observations.length) }),
+    },
   );
-  const marks = history.observations.flatMap(({ type }, index) => (type === 'harm' || type === 'phase' ? [index] : []));
+  const marks = history.observations.flatMap(({ type }, index) =>
+    type === 'harm' || type === 'phase' ? [index] : [],
+  );
   const [start = 0, end = 0] = marks.slice(plan.steps.length);
   return arrivals.filter((before) => before > start && before < end).length;
 }

@@ -49,7 +49,11 @@ export async function tracePlan(
   return traceOf(plan, verdict, events);
 }
 
-export function traceOf(plan: Plan, verdict: Verdict, events: Trace['events'] = verdict.history.observations): Trace {
+export function traceOf(
+  plan: Plan,
+  verdict: Verdict,
+  events: Trace['events'] = verdict.history.observations,
+): Trace {
   const names: string[] = [];
   for (const event of events) {
     if (event.type === 'up') names[event.life] = nameOf(event);

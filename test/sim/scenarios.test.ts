@@ -69,16 +69,20 @@ describe('repairs', () => {
     expect(story.daemons[7].view).toMatchObject({ root: 6, failed: [0, 2] });
   });
 
-  scenario('a new parent adopts a child before the child has noticed the death', { size: 8 }, async (story) => {
-    const [old, child] = [story.daemons[1], story.daemons[3]];
-    const heal = story.sim.cutLink(old, child, { oneWay: true });
-    await story.traffic();
-    const killedAtMs = story.sim.now();
-    await story.kill(1);
-    await story.sim.until(() => child.parent === 5);
-    expect(story.sim.now() - killedAtMs).toBeLessThan(100);
-    heal();
-  });
+  scenario(
+    'a new parent adopts a child before the child has noticed the death',
+    { size: 8 },
+    async (story) => {
+      const [old, child] = [story.daemons[1], story.daemons[3]];
+      const heal = story.sim.cutLink(old, child, { oneWay: true });
+      await story.traffic();
+      const killedAtMs = story.sim.now();
+      await story.kill(1);
+      await story.sim.until(() => child.parent === 5);
+      expect(story.sim.now() - killedAtMs).toBeLessThan(100);
+      heal();
+    },
+  );
 });
 
 describe('newcomers', () => {
@@ -164,7 +168,10 @@ describe('fences', () => {
 
   scenario('a name reused at once by a fast member', { size: 8 }, async (story) => {
     const slow = story.hold({ type: 'fence', to: 7, where: named('step') });
-    const twice = async (daemon) => [await daemon.fence('step', { data: 1 }), await daemon.fence('step', { data: 2 })];
+    const twice = async (daemon) => [
+      await daemon.fence('step', { data: 1 }),
+      await daemon.fence('step', { data: 2 }),
+    ];
     const runs = story.daemons.map(twice);
     await slow.caught;
     await story.sim.sleep(50);

@@ -96,7 +96,11 @@ function signal() {
  * A named history on a tree of radix 2, for both strategies and a few seeds. The usual workload runs beside
  * the script, and the checker judges the whole.
  */
-export function scenario(name: string, { size, ...overlay }: { size: number; countersStartAt?: number }, script: (story: Story) => Promise<void>) {
+export function scenario(
+  name: string,
+  { size, ...overlay }: { size: number; countersStartAt?: number },
+  script: (story: Story) => Promise<void>,
+) {
   test.each(['ack', 'ring'] as const)(`${name} (%s)`, async (strategy) => {
     for (const seed of SEEDS) {
       const plan = { ...fixedWorkload(size, strategy), seed, activities: ACTIVITIES, callsPerBurst: 12 };
