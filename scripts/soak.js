@@ -8,6 +8,8 @@ import { describeViolation } from '../dist/sim/check/index.js';
 import { drawPlan } from '../dist/sim/plan/draw.js';
 
 const SEEDS_PER_TASK = 25;
+/** A task takes about a second. No count of events can end a loop inside one event. */
+const TASK_LIMIT_MS = 120_000;
 const SHOWN_PER_RULE = 3;
 const PLAN_OPTIONS = ['size', 'radix', 'strategy', 'survivors', 'faults', 'max-steps'];
 
@@ -74,10 +76,14 @@ async function soak(args) {
   const work = () =>
     new Promise((resolve, reject) => {
       const worker = new Worker(new URL(import.meta.url)).on('error', reject).on('exit', resolve);
+      let watchdog;
       const assign = () => {
+        clearTimeout(watchdog);
         const count = Math.min(SEEDS_PER_TASK, args.from + args.count - from);
         if (count === 0 || total.failures.length >= args.maxFailures) return void worker.terminate();
         worker.postMessage({ from, count, options: planOptionsOf(args) });
+        const seeds = `${from} to ${from + count - 1}`;
+        watchdog = setTimeout(() => reject(new Error(`one of the seeds ${seeds} never ends`)), TASK_LIMIT_MS);
         from += count;
       };
       worker.on('message', take).on('message', assign);
@@ -92,7 +98,7 @@ async function soak(args) {
   const unreached = MARKS.filter((mark) => !total.marks[mark]);
   console.log(
     `Faults: ${Object.entries(total.harms)
-      .sort()
+      .sort(([, a], [, b]) => b - a)
       .map(([kind, count]) => `${count} ${kind}`)
       .join(', ')}`,
   );

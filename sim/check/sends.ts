@@ -53,7 +53,10 @@ function sortIntoStreams(ledger: Ledger): { streams: Stream[]; streamOf: Map<Cal
 
 function applyMessage(stream: Stream, record: CallRecord, fail: Fail): void {
   const due = stream.calls[stream.accounted];
-  if (due === record) return void stream.accounted++;
+  if (due === record) {
+    stream.accounted++;
+    return;
+  }
   if (!due || record.id < due.id)
     return fail('send-repeated', `${describeCall(record)} arrived again, or late`);
   fail('send-gap', `${describeCall(record)} arrived while #${due.id} was missing`);

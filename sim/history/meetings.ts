@@ -8,6 +8,8 @@ export interface Invitation {
   readonly op: 'fence' | 'group';
   readonly name: string;
   readonly members: readonly number[];
+  /** Of each member. */
+  readonly incarnations: readonly number[];
   readonly onFailure: FailurePolicy;
   /** The view from which the members were chosen. */
   readonly epoch: number;

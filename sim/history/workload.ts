@@ -67,7 +67,9 @@ export class Workload implements Application {
       daemon.subscribe<Payload>(topic, (payload, info) => this.#handle(topic, payload, info));
     }
     // A call made at the very moment of a view meets the tree while it is being rebuilt.
-    daemon.on('view', () => void (this.#random.chance(0.3) && this.#actAtRandom()));
+    daemon.on('view', () => {
+      if (this.#random.chance(0.3)) this.#actAtRandom();
+    });
     void daemon.closed.then(() => (this.#state = 'over'));
     this.#put(EARLY_KEY);
   }
@@ -131,7 +133,7 @@ export class Workload implements Application {
       case 'xcast':
         return run(() => this.#xcast(topic));
       case 'fence':
-        return (random.pick(this.#loops)?.addRound(), this.#loops[0]?.addRound());
+        return this.#loops.forEach((loop) => loop.addRound());
       case 'meeting':
         return this.#xcast(TOPICS.invite, this.#drawInvitation());
       case 'get':
@@ -165,10 +167,12 @@ export class Workload implements Application {
 
   #drawInvitation(): Invitation {
     const { members, epoch } = this.#daemon.view;
+    const invited = members.filter(() => this.#random.chance(0.5));
     return {
       op: this.#random.chance(0.3) ? 'group' : 'fence',
       name: `meeting-${this.#witness.life}-${this.#invitations++}`,
-      members: members.filter(() => this.#random.chance(0.5)),
+      members: invited,
+      incarnations: invited.map((rank) => this.#daemon.peer(rank)!.incarnation),
       onFailure: this.#random.chance(0.5) ? 'continue' : 'error',
       epoch,
     };
@@ -189,7 +193,8 @@ export class Workload implements Application {
     this.#witness.record({ type: 'message', topic, sender: life, id, intact, info });
     if (topic === TOPICS.slow) return this.#stall?.over ?? (this.#random.chance(0.2) && this.#sleep(1));
     if (topic === TOPICS.ask) return this.#send(info.from, TOPICS.quick);
-    if (!invitation?.members.includes(this.#daemon.rank)) return undefined;
+    const { rank, incarnation } = this.#daemon;
+    if (invitation?.incarnations[invitation.members.indexOf(rank)] !== incarnation) return undefined;
     return this.#sleep(1 + this.#random.below(3)).then(() => this.#meetings.attend(invitation));
   }
 }

@@ -118,7 +118,8 @@ export class Director {
       case 'stall':
         return this.#stage.tell(victim.life, 'stall');
       case 'reset':
-        return void (link && this.#inflict({ kind: 'reset', lives: link }));
+        if (link) this.#inflict({ kind: 'reset', lives: link });
+        return;
       case 'cut-link': {
         if (!link) return;
         const ends = step.direction === 'down' ? link.toReversed() : link;

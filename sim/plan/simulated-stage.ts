@@ -95,7 +95,9 @@ export class SimulatedStage implements Stage {
         timer.cancel();
         resolve(at?.id);
       };
-      const tick = (at: Process): void => void (--left === 0 && end(at));
+      const tick = (at: Process): void => {
+        if (--left === 0) end(at);
+      };
       const tap: Tap = {
         dial: { dialled: tick },
         mark: { marked: tick },

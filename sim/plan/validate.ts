@@ -7,12 +7,33 @@ import { CUES, FAULT_KINDS, type Plan, PLAN_LIMITS, PLAN_VERSION, ROLES, type St
 import { overlayOptionsOf } from './settings.ts';
 
 const PLAN_KEYS = [
-  ...['version', 'seed', 'size', 'radix', 'strategy', 'ringMessages', 'survivors', 'keepalive', 'limits'],
-  ...['latencyMs', 'bufferBytes', 'activities', 'callsPerBurst', 'steps'],
+  'version',
+  'seed',
+  'size',
+  'radix',
+  'strategy',
+  'ringMessages',
+  'survivors',
+  'keepalive',
+  'limits',
+  'latencyMs',
+  'bufferBytes',
+  'activities',
+  'callsPerBurst',
+  'steps',
 ];
 const STEP_KEYS = [
-  ...['kind', 'who', 'waitTimeouts', 'cue', 'burst', 'frames'],
-  ...['timeouts', 'direction', 'count', 'rate', 'sameHost'],
+  'kind',
+  'who',
+  'waitTimeouts',
+  'cue',
+  'burst',
+  'frames',
+  'timeouts',
+  'direction',
+  'count',
+  'rate',
+  'sameHost',
 ];
 
 export function parsePlan(json: string): Plan {

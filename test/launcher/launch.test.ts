@@ -30,7 +30,8 @@ test('runs a job, with events in order, output and a result', async () => {
   job.on('output', ({ rank, bytes }) => (byRank[rank] += Buffer.from(bytes)));
   expect(await job.result).toMatchObject({ status: 0, outcome: 'succeeded', size: 2, succeeded: 2 });
   expect(types).toEqual([
-    'daemon-start', 'daemon-up',
+    'daemon-start',
+    'daemon-up',
     'map',
     'job-start',
     'rank-start',
