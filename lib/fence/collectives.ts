@@ -57,7 +57,7 @@ export async function group(core: Core, name: string, options: GroupOptions): Pr
   );
 }
 
-/** A group is the outcome of a fence: its members are those who got it, and its id is its place in the log. */
+/** A group is the outcome of a fence: its members are those who entered, and its id is its place in the log. */
 class AgreedGroup implements Group {
   readonly name: string;
   readonly id: number;
@@ -72,9 +72,11 @@ class AgreedGroup implements Group {
     this.#core = core;
     this.name = name;
     this.id = entry.index;
-    this.members = Object.freeze(fromRuns(outcome.to));
+    const lost = new Set(fromRuns(outcome.diedSince));
+    const members = toRuns([...fromRuns(outcome.to), ...lost]);
+    this.members = Object.freeze(fromRuns(members));
     this.failed = Object.freeze(fromRuns(outcome.failed));
-    this.#party = { members: outcome.to, asOf: entry.roster.epoch, lost: new Set() };
+    this.#party = { members, asOf: entry.roster.epoch, lost };
     this.#unwatch = core.applier.watchViews((roster) => noteDeaths(this.#party, roster));
   }
 

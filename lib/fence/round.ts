@@ -108,11 +108,20 @@ export class Round {
     const { cutoff, lost } = this.#scope();
     const entrants = new Map(living.map((rank) => [rank, this.entrants.get(rank) as Entrant]));
     const policies = new Set(Array.from(entrants.values(), ({ terms }) => terms.onFailure));
-    for (const [rank, entrant] of this.#earlier) {
-      // It entered before it died.
-      if (entrant.since <= cutoff && lost.delete(rank)) entrants.set(rank, entrant);
+    const dead = [...this.#earlier].filter(([rank, { since }]) => since <= cutoff && lost.has(rank));
+    for (const [rank, entrant] of dead) {
+      lost.delete(rank);
+      entrants.set(rank, entrant);
     }
-    const common = { name: this.name, to: toRuns(living), failed: toRuns(lost), data: [], detail: null };
+    const diedSince = toRuns(dead.map(([rank]) => rank));
+    const common = {
+      name: this.name,
+      to: toRuns(living),
+      failed: toRuns(lost),
+      diedSince,
+      data: [],
+      detail: null,
+    };
     if (policies.size > 1)
       return {
         ...common,

@@ -96,7 +96,15 @@ export class Rounds {
       const to = [...awaited, ...other.awaited(roster)].filter((rank) => roster.member(rank));
       const detail = `members is both ${round.description} and ${other.description}`;
       for (const each of rounds) each.remove(to);
-      const index = append({ name, result: 'mismatch', to: toRuns(to), failed: [], data: [], detail });
+      const index = append({
+        name,
+        result: 'mismatch',
+        to: toRuns(to),
+        failed: [],
+        diedSince: [],
+        data: [],
+        detail,
+      });
       const preempted = this.#preempted.get(name) ?? new Map<number, number>();
       for (const rank of to) if (!entered.has(rank)) this.#preempted.set(name, preempted.set(rank, index));
       return true;

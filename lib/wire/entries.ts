@@ -94,7 +94,9 @@ export const fenceOutcome = record({
   result: oneOf('ok', 'failed', 'mismatch', 'too-large'),
   /** The living members whose calls this settles. */
   to: runs,
+  /** The members that died before they had entered, and those that died after. */
   failed: runs,
+  diedSince: runs,
   data: list(tuple(whole, binary)),
   /** For a mismatch, what differed. */
   detail: nullable(text),
