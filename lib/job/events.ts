@@ -40,6 +40,11 @@ export interface Exit {
   readonly stderr?: string;
 }
 
+/** The attempt has done its work. */
+export function isClean(exit: Pick<Exit, 'kind' | 'status'> | null): boolean {
+  return exit?.kind === 'exited' && exit.status === 0;
+}
+
 export interface AttemptId {
   readonly rank: number;
   /** From 1. */

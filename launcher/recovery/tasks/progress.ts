@@ -1,3 +1,4 @@
+import { isClean } from '../../../lib/job/events.ts';
 import type { LaunchEvent } from '../../events.ts';
 import { terminalState } from '../../stdio/descriptors.ts';
 import type { Outlet } from '../../stdio/outlet.ts';
@@ -30,7 +31,7 @@ export class TaskProgress {
       this.#failed.delete(event.rank);
     } else if (event.type === 'rank-exit') {
       this.#running.delete(event.rank);
-      if (event.kind === 'exited' && event.status === 0) this.#done++;
+      if (isClean(event)) this.#done++;
       else if (event.kind !== 'lost') this.#failed.add(event.rank);
     } else if (event.type === 'job-end' && this.#timer) {
       clearInterval(this.#timer);

@@ -1,4 +1,4 @@
-import type { JobEvent } from '../../../lib/job/events.ts';
+import { isClean, type JobEvent } from '../../../lib/job/events.ts';
 import type { Work } from '../../../lib/job/spec.ts';
 import { Journal } from './journal.ts';
 import { readTasks, type Task } from './list.ts';
@@ -39,8 +39,7 @@ export class TaskRun {
   /** Throws a LaunchError if the journal cannot be written. */
   ended({ rank, kind, status, host, attempt }: Extract<JobEvent, { type: 'rank-exit' }>): void {
     const task = this.#left.get(rank);
-    if (task)
-      this.#journal?.record({ ...task, done: kind === 'exited' && status === 0, status, host, attempt });
+    if (task) this.#journal?.record({ ...task, done: isClean({ kind, status }), status, host, attempt });
   }
 
   async close(): Promise<void> {

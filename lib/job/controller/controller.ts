@@ -86,6 +86,7 @@ function newJob(id: number, token: string, submit: NonNullable<Attach['submit']>
     recovering: false,
     round: 0,
     rendezvous: { state: 'none' },
+    endpoint: null,
     rollCall: null,
     rollCalls: 0,
     search: null,

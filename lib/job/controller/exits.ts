@@ -1,7 +1,7 @@
 // The ways in which an attempt ends: it exits, or its host goes.
 
 import type { AttemptId, Exit, Failure, LossCause } from '../events.ts';
-import { STATUS } from '../events.ts';
+import { isClean, STATUS } from '../events.ts';
 import { dropWaiting, end, isSuccess } from './ending.ts';
 import type { Input, Step } from './inputs.ts';
 import { changed, emit } from './inputs.ts';
@@ -19,10 +19,6 @@ const HOW_LOST: Record<LossCause, string> = {
 export function currentAttempt(job: Job, id: AttemptId): Rank | undefined {
   const rank = job.ranks[id.rank];
   return rank?.attempt === id.attempt && rank.process !== 'none' ? rank : undefined;
-}
-
-function isClean(exit: Exit | null): boolean {
-  return exit?.kind === 'exited' && exit.status === 0;
 }
 
 function emitExit(step: Step, rank: number, exit: Exit): void {

@@ -28,7 +28,8 @@ function startRanks(step: Step): void {
     }
     const { rendezvous } = job;
     if (rendezvous.state !== 'wanted' || rendezvous.awaiting.length > 0 || !rendezvous.endpoint) return;
-    job.rendezvous = { state: 'used', endpoint: rendezvous.endpoint };
+    job.rendezvous = { state: 'used' };
+    job.endpoint = rendezvous.endpoint;
   }
   job.recovering = false;
   start(

@@ -41,6 +41,8 @@ export interface Job {
   round: number;
   /** Rank 0's host picks a port before each of its attempts. */
   rendezvous: Rendezvous;
+  /** That of rank 0's latest attempt. A host may start its ranks late, when the next is being picked already. */
+  endpoint: Endpoint | null;
   rollCall: RollCall | null;
   rollCalls: number;
   search: Search | null;
@@ -91,7 +93,7 @@ export type Rendezvous =
   | { readonly state: 'none' }
   /** The hosts in `awaiting` have yet to prepare for the round. */
   | { readonly state: 'wanted'; awaiting: number[]; endpoint: Endpoint | null }
-  | { readonly state: 'used'; readonly endpoint: Endpoint };
+  | { readonly state: 'used' };
 
 /** Where rank 0 may listen for the others. */
 export interface Endpoint {

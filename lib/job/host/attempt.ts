@@ -2,7 +2,7 @@ import type { Timer } from '../../runtime.ts';
 import type { Report } from '../controller/inputs.ts';
 import type { Job } from '../controller/state.ts';
 import type { AttemptId, Exit, StreamName } from '../events.ts';
-import { STATUS } from '../events.ts';
+import { isClean, STATUS } from '../events.ts';
 import type { Post } from '../mail.ts';
 import type { Overlay } from '../overlay.ts';
 import { Tail } from './lines.ts';
@@ -67,7 +67,7 @@ export class Attempt implements ProcessListener {
 
   exited(exit: Exit): void {
     this.abandon();
-    const clean = exit.kind === 'exited' && exit.status === 0;
+    const clean = isClean(exit);
     // With a time limit the controller must know at once that only a slow reader is left to wait for.
     if (clean && this.#context.job.spec.policy.timeoutMs === 0) {
       this.#untold = exit;

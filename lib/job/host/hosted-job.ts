@@ -1,9 +1,9 @@
 import { messageOf } from '../../errors.ts';
 import type { Report } from '../controller/inputs.ts';
-import type { Host, Job } from '../controller/state.ts';
+import type { Host, Job, Rank } from '../controller/state.ts';
 import { hostAt, hostOf, rankOf, sharesFreshDirectory } from '../controller/state.ts';
 import type { Exit, JobEvent } from '../events.ts';
-import { STATUS } from '../events.ts';
+import { isClean, STATUS } from '../events.ts';
 import type { Outbox } from '../log/outbox.ts';
 import type { Post, StdinMail } from '../mail.ts';
 import type { Overlay } from '../overlay.ts';
@@ -162,6 +162,11 @@ export class HostedJob {
         process?.stop('SIGKILL', { kind: 'aborted', status, signal: undefined, detail });
       },
     });
+    // A host that joins a world late must not wait for the ranks that have ended already.
+    for (const [number, rank] of job.ranks.entries()) {
+      const exit = knownEnd(rank);
+      if (exit) this.#workplace.rankEnded(number, exit);
+    }
   }
 
   #startNew(): void {
@@ -204,11 +209,22 @@ export class HostedJob {
     );
   }
 
+  /** Each failure begins a new call. Only the latest counts, so a burst of them gets one answer. */
   #answerRollCall(): void {
-    const { rollCall } = this.#job;
-    if (!rollCall || rollCall.id === this.#answeredRollCall || !rollCall.awaiting.includes(this.#index))
-      return;
-    this.#answeredRollCall = rollCall.id;
-    this.#report({ type: 'present', host: this.#index, rollCall: rollCall.id });
+    if (!this.#job.rollCall) return;
+    this.#hosting.overlay.clock.defer(() => {
+      const { rollCall } = this.#job;
+      if (!rollCall || rollCall.id === this.#answeredRollCall || !rollCall.awaiting.includes(this.#index))
+        return;
+      this.#answeredRollCall = rollCall.id;
+      this.#report({ type: 'present', host: this.#index, rollCall: rollCall.id });
+    });
   }
+}
+
+/** The controller keeps no more of an exit than its fate once the output is delivered. */
+function knownEnd({ process, fate, exit }: Rank): Exit | undefined {
+  if (process === 'draining') return exit && !isClean(exit) ? exit : undefined;
+  if (process === 'running') return undefined;
+  return fate === 'succeeded' ? { kind: 'exited', status: 0 } : { kind: 'lost', status: STATUS.lost };
 }

@@ -47,9 +47,9 @@ export class Launches {
   }
 
   #group(): Launch['group'] {
-    const { ranks, rendezvous } = this.#job;
-    assert(rendezvous.state === 'used', 'ranks start after their rendezvous is known');
+    const { ranks, endpoint } = this.#job;
+    assert(endpoint, 'ranks start after their rendezvous is known');
     const hostsInOrder = [...new Set(ranks.map(({ host }) => host))];
-    return { rank: hostsInOrder.indexOf(this.#host), endpoint: rendezvous.endpoint };
+    return { rank: hostsInOrder.indexOf(this.#host), endpoint };
   }
 }
