@@ -50,7 +50,12 @@ const OPTIONS = {
   'secret-file': { ...TEXT, demandOption: true, describe: 'A private file that holds the shared secret' },
   listen: { ...TEXT, describe: 'HOST:PORT to listen on (*:0, any port on all interfaces)' },
   advertise: { ...TEXT, describe: 'HOST or HOST:PORT for the others to dial' },
-  'log-level': { ...TEXT, choices: ['debug', 'info', 'warn', 'error', 'silent'], default: 'info' },
+  'log-level': {
+    ...TEXT,
+    describe: 'How much to log',
+    choices: ['debug', 'info', 'warn', 'error', 'silent'],
+    default: 'info',
+  },
   join: { ...TEXT, group: JOINING, array: true, describe: 'HOST:PORT of members, separated by commas' },
   rank: { ...FOR_JOINER, coerce: count('rank'), describe: 'An absent rank to take (the next new one)' },
   'join-timeout': { ...FOR_JOINER, coerce: duration('join-timeout'), describe: 'How long to try (30s)' },

@@ -99,10 +99,10 @@ export class Testnet {
   }
 
   /** Waits until nothing is left on the hosts, and otherwise fails with what is. */
-  async untilClean(hosts?: string[]) {
+  async untilClean(hosts?: string[], expected?: RegExp) {
     let left: string[] = [];
     await until(
-      async () => (left = await this.leftovers(hosts)).length === 0,
+      async () => (left = (await this.leftovers(hosts)).filter((line) => !expected?.test(line))).length === 0,
       () => `these to go:\n${left.join('\n')}`,
     );
   }

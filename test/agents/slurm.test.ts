@@ -1,0 +1,123 @@
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { beforeAll, expect, test } from 'vitest';
+import { radixrun, scratchDir } from '../support/files.ts';
+import { describeWith, needs } from '../support/needs.ts';
+import { useTestnet } from '../support/testnet.ts';
+import { until } from '../support/wait.ts';
+
+const configuration = (folder: string) => `
+ClusterName=test
+SlurmctldHost=node0
+SlurmUser=root
+AuthType=auth/none
+CredType=cred/none
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+SelectType=select/cons_tres
+SlurmdParameters=config_overrides
+SlurmdTimeout=10
+StateSaveLocation=${folder}
+SlurmdSpoolDir=${folder}/%n
+SlurmctldPidFile=${folder}/controller.pid
+SlurmdPidFile=${folder}/%n.pid
+SlurmctldLogFile=${folder}/controller.log
+SlurmdLogFile=${folder}/%n.log
+NodeName=node[1-4] CPUs=2
+PartitionName=all Nodes=ALL Default=YES
+`;
+
+describeWith([needs.sshd, needs.slurm], 'in a Slurm allocation', () => {
+  const net = useTestnet(4);
+  const folder = `${net.dir}/slurm`;
+  const env = { SLURM_CONF: `${folder}/slurm.conf` };
+  const slurm = (host: string, script: string) =>
+    net.shell(host, `export SLURM_CONF=${env.SLURM_CONF}; ${script}`);
+  const allocated = (request: string, args: string[], options = {}) =>
+    net.start(['salloc', '--quiet', '--no-kill', ...request.split(' '), radixrun, ...args], {
+      env,
+      ...options,
+    });
+  const sorted = (text: string) => text.trimEnd().split('\n').sort();
+  const untilClean = () => net.untilClean(undefined, /\bslurm(ctld|d|scriptd) *$/);
+
+  beforeAll(async () => {
+    mkdirSync(folder);
+    writeFileSync(env.SLURM_CONF, configuration(folder));
+    writeFileSync(`${folder}/cgroup.conf`, 'CgroupPlugin=cgroup/v1\n');
+    await slurm('node0', 'slurmctld');
+    await Promise.all(net.hosts.map((host) => slurm(host, 'slurmd')));
+    await until(
+      async () => (await slurm('node0', 'sinfo -h -o "%D %t" || true')) === '4 idle\n',
+      'idle nodes',
+    );
+  });
+
+  test('hosts and slots come from Slurm, and all daemons are tasks of one step', async () => {
+    const { status, stdout, stderr } = await allocated('-N4 -n7', [
+      'sh',
+      '-c',
+      'echo $(hostname) $SLURM_STEP_ID',
+    ]).finished;
+    expect({ status, stderr }).toEqual({ status: 0, stderr: '' });
+    expect(sorted(stdout)).toEqual([1, 1, 2, 2, 3, 3, 4].map((node) => `node${node} 0`));
+    await untilClean();
+  });
+
+  test('under sbatch the first node runs ranks too', async () => {
+    const output = `${scratchDir()}/output`;
+    const sbatch = [
+      'sbatch',
+      '--wait',
+      '-N3',
+      '--ntasks-per-node=2',
+      '-o',
+      output,
+      '--wrap',
+      `${radixrun} hostname`,
+    ];
+    expect(await net.run(sbatch, { env })).toMatchObject({ status: 0 });
+    expect(sorted(readFileSync(output, 'utf8'))).toEqual([1, 1, 2, 2, 3, 3].map((node) => `node${node}`));
+  });
+
+  test('--launcher ssh uses the same hosts without srun', async () => {
+    const args = ['--launcher', 'ssh', 'sh', '-c', 'echo $(hostname) ${SSH_CONNECTION:+ssh}'];
+    expect(sorted((await allocated('-N2 -n2', args).finished).stdout)).toEqual(['node1 ssh', 'node2 ssh']);
+  });
+
+  test('a node without Node is named', async () => {
+    await net.shell('node2', `mount -n --bind /dev/null ${process.execPath}`);
+    const bare = ['env', 'PATH=/nowhere:' + scratchDir(), process.execPath, radixrun, 'hostname'];
+    await net.shell('node0', `ln -s "$(command -v srun)" ${bare[1].split(':')[1]}`);
+    const { status, stderr } = await net.run(['salloc', '--quiet', '-N2', ...bare], { env });
+    await net.shell('node2', `umount -n ${process.execPath}`);
+    expect(status).toBe(125);
+    expect(stderr).toMatch(/node2: it has no Node\.js/);
+  });
+
+  test('a killed daemon is started again, in a second step beside the first', async () => {
+    const script =
+      '[ $RADIXRUN_RANK.$RADIXRUN_ATTEMPT != 1.1 ] || { kill -9 $PPID; sleep 1000; }; echo $(hostname) $SLURM_STEP_ID';
+    const { status, stdout } = await allocated('-N2 -n2', ['--on-failure', 'restart', 'sh', '-c', script])
+      .finished;
+    expect([status, sorted(stdout)]).toEqual([0, ['node1 0', 'node2 1']]);
+  });
+
+  // Last, because it leaves a node without its slurmd.
+  test('the other nodes finish after one crashes', async () => {
+    const keepalive = ['--keepalive-time', '1', '--keepalive-interval', '1', '--keepalive-probes', '3'];
+    const args = [...keepalive, '--radix', '2', '--on-failure', 'continue', '--stdin', 'all'];
+    const job = allocated('-N4 -n4', [...args, 'sh', '-c', 'echo up; read go; hostname'], { input: null });
+    await job.printed(/(up\n){4}/);
+    await net.crash('node1');
+    await job.printed(/node1/, 'stderr');
+    await until(
+      async () => /down/.test(await slurm('node0', 'sinfo -h -n node1 -o %t')),
+      'Slurm to give up on node1',
+    );
+    job.child.stdin!.end('go\n');
+    const { status, stdout } = await job.finished;
+    expect([status, sorted(stdout.replaceAll('up\n', ''))]).toEqual([123, ['node2', 'node3', 'node4']]);
+    await untilClean();
+  });
+});
