@@ -17,13 +17,21 @@ import { quoteWord } from './words.ts';
 
 export const OLDEST_NODE = '20.19';
 
+const SCRIPT_MARK = 'radixd-boot';
+
 const GOOD_VERSIONS = 'v20.19.*|v20.[2-9][0-9].*|v2[1-9].*|v[3-9][0-9].*|v[1-9][0-9][0-9].*';
 
 /**
  * For `/bin/sh -c`. It passes through the user's login shell, so it holds no text of the user's and nothing that
  * sh, csh and fish quote differently. `read` takes a byte at a time, and so leaves the rest of the input to Node.
  */
-export const BOOT_COMMAND = 'read -r radixd && eval "$radixd"';
+export const BOOT_COMMAND = [
+  'read -r radixd_mark radixd',
+  // If something has read part of the input already, the line is the secret or JavaScript, and must not be run.
+  `if [ "$radixd_mark" = ${SCRIPT_MARK} ]; then eval "$radixd"; fi`,
+  'echo "radixd: standard input did not arrive whole; an rc file must not read it, and ssh must not have -n"',
+  'exit 1',
+].join('; ');
 
 /** For `node -e`. A Node of another version refuses the compiled form and compiles the source. */
 export const LOADER = [
@@ -53,7 +61,7 @@ export function bootScript(remoteNode: string | undefined): string {
     `echo "${REPORT_MARK} no-node"`,
     'exit 127',
   ];
-  return `${steps.join('; ')}\n`;
+  return `${SCRIPT_MARK} ${steps.join('; ')}\n`;
 }
 
 const bundles = new Map<string, Buffer>();

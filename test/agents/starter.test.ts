@@ -114,6 +114,13 @@ test('input that is cut short is never run', async () => {
   });
 });
 
+test('input of which an rc file took a line is never run, or shown', async () => {
+  const { root, start } = await setUp(standIn('read -r taken; sh -c "$2"'));
+  const { message } = await start(['a'])[0];
+  expect(message).toContain('an rc file must not read it');
+  expect(message).not.toContain(root.secret);
+});
+
 test('a bad option is refused before anything starts', () => {
   const create = (options: object) => () => createStarter({ thisMachineOnly: false, ...options });
   expect(create({ ports: '9-1' })).toThrow('--ports');
