@@ -56,10 +56,11 @@ export class Core {
 
   readonly reception = new Reception(this);
   readonly router = new Router(this);
-  readonly inbox = new Inbox(this);
+
   readonly xcasts = new Xcasts(this);
   readonly fenceRelay = new FenceRelay(this);
   readonly seeker = new Seeker(this);
+  readonly inbox: Inbox;
   readonly applier: Applier;
   readonly lease: Lease;
   readonly branch: Branch;
@@ -86,6 +87,7 @@ export class Core {
     this.self = self;
     this.log = log;
     this.clock = new ListeningClock(loop.runtime, this.timing.tickMs, (ms) => this.#paused(ms));
+    this.inbox = new Inbox(this);
     this.applier = new Applier(this);
     this.lease = new Lease(this);
     this.branch = new Branch(this);
@@ -229,15 +231,16 @@ export class Core {
 
   hearBye(message: Bye): void {
     const { reason, leader } = message;
+    const { voter, lease, timing } = this;
     const { root } = this.log.tip;
-    const ledBy =
-      !this.root && (leader === root.nonce || (leader === this.voter.backed && this.voter.rootLost));
-    const rootLooksLost =
-      reason === 'root-silent' && this.lease.rootQuietMs >= this.timing.timeoutMs - this.timing.graceMs;
-    if (reason === 'removed') this.end(evicted(this.timing.timeoutMs, this.#recentPauseMs()));
-    else if ((reason === 'root-lost' || rootLooksLost) && ledBy) this.end(rootLost(root), message);
-    else if (reason === 'outnumbered' && ledBy) this.end(outnumbered(), message);
+    const ofMyRoot = !this.root && leader === root.nonce;
+    const rootLooksLost = reason === 'root-silent' && lease.rootQuietMs >= timing.timeoutMs - timing.graceMs;
+    if (reason === 'removed') this.end(evicted(timing.timeoutMs, this.#recentPauseMs()));
     else if (reason === 'dissolved' && this.role === 'leaving') this.end({ reason: 'closed' }, message);
+    else if ((reason === 'root-lost' || rootLooksLost) && ofMyRoot) this.end(rootLost(root), message);
+    else if (reason === 'outnumbered' && leader === voter.backed && voter.rootLost) this.end(outnumbered());
+    // The root's own links say nothing of this daemon's, which may reach a majority.
+    else if (reason === 'outnumbered' && ofMyRoot) voter.rootOut = voter.conceded = leader;
   }
 
   leave(timeoutMs: number): void {
@@ -291,12 +294,13 @@ export class Core {
 
   /** Moves the log along. A daemon that has promised a new term waits for that term's root. */
   #advance(): void {
-    if (this.voter.frozen || (this.log.tip.root.nonce === this.self.nonce && !this.root)) return;
+    if (this.voter.frozen) return;
+    const abdicated = this.log.tip.root.nonce === this.self.nonce && !this.root;
     if (this.root && !this.#ending) {
       this.root.review(this.branch.status());
       this.root.sequencer.step();
     }
-    this.branch.spread();
+    if (!abdicated) this.branch.spread();
     this.root?.admissions.releaseChannels();
     this.applier.run();
   }
@@ -310,7 +314,7 @@ export class Core {
   #report(): void {
     const { branch, voter, log } = this;
     voter.publish();
-    if (this.root || voter.frozen || log.due || this.role === 'leaving') return;
+    if (this.root || voter.frozen || this.role === 'leaving') return;
     branch.uplink.report(log.tip, branch.status(), log.awaited);
   }
 
@@ -331,7 +335,7 @@ export class Core {
     this.loop.mark('own-pause-noticed');
     if (ms < this.timing.suspectMs) return;
     this.#lastPause = { ms, atMs: this.loop.runtime.now() };
-    const message = `the event loop stood still for ${Math.round(ms)} ms; from ${this.timing.timeoutMs} ms on, this daemon is evicted`;
+    const message = `the event loop stood still for ${Math.round(ms)} ms; from ${this.timing.timeoutMs - this.timing.periodMs} ms on, that can get this daemon evicted`;
     this.warn({ code: 'LOOP_PAUSED', message });
   }
 

@@ -83,7 +83,7 @@ export class Member extends EventEmitter<MemberEvents> {
   /**
    * Receives the topic's sends and xcasts, until the function that it returns is called. A handler that
    * returns a promise holds the topic's next message back, and in time slows its senders. A handler that
-   * blocks the event loop for the keepalive timeout gets this daemon evicted.
+   * blocks the event loop for long can get this daemon evicted: from 15 s on, by default.
    */
   subscribe<T = unknown>(topic: string, handler: Handler<T>): () => void {
     checkName('topic', topic);

@@ -24,6 +24,14 @@ export function abortedError(what: string, signal: AbortSignal): OverlayError {
   return new OverlayError('ABORTED', `${what} was aborted`, { cause: signal.reason });
 }
 
+/** A signal gets one listener however many calls share it, since adding one takes time for each that is there. */
+const watchers = new WeakMap<AbortSignal, Set<(signal: AbortSignal) => void>>();
+
+function notifyWatchers(event: Event): void {
+  const signal = event.target as AbortSignal;
+  for (const watcher of watchers.get(signal) ?? []) watcher(signal);
+}
+
 /** Runs `onAbort` if the signal fires before the promise settles. */
 export function watchSignal(
   promise: Promise<unknown>,
@@ -31,9 +39,13 @@ export function watchSignal(
   onAbort: (signal: AbortSignal) => void,
 ): void {
   if (!signal) return;
-  const listener = (): void => onAbort(signal);
-  const forget = (): void => signal.removeEventListener('abort', listener);
-  signal.addEventListener('abort', listener, { once: true });
+  const all = watchers.get(signal) ?? new Set();
+  if (all.size === 0) signal.addEventListener('abort', notifyWatchers);
+  watchers.set(signal, all.add(onAbort));
+  const forget = (): void => {
+    all.delete(onAbort);
+    if (all.size === 0) signal.removeEventListener('abort', notifyWatchers);
+  };
   promise.then(forget, forget);
 }
 

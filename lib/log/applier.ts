@@ -1,6 +1,7 @@
 import type { Core } from '../core.ts';
 import type { Roster } from '../membership/roster.ts';
-import { entryBody, mendedEdge } from '../wire/entries.ts';
+import { TimeSlice } from '../messaging/slice.ts';
+import { type EntryKind, entryBody, mendedEdge } from '../wire/entries.ts';
 import { unpack } from '../wire/schema.ts';
 import type { LoggedEntry } from './log.ts';
 
@@ -12,10 +13,13 @@ export class Applier {
   roster: Roster;
   readonly #core: Core;
   readonly #watchers = new Set<ViewWatcher>();
-  #pausing = false;
+  readonly #slice: TimeSlice;
+  /** The kind of the entry that has settled a caller's promise in this turn. */
+  #settled: EntryKind | undefined;
 
   constructor(core: Core) {
     this.#core = core;
+    this.#slice = new TimeSlice(core.loop.runtime);
     this.roster = core.log.base.roster;
   }
 
@@ -26,26 +30,27 @@ export class Applier {
 
   /** Once a turn. */
   resume(): void {
-    this.#pausing = false;
+    this.#settled = undefined;
+    this.#slice.renew();
   }
 
   /**
-   * Stops for this turn after an entry that settles a fence or the join. The code that awaits it then runs
-   * before the next entry takes effect, and so sees the log's order.
+   * Code that awaits a fence or the join must run before the next view or xcast takes effect, or it would
+   * not see the log's order. So those wait for the next turn.
    */
   run(): void {
     const { log, loop } = this.#core;
-    while (!this.#pausing && !this.#core.stopped && log.due) {
-      const entry = log.due;
+    for (let entry = log.due; entry && !this.#core.stopped && !this.#slice.spent; entry = log.due) {
+      if (this.#settled === 'view' || (this.#settled && entry.kind !== 'fence')) break;
       log.applied = entry.index;
-      this.#pausing = this.#apply(entry);
+      if (this.#apply(entry)) this.#settled = entry.kind;
       this.#core.root?.sequencer.applied(entry);
     }
     if (log.due) loop.wake();
   }
 
   /** Makes up for whatever was lost on the link between two neighbours. */
-  edgeMended(a: number, b: number): void {
+  #edgeMended(a: number, b: number): void {
     const { tree } = this.roster;
     this.#repair((rank) => {
       const path = tree.path(this.#core.self.rank, rank);
@@ -53,6 +58,7 @@ export class Applier {
     });
   }
 
+  /** Returns whether it settled a fence or the join. */
   #apply(entry: LoggedEntry): boolean {
     const core = this.#core;
     if (!core.admitted) return this.#applyBeforeJoining(entry);
@@ -67,7 +73,7 @@ export class Applier {
         this.#applyView(entry);
         return false;
       case 'mended':
-        this.edgeMended(...unpack(entryBody(entry), mendedEdge, 'a mended edge'));
+        this.#edgeMended(...unpack(entryBody(entry), mendedEdge, 'a mended edge'));
         core.fences.newGeneration(entry.index);
         return false;
     }

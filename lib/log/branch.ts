@@ -52,7 +52,7 @@ export class Branch {
     if (tip !== this.#wired) return NO_STATUS;
     const pulse = lease.pulse?.[0] === tip.term ? lease.pulse[1] : null;
     return mergeStatuses(
-      { index: log.last, held: xcasts.held(), pulse, edges: [] },
+      { index: log.due ? log.applied : log.last, held: xcasts.held(), pulse, edges: [] },
       Array.from(this.#children.values(), (child) => child.statusIn(tip)),
     );
   }

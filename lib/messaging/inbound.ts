@@ -52,6 +52,7 @@ export class Inbound {
     }
     const bytes = body.length - PACKET_HEADER_BYTES;
     this.#count(piece.topic, piece.messages, bytes);
+    if (piece.shape === 'chunk') this.#progress(0, bytes);
     inbox.add(piece, info, () => this.#handled(piece.topic, piece.messages, bytes));
   }
 
@@ -87,9 +88,13 @@ export class Inbound {
   }
 
   #handled(topic: string, messages: number, bytes: number): void {
+    this.#count(topic, -messages, -bytes);
+    this.#progress(messages, bytes);
+  }
+
+  #progress(messages: number, bytes: number): void {
     const { windowMessages, windowBytes } = this.#core.settings.limits;
     const unreported = this.#unreported;
-    this.#count(topic, -messages, -bytes);
     unreported.messages += messages;
     unreported.bytes += bytes;
     const share = Math.max(unreported.messages / windowMessages, unreported.bytes / windowBytes);

@@ -2,6 +2,7 @@ import type { Core } from '../core.ts';
 import { LIMITS } from '../limits.ts';
 import type { Handler, MessageInfo } from '../types.ts';
 import type { Piece } from '../wire/piece.ts';
+import { TimeSlice } from './slice.ts';
 import { type Arrival, sizeOf, Topic } from './topic.ts';
 
 interface Unclaimed {
@@ -30,10 +31,13 @@ export class Inbox {
   /** Topics with messages but no handler, oldest first. */
   readonly #unclaimed = new Map<Topic, Unclaimed>();
   readonly #unclaimedTotal = { messages: 0, bytes: 0 };
-  readonly #resubscribed = new Set<Topic>();
+  /** Topics to pump in the next turn, in this order. */
+  readonly #due = new Set<Topic>();
+  readonly #slice: TimeSlice;
 
   constructor(core: Core) {
     this.#core = core;
+    this.#slice = new TimeSlice(core.loop.runtime);
   }
 
   get drained(): boolean {
@@ -65,7 +69,8 @@ export class Inbox {
     } else if (unclaimed) this.#park(topic, unclaimed, arrival);
     else {
       topic.arrivals.push(arrival);
-      this.#pump(topic);
+      // An xcast must not fall behind the next entry. The log is applied in slices of its own.
+      this.#pump(topic, info.kind === 'xcast' && topic.arrivals.length === 1);
       if (topic.arrivals.last === arrival) detach(arrival);
     }
   }
@@ -87,10 +92,14 @@ export class Inbox {
 
   /** Handlers never run from inside `subscribe`. */
   step(): void {
-    for (const topic of this.#resubscribed) {
-      this.#resubscribed.delete(topic);
+    this.#slice.renew();
+    for (const topic of this.#due) {
+      if (this.#slice.spent) break;
+      this.#due.delete(topic);
       this.#pump(topic);
     }
+    this.#slice.renew();
+    if (this.#due.size > 0) this.#core.loop.wake();
   }
 
   *waiting(): Generator<{ messages: number; bytes: number }> {
@@ -112,12 +121,12 @@ export class Inbox {
   }
 
   #review(topic: Topic): void {
-    this.#resubscribed.add(topic);
+    this.#due.add(topic);
     this.#core.loop.wake();
   }
 
-  #pump(topic: Topic): void {
-    topic.pump();
+  #pump(topic: Topic, urgent = false): void {
+    if (topic.pump(() => !urgent && this.#slice.spent)) this.#review(topic);
     if (topic.handlers.length > 0) return;
     if (!topic.inUse) {
       this.#claim(topic);

@@ -161,6 +161,7 @@ export class Outbound {
   }
 
   #replay(expected: number): void {
+    this.#probedBelow = 0;
     const kept = new Map(
       Array.from(this.#strategy.replay(this.peer.rank, expected), (each) => [each.number, each]),
     );

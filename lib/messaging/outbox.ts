@@ -20,6 +20,7 @@ export interface TopicLane {
   readonly unreported: { messages: number; bytes: number };
   /** Not handled yet, as of the latest report. */
   unhandled: { readonly messages: number; readonly bytes: number };
+  midMessage: boolean;
 }
 
 /** A packet that has no number yet. */
@@ -68,7 +69,13 @@ export class Outbox {
       this.#backlog.add(1, bytes);
       return last.settlement.promise;
     }
-    const lane = known ?? { topic, waiting: new Queue(), unreported: { ...NOTHING }, unhandled: NOTHING };
+    const lane = known ?? {
+      topic,
+      waiting: new Queue(),
+      unreported: { ...NOTHING },
+      unhandled: NOTHING,
+      midMessage: false,
+    };
     this.#lanes.set(topic, lane);
     const settlement = deferred();
     const message = { lost: false };
@@ -114,11 +121,14 @@ export class Outbox {
   }
 
   #mayGo(lane: TopicLane): boolean {
+    // A message that has begun waits only for the network. The handler may be waiting for this very message.
+    if (lane.midMessage) return lane.unreported.bytes < this.#limits.windowBytes;
     return lane.waiting.length > 0 && this.#hasCredit(lane);
   }
 
   #take(lane: TopicLane): Draft {
     const draft = lane.waiting.shift() as Draft;
+    lane.midMessage = draft.writer.messages === 0;
     lane.unreported.messages += draft.writer.messages;
     lane.unreported.bytes += draft.writer.sizeBytes;
     return draft;

@@ -14,7 +14,7 @@ type Subject = 'value' | 'absentees';
 type Note =
   | { readonly type: 'ask'; readonly id: number; readonly subject: Subject; readonly name: string }
   | { readonly type: 'answer'; readonly id: number; readonly answer: unknown }
-  | { readonly type: 'withdraw'; readonly id: number };
+  | { readonly type: 'withdraw'; readonly id: number; readonly name: string };
 
 interface Question {
   readonly rank: number;
@@ -60,7 +60,7 @@ export class Questions {
     this.#asked.set(id, question);
     this.#send(rank, question.note);
     watchSignal(question.settlement.promise, signal, (fired) => {
-      if (this.#asked.delete(id)) this.#send(rank, { type: 'withdraw', id });
+      if (this.#asked.delete(id)) this.#send(rank, { type: 'withdraw', id, name });
       question.settlement.reject(
         abortedError(`the get of ${JSON.stringify(name)} from daemon ${rank}`, fired),
       );
@@ -79,7 +79,9 @@ export class Questions {
     for (const [id, { rank, settlement }] of this.#asked) {
       if (!roster.member(rank) && this.#asked.delete(id)) settlement.reject(absenceOf(roster, rank));
     }
-    this.#stopAwaiting(({ rank }) => !roster.member(rank));
+    for (const [key, askers] of this.#awaited) {
+      for (const [label, { rank }] of askers) if (!roster.member(rank)) this.#stopAwaiting(key, label);
+    }
   }
 
   fail(error: OverlayError): void {
@@ -87,11 +89,10 @@ export class Questions {
     this.#asked.clear();
   }
 
-  #stopAwaiting(test: (asker: { rank: number; id: number }) => boolean): void {
-    for (const [key, askers] of this.#awaited) {
-      for (const [label, asker] of askers) if (test(asker)) askers.delete(label);
-      if (askers.size === 0) this.#awaited.delete(key);
-    }
+  #stopAwaiting(key: string, label: string): void {
+    const askers = this.#awaited.get(key);
+    askers?.delete(label);
+    if (askers?.size === 0) this.#awaited.delete(key);
   }
 
   #send(rank: number, note: Note): void {
@@ -104,8 +105,7 @@ export class Questions {
     if (note.type === 'answer') {
       this.#asked.get(id)?.settlement.resolve(note.answer);
       this.#asked.delete(id);
-    } else if (note.type === 'withdraw')
-      this.#stopAwaiting((asker) => asker.rank === from && asker.id === id);
+    } else if (note.type === 'withdraw') this.#stopAwaiting(note.name, `${from} ${id}`);
     else if (note.subject === 'absentees') {
       this.#send(from, {
         type: 'answer',

@@ -51,8 +51,10 @@ export class Topic {
     return !first || this.handlers.length === 0 || (length === 1 && this.#offset >= sizeOf(first).bytes);
   }
 
-  pump(): void {
-    if (this.#state !== 'free') return;
+  /** Returns whether it stopped only because `mustYield`, which is asked before each message. */
+  pump(mustYield: () => boolean): boolean {
+    if (this.#state !== 'free') return false;
+    let yielded = false;
     this.#state = 'pumping';
     while (this.#state === 'pumping' && this.arrivals.first && !this.#core.stopped) {
       const arrival = this.arrivals.first;
@@ -60,7 +62,7 @@ export class Topic {
       if (piece === null) this.#forget(info.from);
       else if (piece.shape === 'lost') this.#lose(piece, info);
       else if (this.#offset < piece.data.length) {
-        if (this.handlers.length === 0) break;
+        if (this.handlers.length === 0 || (yielded = mustYield())) break;
         if (piece.shape === 'whole') this.#takeMessage(piece.data, info);
         else this.#takeChunk(piece, info);
         continue;
@@ -70,6 +72,7 @@ export class Topic {
       arrival.handled?.();
     }
     if (this.#state === 'pumping') this.#state = 'free';
+    return yielded;
   }
 
   discard(): void {

@@ -21,17 +21,24 @@ interface Cast {
   readonly pieces: readonly Buffer[];
   readonly bytes: number;
   readonly settlement: Deferred<void>;
+  begun: boolean;
   /** Replaced when the xcast starts over. */
   progress: { proposed: number; logged: number };
+}
+
+interface LoggedPiece {
+  readonly index: number;
+  readonly bytes: number;
 }
 
 interface TopicLane {
   readonly topic: string;
   readonly waiting: Queue<Cast>;
-  /** Pieces in the log that some handler may not have finished with. */
-  readonly logged: Queue<{ readonly index: number; readonly bytes: number }>;
-  /** Those, and the pieces on their way to the log. */
-  readonly outstanding: { pieces: number; bytes: number };
+  /** Pieces in the log that some member lacks, and then those that some handler has not finished with. */
+  readonly spreading: Queue<LoggedPiece>;
+  readonly spread: Queue<LoggedPiece>;
+  /** Both of those, and the pieces on their way to the log. `unspreadBytes` leaves out `spread`. */
+  readonly outstanding: { pieces: number; bytes: number; unspreadBytes: number };
 }
 
 function prefixFor(members: Audience | undefined): Buffer {
@@ -77,13 +84,15 @@ export class Xcasts {
       pieces,
       bytes,
       settlement: deferred(),
+      begun: false,
       progress: { proposed: 0, logged: 0 },
     };
     const lane = known ?? {
       topic,
       waiting: new Queue(),
-      logged: new Queue(),
-      outstanding: { pieces: 0, bytes: 0 },
+      spreading: new Queue(),
+      spread: new Queue(),
+      outstanding: { pieces: 0, bytes: 0, unspreadBytes: 0 },
     };
     this.#lanes.set(topic, lane);
     lane.waiting.push(cast);
@@ -106,8 +115,12 @@ export class Xcasts {
     for (const lane of this.#fresh.splice(0)) this.#propose(lane);
     const held = new Map(branch.held);
     for (const lane of this.#lanes.values()) {
-      const handledTo = Math.min(stable, (held.get(lane.topic) ?? Infinity) - 1);
-      for (const { bytes } of lane.logged.shiftWhile(({ index }) => index <= handledTo)) {
+      for (const piece of lane.spreading.shiftWhile(({ index }) => index <= stable)) {
+        lane.outstanding.unspreadBytes -= piece.bytes;
+        lane.spread.push(piece);
+      }
+      const oldestUnhandled = held.get(lane.topic) ?? Infinity;
+      for (const { bytes } of lane.spread.shiftWhile(({ index }) => index < oldestUnhandled)) {
         lane.outstanding.pieces--;
         lane.outstanding.bytes -= bytes;
       }
@@ -173,17 +186,22 @@ export class Xcasts {
     const { outstanding, waiting } = lane;
     const cast = waiting.first;
     const piece = cast?.pieces[cast.progress.proposed];
-    const hasCredit =
-      outstanding.pieces < settings.limits.windowMessages && outstanding.bytes < settings.limits.windowBytes;
+    const { windowMessages, windowBytes } = settings.limits;
+    // One that has begun waits only for the network. A handler may be waiting for this very xcast.
+    const hasCredit = cast?.begun
+      ? outstanding.unspreadBytes < windowBytes
+      : outstanding.pieces < windowMessages && outstanding.bytes < windowBytes;
     if (!cast || !piece || !hasCredit) return false;
     const { progress, pieces } = cast;
+    cast.begun = true;
     progress.proposed++;
     outstanding.pieces++;
     outstanding.bytes += piece.length;
+    outstanding.unspreadBytes += piece.length;
     // One in several pieces stays in front until it is whole in the log, since it may have to start over.
     if (pieces.length === 1) waiting.shift();
     proposals.submit('xcast', [cast.prefix, piece], (index) => {
-      lane.logged.push({ index, bytes: piece.length });
+      lane.spreading.push({ index, bytes: piece.length });
       if (progress !== cast.progress || ++progress.logged < pieces.length) return;
       if (pieces.length > 1) waiting.shift();
       counters.messagesSent++;

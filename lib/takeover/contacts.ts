@@ -3,6 +3,13 @@ import { Call } from '../link/call.ts';
 import type { Slot } from '../membership/roster.ts';
 import { encodeMessage, type Request, type Standing } from '../wire/messages.ts';
 
+/** Those who fell silent with the root, or to it, have been silent for as long. They still get half a timeout. */
+function presumedSilenceMs({ voter, lease, timing, log }: Core): number {
+  const { nonce } = log.tip.root;
+  if (voter.conceded === nonce) return timing.timeoutMs / 2;
+  return voter.rootOut === nonce ? 0 : Math.min(lease.rootQuietMs, timing.timeoutMs / 2);
+}
+
 /** A call to another member in search of a root, with the latest that each end has said. */
 export class Contact {
   readonly call: Call;
@@ -13,11 +20,7 @@ export class Contact {
   #fetching = false;
 
   constructor(core: Core, peer: Slot) {
-    const { clock, lease, timing, voter, log } = core;
     this.#core = core;
-    // Those who fell silent with the root have been silent for as long. They still get half a timeout.
-    const backdatedMs =
-      voter.rootOut === log.tip.root.nonce ? 0 : Math.min(lease.rootQuietMs, timing.timeoutMs / 2);
     this.call = new Call(
       core,
       peer,
@@ -35,7 +38,7 @@ export class Contact {
         },
         frame: (frame) => core.receiveEntry(frame),
       },
-      { quietSinceMs: clock.now() - backdatedMs },
+      { quietSinceMs: core.clock.now() - presumedSilenceMs(core) },
     );
   }
 

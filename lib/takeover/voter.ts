@@ -25,6 +25,8 @@ export class Voter {
   readonly excused = new Set<string>();
   /** The nonce of a root that is known to be gone or leaving. */
   rootOut: string | null = null;
+  /** The nonce of a root that gave up because too many had been silent for a timeout. */
+  conceded: string | null = null;
   readonly #core: Core;
   readonly #callers = new Map<Answer, Caller>();
   #promisedTo: string | undefined;

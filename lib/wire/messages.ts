@@ -102,7 +102,8 @@ const message = union({
    * - `removed`: the other end is no longer a member.
    * - `superseded`: the callee has a newer parent, or has promised a newer term.
    * - `released`: the caller has no more use for the link.
-   * - `root-lost`, `outnumbered`: the root or candidate `leader` has closed, and its side must too.
+   * - `root-lost`: the root `leader` has ended, and under `survivors: 'root'` all must.
+   * - `outnumbered`: the root or candidate `leader` gives up. A candidate's backers give up with it.
    * - `root-silent`: the sender has given up on the root `leader`, which others may still hear.
    * - `dissolved`: every member is leaving.
    */
