@@ -4,8 +4,9 @@
 //   dist/bin/       each <layer>/bin/NAME.ts as one CommonJS file, which starts far sooner than its modules
 //   dist/bundle/    the daemon that the launcher sends to its hosts
 import { execFileSync } from 'node:child_process';
-import { chmodSync, existsSync, readdirSync, rmSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename } from 'node:path';
+import { Script } from 'node:vm';
 import * as esbuild from 'esbuild';
 
 const LAUNCHED_DAEMONS = {
@@ -59,10 +60,10 @@ async function bundleLaunchedDaemon([name, source]) {
     },
     footer: { js: 'return module.exports})' },
   });
-  // In a process of its own, because V8 accepts the result only under the flags that made it.
-  execFileSync(process.execPath, ['scripts/compile-daemon.js', outfile, `dist/bundle/${name}.v8`], {
-    env: { ...process.env, NODE_OPTIONS: undefined },
-  });
+  // Only the top level is compiled. Compiling every function makes this five times as large, and sending and
+  // loading that costs a host more than it saves.
+  const script = new Script(readFileSync(outfile, 'utf8'), { filename: 'radixd' });
+  writeFileSync(`dist/bundle/${name}.v8`, script.createCachedData());
 }
 
 export async function build() {
