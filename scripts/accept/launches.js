@@ -3,6 +3,7 @@
 //
 //   test/testnet up 8 && test/testnet run node scripts/accept/launches.js [COUNT]; test/testnet down
 import { execFileSync, spawnSync } from 'node:child_process';
+import { readdirSync, readlinkSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 
@@ -21,10 +22,30 @@ const JOBS = [
   { args: ['no-such-program'], status: 127, stdout: '' },
 ];
 
-/** Asks each host, in one shell, for its processes and temporary files. */
+const NETWORKS = ['node0', ...HOSTS].map((host) =>
+  execFileSync(TESTNET, ['on', host, 'readlink', '/proc/self/ns/net'], { encoding: 'utf8' }).trim(),
+);
+
+/** Undefined for a process that has ended. */
+function networkOf(pid) {
+  try {
+    return readlinkSync(`/proc/${pid}/ns/net`);
+  } catch {
+    return undefined;
+  }
+}
+
+const processes = () =>
+  readdirSync('/proc').filter((pid) => /^\d+$/.test(pid) && NETWORKS.includes(networkOf(pid)));
+const FIXTURE = processes();
+/** Each host's temporary folders, seen through a process that lives there. */
+const FOLDERS = NETWORKS.map((network) => FIXTURE.find((pid) => networkOf(pid) === network)).flatMap((pid) =>
+  [process.env.TMPDIR, '/dev/shm'].map((folder) => `/proc/${pid}/root${folder}`),
+);
+
 function leftovers() {
-  const script = `for host; do "$0" pids $host; "$0" on $host sh -c 'find "$TMPDIR" /dev/shm -mindepth 1'; done`;
-  return execFileSync('sh', ['-c', script, TESTNET, ...HOSTS], { encoding: 'utf8' });
+  const strays = processes().filter((pid) => !FIXTURE.includes(pid));
+  return [...strays, ...FOLDERS.flatMap((folder) => readdirSync(folder))].join(' ');
 }
 
 async function faultOf({ args, status, stdout }) {
