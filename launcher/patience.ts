@@ -29,3 +29,8 @@ export class Patience {
     for (const timer of this.#timers) clearTimeout(timer);
   }
 }
+
+/** Calls `act` once a time limit has been over for `extraMs`. A limit of 0 is none. */
+export function afterLimit(limitMs: number, extraMs: number, act: () => void): NodeJS.Timeout | undefined {
+  return limitMs > 0 ? setTimeout(act, Math.min(limitMs + extraMs, 2 ** 31 - 1)) : undefined;
+}

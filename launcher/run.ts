@@ -13,7 +13,7 @@ import { LAUNCHER_LIMITS } from './limits.ts';
 import type { LaunchOptions } from './options.ts';
 import { JobOutput } from './output/job-output.ts';
 import { OneShotOverlay } from './overlay.ts';
-import { Patience } from './patience.ts';
+import { afterLimit, Patience } from './patience.ts';
 import { rehearse } from './plan/rehearse.ts';
 import { hostsOf, type PlacementRequest, readRequest } from './plan/request.ts';
 import { policyOf } from './recovery/policy.ts';
@@ -26,6 +26,7 @@ import {
   notStarted,
   outputFailed,
   overruled,
+  TIMED_OUT_IN_OUTPUT,
   TIMED_OUT_IN_STARTUP,
   type Verdict,
 } from './verdicts.ts';
@@ -155,11 +156,9 @@ export class Run {
     const options = { ...this.#options, launcher: request.source.launcher };
     const cluster = await OneShotOverlay.open(hosts, options, this.#emit);
     this.#cluster = cluster;
-    const { timeoutMs } = this.#policy;
-    const limit =
-      timeoutMs > 0
-        ? setTimeout(() => this.#interrupt(TIMED_OUT_IN_STARTUP, 'SIGTERM'), timeoutMs)
-        : undefined;
+    const limit = afterLimit(this.#policy.timeoutMs, 0, () =>
+      this.#interrupt(TIMED_OUT_IN_STARTUP, 'SIGTERM'),
+    );
     try {
       const evenIfIdle = options.localHosts === undefined ? [] : hostsOf(recovery.request);
       const chosen = await recovery.choose(cluster, signal);
@@ -175,10 +174,10 @@ export class Run {
     const { timeoutMs, graceMs } = this.#policy;
     const endInput = feedInput(this.#options.stdin, job, this.#emit);
     // A job cannot end while its output waits for a reader, and its time limit must hold even then.
-    const overdue =
-      timeoutMs > 0
-        ? setTimeout(() => this.#patience.endsIn(graceMs + LAUNCHER_LIMITS.lastOutputMs), timeoutMs)
-        : undefined;
+    const overdue = afterLimit(timeoutMs, graceMs + LAUNCHER_LIMITS.lastOutputMs, () => {
+      this.#verdict ??= TIMED_OUT_IN_OUTPUT;
+      this.#patience.endsIn(0);
+    });
     try {
       return await job.result;
     } catch (error) {

@@ -48,3 +48,8 @@ export const TIMED_OUT_IN_STARTUP: Verdict = {
   outcome: 'timed-out',
   message: "the job's time limit ran out while its daemons were starting",
 };
+
+export const TIMED_OUT_IN_OUTPUT: Verdict = {
+  ...TIMED_OUT_IN_STARTUP,
+  message: "the job's time limit ran out while its output waited for a reader",
+};

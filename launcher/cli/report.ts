@@ -9,7 +9,7 @@ import type { CommandLine } from './command-line.ts';
 import { bindingsAsText, mapAsJson, mapAsText } from './map-text.ts';
 
 const NOTICED: Readonly<Record<LossCause, string>> = {
-  gone: 'gone (its connection was refused)',
+  gone: 'gone (a connection to it was refused)',
   silent: 'silent (it answered no keepalive)',
   preempted: 'preempted (it was told to leave)',
 };
@@ -43,9 +43,9 @@ export function report(event: LaunchEvent, line: CommandLine): void {
   }
 }
 
-export function lossLine(
+function lossLine(
   { host, daemon, cause, ranks, heir, heirHost }: Extract<LaunchEvent, { type: 'host-lost' }>,
-  noun = 'rank',
+  noun: string,
 ): string {
   const gone = ranks.length === 0 ? `no ${noun}` : numbered(noun, ranks);
   const seat =

@@ -11,7 +11,7 @@ export function relaySignals(job: Launch): () => void {
   let interruptedAt: number | undefined;
   let isSuspended = false;
   let hasStarted = false;
-  job.once('job-start', () => (hasStarted = true));
+  
 
   const interrupt = (signal: NodeJS.Signals): void => {
     if (interruptedAt === undefined) job.cancel(signal);
@@ -20,7 +20,8 @@ export function relaySignals(job: Launch): () => void {
     interruptedAt ??= performance.now();
   };
   const suspend = (): void => {
-    if (!hasStarted && !isSuspended) say('stopping as soon as the daemons are up');
+    if (isSuspended) return;
+    if (!hasStarted) say('stopping as soon as the daemons are up');
     isSuspended = true;
     void job
       .suspend()
@@ -41,9 +42,19 @@ export function relaySignals(job: Launch): () => void {
     SIGUSR1: relay,
     SIGUSR2: relay,
     SIGTSTP: suspend,
+    
     SIGCONT: resume,
   });
   for (const [signal, handler] of handlers) process.on(signal, handler);
+  job.once('job-start', () => {
+    hasStarted = true;
+    // A background pipeline gets these when its pager touches the terminal. Until now it could have been ssh,
+    // asking for a password, and then the launcher had to stop at once so that the shell offers `fg`.
+    for (const signal of ['SIGTTIN', 'SIGTTOU']) {
+      handlers.push([signal, suspend]);
+      process.on(signal, suspend);
+    }
+  });
   return () => {
     for (const [signal, handler] of handlers) process.off(signal, handler);
   };

@@ -64,6 +64,15 @@ test('Ctrl-Z stops the launcher and the ranks for longer than the keepalives all
   expect(await job.finished).toMatchObject({ status: 0, stderr: '' });
 });
 
+test('a read of the terminal by another process of a background pipeline stops the job in good order', async () => {
+  const { job, ranks } = await startIdle('', ':');
+  job.kill('SIGTTIN');
+  await until(() => processState(job.pid) === 'T' && ranks.every((pid) => 'TD'.includes(processState(pid))));
+  job.kill('SIGTERM');
+  job.kill('SIGCONT');
+  expect((await job.finished).status).toBe(143);
+});
+
 test('a launcher that is killed while stopped still takes its ranks along', async () => {
   const { job, ranks } = await startIdle('', ':');
   job.kill('SIGTSTP');

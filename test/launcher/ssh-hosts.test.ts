@@ -1,9 +1,17 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { inRepository } from '../support/files.ts';
-import { commandLine, EventFile, folderWith, scriptLine, sortedLines } from '../support/launcher.ts';
+import {
+  commandLine,
+  EventFile,
+  folderWith,
+  processState,
+  scriptLine,
+  sortedLines,
+} from '../support/launcher.ts';
 import { describeWith, needs } from '../support/needs.ts';
 import { useTestnet } from '../support/testnet.ts';
+import { until } from '../support/wait.ts';
 
 describeWith([needs.sshd], 'on ssh hosts', () => {
   const net = useTestnet(8);
@@ -114,6 +122,24 @@ describeWith([needs.sshd], 'on ssh hosts', () => {
     const { status, stdout, stderr } = await net.run(commandLine('--hostfile hosts -n 2 hostname'), { cwd });
     expect({ status, hosts: sortedLines(stdout) }).toEqual({ status: 0, hosts: ['node2', 'node3'] });
     expect(stderr).toMatch(/warning: [^]*Connection refused[^]*without that host/);
+  });
+
+  test('Ctrl-Z during the start-up, which reaches ssh too, stops the job once its daemons are up', async () => {
+    const events = new EventFile();
+    const line = commandLine(`-H node[1-4] --launch-concurrency 1 --events ${events.path} hostname`);
+    // The shell's job control gives the launcher a group that, as on a terminal, can be stopped.
+    const shell = net.start(
+      ['bash', '-c', 'set -m; "$@" & echo $!; set +m; read _; kill -CONT -$!; wait -f $!', 'bash', ...line],
+      { input: null },
+    );
+    const launcher = Number((await shell.printed(/^\d+/))![0]);
+    await events.first('daemon-up');
+    process.kill(-launcher, 'SIGTSTP');
+    await until(() => processState(launcher) === 'T');
+    shell.child.stdin!.end();
+    const { stdout } = await shell.finished;
+    expect(sortedLines(stdout).slice(1)).toEqual(['node1', 'node2', 'node3', 'node4']);
+    expect(await events.first('job-end')).toMatchObject({ status: 0 });
   });
 
   test('the time limit also ends a launch that waits for a silent host', async () => {
