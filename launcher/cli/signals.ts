@@ -1,7 +1,8 @@
 import { isatty } from 'node:tty';
 import type { Launch } from '../launch.ts';
 import { terminalState } from '../stdio/descriptors.ts';
-import { say } from './report.ts';
+
+type Handler = (signal: NodeJS.Signals) => void;
 
 /** One keystroke can arrive twice: from the terminal, and passed on by a wrapper such as npm or timeout. */
 const ECHO_MS = 50;
@@ -10,18 +11,22 @@ const ECHO_MS = 50;
 export function relaySignals(job: Launch): () => void {
   let interruptedAt: number | undefined;
   let isSuspended = false;
-  let hasStarted = false;
-  
+  const installed: [NodeJS.Signals, Handler][] = [];
+  const handle = (signals: readonly NodeJS.Signals[], handler: Handler): void => {
+    for (const signal of signals) {
+      installed.push([signal, handler]);
+      process.on(signal, handler);
+    }
+  };
 
-  const interrupt = (signal: NodeJS.Signals): void => {
+  const interrupt: Handler = (signal) => {
     if (interruptedAt === undefined) job.cancel(signal);
     // Schedulers repeat SIGTERM without meaning to cut the grace time short.
     else if (signal === 'SIGINT' && performance.now() - interruptedAt > ECHO_MS) job.cancel('SIGKILL');
     interruptedAt ??= performance.now();
   };
   const suspend = (): void => {
-    if (isSuspended) return;
-    if (!hasStarted) say('stopping as soon as the daemons are up');
+    if (isSuspended || interruptedAt !== undefined) return;
     isSuspended = true;
     void job
       .suspend()
@@ -32,31 +37,16 @@ export function relaySignals(job: Launch): () => void {
     else job.signal('SIGCONT');
     isSuspended = false;
   };
-  const relay = (signal: NodeJS.Signals): void => job.signal(signal);
 
-  const handlers = Object.entries({
-    SIGINT: interrupt,
-    SIGTERM: interrupt,
-    SIGQUIT: interrupt,
-    SIGHUP: isUnderNohup() ? () => {} : interrupt,
-    SIGUSR1: relay,
-    SIGUSR2: relay,
-    SIGTSTP: suspend,
-    
-    SIGCONT: resume,
-  });
-  for (const [signal, handler] of handlers) process.on(signal, handler);
-  job.once('job-start', () => {
-    hasStarted = true;
-    // A background pipeline gets these when its pager touches the terminal. Until now it could have been ssh,
-    // asking for a password, and then the launcher had to stop at once so that the shell offers `fg`.
-    for (const signal of ['SIGTTIN', 'SIGTTOU']) {
-      handlers.push([signal, suspend]);
-      process.on(signal, suspend);
-    }
-  });
+  handle(['SIGINT', 'SIGTERM', 'SIGQUIT'], interrupt);
+  handle(['SIGHUP'], isUnderNohup() ? () => {} : interrupt);
+  handle(['SIGUSR1', 'SIGUSR2'], (signal) => job.signal(signal));
+  handle(['SIGCONT'], resume);
+  // Until the daemons are up, the launcher stops together with its children. One that is stopped halfway
+  // through its spawn would block the loop for good, and an ssh that wants a password needs the shell's `fg`.
+  job.once('map', () => handle(['SIGTSTP', 'SIGTTIN', 'SIGTTOU'], suspend));
   return () => {
-    for (const [signal, handler] of handlers) process.off(signal, handler);
+    for (const [signal, handler] of installed) process.off(signal, handler);
   };
 }
 

@@ -51,6 +51,24 @@ describe('exit statuses', () => {
     expect(ended).toMatchObject({ status, stdout: '', stderr: expect.stringContaining(words) });
   });
 
+  test.for([
+    ['abort', ''],
+    ['continue', '1\n'],
+  ])('a daemon that dies while another is starting is a lost host (%s)', async ([policy, survivors]) => {
+    const events = new EventFile();
+    const late = `#!/bin/sh\nuntil grep -q '"failed":.1' ${events.path}; do sleep 0.05; done; shift; exec sh -c "$*"\n`;
+    const options = `-H localhost,late --ssh-agent ./late --on-failure ${policy} --events ${events.path}`;
+    const job = startScript(options, policy === 'abort' ? 'exec sleep 3600' : 'echo $RANK', {
+      cwd: folderWith({ late }, 0o755),
+    });
+    process.kill(await events.daemonPid(1), 'SIGKILL');
+    expect(await job.finished).toMatchObject({
+      status: 123,
+      stdout: survivors,
+      stderr: expect.stringContaining('lost localhost'),
+    });
+  });
+
   test('an argument that cannot arrive unchanged is refused', async () => {
     const ended = await startShell(`radixrun -n 1 echo $'\\xff'`).finished;
     expect(ended).toMatchObject({ status: 125, stderr: expect.stringContaining('not valid UTF-8') });

@@ -1,6 +1,8 @@
 import { createHash, randomBytes } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { inRepository } from '../support/files.ts';
+import { inRepository, scratchDir } from '../support/files.ts';
 import {
   commandLine,
   EventFile,
@@ -124,18 +126,27 @@ describeWith([needs.sshd], 'on ssh hosts', () => {
     expect(stderr).toMatch(/warning: [^]*Connection refused[^]*without that host/);
   });
 
-  test('Ctrl-Z during the start-up, which reaches ssh too, stops the job once its daemons are up', async () => {
+  test('Ctrl-Z during the start-up, which reaches ssh too, stops and continues the launch', async () => {
     const events = new EventFile();
-    const line = commandLine(`-H node[1-4] --launch-concurrency 1 --events ${events.path} hostname`);
+    const go = join(scratchDir(), 'go');
+    const options = `-H node[1-4] --launch-concurrency 1 --events ${events.path}`;
+    const line = scriptLine(options, `until [ -e ${go} ]; do sleep 0.05; done; hostname`);
     // The shell's job control gives the launcher a group that, as on a terminal, can be stopped.
     const shell = net.start(
-      ['bash', '-c', 'set -m; "$@" & echo $!; set +m; read _; kill -CONT -$!; wait -f $!', 'bash', ...line],
+      [
+        'bash',
+        '-c',
+        'set -m; "$@" < /dev/null & echo $!; set +m; read _; kill -CONT -$!; wait -f $!',
+        'bash',
+        ...line,
+      ],
       { input: null },
     );
     const launcher = Number((await shell.printed(/^\d+/))![0]);
     await events.first('daemon-up');
     process.kill(-launcher, 'SIGTSTP');
     await until(() => processState(launcher) === 'T');
+    writeFileSync(go, '');
     shell.child.stdin!.end();
     const { stdout } = await shell.finished;
     expect(sortedLines(stdout).slice(1)).toEqual(['node1', 'node2', 'node3', 'node4']);
