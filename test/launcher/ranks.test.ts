@@ -65,7 +65,7 @@ describe('exit statuses', () => {
     expect(await job.finished).toMatchObject({
       status: 123,
       stdout: survivors,
-      stderr: expect.stringContaining('lost localhost'),
+      stderr: expect.stringContaining('lost localhost: daemon 1 is gone'),
     });
   });
 

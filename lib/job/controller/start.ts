@@ -18,12 +18,15 @@ function startRanks(step: Step): void {
   const stopping = (host: Host): boolean => host.active.some((rank) => rankOf(job, rank).fate === 'waiting');
   if (job.hosts.some(stopping)) return;
 
-  if (rankOf(job, 0).fate === 'waiting') {
+  // If rank 0 is lost before anything has started, the others still need somewhere to meet.
+  const hasRankZero = rankOf(job, 0).fate === 'waiting';
+  if (hasRankZero || !job.endpoint) {
     if (job.rendezvous.state === 'none') {
       job.round++;
       const everywhere = sharesFreshDirectory(job.spec) && job.tally.attempts > 0;
-      const hosts = (everywhere ? job.waiting : [0]).map((rank) => rankOf(job, rank).host);
-      job.rendezvous = { state: 'wanted', awaiting: [...new Set(hosts)], endpoint: null };
+      const { host: at } = rankOf(job, hasRankZero ? 0 : (job.waiting[0] as number));
+      const hosts = everywhere ? job.waiting.map((rank) => rankOf(job, rank).host) : [at];
+      job.rendezvous = { state: 'wanted', at, awaiting: [...new Set(hosts)], endpoint: null };
       changed(step);
     }
     const { rendezvous } = job;

@@ -91,8 +91,8 @@ export interface Rank {
 
 export type Rendezvous =
   | { readonly state: 'none' }
-  /** The hosts in `awaiting` have yet to prepare for the round. */
-  | { readonly state: 'wanted'; awaiting: number[]; endpoint: Endpoint | null }
+  /** The hosts in `awaiting` have yet to prepare for the round. The host `at` picks the endpoint. */
+  | { readonly state: 'wanted'; readonly at: number; awaiting: number[]; endpoint: Endpoint | null }
   | { readonly state: 'used' };
 
 /** Where rank 0 may listen for the others. */

@@ -197,8 +197,7 @@ export class HostedJob {
       return;
     this.#preparedRound = round;
     if (tally.attempts > 0 && sharesFreshDirectory(spec)) this.#workplace.moveSharedDirectory(tally.attempts);
-    if (rankOf(this.#job, 0).host !== host)
-      return this.#report({ type: 'prepared', host, round, endpoint: null });
+    if (rendezvous.at !== host) return this.#report({ type: 'prepared', host, round, endpoint: null });
     this.#workplace.pickEndpoint().then(
       (endpoint) => this.#report({ type: 'prepared', host, round, endpoint }),
       (error: unknown) => {

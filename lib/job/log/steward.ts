@@ -46,7 +46,9 @@ export class Steward {
       if (isAlive(this.#overlay, life) || this.#told.has(key)) continue;
       this.#told.add(key);
       const end = this.#ends.get(life.daemon);
-      const known = end && (end.incarnation ?? life.incarnation) === life.incarnation;
+      // Incarnation 0 stands for a daemon that was dead already when its job came.
+      const known =
+        end && (life.incarnation === 0 || (end.incarnation ?? life.incarnation) === life.incarnation);
       const { cause, heir } = known ? end : ({ cause: 'silent', heir: null } as const);
       const deadAfterMs = JOB_LIMITS.watcherMs + (cause === 'silent' ? this.#leaseBoundMs : 0);
       this.#replica.outbox.put({ type: 'daemon-lost', ...life, cause, heir, deadAfterMs });
