@@ -1,16 +1,9 @@
 /** What a launch tells those who watch it. */
-import type { JobEvent, JobResult, OutputChunk } from '../lib/job/events.ts';
+import type { JobEvent, JobResult, MappedRank, OutputChunk } from '../lib/job/events.ts';
 
 export type LaunchResult = JobResult;
 
-export interface MappedRank {
-  readonly rank: number;
-  readonly host: string;
-  /** An index into `programs`. */
-  readonly program: number;
-  /** The CPUs that the rank is bound to, if it is. */
-  readonly cpus?: readonly number[];
-}
+export type { MappedRank };
 
 type HostLost = Extract<JobEvent, { type: 'host-lost' }>;
 
@@ -24,8 +17,7 @@ export type LaunchEvent =
   | { readonly type: 'view'; readonly epoch: number; readonly failed: readonly number[] }
   /** The size of a task list, and how many of its tasks the journal has as done. */
   | { readonly type: 'tasks'; readonly total: number; readonly done: number }
-  /** Where the ranks are about to start. */
-  | { readonly type: 'map'; readonly ranks: readonly MappedRank[] }
+
   /** A line of a daemon's log, or its last words. */
   | { readonly type: 'log'; readonly daemon: number; readonly host: string; readonly line: string };
 

@@ -38,6 +38,8 @@ export interface JobHandle {
    */
   writeStdin(bytes: Uint8Array): Promise<boolean>;
   endStdin(): void;
+  /** After `attach`, and before all else: the input that is written next begins at this offset. */
+  resumeStdin(offset: number): void;
   /** Sends a signal such as `SIGUSR1` to the process group of one rank, or of all. */
   signal(name: string, rank?: number): void;
   /**
@@ -61,4 +63,6 @@ export interface Cancellation {
   readonly status: number;
   /** What the ranks get first; SIGKILL follows after the grace time. */
   readonly signal: string;
+  /** For the result, where someone other than the job's client cancels it. */
+  readonly message?: string;
 }

@@ -65,7 +65,7 @@ export interface JobResult {
   readonly job: number;
   /** The launcher's exit status. */
   readonly status: number;
-  readonly outcome: 'succeeded' | 'failed' | 'not-started' | 'timed-out' | 'cancelled';
+  readonly outcome: 'succeeded' | 'failed' | 'not-started' | 'timed-out' | 'cancelled' | 'detached';
   /** One line for people, without the command's name in front. Empty for a success. */
   readonly message: string;
   /** The first failure that was not made good. */
@@ -92,7 +92,20 @@ export interface HostsWanted {
   readonly used: readonly { readonly host: string; readonly slots: number; readonly memoryBytes: number }[];
 }
 
+export interface MappedRank {
+  readonly rank: number;
+  readonly host: string;
+  /** An index into `programs`. */
+  readonly program: number;
+  /** The CPUs that the rank is bound to, if it is. */
+  readonly cpus?: readonly number[];
+}
+
 export type JobEvent =
+  /** On a DVM, the job waits for slots, behind this many others. */
+  | { readonly type: 'job-queued'; readonly job: number; readonly ahead: number }
+  /** Where the ranks are about to start. */
+  | { readonly type: 'map'; readonly ranks: readonly MappedRank[] }
   | { readonly type: 'job-start'; readonly job: number; readonly size: number }
   | ({ readonly type: 'rank-start'; readonly host: string; readonly pid: number } & AttemptId)
   /** For a success it follows all of the attempt's output; for a failure it may come first. */

@@ -35,8 +35,12 @@ export const JOB_LIMITS = {
 
   /** Failures that a result lists. All are counted. */
   listedFailures: 20,
-  /** Results kept for clients that come back after their job has ended. */
-  keptResults: 256,
+  /** Results kept for clients that come after their job has ended: this many of detached jobs, and of others. */
+  keptResults: 1000,
+  /** Jobs that wait for a DVM's slots. */
+  maxQueuedJobs: 10_000,
+  /** What is kept of an ended job's command line. */
+  keptCommandCharacters: 200,
   /** How long a job waits for its client after the client's daemon died. */
   clientWaitMs: 60_000,
   maxBackoffMs: 30_000,

@@ -17,6 +17,12 @@ import type { Overlay } from './overlay.ts';
 import { TOPICS } from './overlay.ts';
 import { Clients } from './submission/clients.ts';
 
+export interface JobWatcher {
+  /** There is a state now, or another one in place of the last. */
+  adopted(): void;
+  applied(input: Input, effects: readonly Effect[]): void;
+}
+
 /** Runs jobs on one member of an overlay, as a host, as a client, and as the root if it comes to that. */
 export class JobService {
   /** Resolves once the daemon has closed and nothing is left of its ranks. */
@@ -29,6 +35,7 @@ export class JobService {
   readonly #hosting: JobHosting;
   readonly #clients: Clients;
   readonly #observers = new Set<(effect: Effect) => void>();
+  readonly #watchers: JobWatcher[] = [];
   #whenAdopted: (() => void) | undefined;
   #suspended = false;
 
@@ -77,6 +84,21 @@ export class JobService {
     return () => void this.#observers.delete(observer);
   }
 
+  /** Hears each input once it is applied. */
+  watch(watcher: JobWatcher): void {
+    this.#watchers.push(watcher);
+  }
+
+  /** Puts an input into the log. Resolves once all living daemons have it, or this one has closed. */
+  put(input: Input): Promise<void> {
+    return new Promise((resolve) => this.#replica.outbox.put(input, resolve));
+  }
+
+  /** The controller's present, in which its state gives times. */
+  get timeMs(): number {
+    return this.#replica.timeMs();
+  }
+
   /** Gives this daemon's ranks their grace time. The daemon should leave once this resolves. */
   preempt(): Promise<void> {
     return Promise.race([this.#hosting.preempt(), this.closed]);
@@ -100,6 +122,7 @@ export class JobService {
     for (const job of this.#replica.state.jobs) this.#hosting.jobChanged(job);
     this.#steward.review();
     this.#whenAdopted?.();
+    for (const watcher of this.#watchers) watcher.adopted();
   }
 
   #applied(input: Input, effects: readonly Effect[]): void {
@@ -115,6 +138,7 @@ export class JobService {
     this.#hosting.applied();
     this.#steward.applied(input);
     if (changed.size > 0) this.#followSuspension();
+    for (const watcher of this.#watchers) watcher.applied(input, effects);
   }
 
   /** An overlay that ends with its root must not find the root silent while a client there is stopped. */

@@ -1,6 +1,9 @@
 // A job as its client describes it. Everything here is a plain payload. In this folder `rank` is always a
 // process's rank, and a daemon's rank is called `daemon`.
 
+import type { BindingPolicy } from './binding.ts';
+import type { ProgramRequest, RankBy } from './placement.ts';
+
 export interface JobSpec {
   readonly programs: readonly Program[];
   /** The hosts that the job starts on. Others come in through `JobHandle.offerHosts`. */
@@ -12,6 +15,29 @@ export interface JobSpec {
   readonly stdin: number | 'all' | 'none';
   /** Copied to a private directory on each host, `RADIXRUN_PRELOAD_DIR`, before its ranks start. */
   readonly preload: readonly PreloadFile[];
+  /** On a DVM. `hosts` and `work` then say where the job would run if it were the only one. */
+  readonly sharing?: Sharing;
+}
+
+/** How a job shares a DVM's hosts with other jobs. */
+export interface Sharing {
+  /** Whether it waits for slots that are taken, or fails at once. */
+  readonly waits: boolean;
+  /** It runs on without a client. */
+  readonly detached: boolean;
+  /** It starts at once, whatever else runs. */
+  readonly oversubscribe: boolean;
+  /** The hosts that it may use, spares included. */
+  readonly hosts: readonly string[];
+  /** It may use those that join the DVM later too. */
+  readonly takesNewHosts: boolean;
+  /** How to place it on the slots that are free at its turn. Null keeps each rank where `work` puts it. */
+  readonly placement: {
+    readonly programs: readonly ProgramRequest[];
+    readonly rankBy: RankBy;
+    readonly binding: BindingPolicy | null;
+    readonly bindingIsOptional: boolean;
+  } | null;
 }
 
 export type Work =

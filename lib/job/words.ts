@@ -1,4 +1,6 @@
 import type { Failure } from './events.ts';
+import { JOB_LIMITS } from './limits.ts';
+import type { JobSpec } from './spec.ts';
 
 export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
@@ -20,6 +22,15 @@ export function numbered(noun: string, numbers: readonly number[]): string {
   const runs = runsOf(numbers);
   const shown = runs.slice(0, 12);
   return `${noun}${numbers.length === 1 ? '' : 's'} ${shown.join(', ')}${runs.length > shown.length ? ', …' : ''}`;
+}
+
+/** What a job runs, short enough for a list of jobs. */
+export function commandOf({ programs, work }: JobSpec): string {
+  if (work.kind === 'tasks') return '(task list)';
+  const line = programs.map(({ argv }) => argv.join(' ')).join(' : ');
+  const most = JOB_LIMITS.keptCommandCharacters;
+  // Joined anew, because a slice would keep the whole line in memory.
+  return line.length > most ? [...line.slice(0, most - 1), '…'].join('') : line;
 }
 
 export function describeFailure({ exit, host, ranks }: Failure, noun: 'rank' | 'task'): string {

@@ -4,10 +4,13 @@ import { STATUS } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import { end, finishIfOver } from './ending.ts';
 import { attemptDrained, attemptExited, currentAttempt, hostLost, hostPreempted } from './exits.ts';
-import type { Effect, Input, JobInput, LivingHost, Step } from './inputs.ts';
+import type { Effect, Input, JobInput, LivingHost, Step, Update } from './inputs.ts';
 import { changed, emit } from './inputs.ts';
 import { answerRollCall } from './recovery.ts';
 import { acceptOffer, searchForHosts } from './search.ts';
+import { drain, enlist, poolHostEnded } from './sharing/pool.ts';
+import { serveQueue } from './sharing/queue.ts';
+import { supplyHosts } from './sharing/supply.ts';
 import { startWaiting } from './start.ts';
 import type { ControllerState, Job, Life } from './state.ts';
 import { hostOf, newRank, sameLife, unstarted } from './state.ts';
@@ -16,11 +19,24 @@ type Attach = Extract<Input, { type: 'attach' }>;
 
 export function apply(state: ControllerState, input: Input, nowMs: number): Effect[] {
   const effects: Effect[] = [];
-  const update = (job: Job, change: (step: Step) => void): void => {
+  const update: Update = (job, change) => {
     const step = { job, nowMs, effects };
     change(step);
     advance(state, step);
   };
+  dispatch(state, input, { nowMs, effects, update });
+  // A start frees nothing, and is the most frequent of inputs.
+  if (input.type === 'started') return effects;
+  supplyHosts(state, update);
+  serveQueue(state, update, ['drain', 'preempted', 'daemon-lost'].includes(input.type));
+  return effects;
+}
+
+function dispatch(
+  state: ControllerState,
+  input: Input,
+  { nowMs, effects, update }: Omit<Step, 'job'> & { update: Update },
+): void {
   switch (input.type) {
     case 'attach': {
       const job = findOrCreate(state, input, nowMs);
@@ -33,14 +49,25 @@ export function apply(state: ControllerState, input: Input, nowMs: number): Effe
       break;
     case 'preempted':
     case 'daemon-lost':
+      poolHostEnded(state, input, input.type === 'preempted' ? 'preempted' : input.cause);
       for (const job of state.jobs) update(job, (step) => daemonEnded(step, input));
       break;
+    case 'enlist':
+      return enlist(state, input.host, input);
+    case 'drain':
+      return drain(state, input.daemons);
+    case 'stop': {
+      state.stopping = true;
+      const ending = { reason: 'cancelled', status: STATUS.signalBase + 15, signal: input.signal } as const;
+      for (const job of state.jobs)
+        update(job, (step) => end(step, { ...ending, message: 'the DVM was stopped' }));
+      break;
+    }
     default: {
       const job = state.jobs.find(({ id }) => id === input.job);
       if (job) update(job, (step) => applyToJob(step, input));
     }
   }
-  return effects;
 }
 
 /** When a `tick` is next due. */
@@ -57,6 +84,9 @@ export function daemonsInUse(state: ControllerState): Life[] {
       lives.set(`${daemon}.${incarnation}`, { daemon, incarnation });
     }
   }
+  for (const { daemon, incarnation, state: health } of state.pool) {
+    if (health !== 'down') lives.set(`${daemon}.${incarnation}`, { daemon, incarnation });
+  }
   return [...lives.values()];
 }
 
@@ -70,14 +100,16 @@ function findOrCreate(state: ControllerState, { token, submit }: Attach, nowMs: 
 }
 
 function newJob(id: number, token: string, submit: NonNullable<Attach['submit']>, nowMs: number): Job {
-  const { work } = submit.spec;
+  const { work, sharing } = submit.spec;
   const job: Job = {
     id,
     token,
     spec: submit.spec,
     submittedMs: nowMs,
     client: { state: 'away', session: 0, untilMs: nowMs },
-    hosts: submit.hosts.map((host: LivingHost) => ({ ...host, state: 'up', active: [] })),
+    queue: sharing ? 'new' : null,
+    choices: [],
+    hosts: sharing ? [] : submit.hosts.map((host: LivingHost) => ({ ...host, state: 'up', active: [] })),
     size: work.kind === 'ranks' ? work.ranks.length : work.commands.length,
     skipped: work.kind === 'ranks' ? 0 : work.commands.filter((command) => command === null).length,
     ranks: [],
@@ -108,7 +140,7 @@ function newJob(id: number, token: string, submit: NonNullable<Attach['submit']>
       warned: [],
     },
   };
-  if (work.kind === 'ranks') {
+  if (work.kind === 'ranks' && !sharing) {
     job.ranks = work.ranks.map(({ host, program, cpus }) => newRank(job, host, program, cpus ?? []));
     job.waiting = [...job.ranks.keys()];
   }
@@ -117,12 +149,13 @@ function newJob(id: number, token: string, submit: NonNullable<Attach['submit']>
 
 function attach(step: Step, { daemon, incarnation }: Life): void {
   const { job } = step;
-  if (job.client.session === 0) emit(step, { type: 'job-start', job: job.id, size: job.size - job.skipped });
+  if (job.client.session === 0 && !job.queue)
+    emit(step, { type: 'job-start', job: job.id, size: job.size - job.skipped });
   job.client = { state: 'attached', session: job.client.session + 1, daemon, incarnation };
   // The new client is asked afresh for whatever the old one still owed.
   if (job.search) job.search.slots = 0;
   job.suspended = false;
-  if (job.spec.preload.length > 0) step.effects.push({ type: 'files-wanted', job });
+  if (job.spec.preload.length > 0 && !job.queue) step.effects.push({ type: 'files-wanted', job });
   changed(step);
 }
 
@@ -172,9 +205,16 @@ function applyToJob(step: Step, input: JobInput): void {
       job.tally.warned.push(input.topic);
       return emit(step, { type: 'warning', message: input.message });
     case 'offer':
-      return acceptOffer(step, input.hosts);
+      if (job.spec.sharing) job.choices = input.hosts.map(({ name }) => name);
+      else acceptOffer(step, input.hosts);
+      return;
     case 'cancel':
-      return end(step, { reason: 'cancelled', status: input.status, signal: input.signal });
+      return end(step, {
+        reason: 'cancelled',
+        status: input.status,
+        signal: input.signal,
+        message: input.message,
+      });
     case 'suspend':
       job.suspended = input.suspended && !job.ending;
       return changed(step);
@@ -195,12 +235,12 @@ function advance(state: ControllerState, step: Step): void {
   if (nowMs >= limitMs && !job.ending && hasWorkLeft(job)) {
     end(step, { reason: 'timed-out', status: STATUS.timeout, signal: 'SIGTERM' });
   }
-  const clientMs = job.client.state === 'away' ? job.client.untilMs : Infinity;
+  const clientMs = job.client.state === 'away' && !job.spec.sharing?.detached ? job.client.untilMs : Infinity;
   if (nowMs >= clientMs) end(step, { reason: 'cancelled', status: STATUS.lost, signal: 'SIGKILL' });
 
-  if (!job.ending) searchForHosts(step);
-  if (!job.ending) startWaiting(step);
-  if (finishIfOver(state, step)) return;
+  if (!job.ending && !job.queue) searchForHosts(step);
+  if (!job.ending && !job.queue) startWaiting(step);
+  if (!job.queue && finishIfOver(state, step)) return;
 
   const times = [limitMs, clientMs, job.notBeforeMs, job.search?.untilMs ?? Infinity];
   const taskTimes =
@@ -212,6 +252,7 @@ function advance(state: ControllerState, step: Step): void {
 /** Ranks that only wait for a slow reader have met the time limit. */
 function hasWorkLeft(job: Job): boolean {
   return (
+    job.queue !== null ||
     job.waiting.length > 0 ||
     unstarted(job) > 0 ||
     job.hosts.some(({ active }) => active.some((rank) => job.ranks[rank]?.process === 'running'))

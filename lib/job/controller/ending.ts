@@ -3,7 +3,7 @@
 import { assert } from '../../errors.ts';
 import type { JobResult } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
-import { describeFailure } from '../words.ts';
+import { commandOf, describeFailure } from '../words.ts';
 import type { Step } from './inputs.ts';
 import { changed, emit } from './inputs.ts';
 import type { ControllerState, Ending, Job } from './state.ts';
@@ -23,6 +23,7 @@ export function end(step: Step, ending: Ending = DECIDED): void {
   job.ending = { ...(stands ? before : ending), signal };
   changed(step);
   if (before) return;
+  job.queue = null;
   job.waiting = [];
   job.search = null;
   job.suspended = false;
@@ -54,10 +55,21 @@ export function finishIfOver(state: ControllerState, step: Step): boolean {
   const result = resultOf(job);
   job.over = true;
   state.jobs = state.jobs.filter((other) => other !== job);
-  if (state.ended.push({ token: job.token, result }) > JOB_LIMITS.keptResults) state.ended.shift();
+  remember(state, job, result);
   emit(step, { type: 'job-end', ...result });
   changed(step);
   return true;
+}
+
+/** A stream of short jobs must not push out the result of a detached one, which nobody has seen yet. */
+function remember(state: ControllerState, { token, spec, client }: Job, result: JobResult): void {
+  const detached = spec.sharing?.detached ?? false;
+  const life =
+    client.state === 'attached' ? { daemon: client.daemon, incarnation: client.incarnation } : null;
+  state.outcomes[result.outcome] = (state.outcomes[result.outcome] ?? 0) + 1;
+  state.ended.push({ token, result, command: commandOf(spec), detached, client: life });
+  const alike = state.ended.filter((ended) => ended.detached === detached);
+  if (alike.length > JOB_LIMITS.keptResults) state.ended = state.ended.filter((ended) => ended !== alike[0]);
 }
 
 function resultOf(job: Job): JobResult {
@@ -79,7 +91,8 @@ function resultOf(job: Job): JobResult {
 }
 
 function verdictOf(job: Job): Pick<JobResult, 'status' | 'outcome' | 'message'> {
-  const { reason, status } = job.ending ?? DECIDED;
+  const { reason, status, message: given } = job.ending ?? DECIDED;
+  if (given !== undefined && reason !== 'decided') return { status, outcome: reason, message: given };
   if (reason === 'timed-out') {
     const message = `the job ran past its time limit of ${job.spec.policy.timeoutMs / 1000} s`;
     return { status, outcome: reason, message };

@@ -2,6 +2,7 @@ import type { DeathCause } from '../../types.ts';
 import type { Cancellation } from '../client.ts';
 import type { AttemptId, Exit, JobEvent } from '../events.ts';
 import type { JobHost, JobSpec } from '../spec.ts';
+import type { PoolInput } from './sharing/pool.ts';
 import type { Endpoint, Job, Life } from './state.ts';
 
 export type LivingHost = JobHost & Life;
@@ -47,6 +48,9 @@ export type Input =
       /** By when its ranks are surely dead. */
       readonly deadAfterMs: number;
     } & Life)
+  | PoolInput
+  /** Cancels all of a DVM's jobs with this signal, and refuses those that follow. */
+  | { readonly type: 'stop'; readonly signal: 'SIGTERM' | 'SIGKILL' }
   | { readonly type: 'tick' };
 
 /** Every daemon sees every effect, and acts on those that concern it. */
@@ -67,6 +71,9 @@ export interface Step {
   readonly nowMs: number;
   readonly effects: Effect[];
 }
+
+/** Changes a job, and lets it go on as far as it then can. */
+export type Update = (job: Job, change: (step: Step) => void) => void;
 
 export function emit({ job, effects }: Step, event: JobEvent): void {
   effects.push({ type: 'event', job, event });

@@ -3,12 +3,28 @@
 import { assert } from '../../errors.ts';
 import type { Exit, Failure, JobResult } from '../events.ts';
 import type { JobHost, JobSpec } from '../spec.ts';
+import type { PoolHost } from './sharing/pool.ts';
 
 export interface ControllerState {
   nextJob: number;
   /** The jobs that have not ended, oldest first. */
   jobs: Job[];
-  ended: { readonly token: string; readonly result: JobResult }[];
+  ended: EndedJob[];
+  /** How many jobs have ever ended in each way. */
+  readonly outcomes: Partial<Record<JobResult['outcome'], number>>;
+  /** A DVM's hosts, by daemon. An overlay that serves one launch has none. */
+  pool: PoolHost[];
+  /** The DVM is about to end, and takes no more jobs. */
+  stopping: boolean;
+}
+
+export interface EndedJob {
+  readonly token: string;
+  readonly result: JobResult;
+  readonly command: string;
+  readonly detached: boolean;
+  /** The daemon that last took its output. */
+  readonly client: Life | null;
 }
 
 /** One life of one daemon. */
@@ -24,6 +40,10 @@ export interface Job {
   readonly spec: JobSpec;
   readonly submittedMs: number;
   client: Client;
+  /** Until it has its slots on a DVM, and with them its hosts and ranks. It is `new` until it first has to wait. */
+  queue: 'new' | 'waiting' | null;
+  /** On a DVM, the hosts that its client would have it go on with, best first. */
+  choices: readonly string[];
   /** Only ever grows: a new daemon on an old machine is a new entry. */
   readonly hosts: Host[];
   size: number;
@@ -61,6 +81,7 @@ export type Client =
   | { readonly state: 'away'; readonly session: number; readonly untilMs: number };
 
 export interface Host extends JobHost, Life {
+  slots: number;
   /** A host that is `leaving` was preempted, and its ranks are using their grace time. */
   state: 'up' | 'leaving' | 'down';
   /** The ranks whose process here is not `none`. */
@@ -122,6 +143,8 @@ export interface Ending {
   readonly reason: 'not-started' | 'timed-out' | 'cancelled' | 'decided';
   readonly status: number;
   readonly signal: string;
+  /** In place of the usual words for the reason. */
+  readonly message?: string | undefined;
 }
 
 export interface Tally {
@@ -142,7 +165,7 @@ export interface Tally {
 }
 
 export function initialState(): ControllerState {
-  return { nextJob: 1, jobs: [], ended: [] };
+  return { nextJob: 1, jobs: [], ended: [], outcomes: {}, pool: [], stopping: false };
 }
 
 export function rankOf(job: Job, rank: number): Rank {

@@ -35,7 +35,7 @@ export class Steward {
     if (input.type === 'daemon-lost') this.#told.delete(`${input.daemon}.${input.incarnation}`);
     if (input.type === 'tick') this.close();
     // These name daemons that may have died while the input was on its way.
-    if (input.type === 'attach' || input.type === 'offer') this.review();
+    if (['attach', 'offer', 'enlist'].includes(input.type)) this.review();
     else if (this.#inOffice) this.#setAlarm();
   }
 

@@ -43,6 +43,10 @@ export class StdinSender {
     return room;
   }
 
+  resume(offset: number): void {
+    this.#length = offset;
+  }
+
   end(): void {
     this.#ended = true;
     this.#pump();
@@ -118,8 +122,9 @@ export class StdinSender {
     for (const resolve of this.#waiting.splice(0)) resolve(slowest !== Infinity);
   }
 
-  #slowest({ spec, ranks }: Job): number {
+  #slowest({ spec, ranks, queue }: Job): number {
     if (spec.stdin === 'none') return Infinity;
+    if (queue) return 0;
     let slowest = Infinity;
     for (const number of spec.stdin === 'all' ? ranks.keys() : [spec.stdin]) {
       const [rank, reader] = [ranks[number], this.#readers.get(number)];

@@ -70,6 +70,10 @@ export class Submission implements JobHandle {
     this.#stdin.end();
   }
 
+  resumeStdin(offset: number): void {
+    this.#stdin.resume(offset);
+  }
+
   signal(name: string, rank?: number): void {
     this.#command({ type: 'signal', name, rank: rank ?? null });
   }

@@ -1,0 +1,116 @@
+// Places a job on what other jobs have left of the pool.
+
+import { bindRanks } from '../../binding.ts';
+import { JOB_LIMITS } from '../../limits.ts';
+import { type Layout, PlacementError, place, type ProgramRequest } from '../../placement.ts';
+import type { JobSpec, Sharing } from '../../spec.ts';
+import type { PoolHost } from './pool.ts';
+import { roomOn, type Usage } from './usage.ts';
+
+export interface Place {
+  readonly host: PoolHost;
+  readonly program: number;
+  cpus: readonly number[];
+}
+
+type Hosts = ReadonlyMap<string, PoolHost>;
+type Flexible = NonNullable<Sharing['placement']>;
+
+/** A place for each rank, or for each task that runs at once. Undefined if the job does not fit now. */
+export function fit(spec: JobSpec, sharing: Sharing, hosts: Hosts, usage: Usage): Place[] | undefined {
+  const { placement, oversubscribe } = sharing;
+  const room = (host: PoolHost): number => roomOn(host, usage, spec.policy.memoryBytes);
+  try {
+    const places = placement ? placeAnew(placement, sharing, hosts, room) : placeAsGiven(spec, hosts);
+    for (const [host, local] of byHost(places)) {
+      // A rankfile or a second host list may put more ranks on a host than it has slots. They get it alone.
+      if (local.length > room(host) && usage.has(host.daemon) && !oversubscribe) return undefined;
+      if (placement) bind(local, host, placement, usage.get(host.daemon)?.cpus);
+    }
+    return places;
+  } catch (error) {
+    if (error instanceof PlacementError) return undefined;
+    throw error;
+  }
+}
+
+export function byHost(places: readonly Place[]): Map<PoolHost, Place[]> {
+  const groups = new Map<PoolHost, Place[]>();
+  for (const each of places) (groups.get(each.host) ?? groups.set(each.host, []).get(each.host))?.push(each);
+  return groups;
+}
+
+function placeAsGiven(spec: JobSpec, hosts: Hosts): Place[] {
+  const given =
+    spec.work.kind === 'ranks'
+      ? spec.work.ranks
+      : spec.hosts.flatMap(({ slots }, host) => Array.from({ length: slots }, () => ({ host, program: 0 })));
+  return given.map((rank) => ({ cpus: [], ...rank, host: hostNamed(hosts, spec.hosts[rank.host]?.name) }));
+}
+
+function placeAnew(
+  { programs, rankBy }: Flexible,
+  sharing: Sharing,
+  hosts: Hosts,
+  room: (host: PoolHost) => number,
+): Place[] {
+  const { oversubscribe } = sharing;
+  const listed = new Set(sharing.hosts);
+  const newcomers = sharing.takesNewHosts ? [...hosts.values()].filter(({ name }) => !listed.has(name)) : [];
+  const narrow = <T extends { name: string; slots: number; maxSlots: number }>(given: readonly T[]): T[] => {
+    const added = newcomers.map(({ name, slots, maxSlots = Infinity }) => ({
+      ...(given[0] as T),
+      name,
+      slots,
+      maxSlots,
+    }));
+    return [...given, ...added].flatMap((entry) => {
+      const host = hosts.get(entry.name);
+      return host ? [{ ...entry, slots: Math.min(entry.slots, room(host)) }] : [];
+    });
+  };
+  const narrowed = (layout: Layout): Layout => {
+    if (layout.kind === 'seq') return layout;
+    if (layout.kind !== 'ppr') return { ...layout, hosts: narrow(layout.hosts) };
+    return {
+      ...layout,
+      hosts: narrow(layout.hosts).filter((host) => oversubscribe || host.slots >= host.ranks),
+    };
+  };
+  const requests = programs.map(
+    (program): ProgramRequest => ({ ...program, layout: narrowed(program.layout) }),
+  );
+  return place(requests, { rankBy, oversubscribe, maxRanks: JOB_LIMITS.maxRanks }).map(
+    ({ host, program }) => ({
+      host: hostNamed(hosts, host),
+      program,
+      cpus: [],
+    }),
+  );
+}
+
+/** Takes CPUs that no other job is bound to, if there are enough. */
+function bind(
+  local: Place[],
+  host: PoolHost,
+  placement: Flexible,
+  taken: ReadonlySet<number> | undefined,
+): void {
+  const { binding, bindingIsOptional } = placement;
+  if (!binding) return;
+  for (const cpus of [host.cpus.filter(({ id }) => !taken?.has(id)), host.cpus]) {
+    try {
+      const sets = bindRanks({ cpus }, binding, local.length);
+      for (const [index, each] of local.entries()) each.cpus = sets[index] ?? [];
+      return;
+    } catch (error) {
+      if (!(error instanceof PlacementError) || (cpus === host.cpus && !bindingIsOptional)) throw error;
+    }
+  }
+}
+
+function hostNamed(hosts: Hosts, name = ''): PoolHost {
+  const host = hosts.get(name);
+  if (!host) throw new PlacementError(`${name} is not up`);
+  return host;
+}

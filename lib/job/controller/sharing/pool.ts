@@ -1,0 +1,70 @@
+// The hosts that a DVM's jobs share.
+
+import type { LossCause } from '../../events.ts';
+import type { Cpu } from '../../spec.ts';
+import type { ControllerState, Life } from '../state.ts';
+import { sameLife } from '../state.ts';
+
+/** What a daemon says of its host as it joins the pool. */
+export interface Enlistment {
+  readonly name: string;
+  /** 0 for a daemon that runs no ranks. */
+  readonly slots: number;
+  readonly maxSlots?: number | undefined;
+  readonly memoryBytes: number;
+  readonly group?: string | undefined;
+  readonly preemptible?: boolean | undefined;
+  /** For logging in again, should the daemon die. */
+  readonly user?: string | undefined;
+  readonly port?: number | undefined;
+  readonly pid: number;
+  readonly cpus: readonly Cpu[];
+}
+
+export interface PoolHost extends Enlistment, Life {
+  /** A host that is `draining` gets no more ranks, and is forgotten once its daemon has ended. */
+  state: 'up' | 'draining' | 'down';
+  /** Why it is down. */
+  cause: LossCause | null;
+}
+
+export type PoolInput =
+  | ({ readonly type: 'enlist'; readonly host: Enlistment } & Life)
+  | { readonly type: 'drain'; readonly daemons: readonly number[]; readonly preempts: boolean };
+
+/** A new daemon takes over the entry of a dead one with its number or its name. */
+export function enlist(state: ControllerState, host: Enlistment, { daemon, incarnation }: Life): void {
+  const isNamesake = (other: PoolHost): boolean =>
+    other.name === host.name && other.slots > 0 === host.slots > 0;
+  const others = state.pool.filter(
+    (other) => other.daemon !== daemon && !(other.state === 'down' && isNamesake(other)),
+  );
+  // Jobs tell hosts apart by name.
+  const name = others.some(isNamesake) ? `${host.name}-${daemon}` : host.name;
+  others.push({ ...host, name, daemon, incarnation, state: 'up', cause: null });
+  state.pool = others.sort((a, b) => a.daemon - b.daemon);
+}
+
+export function drain(state: ControllerState, daemons: readonly number[]): void {
+  const named = new Set(daemons);
+  state.pool = state.pool.filter((host) => !(named.has(host.daemon) && host.state === 'down'));
+  for (const host of state.pool) if (named.has(host.daemon)) host.state = 'draining';
+  // A task list would otherwise keep its slots until its last task.
+  for (const { spec, hosts } of state.jobs) {
+    if (spec.work.kind === 'tasks') for (const host of hosts) if (named.has(host.daemon)) host.slots = 0;
+  }
+}
+
+export function poolHostEnded(state: ControllerState, life: Life, cause: LossCause): void {
+  const host = state.pool.find((each) => sameLife(each, life));
+  if (host?.state === 'draining') state.pool = state.pool.filter((each) => each !== host);
+  else if (host?.state === 'up') {
+    host.state = 'down';
+    host.cause = cause;
+  }
+}
+
+/** By name, the hosts that can be given ranks. */
+export function openHosts({ pool }: ControllerState): Map<string, PoolHost> {
+  return new Map(pool.filter(({ state, slots }) => state === 'up' && slots > 0).map((h) => [h.name, h]));
+}

@@ -1,0 +1,67 @@
+// Gives free slots to running jobs that have lost some of theirs. They come before the queue.
+
+import type { Step, Update } from '../inputs.ts';
+import { changed } from '../inputs.ts';
+import type { ControllerState, Job } from '../state.ts';
+import { sameLife } from '../state.ts';
+import { openHosts, type PoolHost } from './pool.ts';
+import { roomOn, usageOf } from './usage.ts';
+
+interface Grant {
+  readonly host: PoolHost;
+  readonly slots: number;
+}
+
+export function supplyHosts(state: ControllerState, update: Update): void {
+  for (const job of state.jobs.filter(({ search, spec }) => search && spec.sharing)) {
+    const grants = grantsFor(state, job);
+    if (grants.length > 0) update(job, (step) => grant(step, grants));
+    // What was free at the last offer has gone to others.
+    else if (job.search) job.search.offered = [];
+  }
+}
+
+function grantsFor(state: ControllerState, job: Job): Grant[] {
+  const hosts = openHosts(state);
+  const usage = usageOf(state.jobs);
+  const memoryBytes = job.waiting.reduce(
+    (most, rank) => Math.max(most, job.ranks[rank]?.memoryBytes ?? 0),
+    job.spec.policy.memoryBytes,
+  );
+  let lacking = job.search?.slots ?? 0;
+  return choicesOf(job, hosts).flatMap((name) => {
+    const host = hosts.get(name);
+    const slots = host ? Math.min(lacking, roomOn(host, usage, memoryBytes)) : 0;
+    lacking -= slots;
+    return host && slots > 0 ? [{ host, slots }] : [];
+  });
+}
+
+/** A client says which hosts it prefers. A detached job has none to ask. */
+function choicesOf(
+  { spec: { sharing }, choices }: Job,
+  hosts: ReadonlyMap<string, PoolHost>,
+): readonly string[] {
+  if (!sharing?.detached) return choices;
+  return sharing.takesNewHosts ? [...new Set([...sharing.hosts, ...hosts.keys()])] : sharing.hosts;
+}
+
+function grant(step: Step, grants: readonly Grant[]): void {
+  const { job } = step;
+  const known = job.hosts.length;
+  const offered = grants.map(({ host, slots }) => {
+    const { name, daemon, incarnation, memoryBytes } = host;
+    const index = job.hosts.findIndex((own) => sameLife(own, host));
+    const own = job.hosts[index];
+    if (!own)
+      return job.hosts.push({ name, daemon, incarnation, memoryBytes, slots, state: 'up', active: [] }) - 1;
+    const isHeld = (rank: Job['ranks'][number]): boolean =>
+      rank.host === index && (rank.fate === 'open' || rank.fate === 'waiting');
+    own.slots = slots + (job.spec.work.kind === 'tasks' ? own.slots : job.ranks.filter(isHeld).length);
+    return index;
+  });
+  if (job.search) job.search.offered = offered;
+  if (job.hosts.length > known && job.spec.preload.length > 0)
+    step.effects.push({ type: 'files-wanted', job });
+  changed(step);
+}

@@ -1,0 +1,57 @@
+// What jobs hold of the pool. It is worked out from the jobs each time, so no slot can be lost or counted twice.
+
+import type { Job, Rank } from '../state.ts';
+import { rankOf, unstarted } from '../state.ts';
+import type { PoolHost } from './pool.ts';
+
+export interface Use {
+  slots: number;
+  memoryBytes: number;
+  readonly cpus: Set<number>;
+}
+
+/** By daemon. A daemon of which nothing is held has no entry. */
+export type Usage = Map<number, Use>;
+
+export function usageOf(jobs: readonly Job[]): Usage {
+  const usage: Usage = new Map();
+  for (const job of jobs) addUsage(usage, job);
+  return usage;
+}
+
+export function addUsage(usage: Usage, job: Job): void {
+  const hold = (index: number, { memoryBytes, cpus }: Pick<Rank, 'memoryBytes' | 'cpus'>): void => {
+    const host = job.hosts[index];
+    if (!host || host.state === 'down') return;
+    const use = usage.get(host.daemon) ?? { slots: 0, memoryBytes: 0, cpus: new Set() };
+    usage.set(host.daemon, use);
+    use.slots++;
+    use.memoryBytes += memoryBytes;
+    for (const cpu of cpus) use.cpus.add(cpu);
+  };
+  if (job.spec.work.kind === 'ranks') {
+    for (const rank of job.ranks) if (mayRun(job, rank)) hold(rank.host, rank);
+    return;
+  }
+  const hasMore = !job.ending && job.waiting.length + unstarted(job) > 0;
+  const nextTask = { memoryBytes: job.spec.policy.memoryBytes, cpus: [] };
+  for (const [index, { active, slots }] of job.hosts.entries()) {
+    for (const task of active) hold(index, rankOf(job, task));
+    for (let held = active.length; hasMore && held < slots; held++) hold(index, nextTask);
+  }
+}
+
+/** How many more ranks of this size fit on a host. */
+export function roomOn(host: PoolHost, usage: Usage, memoryBytes: number): number {
+  const use = usage.get(host.daemon);
+  const bytes = host.memoryBytes - (use?.memoryBytes ?? 0);
+  const slots = host.slots - (use?.slots ?? 0);
+  return Math.max(0, memoryBytes > 0 ? Math.min(slots, Math.floor(bytes / memoryBytes)) : slots);
+}
+
+/** Under `restart-all` even a rank that has succeeded may have to run again. */
+function mayRun({ spec, ending }: Job, { process, fate }: Rank): boolean {
+  if (process !== 'none') return true;
+  if (ending || fate === 'over') return false;
+  return fate !== 'succeeded' || spec.policy.onFailure === 'restart-all';
+}
