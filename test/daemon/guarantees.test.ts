@@ -72,11 +72,11 @@ describe.for(STRATEGIES)('with the %s strategy', (strategy) => {
         await context.daemon.send(3, 'flood', { number: number++, bytes: new Uint8Array(8192) });
       return number;
     });
-    await until(() => sender.call(({ daemon }) => daemon.stats().queuedMessages > 0));
+    // Memory grows until the window of 4 MiB is full.
+    await until(() => receiver.call(({ daemon }) => daemon.stats().inboxBytes > 3.9 * 2 ** 20));
 
-    await sleep(STALL_MS / 4);
     const early = await Promise.all(all.map(heldBytes));
-    await sleep(STALL_MS * 0.75);
+    await sleep(STALL_MS);
     const late = await Promise.all(all.map(heldBytes));
     for (const { rank } of all) {
       expect(late[rank] - early[rank]).toBeLessThan(2 * MiB);
