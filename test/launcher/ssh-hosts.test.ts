@@ -103,6 +103,16 @@ describeWith([needs.sshd], 'on ssh hosts', () => {
     ]);
   });
 
+  test('a host can be an IPv6 address, with the launcher reached over IPv6 too', async () => {
+    for (const k of [0, 8]) await net.shell(`node${k}`, `ip -6 address add fd77::${k + 1}/64 dev eth0 nodad`);
+    const line = scriptLine(
+      '-H root@[fd77::9]:2 --include-interfaces fd77::/64',
+      'echo $RADIXRUN_HOST $(hostname)',
+    );
+    expect(await net.run(line)).toMatchObject({ status: 0, stdout: 'fd77::9 node8\n'.repeat(2) });
+    for (const k of [0, 8]) await net.shell(`node${k}`, 'ip -6 address flush dev eth0');
+  });
+
   test('a host that gets no rank is not contacted', async () => {
     const events = new EventFile();
     const { stdout } = await net.run(
