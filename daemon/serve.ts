@@ -4,6 +4,7 @@ import type { Closure } from '../lib/types.ts';
 import type { Daemon } from './daemon.ts';
 import { attachJobs } from './jobs/index.ts';
 import { DAEMON_LIMITS } from './limits.ts';
+import { mpiExtension } from './mpi/index.ts';
 
 /** Makes this process outlive its terminal or ssh connection. */
 export function becomeDaemonProcess(): void {
@@ -19,7 +20,7 @@ export function becomeDaemonProcess(): void {
  * SIGTERM or SIGINT is a preemption notice: the ranks get their grace time, and the daemon leaves.
  */
 export async function serveUntilClosed(daemon: Daemon, log: Log): Promise<Closure> {
-  const jobs = attachJobs(daemon, { log });
+  const jobs = attachJobs(daemon, { log, extensions: [mpiExtension(daemon, log)] });
   let leaving = false;
   const leave = (signal: NodeJS.Signals): void => {
     // A second Ctrl-C does not wait; the watcher ends the ranks. Schedulers repeat SIGTERM without meaning that.

@@ -16,12 +16,16 @@ export interface WorldHooks {
   prepare(launch: Launch, directory: string): RankSetup | Promise<RankSetup>;
   /** A rank on any host has ended or is lost. All hosts hear the same ends in the same order. */
   rankEnded(rank: number, exit: Exit): void;
+  /** Hears every host's `World.announce`. */
+  heard?(bulletin: unknown): void;
   /** The job has ended, or the next attempt's world follows. */
   close(): void;
 }
 
 export interface RankSetup {
   readonly env?: Environment;
+  /** A command that runs the rank's own in its place. Its first word is a path. */
+  readonly wrapper?: readonly string[];
   /** Gives the rank a two-way socket as descriptor 3, and gets the other end. Only one extension may. */
   readonly connected?: (socket: Duplex) => void;
   /** Sees the rank's exit first, and may change it: an exit 0 without finalizing is a failure. */

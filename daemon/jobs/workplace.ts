@@ -93,6 +93,10 @@ export class ProcessWorkplace implements Workplace {
     for (const hooks of this.#hooks) hooks.rankEnded(rank, exit);
   }
 
+  heard(bulletin: unknown): void {
+    for (const hooks of this.#hooks) hooks.heard?.(bulletin);
+  }
+
   start(launch: Launch, listener: ProcessListener): RankProcess {
     const { watcher, pipes, temporary } = this.#facilities;
     const { policy, output } = this.#job.spec;
@@ -158,7 +162,8 @@ export class ProcessWorkplace implements Workplace {
       directory,
       env.PATH,
     );
-    const [wrapper, ...wrapped] = [...this.#binding(launch), ...this.#lineBuffering(env)];
+    const wrappers = setups.flatMap((setup) => setup.wrapper ?? []);
+    const [wrapper, ...wrapped] = [...wrappers, ...this.#binding(launch), ...this.#lineBuffering(env)];
     const argv = wrapper ? [wrapper, ...wrapped, file, ...args] : [program.preloaded ? file : name, ...args];
     return { file: wrapper ?? file, argv, directory, env, setups };
   }

@@ -200,6 +200,9 @@ function applyToJob(step: Step, input: JobInput): void {
     case 'present':
       if (job.rollCall?.id === input.rollCall) answerRollCall(step, input.host);
       return;
+    case 'bulletin':
+      effects.push({ type: 'bulletin', job, world: input.world, body: input.body });
+      return;
     case 'warning':
       if (job.tally.warned.includes(input.topic)) return;
       job.tally.warned.push(input.topic);

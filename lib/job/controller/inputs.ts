@@ -26,6 +26,8 @@ export type Report =
       readonly endpoint: Endpoint | null;
     }
   | { readonly type: 'present'; readonly host: number; readonly rollCall: number }
+  /** For the job's hosts, and opaque to the controller. `world` is `World.attempt`. */
+  | { readonly type: 'bulletin'; readonly world: number; readonly body: unknown }
   /** Told once for each `topic`, however many hosts have it to say. */
   | { readonly type: 'warning'; readonly topic: string; readonly message: string };
 
@@ -62,6 +64,7 @@ export type Effect =
   | { readonly type: 'attached'; readonly token: string; readonly client: Life; readonly job: Job | null }
   /** The job has hosts that lack its preloaded files. */
   | { readonly type: 'files-wanted'; readonly job: Job }
+  | { readonly type: 'bulletin'; readonly job: Job; readonly world: number; readonly body: unknown }
   | { readonly type: 'signal'; readonly job: Job; readonly name: string; readonly rank: number | null }
   | { readonly type: 'crash'; readonly daemon: number };
 

@@ -89,6 +89,10 @@ export class HostedJob {
     this.#workplace.rankEnded(rank, exit);
   }
 
+  bulletin(world: number, body: unknown): void {
+    if (world === this.#world) this.#workplace.heard?.(body);
+  }
+
   signal(name: string, rank: number | null): void {
     for (const { id, process } of this.#attempts.values())
       if (rank === null || rank === id.rank) process.signal(name);
@@ -157,6 +161,8 @@ export class HostedJob {
         const { daemon, name } = hostOf(job, rank);
         return { daemon, host: name, program };
       }),
+      announce: (body) => this.#report({ type: 'bulletin', world: attempt, body }),
+      isCalledOff: (rank) => job.ranks[rank]?.fate !== 'open',
       abort: (rank, status, detail) => {
         const process = attempt === this.#world ? this.#attempts.get(rank)?.process : undefined;
         process?.stop('SIGKILL', { kind: 'aborted', status, signal: undefined, detail });

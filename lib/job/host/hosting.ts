@@ -29,6 +29,7 @@ export class JobHosting {
     const { overlay, machine } = this.#hosting;
     if (effect.type === 'changed') this.jobChanged(effect.job);
     else if (effect.type === 'signal') this.job(effect.job.id)?.signal(effect.name, effect.rank);
+    else if (effect.type === 'bulletin') this.job(effect.job.id)?.bulletin(effect.world, effect.body);
     else if (effect.type === 'event') this.job(effect.job.id)?.event(effect.event);
     else if (effect.type === 'crash' && effect.daemon === overlay.member.rank) machine.crash();
   }

@@ -38,6 +38,8 @@ export interface Workplace {
   enter(world: World): void;
   /** A rank of the current world has ended, on any host. */
   rankEnded(rank: number, exit: Exit): void;
+  /** What a host of the current world has announced. */
+  heard?(bulletin: unknown): void;
   start(launch: Launch, listener: ProcessListener): RankProcess;
   /** Kills what still runs, and removes the job's files. No listener is called again. */
   close(): void;
@@ -48,6 +50,10 @@ export interface World {
   readonly attempt: number;
   /** By rank, as the world began. */
   readonly ranks: readonly { readonly daemon: number; readonly host: string; readonly program: number }[];
+  /** All hosts, this one too, hear the payload at the same place among the others and the ranks' ends. */
+  announce(bulletin: unknown): void;
+  /** Whether radixrun is stopping the rank, or is about to. */
+  isCalledOff(rank: number): boolean;
   /** Ends a rank of this host, and with it the world, as `MPI_Abort` does. */
   abort(rank: number, status: number, detail?: string): void;
 }

@@ -1,0 +1,12 @@
+// radixrun/client: fences, values and failure notices for the ranks of a job.
+
+export { OverlayError, type OverlayErrorCode } from '../../lib/errors.ts';
+export type { CallOptions, FailurePolicy } from '../../lib/types.ts';
+export {
+  connect,
+  type Job,
+  type JobEvents,
+  type RankFailure,
+  type RankFenceOptions,
+  type RankFenceResult,
+} from './job.ts';

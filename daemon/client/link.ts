@@ -1,0 +1,115 @@
+import { createConnection, type Socket } from 'node:net';
+import { messageOf, OverlayError, type OverlayErrorCode } from '../../lib/errors.ts';
+import { abortedError, type Deferred, deferred, watchSignal } from '../../lib/promises.ts';
+import { FrameReader } from '../mpi/frames.ts';
+import { MPI_LIMITS } from '../mpi/limits.ts';
+import * as protocol from './protocol.ts';
+
+export type Said<Type> = Extract<protocol.Reply, { type: Type }>;
+
+type Question = Exclude<protocol.Request, { type: 'cancel' }>;
+type WithoutId<Each> = Each extends unknown ? Omit<Each, 'id'> : never;
+
+interface Answers {
+  put: Said<'put'>;
+  get: Said<'got'>;
+  fence: Said<'fenced'>;
+}
+
+/** A process's connection to its daemon. It keeps the process alive only while a call waits. */
+export class Link {
+  readonly #socket: Socket;
+  readonly #welcome = deferred<Said<'welcome'>>();
+  readonly #onFailure: (failure: Said<'failure'>) => void;
+  readonly #calls = new Map<number, Deferred<protocol.Reply>>();
+  #nextId = 0;
+  #closure: OverlayError | undefined;
+
+  constructor(port: number, hello: protocol.Hello, onFailure: (failure: Said<'failure'>) => void) {
+    this.#onFailure = onFailure;
+    this.#socket = createConnection({ host: '127.0.0.1', port, noDelay: true });
+    this.#socket.on('error', (error) => this.#lost(error));
+    this.#socket.write(protocol.frameOf(hello));
+    this.#listen().then(
+      () => this.#lost('it closed the connection'),
+      (error: unknown) => this.#lost(error),
+    );
+  }
+
+  get welcome(): Promise<Said<'welcome'>> {
+    return this.#welcome.promise;
+  }
+
+  ask<Asked extends WithoutId<Question>>(
+    question: Asked,
+    signal: AbortSignal | undefined,
+  ): Promise<Answers[Asked['type']]> {
+    const what = `the ${question.type}`;
+    if (this.#closure) throw this.#closure;
+    if (signal?.aborted) throw abortedError(what, signal);
+    if (
+      this.#calls.size >= MPI_LIMITS.maxOpenRequests ||
+      this.#socket.writableLength > MPI_LIMITS.maxWorldBytes
+    ) {
+      throw new OverlayError(
+        'OVERLOADED',
+        `${this.#calls.size} calls are waiting; await them before making more`,
+      );
+    }
+    const id = this.#nextId++;
+    const call = deferred<protocol.Reply>();
+    this.#calls.set(id, call);
+    this.#socket.ref().write(protocol.frameOf({ ...question, id }));
+    watchSignal(call.promise, signal, (fired) => {
+      this.#socket.write(protocol.frameOf({ type: 'cancel', id }));
+      this.#take(id)?.reject(abortedError(what, fired));
+    });
+    return call.promise as Promise<Answers[Asked['type']]>;
+  }
+
+  /** What waits, and every later call, rejects with the first error given here. */
+  close(error: OverlayError): void {
+    this.#closure ??= error;
+    this.#socket.destroy();
+    this.#welcome.reject(this.#closure);
+    for (const id of this.#calls.keys()) this.#take(id)?.reject(this.#closure);
+  }
+
+  async #listen(): Promise<void> {
+    const frames = new FrameReader(this.#socket);
+    for (;;) {
+      const frame = await frames.next(protocol.measureFrame, MPI_LIMITS.maxWorldBytes);
+      if (!frame) return;
+      this.#received(protocol.parseFrame(frame, protocol.reply));
+    }
+  }
+
+  #received(reply: protocol.Reply): void {
+    switch (reply.type) {
+      case 'refused':
+        return this.close(new OverlayError('JOIN_FAILED', `the daemon refused this rank: ${reply.reason}`));
+      case 'welcome':
+        this.#socket.unref();
+        return this.#welcome.resolve(reply);
+      case 'failure':
+        return this.#onFailure(reply);
+      case 'error': {
+        const { id, code, message, failed } = reply;
+        return this.#take(id)?.reject(new OverlayError(code as OverlayErrorCode, message, { failed }));
+      }
+      default:
+        return this.#take(reply.id)?.resolve(reply);
+    }
+  }
+
+  #take(id: number): Deferred<protocol.Reply> | undefined {
+    const call = this.#calls.get(id);
+    this.#calls.delete(id);
+    if (this.#calls.size === 0) this.#socket.unref();
+    return call;
+  }
+
+  #lost(cause: unknown): void {
+    this.close(new OverlayError('CLOSED', `this rank's daemon is out of reach: ${messageOf(cause)}`));
+  }
+}

@@ -1,0 +1,67 @@
+// What radixrun/client and its daemon say to each other: MessagePack, with four bytes of length in front.
+
+import { runs } from '../../lib/wire/ranks.ts';
+import {
+  binary,
+  type Infer,
+  list,
+  nullable,
+  pack,
+  record,
+  type Schema,
+  text,
+  tuple,
+  union,
+  unpack,
+  whole,
+} from '../../lib/wire/schema.ts';
+import type { Measure } from '../mpi/frames.ts';
+
+export const VERSION = 1;
+
+/** Holds `namespace:port`. */
+export const SERVER_VARIABLE = 'RADIXRUN_SERVER';
+
+const LENGTH_BYTES = 4;
+
+/** This and `refused` stay the same in every version. */
+export const hello = record({ version: whole, namespace: text, rank: whole });
+
+export const request = union({
+  put: { id: whole, key: text, value: binary },
+  get: { id: whole, rank: whole, key: text },
+  fence: { id: whole, name: text, members: runs, data: nullable(binary) },
+  /** The request gets no answer from now on. A put or a fence still takes effect. */
+  cancel: { id: whole },
+});
+
+export const reply = union({
+  refused: { reason: text },
+  /** The failures so far come before it. */
+  welcome: { size: whole, attempt: whole },
+  failure: { rank: whole, host: text, status: whole, message: text },
+  put: { id: whole },
+  got: { id: whole, value: binary },
+  fenced: { id: whole, data: list(tuple(whole, binary)), absent: list(whole) },
+  error: { id: whole, code: text, message: text, failed: list(whole) },
+});
+
+export type Hello = Infer<typeof hello>;
+export type Request = Infer<typeof request>;
+export type Reply = Infer<typeof reply>;
+
+export const measureFrame: Measure = (bytes) =>
+  bytes.length < LENGTH_BYTES ? undefined : LENGTH_BYTES + bytes.readUInt32BE();
+
+export function frameOf(message: Hello | Request | Reply): Buffer {
+  const body = pack(message);
+  const frame = Buffer.allocUnsafe(LENGTH_BYTES + body.length);
+  frame.writeUInt32BE(body.length);
+  frame.set(body, LENGTH_BYTES);
+  return frame;
+}
+
+/** Throws `WireError`. */
+export function parseFrame<T>(frame: Buffer, schema: Schema<T>): T {
+  return unpack(frame.subarray(LENGTH_BYTES), schema, 'a message');
+}

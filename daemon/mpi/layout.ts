@@ -1,0 +1,32 @@
+import type { World } from '../../lib/job/host/machine.ts';
+
+export interface Node {
+  /** From 0, in the order of the nodes' first ranks. */
+  readonly id: number;
+  readonly name: string;
+  readonly ranks: readonly number[];
+}
+
+export interface Seat {
+  readonly node: Node;
+  /** Its index in `node.ranks`. */
+  readonly localRank: number;
+  readonly program: number;
+}
+
+export interface Layout {
+  readonly nodes: readonly Node[];
+  /** By rank. */
+  readonly seats: readonly Seat[];
+}
+
+/** Where the ranks are, in the terms that MPI libraries ask in. */
+export function layoutOf(ranks: World['ranks']): Layout {
+  const nodes = new Map<string, Node & { readonly ranks: number[] }>();
+  const seats = ranks.map(({ host, program }, rank) => {
+    const node = nodes.get(host) ?? { id: nodes.size, name: host, ranks: [] };
+    nodes.set(host, node);
+    return { node, localRank: node.ranks.push(rank) - 1, program };
+  });
+  return { nodes: [...nodes.values()], seats };
+}

@@ -1,0 +1,98 @@
+import { OverlayError } from '../../lib/errors.ts';
+import { type Exit, STATUS } from '../../lib/job/events.ts';
+import type { Runs } from '../../lib/wire/ranks.ts';
+import type { Outcome } from './exchange/fences.ts';
+import type { HostedWorld } from './world.ts';
+
+/** A rank's value under this key is one byte: 1 after MPI_Finalize, and 0 after a later MPI_Init. */
+const FINALIZED = 'mpi:finalized';
+
+const NO_RESTART =
+  'an MPI rank cannot restart alone, since its peers would not know the new process; use --on-failure restart-all';
+
+/** Decides whether the rank can do without a peer that has failed, and if so tells it. */
+export type Survive = (peer: number) => boolean;
+
+/**
+ * One rank from MPI_Init to MPI_Finalize, in either protocol. MPI waits for a missing peer for ever, so
+ * a rank that cannot survive one aborts the job, whatever the job's policy.
+ */
+export class MpiRank {
+  readonly rank: number;
+  readonly #hosted: HostedWorld;
+  #phase: 'before' | 'refused' | 'running' | 'finalized' = 'before';
+  #survive: Survive = () => false;
+  #unwatch: (() => void) | undefined;
+
+  constructor(hosted: HostedWorld, rank: number) {
+    this.#hosted = hosted;
+    this.rank = rank;
+  }
+
+  /** Returns false if the rank may not use MPI, and then ends it. A script may run several MPI programs. */
+  initialize(survive: Survive = () => false): boolean {
+    const { exchange, world, restartsSingly } = this.#hosted;
+    if (restartsSingly) {
+      this.#phase = 'refused';
+      world.abort(this.rank, STATUS.notStarted, NO_RESTART);
+      return false;
+    }
+    if (this.#phase === 'finalized') this.put(FINALIZED, Uint8Array.of(0));
+    this.#phase = 'running';
+    this.#survive = survive;
+    this.#unwatch?.();
+    this.#unwatch = exchange.watchEnds((peer) => {
+      if (peer !== this.rank && exchange.peek(peer, FINALIZED)?.[0] !== 1) this.#miss(peer);
+    });
+    return true;
+  }
+
+  finalize(): void {
+    if (this.#phase !== 'running') return;
+    this.#phase = 'finalized';
+    this.#unwatch?.();
+    this.put(FINALIZED, Uint8Array.of(1));
+  }
+
+  /** Peers that wait for a value must not wait for one that was refused, so that ends the job. */
+  put(key: string, value: Uint8Array, owner = this.rank): void {
+    this.#hosted.exchange.put({ rank: this.rank, owner, key, value }, (error) => {
+      if (error) this.#giveUp(error.message);
+    });
+  }
+
+  /** `passed` is not called if the job has to end instead. */
+  fence(name: string, members: Runs, passed: (outcome: Outcome) => void): void {
+    this.#hosted.exchange.fence({ rank: this.rank, name, members, data: null }, (outcome) => {
+      if (outcome instanceof OverlayError) this.#giveUp(outcome.message);
+      else if (outcome.absent.every((peer) => this.#miss(peer))) passed(outcome);
+    });
+  }
+
+  /** `MPI_Abort`. A code that is not 0 never becomes the status 0. */
+  abort(code: number): void {
+    this.#hosted.world.abort(this.rank, code & 0xff || (code === 0 ? 0 : 1));
+  }
+
+  /** What the exit of its process means for the job. */
+  judge(exit: Exit): Exit {
+    this.#unwatch?.();
+    if (this.#phase === 'refused')
+      return { kind: 'unstartable', status: STATUS.notStarted, detail: NO_RESTART };
+    if (this.#phase !== 'running' || exit.kind !== 'exited' || exit.status !== 0) return exit;
+    return { ...exit, status: 1, detail: 'it returned 0 without calling MPI_Finalize' };
+  }
+
+  /** Returns whether the rank goes on. */
+  #miss(peer: number): boolean {
+    if (this.#survive(peer)) return true;
+    this.#giveUp(`MPI cannot go on without rank ${peer}, which has ended`);
+    return false;
+  }
+
+  /** A rank that is being stopped anyway keeps its grace time. */
+  #giveUp(why: string): void {
+    const { world } = this.#hosted;
+    if (!world.isCalledOff(this.rank)) world.abort(this.rank, 1, why);
+  }
+}
