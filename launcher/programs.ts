@@ -28,12 +28,17 @@ export function resolvePrograms(options: LaunchOptions, preload: Preload, emit: 
   return programs.map((program) => {
     const [command = '', ...args] = program.command ?? [];
     const directory = directoryOf(program, Boolean(options.preloadFiles?.length));
-    const env = environmentOf(program);
+    const env = environmentOf(options.withFt === 'ulfm' ? withUlfm(program) : program);
     if (program.preloadBinary)
       return { argv: [preload.addProgram(command), ...args], env, directory, preloaded: true };
     const staysBehind = directory.kind === 'preload' && command.includes('/') && !preload.has(command);
     return { argv: [staysBehind ? resolve(command) : command, ...args], env, directory };
   });
+}
+
+/** The one variable tells both Open MPI and the rank's daemon. */
+function withUlfm(program: ProgramOptions): ProgramOptions {
+  return { ...program, env: { ...program.env, OMPI_MCA_mpi_ft_enable: '1' } };
 }
 
 function environmentOf({ env, forwardEnv = [] }: ProgramOptions): [string, string][] {

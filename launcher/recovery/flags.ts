@@ -22,6 +22,15 @@ export const RECOVERY_FLAGS: readonly OptionGroup<Draft>[] = [
         apply: choice('onFailure', ON_FAILURE),
       },
       {
+        names: ['with-ft'],
+        values: ['KIND'],
+        help: 'ulfm: tell Open MPI 5 ranks of dead peers, and let them go on',
+        apply: set('withFt', (value, flag) =>
+          // Open MPI's mpirun takes `mpi` for `ulfm`.
+          parseChoice(value, flag, ['ulfm', 'mpi', 'no']) === 'no' ? 'no' : 'ulfm',
+        ),
+      },
+      {
         names: ['success'],
         values: ['WHO'],
         help: 'Whose exit 0 makes the job a success: all (default), any or rank:N',

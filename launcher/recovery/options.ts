@@ -9,6 +9,8 @@ export interface RecoveryOptions {
   readonly onFailure?: 'abort' | 'continue' | 'restart' | 'restart-all' | undefined;
   /** Whose exit 0 makes the job a success (`all`). A number names a rank. */
   readonly success?: 'all' | 'any' | number | undefined;
+  /** `ulfm` tells Open MPI 5 ranks of dead peers and lets them go on. It makes `continue` the default policy. */
+  readonly withFt?: 'ulfm' | 'no' | undefined;
   /** The job's time limit. By default, and with 0, it has none. */
   readonly timeoutMs?: number | undefined;
   /** The same for one attempt of a rank. */
@@ -67,6 +69,7 @@ function atLeast(min: number): is.Check {
 export const RECOVERY_CHECKS: is.Checks<RecoveryOptions> = {
   onFailure: is.oneOf(...ON_FAILURE),
   success: is.either(is.oneOf('all', 'any'), is.count(0)),
+  withFt: is.oneOf('ulfm', 'no'),
   timeoutMs: is.durationMs,
   rankTimeoutMs: is.durationMs,
   graceMs: is.durationMs,

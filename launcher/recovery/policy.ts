@@ -22,10 +22,16 @@ export function policyOf(options: RecoveryOptions): Policy {
   };
 }
 
-function onFailureOf({ onFailure, tasks, retries, success = 'all' }: RecoveryOptions): Policy['onFailure'] {
+function onFailureOf({
+  onFailure,
+  tasks,
+  retries,
+  withFt,
+  success = 'all',
+}: RecoveryOptions): Policy['onFailure'] {
   if (onFailure) return onFailure;
   if (tasks !== undefined || retries) return 'restart';
-  return success === 'all' ? 'abort' : 'continue';
+  return success === 'all' && withFt !== 'ulfm' ? 'abort' : 'continue';
 }
 
 /** Refuses options that do not go together, so that none is silently without effect. */
@@ -39,6 +45,10 @@ export function checkRecovery(options: RecoveryOptions): void {
       'tasks start again one by one: leave out --on-failure restart-all',
     ],
     [hasTasks && success !== 'all', 'a task list succeeds only if all its tasks do: leave out --success'],
+    [
+      options.withFt === 'ulfm' && (hasTasks || onFailure === 'restart'),
+      'an MPI rank cannot restart alone: with --with-ft ulfm, use --on-failure continue or restart-all',
+    ],
     [minRanks !== null && onFailure !== 'restart-all', '--min-ranks needs --on-failure restart-all'],
     [
       options.memoryFactor !== undefined && (memoryBytes === 0 || retries === 0),

@@ -26,9 +26,9 @@ export interface Hello extends Proc {
 
 export function parseHello(frame: Buffer): Hello {
   const reader = new Reader(frame);
-  const _security = reader.bareString();
-  // The user that it claims to be proves nothing.
-  const _credential = reader.bytes(reader.u32());
+  // A security module's name and its credential, which only claims a user and so proves nothing.
+  reader.bareString();
+  reader.bytes(reader.u32());
   if (reader.u8() !== SIMPLE_CLIENT) throw new WireError('PMIx tools are not served');
   const [namespace, rank, version] = [reader.bareString(), reader.u32(), reader.bareString()];
   const encoding = reader.bareString();

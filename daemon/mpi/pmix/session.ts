@@ -147,7 +147,8 @@ export class PmixSession implements Session {
     const blobs = new Map<number, Buffer>();
     while (reader.rest.length > 0) {
       const scope = reader.field().u8();
-      const _bufferType = reader.field().u8();
+      // The blob's encoding, which is the connection's.
+      reader.field().u8();
       blobs.set(scope, Buffer.from(reader.blob()));
     }
     if ([...blobs.values()].some(({ length }) => length > MPI_LIMITS.maxValueBytes)) {
