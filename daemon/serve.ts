@@ -18,9 +18,11 @@ export function becomeDaemonProcess(): void {
 /**
  * Runs jobs on a daemon that has its process to itself, until it closes and its ranks are gone.
  * SIGTERM or SIGINT is a preemption notice: the ranks get their grace time, and the daemon leaves.
+ * `onReady` is called once it may be given a job.
  */
-export async function serveUntilClosed(daemon: Daemon, log: Log): Promise<Closure> {
+export async function serveUntilClosed(daemon: Daemon, log: Log, onReady?: () => void): Promise<Closure> {
   const jobs = attachJobs(daemon, { log, extensions: [mpiExtension(daemon, log)] });
+  void jobs.ready.then(onReady);
   let leaving = false;
   const leave = (signal: NodeJS.Signals): void => {
     // A second Ctrl-C does not wait; the watcher ends the ranks. Schedulers repeat SIGTERM without meaning that.

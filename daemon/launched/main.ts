@@ -49,10 +49,10 @@ export async function main(order: LaunchOrder, log: Log = SILENT_LOG): Promise<v
     report('failed', `its daemon cannot join: ${messageOf(error)}`);
     return exitSoon(1);
   }
-  const served = serveUntilClosed(daemon, log);
-  // The launcher has given up on this daemon, and may want its rank for another.
-  if (!report('up', String(process.pid))) await daemon.close();
-  const { reason, error } = await served;
+  const { reason, error } = await serveUntilClosed(daemon, log, () => {
+    // The launcher has given up on this daemon, and may want its rank for another.
+    if (!report('up', String(process.pid))) void daemon.close();
+  });
   // Any other end is either no fault or one that the launcher sees for itself.
   if (reason === 'error') process.stderr.write(`radixd: ${error?.stack}\n`);
   exitSoon(reason === 'error' ? 1 : 0);

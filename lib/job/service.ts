@@ -1,5 +1,6 @@
 import type { Member } from '../member.ts';
 import { engineOf } from '../member.ts';
+import { deferred } from '../promises.ts';
 import type { MessageInfo, View } from '../types.ts';
 import type { JobClient } from './client.ts';
 import type { Effect, Input } from './controller/inputs.ts';
@@ -36,7 +37,7 @@ export class JobService {
   readonly #clients: Clients;
   readonly #observers = new Set<(effect: Effect) => void>();
   readonly #watchers: JobWatcher[] = [];
-  #whenAdopted: (() => void) | undefined;
+  readonly #adoption = deferred();
   #suspended = false;
 
   /** Call it in the turn in which the member started or joined, before any job's message can pass it by. */
@@ -67,6 +68,11 @@ export class JobService {
       this.#clients.close(error);
       return machine.close();
     });
+  }
+
+  /** Resolves once this daemon follows the job log. It would miss the first bulletins of a job given to it sooner. */
+  get ready(): Promise<void> {
+    return this.#replica.hasState ? Promise.resolve() : this.#adoption.promise;
   }
 
   get client(): JobClient {
@@ -121,8 +127,8 @@ export class JobService {
     this.#clients.forgetJobs();
     for (const job of this.#replica.state.jobs) this.#hosting.jobChanged(job);
     this.#steward.review();
-    this.#whenAdopted?.();
     for (const watcher of this.#watchers) watcher.adopted();
+    this.#adoption.resolve();
   }
 
   #applied(input: Input, effects: readonly Effect[]): void {
@@ -176,7 +182,7 @@ export class JobService {
   }
 
   async #pieceArrived(piece: FilePiece): Promise<void> {
-    if (!this.#replica.hasState) await new Promise<void>((resolve) => (this.#whenAdopted = resolve));
+    if (!this.#replica.hasState) await this.ready;
     await this.#hosting.job(piece.job)?.pieceArrived(piece);
   }
 
