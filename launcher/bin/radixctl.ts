@@ -1,10 +1,11 @@
 #!/usr/bin/env node
 import yargs, { type Argv } from 'yargs';
 import { messageOf } from '../../lib/errors.ts';
+import { rankCommands } from '../ctl/rank.ts';
 import { simCommand } from '../ctl/sim.ts';
 
 /** Each adds one command. A command loads what it needs only when it runs. */
-const COMMANDS: ReadonlyArray<(parser: Argv) => Argv> = [simCommand];
+const COMMANDS: ReadonlyArray<(parser: Argv) => Argv> = [rankCommands, simCommand];
 
 const USAGE_STATUS = 125;
 

@@ -1,6 +1,7 @@
 // The starter with stand-ins for ssh, for what a real one does not do on demand. hosts.test.ts uses the real one.
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
+import { attachJobs } from '../../daemon/jobs/index.ts';
 import { createStarter } from '../../launcher/agents/index.ts';
 import { found } from '../support/daemons.ts';
 import { scratchDir } from '../support/files.ts';
@@ -10,6 +11,7 @@ import { until } from '../support/wait.ts';
 async function setUp(options: object, size = 2) {
   const starter = createStarter({ thisMachineOnly: true, ...options });
   const root = await found({ size, survivors: 'root' });
+  attachJobs(root);
   const end = () => root.close().then(() => starter.close());
   onTestFinished(end);
   const start = (names: string[], signal?: AbortSignal) =>

@@ -5,6 +5,8 @@ import { describe, test } from 'vitest';
 /** Gives the reason why a suite cannot run on this machine, or undefined if it can. */
 export type Need = () => string | undefined;
 
+export const OPENMPI5_PREFIX = process.env.OPENMPI5_PREFIX ?? '/opt/openmpi5';
+
 export function findProgram(name: string): string | undefined {
   const folders = [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin', '/sbin'];
   return folders.map((folder) => join(folder, name)).find(isExecutable);
@@ -47,7 +49,7 @@ export const needs = {
   mpich: program('mpicc.mpich', 'libmpich-dev'),
   openmpi4: program('mpicc.openmpi', 'libopenmpi-dev'),
   openmpi5: () =>
-    isExecutable(join(process.env.OPENMPI5_PREFIX ?? '/nonexistent', 'bin/mpicc'))
+    isExecutable(join(OPENMPI5_PREFIX, 'bin/mpicc'))
       ? undefined
       : 'Open MPI 5 (set OPENMPI5_PREFIX to where it is installed)',
   chromium: program('chromium', 'chromium'),

@@ -18,10 +18,9 @@ static int universe(void) {
 }
 
 static int windows(void) {
-  int *mine, theirs = -1;
+  int mine = rank, theirs = -1;
   MPI_Win window;
-  if (MPI_Win_allocate(sizeof(int), sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &mine, &window)) return 0;
-  *mine = rank;
+  if (MPI_Win_create(&mine, sizeof(int), sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &window)) return 0;
   MPI_Win_fence(0, window);
   MPI_Get(&theirs, 1, MPI_INT, (rank + 1) % size, 0, 1, MPI_INT, window);
   MPI_Win_fence(0, window);
@@ -85,6 +84,7 @@ static const struct {
 } FEATURES[] = {{"universe", universe}, {"windows", windows}, {"files", files},       {"intercomm", intercomm},
                 {"spawn", spawn},       {"names", names},     {"sessions", sessions}, {"psets", psets}};
 
+/* `without-init SIZE` tries a session in a program that never calls MPI_Init. */
 int main(int argc, char **argv) {
   if (argc == 3 && !strcmp(argv[1], "without-init")) {
     sscanf(argv[2], "%d", &size);
