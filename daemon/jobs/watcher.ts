@@ -47,6 +47,7 @@ kill -s KILL 0
 export class Watcher {
   readonly #directory: string;
   readonly #log: Log;
+  readonly #shell: string;
   readonly #groups = new Set<number>();
   #child: ChildProcessByStdio<Writable, null, null> | undefined;
   #ended: Promise<void> = Promise.resolve();
@@ -55,7 +56,8 @@ export class Watcher {
   #lapsedMs = -Infinity;
   #closed = false;
 
-  constructor(directory: string, log: Log) {
+  constructor(directory: string, log: Log, shell = '/bin/sh') {
+    this.#shell = shell;
     this.#directory = directory;
     this.#log = log;
   }
@@ -89,8 +91,10 @@ export class Watcher {
   /** Starts the process, unless it runs already. */
   ensure(): void {
     if (this.#child || this.#closed) return;
-    const child = spawn('/bin/sh', ['-c', SCRIPT, 'radixrun-watcher', this.#directory], {
+    const child = spawn(this.#shell, ['-c', SCRIPT, 'radixrun-watcher', this.#directory], {
       stdio: ['pipe', 'ignore', 'ignore'],
+      // By this name bash behaves as POSIX says.
+      argv0: 'sh',
       detached: true,
       cwd: '/',
     });

@@ -44,7 +44,6 @@ export interface SnapshotMail {
 }
 
 export type Mail =
-  | OutputMail
   | ConfirmMail
   | StdinWantedMail
   | StdinMail
@@ -66,7 +65,8 @@ export class Post {
     });
   }
 
-  send(to: Life, mail: Mail): void {
+  /** Bare bytes are a batch of output. */
+  send(to: Life, mail: Mail | Buffer): void {
     if (!isAlive(this.#overlay, to)) return;
     this.#overlay.member.send(to.daemon, TOPICS.mail, mail).catch((error: unknown) => {
       if (hasCode(error, 'OVERLOADED')) this.#tryLater(to.daemon);

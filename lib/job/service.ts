@@ -12,8 +12,9 @@ import type { Machine } from './host/machine.ts';
 import type { Entry } from './log/entries.ts';
 import { Replica } from './log/replica.ts';
 import { Steward } from './log/steward.ts';
-import type { Mail } from './mail.ts';
+import type { Mail, OutputMail } from './mail.ts';
 import { Post } from './mail.ts';
+import { unpackOutput } from './output-wire.ts';
 import type { Overlay } from './overlay.ts';
 import { TOPICS } from './overlay.ts';
 import { Clients } from './submission/clients.ts';
@@ -58,7 +59,9 @@ export class JobService {
     this.#clients = new Clients({ overlay, post, outbox });
 
     this.#subscribe<Entry>(TOPICS.log, (entry, from) => this.#replica.logged(entry, from));
-    this.#subscribe<Mail>(TOPICS.mail, (mail, from) => this.#mailArrived(mail, from));
+    this.#subscribe<Mail | Buffer>(TOPICS.mail, (mail, from) =>
+      this.#mailArrived(Buffer.isBuffer(mail) ? unpackOutput(mail) : mail, from),
+    );
     this.#subscribe<FilePiece>(TOPICS.files, (piece) => this.#pieceArrived(piece));
     member.on('view', (view) => this.#viewChanged(view));
     this.closed = member.closed.then(({ error }) => {
@@ -163,7 +166,7 @@ export class JobService {
     this.#hosting.setSuspended(suspended);
   }
 
-  #mailArrived(mail: Mail, from: Life): void {
+  #mailArrived(mail: Mail | OutputMail, from: Life): void {
     switch (mail.type) {
       case 'output':
       case 'stdin-wanted':

@@ -2,20 +2,9 @@ import { JOB_LIMITS } from '../limits.ts';
 
 const NEWLINE = 0x0a;
 
-export function concat(parts: readonly Uint8Array[]): Uint8Array {
-  if (parts.length === 1 && parts[0]) return parts[0];
-  const whole = new Uint8Array(parts.reduce((sum, part) => sum + part.length, 0));
-  let offset = 0;
-  for (const part of parts) {
-    whole.set(part, offset);
-    offset += part.length;
-  }
-  return whole;
-}
-
 /** Parts one stream into what may be sent and the unfinished line that is held back. */
 export class LineBuffer {
-  #ready: Uint8Array[] = [];
+  readonly #ready: Uint8Array[] = [];
   #held: Uint8Array[] = [];
   #heldBytes = 0;
 
@@ -37,7 +26,7 @@ export class LineBuffer {
     }
     if (this.#heldBytes >= JOB_LIMITS.heldLineBytes) return readyBytes + this.release();
     // A line that comes a byte at a time must not cost an object for each.
-    if (this.#held.length > 64) this.#held = [concat(this.#held)];
+    if (this.#held.length > 64) this.#held = [Buffer.concat(this.#held)];
     return readyBytes;
   }
 
@@ -50,10 +39,8 @@ export class LineBuffer {
     return released;
   }
 
-  take(): Uint8Array {
-    const bytes = concat(this.#ready);
-    this.#ready = [];
-    return bytes;
+  take(): Uint8Array[] {
+    return this.#ready.splice(0);
   }
 }
 
@@ -63,7 +50,7 @@ export class Tail {
 
   push(bytes: Uint8Array): void {
     const limit = -JOB_LIMITS.stderrTailBytes;
-    this.#bytes = concat([this.#bytes, bytes.subarray(limit)]).subarray(limit);
+    this.#bytes = Buffer.concat([this.#bytes, bytes.subarray(limit)]).subarray(limit);
   }
 
   text(): string {

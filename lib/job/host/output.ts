@@ -3,6 +3,7 @@ import type { Job } from '../controller/state.ts';
 import type { OutputChunk } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import type { ConfirmMail, Post } from '../mail.ts';
+import { type ChunkInParts, numberOutput, packOutput } from '../output-wire.ts';
 import type { Overlay } from '../overlay.ts';
 import type { Hold } from '../spec.ts';
 import { LineBuffer } from './lines.ts';
@@ -21,7 +22,7 @@ export interface Source {
 }
 
 interface Batch {
-  readonly chunks: readonly OutputChunk[];
+  readonly packed: Buffer;
   readonly cost: number;
   readonly delivered: readonly (() => void)[];
 }
@@ -135,27 +136,28 @@ export class OutputSender {
   }
 
   #takeBatch(): Batch {
-    const chunks: OutputChunk[] = [];
+    const chunks: ChunkInParts[] = [];
     const delivered: (() => void)[] = [];
     let cost = 0;
     for (const source of this.#ready) {
       if (cost >= JOB_LIMITS.maxHostWindowBytes) break;
       this.#ready.delete(source);
-      const bytes = source.lines.take();
-      chunks.push({ ...source.origin, offset: source.offset, bytes, last: source.delivered !== undefined });
-      source.offset += bytes.length;
-      cost += bytes.length + JOB_LIMITS.chunkOverheadBytes;
+      const parts = source.lines.take();
+      const length = parts.reduce((sum, part) => sum + part.length, 0);
+      const head = { ...source.origin, offset: source.offset, last: source.delivered !== undefined };
+      chunks.push({ head, parts, length });
+      source.offset += length;
+      cost += length + JOB_LIMITS.chunkOverheadBytes;
       if (source.delivered) delivered.push(source.delivered);
     }
-    return { chunks, cost, delivered };
+    return { packed: packOutput(chunks), cost, delivered };
   }
 
   #send(index: number): void {
     const { id: job, client } = this.#job;
-    const chunks = this.#unconfirmed[index]?.chunks;
-    if (!chunks || client.state !== 'attached') return;
-    const batch = this.#firstBatch + index;
-    this.#post.send(client, { type: 'output', job, session: this.#session, batch, chunks });
+    const packed = this.#unconfirmed[index]?.packed;
+    if (!packed || client.state !== 'attached') return;
+    this.#post.send(client, numberOutput(packed, job, this.#session, this.#firstBatch + index));
   }
 
   #checkWindow(): void {
