@@ -18,7 +18,7 @@ import { rehearse } from './plan/rehearse.ts';
 import { hostsOf, type PlacementRequest, readRequest } from './plan/request.ts';
 import { policyOf } from './recovery/policy.ts';
 import { Recovery } from './recovery/recovery.ts';
-import { TaskRun } from './recovery/tasks/task-run.ts';
+import { TaskRun, withTaskDefaults } from './recovery/tasks/task-run.ts';
 import { type Started, Startup } from './start.ts';
 import { feedInput } from './stdio/feed.ts';
 import {
@@ -57,8 +57,7 @@ export class Run {
   #wantsSuspended = false;
 
   constructor(options: LaunchOptions, observer: RunObserver) {
-    this.#options =
-      options.tasks === undefined ? options : { ...options, tag: options.tag ?? 'rank', stdin: 'ignore' };
+    this.#options = withTaskDefaults(options);
     this.#observer = observer;
     this.#policy = policyOf(options);
     this.#pastStartup = new Promise((resolve) => (this.#endStartup = resolve));
@@ -66,9 +65,10 @@ export class Run {
 
   async toEnd(): Promise<LaunchResult> {
     try {
-      const ended = await this.#conduct().catch((error: unknown) => this.#resultOfError(error));
-      this.#recovery?.close();
-      await this.#tasks?.close();
+      const ended = await this.#conduct()
+        .finally(() => this.#recovery?.close())
+        .finally(() => this.#tasks?.close())
+        .catch((error: unknown) => this.#resultOfError(error));
       if (ended.outcome === 'timed-out') this.#patience.endsIn(LAUNCHER_LIMITS.lastOutputMs);
       await Promise.all([this.#cluster?.close(), this.#patience.awaits(this.#output?.finish())]);
       const result = overruled(ended, this.#verdict);

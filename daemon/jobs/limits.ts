@@ -10,6 +10,8 @@ export const PROCESS_LIMITS = {
   /** Pipes that one helper process makes, and that are kept for later ranks. */
   pipesPerHelper: 128,
   sparePipes: 64,
+  /** How long after a rank's death by SIGTERM a preemption notice still explains it. */
+  noticeLagMs: 250,
   memorySampleMs: 200,
   /** From SIGTSTP, which a rank may handle, to SIGSTOP. */
   suspendNoticeMs: 50,

@@ -147,7 +147,7 @@ export class SupervisedProcess implements RankProcess {
     this.#pid = pid;
     this.#startMs = performance.now();
     this.#listener.started(pid);
-    child.on('exit', (code, signal) => this.#exited(exitOf(code, signal)));
+    child.on('exit', (code, signal) => this.#reaped(exitOf(code, signal)));
     for (const [name, stream] of this.#stdio.outputs) {
       stream.on('close', () => this.#closeIfDone());
       stream.on('data', (bytes: Buffer) => {
@@ -172,6 +172,13 @@ export class SupervisedProcess implements RankProcess {
       if (this.#heldBack && this.#phase !== 'flushing') stream.pause();
       else stream.resume();
     }
+  }
+
+  /** A shutdown or a scheduler sends SIGTERM to every process, and the rank may die before its daemon hears. */
+  #reaped(exit: Exit): void {
+    const mayBePreempted = exit.status === STATUS.signalBase + constants.signals.SIGTERM && !this.#stoppedAs;
+    if (!mayBePreempted || this.#phase !== 'running') this.#exited(exit);
+    else this.#timers.poll = after(PROCESS_LIMITS.noticeLagMs, () => setImmediate(() => this.#exited(exit)));
   }
 
   #exited(exit: Exit): void {

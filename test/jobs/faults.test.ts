@@ -18,8 +18,8 @@ import { specOn } from './specs.ts';
 const SEEDS = Number(process.env.JOB_SEEDS ?? 0);
 const FIRST_SEED = Number(process.env.JOB_FIRST_SEED ?? 1);
 const LINES = 12;
-/** Daemons 1 to 3 are the job's hosts, 4 to 6 its spares, and 0 is the root. */
-const CLIENT = 7;
+/** Daemons 1 to 3 are the job's hosts, 4 to 7 its spares, and 0 is the root. */
+const CLIENT = 8;
 
 const STATES: Record<string, (job: Job) => boolean> = {
   preparing: (job) => job.rendezvous.state === 'wanted',
@@ -122,7 +122,11 @@ async function runHistory(seed: number, struck: Set<string>) {
     { hosts: CLIENT, seed, strategy, survivors, script: scriptFor(random) },
     async (cluster, sim) => {
       strikeAtStates(cluster, random, strikes, struck);
-      const spares = ample ? [4, 5, 6] : [4].slice(random.below(2));
+      if (random.chance(0.15)) {
+        cluster.nodes[1 + random.below(3)]!.machine.crash();
+        await sim.sleep(random.below(10));
+      }
+      const spares = ample ? [4, 5, 6, 7] : [4].slice(random.below(2));
       const { job, transcript } = cluster.submit(specOn([1, 2, 3], 2, policy, work), {
         spares,
         from: CLIENT,

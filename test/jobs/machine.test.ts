@@ -5,6 +5,7 @@ import { dirname, join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { readCpus } from '../../daemon/jobs/describe.ts';
 import type { JobExtension } from '../../daemon/jobs/extension.ts';
+import { signalGroup } from '../../daemon/jobs/groups.ts';
 import { RealMachine } from '../../daemon/jobs/machine.ts';
 import { SILENT_LOG } from '../../daemon/runtime.ts';
 import type { Exit } from '../../lib/job/events.ts';
@@ -211,6 +212,15 @@ describe('stopping', () => {
     await rank.printed('ready');
     rank.process.stop('SIGTERM', { kind: 'stopped' });
     expect((await rank.ended).exit).toEqual({ kind: 'stopped', status: 137, signal: 'SIGKILL' });
+  });
+
+  test('explains a SIGTERM that reached the rank first', async () => {
+    const rank = shell('echo ready; exec sleep 600');
+    await rank.printed('ready');
+    process.kill(rank.seen.pid, 'SIGTERM');
+    while (signalGroup(rank.seen.pid, 0)) await new Promise(setImmediate);
+    rank.process.stop('SIGTERM', { kind: 'stopped' });
+    expect((await rank.ended).exit).toMatchObject({ kind: 'stopped', status: 143 });
   });
 
   test('a rank before it has started never runs it', async () => {

@@ -70,6 +70,21 @@ describeWith([needs.sshd], 'on ssh hosts', () => {
     expect(events.all('job-end')).toMatchObject([{ restartsUsed: 1, retriesUsed: 0 }]);
   });
 
+  test('a killed daemon comes back on its host, a preempted host is replaced, and then the job shrinks', async () => {
+    const events = new EventFile();
+    const script =
+      'echo $RADIXRUN_ATTEMPT $RANK/$WORLD_SIZE $(hostname); [ $WORLD_SIZE = 1 ] || exec sleep 600';
+    const options = '--host node[1-3] --spares 1 --on-failure restart-all --min-ranks 1 --host-wait 8';
+    const job = net.start(scriptLine(`${options} --events ${events.path} ${KEEPALIVE}`, script));
+    await job.printed(/1 0.2 node1/);
+    process.kill(await events.daemonPid(1), 'SIGKILL');
+    await job.printed(/2 0.2 node1/);
+    process.kill(await events.daemonPid(2), 'SIGTERM');
+    await job.printed(/3 1.2 node3/);
+    await Promise.all([net.crash('node2'), net.crash('node1')]);
+    expect(await job.finished).toMatchObject({ status: 0, stdout: expect.stringMatching(/4 0.1 node3\n$/) });
+  });
+
   test('a waiting job takes a host that is added to its hostfile', async () => {
     const cwd = folderWith({ hosts: 'node1 slots=1\n' });
     const script = '[ $RADIXRUN_ATTEMPT = 1 ] && echo ready && exec sleep 600; hostname';

@@ -1,10 +1,18 @@
 import { isClean, type JobEvent } from '../../../lib/job/events.ts';
 import type { Work } from '../../../lib/job/spec.ts';
+import type { LaunchOptions } from '../../options.ts';
+import { RECOVERY_LIMITS } from '../limits.ts';
 import { Journal } from './journal.ts';
 import { readTasks, type Task } from './list.ts';
 
 /** What runs each line. */
 export const TASK_SHELL = ['/bin/sh', '-c', '--'];
+
+export function withTaskDefaults(options: LaunchOptions): LaunchOptions {
+  if (options.tasks === undefined) return options;
+  const { tag = 'rank', launchTimeoutMs = RECOVERY_LIMITS.taskLaunchMs } = options;
+  return { ...options, tag, launchTimeoutMs, stdin: 'ignore' };
+}
 
 /** One run of a task list: the tasks that are left, and the journal that their ends go to. */
 export class TaskRun {
