@@ -26,6 +26,10 @@ export function lifeOf({ member }: Overlay): Life {
   return { daemon: member.rank, incarnation: member.incarnation };
 }
 
+export function isFounder({ member }: Overlay): boolean {
+  return member.rank === 0 && member.incarnation === 1;
+}
+
 export function isAlive({ member }: Overlay, { daemon, incarnation }: Life): boolean {
   return member.peer(daemon)?.incarnation === incarnation;
 }

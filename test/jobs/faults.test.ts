@@ -90,10 +90,10 @@ function checkSuccesses(cluster: SimulatedCluster, transcript: Transcript) {
   const successes = transcript
     .all('rank-exit')
     .filter(({ kind, status }) => kind === 'exited' && status === 0);
-  for (const { rank, attempt } of successes) {
+  for (const { rank, attempt, host } of successes) {
     expect(transcript.stdout.get(`${rank}.${attempt}`)).toBe(numberedLines(LINES));
     const ran = cluster.ranks.filter(({ launch }) => launch.rank === rank && launch.attempt === attempt);
-    expect(ran.map(({ exit }) => exit?.status)).toEqual([0]);
+    expect(ran.filter(({ job }) => job.host === host).map(({ exit }) => exit?.status)).toEqual([0]);
   }
   expect(transcript.repeats).toBe(0);
   return successes;

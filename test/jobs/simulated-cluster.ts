@@ -130,7 +130,10 @@ export class SimulatedCluster {
     for (const { job, launch, alive } of this.ranks) {
       const rivals =
         launch.rank === rank || (spec.policy.onFailure === 'restart-all' && launch.attempt !== attempt);
-      if (alive && job.id === id && rivals) {
+      // A host that is lost with the root may have started a task on an order that no survivor saw.
+      const isUnseen =
+        spec.work.kind === 'tasks' && launch.attempt === attempt && !this.nodes[0]!.daemon.alive;
+      if (alive && job.id === id && rivals && !isUnseen) {
         this.violations.push(`${rank}.${attempt} started while ${launch.rank}.${launch.attempt} ran`);
       }
     }

@@ -99,6 +99,8 @@ export function hostLost(step: Step, index: number, loss: Extract<Input, { type:
     rank.process = 'none';
     rank.exit = null;
   }
+  if (loss.mayBeAhead && victims.length > 0)
+    job.notBeforeMs = Math.max(job.notBeforeMs, step.nowMs + loss.deadAfterMs);
   if (!announced) announceLoss(step, index, loss, victims);
   else if (victims.length > 0) ranksLost(step, failureOf(step, host, victims, lostExit(cause)));
   if (job.rendezvous.state === 'wanted') job.rendezvous = { state: 'none' };

@@ -49,6 +49,8 @@ export type Input =
       readonly heir: number | null;
       /** By when its ranks are surely dead. */
       readonly deadAfterMs: number;
+      /** A root has died, so it may have acted on last entries of the log that the survivors never saw. */
+      readonly mayBeAhead: boolean;
     } & Life)
   | PoolInput
   /** Cancels all of a DVM's jobs with this signal, and refuses those that follow. */

@@ -4,7 +4,7 @@ import type { ControllerState, Life } from '../controller/state.ts';
 import { initialState, sameLife } from '../controller/state.ts';
 import type { Post, SnapshotMail } from '../mail.ts';
 import type { Overlay } from '../overlay.ts';
-import { lifeOf } from '../overlay.ts';
+import { isFounder, lifeOf } from '../overlay.ts';
 import type { Entry } from './entries.ts';
 import type { Logged } from './newcomer.ts';
 import { Newcomer } from './newcomer.ts';
@@ -39,7 +39,7 @@ export class Replica {
     this.#listener = listener;
     this.#offsetMs = -overlay.clock.now();
     this.outbox = new Outbox(overlay, () => this.timeMs());
-    if (overlay.member.rank === 0 && overlay.member.incarnation === 1) return;
+    if (isFounder(overlay)) return;
     this.#newcomer = new Newcomer(overlay);
     this.#newcomer.ask();
   }

@@ -4,7 +4,7 @@ import { daemonsInUse, nextTickMs } from '../controller/controller.ts';
 import type { Input } from '../controller/inputs.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import type { Overlay } from '../overlay.ts';
-import { isAlive } from '../overlay.ts';
+import { isAlive, isFounder } from '../overlay.ts';
 import type { Replica } from './replica.ts';
 
 /** The root's share of the work: it tells the controller of time and of deaths. Any daemon may inherit it. */
@@ -41,6 +41,7 @@ export class Steward {
 
   review(): void {
     if (!this.#inOffice) return;
+    const mayBeAhead = !isFounder(this.#overlay);
     for (const life of daemonsInUse(this.#replica.state)) {
       const key = `${life.daemon}.${life.incarnation}`;
       if (isAlive(this.#overlay, life) || this.#told.has(key)) continue;
@@ -51,7 +52,7 @@ export class Steward {
         end && (life.incarnation === 0 || (end.incarnation ?? life.incarnation) === life.incarnation);
       const { cause, heir } = known ? end : ({ cause: 'silent', heir: null } as const);
       const deadAfterMs = JOB_LIMITS.watcherMs + (cause === 'silent' ? this.#leaseBoundMs : 0);
-      this.#replica.outbox.put({ type: 'daemon-lost', ...life, cause, heir, deadAfterMs });
+      this.#replica.outbox.put({ type: 'daemon-lost', ...life, cause, heir, deadAfterMs, mayBeAhead });
     }
     this.#setAlarm();
   }
