@@ -10,6 +10,7 @@ import { drawPlan } from '../dist/sim/plan/draw.js';
 const SEEDS_PER_TASK = 25;
 /** A task takes about a second. No count of events can end a loop inside one event. */
 const TASK_LIMIT_MS = 120_000;
+const RARE_AFTER = 500;
 const SHOWN_PER_RULE = 3;
 const PLAN_OPTIONS = ['size', 'radix', 'strategy', 'survivors', 'faults', 'max-steps'];
 
@@ -61,6 +62,10 @@ async function soak(args) {
   );
 
   const take = (tally) => {
+    for (const [mark, seed] of Object.entries(tally.marks)) {
+      if (total.histories >= RARE_AFTER && !(mark in total.marks))
+        console.log(`Seed ${seed} is the first to reach ${mark}`);
+    }
     addTally(total, tally);
     for (const { plan, violation } of tally.failures) {
       const seeds = byRule.get(violation.rule) ?? [];
@@ -95,7 +100,7 @@ async function soak(args) {
   process.stderr.write(wipe);
   for (const [rule, seeds] of byRule)
     console.log(`${rule}: ${seeds.length} (seeds ${seeds.slice(0, 8).join(' ')})`);
-  const unreached = MARKS.filter((mark) => !total.marks[mark]);
+  const unreached = MARKS.filter((mark) => !(mark in total.marks));
   console.log(
     `Faults: ${Object.entries(total.harms)
       .sort(([, a], [, b]) => b - a)

@@ -10,6 +10,7 @@ export interface Tally {
   kills: number;
   /** Faults of every kind, by kind. */
   readonly harms: Record<string, number>;
+  /** For each recovery branch that was taken, the seed of a history that took it. */
   readonly marks: Partial<Record<Mark, number>>;
   readonly failures: Array<{ readonly plan: Plan; readonly violation: Violation }>;
 }
@@ -24,11 +25,11 @@ export async function runCampaign(
   { maxFailures = Infinity, ...options }: RunOptions & { maxFailures?: number } = {},
 ): Promise<Tally> {
   const tally = emptyTally();
-  const counter = { marked: (_: unknown, mark: Mark) => count(tally.marks, mark, 1) };
   for (const plan of plans) {
+    const marked = (_: unknown, mark: Mark): number => (tally.marks[mark] ??= plan.seed);
     const { history, violations } = await runPlan(plan, {
       ...options,
-      prepare: ({ network }) => network.taps.add(counter),
+      prepare: ({ network }) => network.taps.add({ marked }),
     });
     tally.histories++;
     for (const seen of history.observations) if (seen.type === 'harm') count(tally.harms, seen.harm.kind, 1);
@@ -42,9 +43,8 @@ export function addTally(total: Tally, part: Tally): void {
   total.histories += part.histories;
   total.kills += part.kills;
   total.failures.push(...part.failures);
-  for (const key of ['harms', 'marks'] as const) {
-    for (const [name, times] of Object.entries(part[key])) count(total[key], name, times);
-  }
+  for (const [kind, times] of Object.entries(part.harms)) count(total.harms, kind, times);
+  Object.assign(total.marks, { ...part.marks, ...total.marks });
 }
 
 function count(counts: Partial<Record<string, number>>, name: string, times: number): void {

@@ -1,3 +1,4 @@
+import { checkKeys } from '../lib/arguments.ts';
 import { resolveStrategy, type StrategyOption } from '../lib/options.ts';
 import { runCampaign } from './campaign.ts';
 import { needInteger, needSeed } from './need.ts';
@@ -24,6 +25,7 @@ export interface ConformanceOptions {
  * Rejects with the simplest history found that breaks this.
  */
 export async function checkStrategy(option: StrategyOption, options: ConformanceOptions = {}): Promise<void> {
+  checkKeys('checkStrategy', options, ['histories', 'seed', 'acknowledged', 'retainsNothing']);
   const { histories = 200, seed = 1, acknowledged = false, retainsNothing = false } = options;
   needSeed(seed);
   needInteger(histories, 'histories', 1, 2 ** 32 - seed);

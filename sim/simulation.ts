@@ -1,3 +1,4 @@
+import { checkKeys } from '../lib/arguments.ts';
 import { Engine } from '../lib/engine.ts';
 import { OverlayError } from '../lib/errors.ts';
 import type { JoinOptions, OverlayOptions } from '../lib/options.ts';
@@ -52,7 +53,10 @@ export async function simulate<T>(
   options: SimulationOptions,
   scenario: (sim: Simulation) => Promise<T>,
 ): Promise<T> {
+  checkKeys('simulate', options, ['seed', 'latencyMs', 'bufferBytes', 'maxTimeMs', 'maxEvents']);
   const { maxTimeMs = 3_600_000, maxEvents = 50_000_000 } = options;
+  need(maxTimeMs > 0, 'maxTimeMs', 'a positive number');
+  need(maxEvents > 0, 'maxEvents', 'a positive number');
   const sim = new Simulation(options);
   return sim.network.clock.drive(scenario(sim), { maxTimeMs, maxEvents });
 }

@@ -1,3 +1,4 @@
+import type { Life } from '../history/observation.ts';
 import { type Biography, type Ledger, nameOf } from './ledger.ts';
 import { findOutages, type Outage } from './outages.ts';
 import type { Report } from './violation.ts';
@@ -46,36 +47,50 @@ function isRecent({ terms }: Ledger, { fromMs, untilMs }: Outage, atMs: number):
   return fromMs <= atMs && atMs <= untilMs + AFTERMATH_TIMEOUTS * terms.timeoutMs;
 }
 
+function endOf({ killedAtMs, leftAtMs, closed }: Biography): number {
+  return Math.min(killedAtMs ?? Infinity, leftAtMs ?? Infinity, closed?.atMs ?? Infinity);
+}
+
 function hasCause(ledger: Ledger, outages: readonly Outage[], life: Biography, atMs: number): boolean {
   const recent = outages.filter((outage) => isRecent(ledger, outage, atMs));
   const silent = new Set(recent.flatMap(({ lives }) => lives));
   if (silent.has(life.life)) return true;
-  const endOf = ({ killedAtMs, leftAtMs, closed }: Biography): number =>
-    Math.min(killedAtMs ?? Infinity, leftAtMs ?? Infinity, closed?.atMs ?? Infinity);
   if (ledger.terms.survivors === 'root') return silent.has(0) || endOf(ledger.lives[0]!) <= atMs;
-  if (recent.length === 0) return false;
-  // A daemon that is out of touch cannot tell the gone from the silent, and a joiner may be counted or not.
-  const sinceMs = Math.min(...recent.map(({ fromMs }) => fromMs)) - ledger.terms.timeoutMs;
-  let lead = 0;
-  for (const other of ledger.lives) {
-    const isStruck =
-      silent.has(other.life) || Math.min(other.killedAtMs ?? Infinity, other.leftAtMs ?? Infinity) <= atMs;
-    const startMs = other.calls[0]?.atMs ?? Infinity;
-    if (startMs > atMs || (endOf(other) < sinceMs && !wasCrashed(outages, other, sinceMs, ledger))) continue;
-    if (isStruck || !other.up) lead--;
-    else if (other.up.atMs < sinceMs + ledger.terms.timeoutMs) lead++;
-  }
-  return lead <= 0;
+  if (recent.some((outage) => healsAroundRoot(ledger, outage, atMs))) return true;
+  const fromMs = Math.min(...recent.map((outage) => outage.fromMs));
+  return recent.length > 0 && !healthyOutnumber(ledger, silent, fromMs, atMs);
 }
 
-/** A crash stays an unexplained silence until it is announced. */
-function wasCrashed(
-  outages: readonly Outage[],
-  { life }: Biography,
-  sinceMs: number,
-  ledger: Ledger,
+/** The links of a root that was cut off come back one by one, and its verdict may fall between two of them. */
+function healsAroundRoot({ lives, terms }: Ledger, outage: Outage, atMs: number): boolean {
+  if (outage.kind !== 'cut' && outage.kind !== 'partition') return false;
+  if (atMs < outage.untilMs || atMs > outage.untilMs + terms.timeoutMs) return false;
+  return outage.lives.some((life) => {
+    const { views, rank } = lives[life]!;
+    return views.findLast((seen) => seen.atMs <= atMs)?.view.root === rank;
+  });
+}
+
+/**
+ * Whether those whom no fault touched are sure to be a majority. A daemon that is out of touch cannot tell
+ * the gone from the silent, and a joiner may be counted or not.
+ */
+function healthyOutnumber(
+  { lives, terms }: Ledger,
+  silent: Set<Life>,
+  fromMs: number,
+  atMs: number,
 ): boolean {
-  return outages.some((outage) => outage.lives.includes(life) && isRecent(ledger, outage, sinceMs));
+  let lead = 0;
+  for (const life of lives) {
+    const { calls, up, killedAtMs = Infinity, leftAtMs = Infinity } = life;
+    const isForgotten = endOf(life) < fromMs - terms.timeoutMs && !silent.has(life.life);
+    if (isForgotten || (calls[0]?.atMs ?? Infinity) > atMs) continue;
+    const isStruck = silent.has(life.life) || Math.min(killedAtMs, leftAtMs) <= atMs || endOf(life) < fromMs;
+    if (isStruck || !up) lead--;
+    else if (up.atMs < fromMs) lead++;
+  }
+  return lead > 0;
 }
 
 function checkLoneLink(ledger: Ledger, outages: readonly Outage[], report: Report): void {

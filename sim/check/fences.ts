@@ -102,7 +102,10 @@ function checkPresent(
     }
   }
   const present = group?.members ?? data.map(([rank]) => rank);
-  const entries = [...round.values()].filter(({ by }) => present.includes(by.rank));
+  const givers = new Set(data.map(([, { life }]) => life));
+  const entries = [...round.values()].filter(({ by }) =>
+    group ? present.includes(by.rank) : givers.has(by.life),
+  );
   if (
     group &&
     present.some((rank) => !entries.some(({ by, index }) => by.rank === rank && index < decidedAt))

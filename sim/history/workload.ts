@@ -29,6 +29,8 @@ interface Payload {
 }
 
 const WEIGHTS: Record<Activity, number> = { send: 6, xcast: 3, fence: 0, meeting: 1, get: 1 };
+/** The fence loops that all members run side by side, by seed. */
+const LOOP_POLICIES = [['continue'], ['continue', 'error'], ['continue'], ['error'], ['error']] as const;
 const EARLY_KEY = 'early';
 const LATE_KEY = 'late';
 
@@ -60,7 +62,9 @@ export class Workload implements Application {
     this.#choices = options.activities.flatMap((activity) =>
       Array<Activity>(WEIGHTS[activity]).fill(activity),
     );
-    const policies = options.activities.includes('fence') ? (['continue', 'error'] as const) : [];
+    const policies = options.activities.includes('fence')
+      ? LOOP_POLICIES[options.seed % LOOP_POLICIES.length]!
+      : [];
     this.#loops = policies.map((onFailure) => new FenceLoop(daemon, witness, onFailure));
     this.#meetings = new Meetings(daemon, witness);
     for (const topic of Object.values(TOPICS)) {

@@ -8,6 +8,7 @@ import type { Entrance, Stage } from './stage.ts';
 
 /** In silence timeouts: how long a cue or a count of frames may take, and anything once faults have stopped. */
 const CUE_TIMEOUTS = 1.5;
+const BRIEF_TIMEOUTS = 0.05;
 const FRAMES_TIMEOUTS = 3;
 const PATIENCE_TIMEOUTS = 12;
 /** A join or a close may use up its own time limit, whatever the keepalive. */
@@ -75,15 +76,17 @@ export class Director {
   }
 
   async conclude(): Promise<void> {
-    this.#tellAll('burst');
+    if (this.#random.chance(0.5)) this.#tellAll('burst');
     await Promise.all(this.#healings);
     await this.settle();
-    // What a fault has set going may only strike a timeout later.
-    await this.#stage.sleep(AFTERMATH_TIMEOUTS * this.#timeoutMs);
+    // What a fault has set going may only strike a timeout later. Idle time is costly, so not all runs wait.
+    if (this.#healings.length > 0 || this.#plan.seed % 4 === 0) {
+      await this.#stage.sleep(AFTERMATH_TIMEOUTS * this.#timeoutMs);
+    }
     await this.settle();
     this.#enter('calm');
     this.#tellAll('burst');
-    await this.#stage.sleep(this.#timeoutMs / 20);
+    await this.#stage.sleep(BRIEF_TIMEOUTS * this.#timeoutMs);
     this.#tellAll('finish');
     await this.#drain({ slowToo: false });
     this.#enter('released');
@@ -209,7 +212,8 @@ export class Director {
   }
 
   async #await(cue: Cue): Promise<Life | undefined> {
-    const withinMs = CUE_TIMEOUTS * this.#timeoutMs;
+    const isAnythingAmiss = !this.cast.isSettled || this.cast.actors.some(({ outages }) => outages > 0);
+    const withinMs = (isAnythingAmiss ? CUE_TIMEOUTS : BRIEF_TIMEOUTS) * this.#timeoutMs;
     if (cue !== 'view') return this.#stage.next(cue, 1, withinMs);
     return new Promise((resolve) => {
       this.#onView = resolve;

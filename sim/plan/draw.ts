@@ -1,3 +1,4 @@
+import { checkKeys } from '../../lib/arguments.ts';
 import type { Keepalive } from '../../lib/options.ts';
 import { ACTIVITIES } from '../history/workload.ts';
 import { needInteger, needOneOf, needSeed } from '../need.ts';
@@ -23,11 +24,11 @@ export interface PlanOptions extends Partial<Pick<Plan, 'size' | 'radix' | 'stra
 }
 
 const WEIGHTS: Record<FaultKind, number> = {
-  kill: 12,
+  kill: 16,
   crash: 3,
   leave: 2,
   join: 2,
-  rejoin: 5,
+  rejoin: 7,
   reset: 3,
   pause: 2,
   cut: 2,
@@ -38,7 +39,7 @@ const WEIGHTS: Record<FaultKind, number> = {
   drift: 1,
 };
 
-const SIZES = [2, 3, 3, 4, 5, 5, 6, 7, 7, 8, 8, 9, 10, 12, 16];
+const SIZES = [2, 3, 3, 4, 4, 4, 5, 5, 5, 5, 6, 6, 6, 7, 7, 7, 8, 8, 10, 16];
 const KEEPALIVES: readonly Keepalive[] = [
   { timeMs: 5000, intervalMs: 3000, probes: 5 },
   { timeMs: 1000, intervalMs: 500, probes: 2 },
@@ -51,6 +52,7 @@ const WAITS = [0.01, 0.2, 0.5, 0.8, 0.95, 1.05, 1.2, 2];
 /** The plan that a seed stands for. */
 export function drawPlan(seed: number, options: PlanOptions = {}): Plan {
   needSeed(seed);
+  checkKeys('a plan', options, ['size', 'radix', 'strategy', 'survivors', 'faults', 'maxSteps']);
   needInteger(options.maxSteps ?? 0, 'maxSteps', 0, PLAN_LIMITS.steps);
   for (const kind of options.faults ?? []) needOneOf(kind, 'each fault', FAULT_KINDS);
   const random = new Random(~seed);
@@ -88,10 +90,10 @@ export function drawPlan(seed: number, options: PlanOptions = {}): Plan {
 
 /** Each plan turns only some kinds of fault on: with all of them at once, few runs would get deep into any. */
 function drawSteps(random: Random, { faults = FAULT_KINDS, maxSteps = 14 }: PlanOptions): Step[] {
-  const on = faults.filter((kind) => random.chance(kind === 'kill' ? 0.9 : kind === 'rejoin' ? 0.7 : 0.35));
+  const on = faults.filter((kind) => random.chance(kind === 'kill' ? 0.92 : kind === 'rejoin' ? 0.7 : 0.35));
   const kinds = (on.length > 0 ? on : faults).flatMap((kind) => Array<FaultKind>(WEIGHTS[kind]).fill(kind));
   if (kinds.length === 0) return [];
-  return Array.from({ length: Math.min(1 + random.below(maxSteps), maxSteps) }, () => ({
+  return Array.from({ length: Math.min(2 + random.below(maxSteps), maxSteps) }, () => ({
     ...drawFault(random, random.pick(kinds)!),
     who: drawWho(random),
     ...drawMoment(random),
@@ -128,7 +130,7 @@ function drawMoment(random: Random): Pick<Step, 'waitTimeouts' | 'cue' | 'burst'
   const frames = random.below(random.pick([3, 12, 40])!);
   const style = random.fraction();
   if (style < 0.1) return {};
-  if (style < 0.35) return { burst: true, frames };
-  if (style < 0.6) return { waitTimeouts: random.pick(WAITS), burst: true, frames };
-  return { cue: random.pick(['dial', 'mark', 'mark', 'view'] as const), burst: random.chance(0.4), frames };
+  if (style < 0.4) return { burst: true, frames };
+  if (style < 0.55) return { waitTimeouts: random.pick(WAITS), burst: true, frames };
+  return { cue: random.pick(['dial', 'mark', 'mark', 'view'] as const), burst: random.chance(0.25), frames };
 }

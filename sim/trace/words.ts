@@ -1,4 +1,5 @@
 import type { View } from '../../lib/types.ts';
+import { toRuns } from '../../lib/wire/ranks.ts';
 import { nameOf } from '../check/ledger.ts';
 import type { Harm, Life, Observation, Outcome } from '../history/observation.ts';
 
@@ -61,15 +62,20 @@ function describeHarm(harm: Harm, names: readonly string[]): string {
   }
 }
 
+function describeRanks(ranks: readonly number[]): string {
+  const runs = toRuns(ranks).map(([first, count]) => (count > 1 ? `${first}-${first + count - 1}` : first));
+  return runs.join();
+}
+
 function describeView({ epoch, root, members, changes, deaths }: View): string {
   const news = [
     ...deaths.map(
       (d) => `${nameOf(d)} is ${d.cause}${d.heir === null ? '' : ` and ${d.heir} takes its seat`}`,
     ),
-    ...(changes.left.length > 0 ? [`${changes.left.join()} left`] : []),
-    ...(changes.joined.length > 0 ? [`${changes.joined.join()} joined`] : []),
+    ...(changes.left.length > 0 ? [`${describeRanks(changes.left)} left`] : []),
+    ...(changes.joined.length > 0 ? [`${describeRanks(changes.joined)} joined`] : []),
   ];
-  return [`view ${epoch}: root ${root} of [${members.join()}]`, ...news].join('; ');
+  return [`view ${epoch}: root ${root} of [${describeRanks(members)}]`, ...news].join('; ');
 }
 
 function describeOutcome({ error, message, data, ...rest }: Outcome): string {
