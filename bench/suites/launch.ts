@@ -1,0 +1,91 @@
+import { dirname, join } from 'node:path';
+import { findProgram, inPackage, run, scratch } from '../harness/commands.ts';
+import { compare, expectThat, type Trial, upTo } from '../harness/comparison.ts';
+import { hostNames, type LauncherName, launchCommand, launchTrial } from '../harness/hosts.ts';
+import { type Suite, scaled } from './suite.ts';
+
+const TARGETS = [{ ours: 'radixrun', peer: 'prterun', factor: 1.25 }];
+
+/** `true` would leave no sign that it ran on every host. This costs the same, and does. */
+export const PROGRAM = 'hostname';
+
+export function expectHosts(stdout: string, hosts: readonly string[]): void {
+  const named = stdout
+    .split('\n')
+    .filter(Boolean)
+    .map((line) => line.replace(/^.*: /, ''));
+  expectThat(String(named.sort()) === String(hosts.toSorted()), `not every host answered once: ${stdout}`);
+}
+
+export function coldLaunch(name: LauncherName, hosts: readonly string[]): Trial | undefined {
+  return launchTrial(launchCommand(name, hosts), hosts, async (command) => {
+    const { ms, stdout } = await run([...command, PROGRAM], { limitMs: 5000 + 500 * hosts.length });
+    expectHosts(stdout, hosts);
+    return ms;
+  });
+}
+
+export const launch: Suite = {
+  hosts: 32,
+  async *run(effort) {
+    for (const hosts of [8, 32].map((count) => hostNames(scaled(effort, count, 2)))) {
+      yield await compare(
+        { title: `Cold launch on ${hosts.length} hosts`, unit: 'ms', better: 'lower', targets: TARGETS },
+        effort,
+        {
+          radixrun: coldLaunch('radixrun', hosts),
+          prterun: coldLaunch('prterun', hosts),
+          mpiexec: coldLaunch('mpiexec', hosts),
+          pdsh: coldLaunch('pdsh', hosts),
+          'ssh and a bare Node': async () => {
+            const script = `node -p 'os.hostname()'`;
+            const runs = await Promise.all(hosts.map((host) => run(['ssh', host, script])));
+            expectHosts(runs.map(({ stdout }) => stdout).join(''), hosts);
+            return Math.max(...runs.map(({ ms }) => ms));
+          },
+        },
+      );
+    }
+  },
+};
+
+/** With the Open MPI that prterun came with. */
+async function compileHello(): Promise<string | undefined> {
+  const prterun = findProgram('prterun');
+  if (!prterun) return undefined;
+  const program = join(scratch(), 'hello');
+  await run([
+    'env',
+    'OMPI_CC=gcc',
+    join(dirname(prterun), 'mpicc'),
+    '-o',
+    program,
+    inPackage('bench/hello.c'),
+  ]);
+  return program;
+}
+
+export const mpi: Suite = {
+  hosts: 8,
+  async *run(effort) {
+    const hosts = hostNames(scaled(effort, 8, 2));
+    const hello = await compileHello();
+    const greetings = upTo(hosts.length).map((rank) => `${rank} of ${hosts.length}`);
+    const trial = (name: LauncherName): Trial | undefined =>
+      launchTrial(hello ? launchCommand(name, hosts) : undefined, hosts, async (command) => {
+        const { ms, stdout } = await run([...command, hello as string]);
+        expectThat(
+          String(stdout.trim().split('\n').sort()) === String(greetings.toSorted()),
+          `wrong greetings: ${stdout}`,
+        );
+        return ms;
+      });
+    const work = {
+      title: `MPI hello on ${hosts.length} hosts`,
+      unit: 'ms',
+      better: 'lower',
+      targets: TARGETS,
+    } as const;
+    yield await compare(work, effort, { radixrun: trial('radixrun'), prterun: trial('prterun') });
+  },
+};

@@ -1,0 +1,85 @@
+import { once } from 'node:events';
+import { Daemon, ringStrategy } from '../../daemon/index.ts';
+import { expectThat, upTo } from '../harness/comparison.ts';
+import { serve, sharedNowMs } from '../harness/worker.ts';
+import { meanMs, sendNumbered, Tally } from './traffic.ts';
+
+const COMMON = { listen: '127.0.0.1:0', secret: 'a secret for benchmarks only' };
+
+export interface Founding {
+  readonly size?: number;
+  readonly radix?: number;
+  readonly strategy?: 'ack' | 'ring';
+  readonly ringMessages?: number;
+}
+
+let daemon: Daemon;
+let tally: Tally;
+let viewedAtMs = 0;
+let xcastsHeard = 0;
+let onPong: (message: Buffer) => void;
+
+function listen(): void {
+  daemon.on('view', () => (viewedAtMs = sharedNowMs()));
+  daemon.on('loss', ({ to, count }) => to === daemon.rank && tally.skip(count));
+  daemon.subscribe<Buffer>('numbered', (message) => tally.take(message));
+  daemon.subscribe('ping', (message, { from }) => void daemon.send(from, 'pong', message));
+  daemon.subscribe<Buffer>('pong', (message) => onPong(message));
+  daemon.subscribe('news', () => xcastsHeard++);
+}
+
+const functions = {
+  async start({ ringMessages, ...options }: Founding): Promise<string> {
+    const sized = ringMessages && { strategy: ringStrategy({ maxMessages: ringMessages }) };
+    daemon = await Daemon.start({ ...COMMON, ...options, ...sized });
+    listen();
+    return daemon.address;
+  },
+  async join(contact: string, rank: number): Promise<void> {
+    daemon = await Daemon.join({ ...COMMON, contacts: [contact], rank });
+    listen();
+  },
+  meet: (size: number) => daemon.fence('meet', { members: upTo(size) }),
+  stats: () => daemon.stats(),
+
+  expect(count: number, bytes: number, timesGaps = false): void {
+    tally = new Tally(count, bytes, timesGaps);
+  },
+  received: async () => ({ atMs: await tally.finished, lost: tally.lost, longestGapMs: tally.longestGapMs }),
+  send: (to: number, count: number, bytes: number) =>
+    sendNumbered(
+      { count, bytes, burst: 2000 },
+      (message) => daemon.send(to, 'numbered', message),
+      (sends) => sends.at(-1) as Promise<void>,
+    ),
+  /** Leaves the messages to flow control, and returns at once. */
+  pour(to: number, count: number, bytes: number): void {
+    void sendNumbered(
+      { count, bytes, burst: count },
+      (message) => daemon.send(to, 'numbered', message),
+      async () => {},
+    );
+  },
+  roundTrip: (to: number, count: number) =>
+    meanMs(count, async (nth) => {
+      const message = Buffer.alloc(64, nth);
+      const pong = new Promise<Buffer>((resolve) => (onPong = resolve));
+      void daemon.send(to, 'ping', message);
+      expectThat(message.equals(await pong), 'the reply differs');
+    }),
+
+  fences: (count: number) => meanMs(count, () => daemon.fence('step')),
+  xcasts: (count: number) => meanMs(count, (nth) => daemon.xcast('news', nth)),
+  xcastsHeard: () => xcastsHeard,
+  /** When the view came in which `rank` is dead. */
+  async deathSeen(rank: number): Promise<number> {
+    while (!daemon.view.failed.includes(rank)) await once(daemon, 'view');
+    const atMs = viewedAtMs;
+    // Answering now would take the processor from the daemons that are still repairing.
+    await new Promise((resolve) => setTimeout(resolve, 500));
+    return atMs;
+  },
+};
+
+export type DaemonWorker = typeof functions;
+serve(functions);
