@@ -47,7 +47,9 @@ export class Startup {
       const daemon = this.#daemons.get(host.name);
       const slots = slotsOf(host, request.mapping, this.#machines.get(host.name));
       const memoryBytes = host.memoryBytes ?? this.#machines.get(host.name)?.memoryBytes;
-      return daemon === undefined ? [] : [{ name: host.name, daemon, slots, memoryBytes }];
+      return daemon === undefined
+        ? []
+        : [{ name: host.name, daemon, slots, memoryBytes, preemptible: host.preemptible }];
     });
     return { hosts, ranks: wantsBinding(request) ? bindAll(request, ranks, this.#machines) : ranks };
   }

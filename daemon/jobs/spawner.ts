@@ -30,7 +30,8 @@ export class Spawner {
     for (let next = this.#queue[0]; next; next = this.#queue[0]) {
       if (performance.now() > untilMs) return void setImmediate(() => this.#turn());
       if (next.process.isQueued) {
-        const soon = this.#queue.reduce((sum, { process }) => sum + pipesFor(process.wiring), 0);
+        const upcoming = this.#queue.slice(0, PROCESS_LIMITS.pipesPerHelper);
+        const soon = upcoming.reduce((sum, { process }) => sum + pipesFor(process.wiring), 0);
         const making = this.#pipes.prepare(pipesFor(next.process.wiring), soon);
         if (making) return void making.then(() => this.#turn());
         next.spawn();

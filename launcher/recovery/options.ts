@@ -47,7 +47,7 @@ export interface RecoveryOptions {
   readonly maxLoad?: number | undefined;
   /** `--min-free-mem`: nor are those that report less free memory. */
   readonly minFreeMemoryBytes?: number | undefined;
-  /** After this many preemptible hosts are lost, no more are chosen. */
+  /** After this many preemptible hosts are lost, ranks and tasks start only on the others. */
   readonly preemptibleTries?: number | undefined;
   /** In place of `command`: shell commands to spread over the slots, or a file with one on each line. */
   readonly tasks?: string | readonly string[] | undefined;

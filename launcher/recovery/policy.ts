@@ -16,6 +16,7 @@ export function policyOf(options: RecoveryOptions): Policy {
     hostWaitMs: options.hostWaitMs ?? DEFAULT_POLICY.hostWaitMs,
     minRanks: options.minRanks ?? DEFAULT_POLICY.minRanks,
     maxHostFailures: options.maxHostFailures ?? DEFAULT_POLICY.maxHostFailures,
+    preemptibleTries: options.preemptibleTries ?? DEFAULT_POLICY.preemptibleTries,
     memoryBytes: options.memoryBytes ?? DEFAULT_POLICY.memoryBytes,
     memoryFactor: options.memoryFactor ?? DEFAULT_POLICY.memoryFactor,
     freshDirectory: options.freshDir ?? DEFAULT_POLICY.freshDirectory,

@@ -1,11 +1,9 @@
 import type { JobHandle } from '../../lib/job/client.ts';
-import type { JobHost } from '../../lib/job/spec.ts';
 import type { Cluster } from '../cluster.ts';
 import { LaunchError } from '../errors.ts';
 import type { Emit, LaunchEvent } from '../events.ts';
 import type { Host } from '../hosts/pool.ts';
 import type { LaunchOptions } from '../options.ts';
-import { countByHost, slotsOf } from '../plan/map.ts';
 import { hostsOf, type PlacementRequest } from '../plan/request.ts';
 import type { Started } from '../start.ts';
 import { Chaos, type ChaosPlan, parseChaos } from './chaos.ts';
@@ -14,6 +12,7 @@ import { Listing } from './hosts/listing.ts';
 import { Preference } from './hosts/preference.ts';
 import { Replacements } from './hosts/replacements.ts';
 import { loadSelector } from './hosts/selector.ts';
+import { Sizing } from './hosts/sizing.ts';
 import { nounOf } from './policy.ts';
 
 /** The launcher's part in a job's recovery. The controller decides what starts again, and this finds it hosts. */
@@ -71,18 +70,15 @@ export class Recovery {
   follow(job: JobHandle, cluster: Cluster, started: Started): void {
     const warn = (message: string): void => this.#warn(message);
     const listing = new Listing(this.#options, this.#hosts, warn);
-    const crowding = crowdingOf(started);
+    const sizing = new Sizing(this.request, started);
     this.#listing = listing;
     this.#replacements = new Replacements({
       cluster,
       warn,
       preference: this.#preference,
       noun: nounOf(this.#options),
-      listed: () =>
-        listing
-          .read()
-          .map((host) => ({ ...host, slots: host.slots && this.#crowd(host, host.slots, crowding) })),
-      measure: (host, daemon) => this.#measure(cluster, host, daemon, crowding),
+      listed: () => listing.read().map((host) => sizing.resize(host)),
+      measure: (host, daemon) => sizing.measure(cluster, host, daemon),
       offer: (hosts) => job.offerHosts(hosts),
     });
     for (const name of this.#failedEarly) this.#replacements.failed(name);
@@ -139,32 +135,10 @@ export class Recovery {
     else this.#failedEarly.add(name);
   }
 
-  /** `host.slots` is crowded already, where the list gives it. */
-  async #measure(cluster: Cluster, host: Host, daemon: number, crowding: number): Promise<JobHost> {
-    const { mapping } = this.request;
-    const needsMemory = Boolean(this.#options.memoryBytes) && host.memoryBytes === undefined;
-    const report = host.slots === undefined || needsMemory ? await cluster.describe(host) : undefined;
-    const slots = host.slots ?? this.#crowd(host, slotsOf(host, mapping, report), crowding);
-    return { name: host.name, daemon, slots, memoryBytes: host.memoryBytes ?? report?.memoryBytes };
-  }
-
-  #crowd({ maxSlots = Infinity }: Host, slots: number, crowding: number): number {
-    return Math.min(slots * crowding, maxSlots);
-  }
-
   /** A search repeats itself each second, and its warnings need not. */
   #warn(message: string): void {
     if (this.#warned.has(message) || this.#closing.signal.aborted) return;
     this.#warned.add(message);
     this.#emit({ type: 'warning', message });
   }
-}
-
-/** How many ranks to a slot an oversubscribed job began with, and so may put on other hosts too. */
-function crowdingOf({ hosts, ranks }: Started): number {
-  const counts = countByHost(ranks);
-  return hosts.reduce(
-    (most, { name, slots }) => Math.max(most, Math.ceil((counts.get(name) ?? 0) / (slots || 1))),
-    1,
-  );
 }

@@ -13,6 +13,7 @@ export function recoveryNews(event: Told, options: RecoveryOptions): string {
   const noun = nounOf(options);
   switch (event.type) {
     case 'tasks':
+      if (event.total === 0) return 'warning: the task list has no commands';
       return event.done === 0
         ? ''
         : `${event.done} of ${counted(event.total, 'task')} were done in earlier runs`;

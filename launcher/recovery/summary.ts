@@ -10,7 +10,8 @@ const LATER_FAILURES = 5;
 /** The table that ends a job which had failures, below its last message. Empty for any other job. */
 export function summaryOf(result: JobResult, policy: Policy, noun: 'rank' | 'task'): string {
   const [first, ...later] = result.failures;
-  if (!first) return '';
+  // A program that never ran has no story beyond the job's message.
+  if (!first || (first.exit.kind === 'unstartable' && noun === 'rank')) return '';
   const shown = later.slice(0, LATER_FAILURES);
   const untold = result.failureCount - 1 - shown.length;
   const line = (failure: typeof first): string =>

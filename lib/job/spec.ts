@@ -74,6 +74,7 @@ export interface JobHost {
   readonly slots: number;
   /** What `Policy.memoryBytes` is placed against. No limit if absent. */
   readonly memoryBytes?: number;
+  readonly preemptible?: boolean;
 }
 
 export interface PlacedRank {
@@ -109,6 +110,8 @@ export interface Policy {
   readonly minRanks: number | null;
   /** The job gives up once it has lost more hosts than this; null is never. */
   readonly maxHostFailures: number | null;
+  /** Once so many preemptible hosts are lost, nothing more starts on one; null is never. */
+  readonly preemptibleTries: number | null;
   /** The resident memory of one rank's process group; 0 is no limit. */
   readonly memoryBytes: number;
   /** Above 1, a rank that was killed for memory is retried with this much more. */
@@ -130,6 +133,7 @@ export const DEFAULT_POLICY: Policy = {
   hostWaitMs: 30_000,
   minRanks: null,
   maxHostFailures: null,
+  preemptibleTries: null,
   memoryBytes: 0,
   memoryFactor: 1,
   freshDirectory: null,

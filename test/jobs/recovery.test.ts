@@ -133,6 +133,21 @@ test('a preempted rank has its grace time, and starts again elsewhere although i
   });
 });
 
+test('once its tries are used up, a job leaves its other preemptible hosts too', () =>
+  withCluster({ hosts: 4, script: secondTime }, async (cluster) => {
+    const hosts = [1, 2].map((daemon) => ({ ...hostOn(daemon), preemptible: true }));
+    const spec = specOn([1, 2], 1, { onFailure: 'restart-all', preemptibleTries: 1 }, { hosts });
+    const { job } = cluster.submit(spec, { spares: [3, 4] });
+    await cluster.running(2);
+    await cluster.preempt(1);
+    expect((await job.result).status).toBe(0);
+    expect(
+      places(cluster, 2)
+        .map((place) => place.slice(2))
+        .sort(),
+    ).toEqual(['h3', 'h4']);
+  }));
+
 describe("the program's own failure", () => {
   test.each<[number, Partial<Policy>, number]>([
     [3, {}, 1],

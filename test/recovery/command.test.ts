@@ -142,8 +142,10 @@ describe('a task list', () => {
     });
   });
 
-  test('runs no more at once than -n says', async () => {
-    const cwd = folderWith({ list: 'mkdir lock && sleep 0.02 && rmdir lock\n'.repeat(6) });
-    expect((await run(commandLine('--local-hosts 2:2 -n 1 --tasks list'), { cwd })).status).toBe(0);
+  test('runs no more at once than -n says, also on the host that replaces a lost one', async () => {
+    const first = '[ $RADIXRUN_ATTEMPT = 2 ] || sleep 600\n';
+    const cwd = folderWith({ list: first + 'mkdir lock && sleep 0.05 && rmdir lock\n'.repeat(6) });
+    const options = '--local-hosts 2:4 -n 1 --tasks list --chaos daemon@0';
+    expect((await run(commandLine(options), { cwd })).status).toBe(0);
   });
 });

@@ -70,6 +70,11 @@ test('only as many hosts as are needed are contacted, and full ones are passed o
   expect(tried).toEqual(['b', 'c']);
 });
 
+test('an idle host comes before the free slots of a busy one', async () => {
+  const { want } = await searchAmong([{ name: 'a', slots: 8 }, { name: 'spare' }]);
+  expect(await want(2, { full: ['a'] })).toEqual(['spare', 'a']);
+});
+
 test('a host whose daemon is gone comes first, and one that is silent is not tried', async () => {
   const { want, replacements, tried } = await searchAmong(named('a', 'b', 'c'));
   replacements.failed('a', 'silent');

@@ -33,12 +33,18 @@ export class Preference {
     return hasCutOffs || this.#method === 'ranked' || typeof this.#method === 'function';
   }
 
-  /** A host that is not allowed is left out. */
-  async order(hosts: readonly Host[], reports: Reports): Promise<Host[]> {
+  /** A host that is not allowed is left out. Unless a selector decides, one that is busy follows those that are not. */
+  async order(
+    hosts: readonly Host[],
+    reports: Reports,
+    isBusy: (host: Host) => boolean = () => false,
+  ): Promise<Host[]> {
     const allowed = hosts.filter((host) => this.allows(host) && this.#isFit(reports.get(host.name)));
     const byName = new Map(allowed.map((host) => [host.name, host]));
     const names = await this.#byMethod(allowed.map((host) => candidateOf(host, reports.get(host.name))));
-    return this.byTier(names.flatMap((name) => byName.get(name) ?? []));
+    const ordered = names.flatMap((name) => byName.get(name) ?? []);
+    if (typeof this.#method !== 'function') ordered.sort((a, b) => Number(isBusy(a)) - Number(isBusy(b)));
+    return this.byTier(ordered);
   }
 
   /** Keeps the order within each tier. */

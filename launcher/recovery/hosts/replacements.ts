@@ -51,6 +51,10 @@ export class Replacements {
     this.#bad.delete(name);
     if (cause === 'gone') this.#revivable.add(name);
     else this.#bad.set(name, performance.now());
+    // The job asks anew only when the number of slots changes.
+    if (!cause || !this.#wanted) return;
+    this.#wanted = { ...this.#wanted, used: this.#wanted.used.filter(({ host }) => host !== name) };
+    this.#passSoon();
   }
 
   want(wanted: HostsWanted): void {
@@ -77,11 +81,11 @@ export class Replacements {
 
   async #pass(wanted: HostsWanted): Promise<void> {
     const { noun, warn } = this.#search;
-    this.#offerReady();
+    this.#offerReady(wanted);
     if (this.#lacking(wanted) <= 0) return;
-    const unchosen = this.#search
-      .listed()
-      .filter((host) => !this.#chosen.has(host.name) && roomOn(host, wanted) > 0);
+    const hasRoom = (host: Host): boolean =>
+      roomOn(host, wanted) > 0 && (noun === 'rank' || !isBusy(host, wanted));
+    const unchosen = this.#search.listed().filter((host) => !this.#chosen.has(host.name) && hasRoom(host));
     const good = unchosen.filter(({ name }) => !this.#isBad(name));
     await this.#choose(good, wanted, false);
     // A task list goes on with the hosts that it has, and does not pester the dead.
@@ -101,7 +105,7 @@ export class Replacements {
     if (this.#lacking(wanted) <= 0) return;
     const others = hosts.filter((host) => !revived.includes(host));
     const reports = preference.needsReports ? await gatherReports(cluster, others) : new Map();
-    for (const host of await preference.order(others, reports)) {
+    for (const host of await preference.order(others, reports, (other) => isBusy(other, wanted))) {
       if (this.#wanted !== wanted || this.#lacking(wanted) <= 0) return;
       if (isLongShot || !this.#isBad(host.name)) this.#start(host, isLongShot);
     }
@@ -117,7 +121,6 @@ export class Replacements {
       if (this.#chosen.get(name) !== choice) return;
       if (ready) {
         choice.ready = ready;
-        this.#bad.delete(name);
         this.#search.preference.chosen(choice.host);
       } else this.failed(name);
       if (ready || !choice.isLongShot) this.#passSoon();
@@ -136,9 +139,19 @@ export class Replacements {
     return undefined;
   }
 
-  #offerReady(): void {
-    const ready = [...this.#chosen.values()].flatMap((choice) => choice.ready ?? []);
-    if (ready.length > 0) this.#search.offer(ready);
+  #offerReady(wanted: HostsWanted): void {
+    const offer: JobHost[] = [];
+    let left = wanted.slots;
+    for (const [name, { ready, isLongShot, sinceMs }] of this.#chosen) {
+      if (!ready) continue;
+      // A task list fills every slot that it is given, and must not run more at once than it began with.
+      const slots = this.#search.noun === 'task' ? Math.min(ready.slots, left) : ready.slots;
+      left -= slots;
+      if (slots > 0) offer.push({ ...ready, slots });
+      // The job has not taken it, so its daemon may be a preempted one that was still leaving.
+      if (isLongShot && performance.now() - sinceMs > RECOVERY_LIMITS.slowStartMs) this.#chosen.delete(name);
+    }
+    if (offer.length > 0) this.#search.offer(offer);
   }
 
   /** The slots that are still missing if all that was chosen comes up. */
@@ -157,6 +170,10 @@ export class Replacements {
   #isJustLost(name: string): boolean {
     return performance.now() - (this.#bad.get(name) ?? -Infinity) < RECOVERY_LIMITS.searchMs;
   }
+}
+
+function isBusy({ name }: Host, { used }: HostsWanted): boolean {
+  return used.some(({ host, slots }) => host === name && slots > 0);
 }
 
 /** A host that has not told its size yet is hoped to have room for all. */

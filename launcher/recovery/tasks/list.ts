@@ -12,7 +12,7 @@ export interface Task {
 
 export function readTasks(list: string | readonly string[]): Task[] {
   if (typeof list !== 'string') return tasksOf(list, 'tasks');
-  return tasksOf(readTextFile(list, 'task list').split(/\r\n|\r|\n/), list);
+  return tasksOf(readTextFile(list === '-' ? '/dev/stdin' : list, 'task list').split(/\r\n|\r|\n/), list);
 }
 
 function tasksOf(lines: readonly string[], origin: string): Task[] {

@@ -137,6 +137,7 @@ function newJob(id: number, token: string, submit: NonNullable<Attach['submit']>
       restarts: 0,
       retries: 0,
       hostsLost: 0,
+      preemptibleLost: 0,
       warned: [],
     },
   };

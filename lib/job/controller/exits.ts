@@ -136,6 +136,7 @@ function announceLoss(
   emit(step, { type: 'host-lost', host: host.name, daemon: host.daemon, cause, ranks, heir });
   changed(step);
   job.tally.hostsLost++;
+  if (host.preemptible) job.tally.preemptibleLost++;
   const failure = failureOf(step, host, ranks, lostExit(cause));
   const { maxHostFailures } = job.spec.policy;
   if (ranks.length > 0) ranksLost(step, failure);

@@ -8,7 +8,7 @@ import type { LivingHost, Step } from './inputs.ts';
 import { changed, emit } from './inputs.ts';
 import { giveUp } from './recovery.ts';
 import type { Host, Job } from './state.ts';
-import { hostAt, hostOf, rankOf, sameLife, unstarted } from './state.ts';
+import { hostAt, hostOf, rankOf, sameLife, takesWork, unstarted } from './state.ts';
 
 interface Use {
   slots: number;
@@ -54,7 +54,7 @@ function searchForRanks(step: Step): void {
 function searchForTasks(step: Step): void {
   const { job } = step;
   const { policy, hosts } = job.spec;
-  const living = job.hosts.filter(({ state }) => state === 'up');
+  const living = job.hosts.filter((host) => takesWork(job, host));
   const slotsOf = (list: readonly { slots: number }[]): number => list.reduce((sum, h) => sum + h.slots, 0);
   const left = job.waiting.length + unstarted(job);
   const mostBytes = living.reduce((most, host) => Math.max(most, host.memoryBytes ?? Infinity), 0);
@@ -81,7 +81,7 @@ function survey(job: Job): Survey {
       const host = hostAt(job, rank.host);
       const grown = fate === 'waiting' && job.spec.policy.memoryFactor > 1;
       const use = uses[rank.host];
-      if (use && host.state === 'up' && (!grown || hasMemory(host, use, rank.memoryBytes))) {
+      if (use && takesWork(job, host) && (!grown || hasMemory(host, use, rank.memoryBytes))) {
         take(use, rank.memoryBytes);
       } else if (fate === 'waiting') homeless.push(number);
     }
@@ -105,7 +105,7 @@ function want(step: Step, slots: number, memoryBytes: number, uses: readonly Use
   if (slots === asked) return;
   const used: HostsWanted['used'] = uses.flatMap((use, index) => {
     const host = hostAt(job, index);
-    return host.state === 'up' ? [{ host: host.name, ...use }] : [];
+    return takesWork(job, host) ? [{ host: host.name, ...use }] : [];
   });
   emit(step, { type: 'hosts-wanted', slots, memoryBytes, used });
   changed(step);
@@ -166,7 +166,7 @@ function place(job: Job, offered: readonly number[]): void {
     const rank = rankOf(job, number);
     for (const index of offered) {
       const [host, use] = [hostAt(job, index), uses[index]];
-      if (!use || host.state !== 'up' || !hasMemory(host, use, rank.memoryBytes) || !suits(host, use))
+      if (!use || !takesWork(job, host) || !hasMemory(host, use, rank.memoryBytes) || !suits(host, use))
         continue;
       // A binding names the CPUs of the machine that it was made for.
       if (host.name !== hostOf(job, number).name) rank.cpus = [];

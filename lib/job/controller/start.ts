@@ -3,7 +3,7 @@
 import type { Step } from './inputs.ts';
 import { changed, emit } from './inputs.ts';
 import type { Host, Job } from './state.ts';
-import { hostOf, newRank, rankOf, sharesFreshDirectory, unstarted } from './state.ts';
+import { hostOf, newRank, rankOf, sharesFreshDirectory, takesWork, unstarted } from './state.ts';
 
 export function startWaiting(step: Step): void {
   if (step.job.suspended) return;
@@ -48,7 +48,7 @@ function startTasks(step: Step): void {
     const { process, notBeforeMs } = rankOf(job, task);
     return process === 'none' && notBeforeMs <= nowMs;
   });
-  let open = [...job.hosts.entries()].filter(([, host]) => host.state === 'up');
+  let open = [...job.hosts.entries()].filter(([, host]) => takesWork(job, host));
   while (open.length > 0) {
     open = open.filter(([index, host]) => {
       const task = host.active.length < host.slots ? takeTask(job, due, host) : undefined;

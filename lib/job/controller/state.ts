@@ -161,6 +161,7 @@ export interface Tally {
   restarts: number;
   retries: number;
   hostsLost: number;
+  preemptibleLost: number;
   readonly warned: string[];
 }
 
@@ -186,6 +187,12 @@ export function hostOf(job: Job, rank: number): Host {
 
 export function sameLife(a: Life, b: Life): boolean {
   return a.daemon === b.daemon && a.incarnation === b.incarnation;
+}
+
+/** Ranks may start there. */
+export function takesWork({ spec, tally }: Job, host: Host): boolean {
+  const isShunned = host.preemptible && tally.preemptibleLost >= (spec.policy.preemptibleTries ?? Infinity);
+  return host.state === 'up' && !isShunned;
 }
 
 /** Tasks that have never been started. */

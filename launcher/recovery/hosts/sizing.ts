@@ -1,0 +1,49 @@
+import type { JobHost } from '../../../lib/job/spec.ts';
+import type { Cluster } from '../../cluster.ts';
+import type { Host } from '../../hosts/pool.ts';
+import { countByHost, slotsOf } from '../../plan/map.ts';
+import type { PlacementRequest } from '../../plan/request.ts';
+import type { Started } from '../../start.ts';
+
+/** How many ranks a host takes in a recovery: as many as the job's first placement would have given it. */
+export class Sizing {
+  readonly #request: PlacementRequest;
+  /** Ranks to a slot, above 1 if the job is oversubscribed. */
+  readonly #crowding: number;
+  /** Ranks to a host, if the user has said how many. */
+  readonly #most: number;
+
+  constructor(request: PlacementRequest, { hosts, ranks }: Started) {
+    const counts = countByHost(ranks);
+    const highest = (numbers: number[]): number => numbers.reduce((a, b) => Math.max(a, b), 1);
+    const isPerHost = request.mapping.pattern ?? request.programs.every(({ ranksPerHost }) => ranksPerHost);
+    this.#request = request;
+    this.#crowding = highest(
+      hosts.map(({ name, slots }) => Math.ceil((counts.get(name) ?? 0) / (slots || 1))),
+    );
+    this.#most = isPerHost ? highest([...counts.values()]) : Infinity;
+  }
+
+  /** The host with its slots so counted, if they are known without asking it. */
+  resize(host: Host): Host {
+    return host.slots === undefined ? host : { ...host, slots: this.#count(host, host.slots) };
+  }
+
+  /** For a host from `resize`, once its daemon is up. */
+  async measure(cluster: Cluster, host: Host, daemon: number): Promise<JobHost> {
+    const { mapping, memoryBytes } = this.#request;
+    const isKnown = host.slots !== undefined && (memoryBytes === 0 || host.memoryBytes !== undefined);
+    const report = isKnown ? undefined : await cluster.describe(host);
+    return {
+      name: host.name,
+      daemon,
+      slots: host.slots ?? this.#count(host, slotsOf(host, mapping, report)),
+      memoryBytes: host.memoryBytes ?? report?.memoryBytes,
+      preemptible: host.preemptible,
+    };
+  }
+
+  #count({ maxSlots = Infinity }: Host, slots: number): number {
+    return Math.min(slots * this.#crowding, maxSlots, this.#most);
+  }
+}
