@@ -30,7 +30,7 @@ export function commandOf({ programs, work }: JobSpec): string {
   const line = programs.map(({ argv }) => argv.join(' ')).join(' : ');
   const most = JOB_LIMITS.keptCommandCharacters;
   // Joined anew, because a slice would keep the whole line in memory.
-  return line.length > most ? [...line.slice(0, most - 1), '…'].join('') : line;
+  return line.length > most ? [...Array.from(line.slice(0, most - 1)), '…'].join('') : line;
 }
 
 export function describeFailure({ exit, host, ranks }: Failure, noun: 'rank' | 'task'): string {
