@@ -21,8 +21,11 @@ export class Branch {
     this.uplink = new Uplink(core);
   }
 
+  /** The way to a neighbour in the applied view. */
   hopTo(rank: number): Hop | undefined {
-    return this.#children.get(rank)?.hop ?? (this.uplink.parent?.rank === rank ? this.uplink.hop : undefined);
+    const { roster, self } = this.#core;
+    if (rank !== roster.tree.parent(self.rank)) return this.#children.get(rank)?.hop;
+    return this.uplink.hopTo(roster.member(rank) as Slot);
   }
 
   /** Makes the links those of the newest view, and passes the new entries down. */

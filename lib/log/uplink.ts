@@ -15,9 +15,11 @@ const LAZY_STATUS_MS = 20;
 
 /** A child's link to its parent. The parent always dials: it gets the view that makes it the parent first. */
 export class Uplink {
-  parent: Identity | undefined;
-  hop = new Hop();
   readonly #core: Core;
+  #parent: Identity | undefined;
+  #hop = new Hop();
+  /** A joiner can learn of its view from another caller, and then sends before its parent has called. */
+  #awaited: { readonly nonce: string; readonly hop: Hop } | undefined;
   #answer: Answer | undefined;
   /** From the hello with which the parent adopted this daemon. */
   #adoptedIn = { term: 0, epoch: 0, serial: 0 };
@@ -35,23 +37,34 @@ export class Uplink {
     return this.#answer ? !this.#answer.responsive : this.#patience === undefined;
   }
 
+  /** The way to `parent`, the parent in the applied view. Undefined if a newer view has named another. */
+  hopTo(parent: Identity): Hop | undefined {
+    if (parent.nonce === this.#parent?.nonce) return this.#hop;
+    if (compareViews(this.#core.roster, this.#adoptedIn) < 0) return undefined;
+    if (parent.nonce !== this.#awaited?.nonce) this.#awaited = { nonce: parent.nonce, hop: new Hop() };
+    return this.#awaited.hop;
+  }
+
   adopt(channel: Channel, hello: MessageOf<'hello'>): void {
     const { log, voter, loop } = this.#core;
     const stale = compareViews(hello, this.#adoptedIn) < 0 || compareViews(hello, log.tip) < 0;
-    const overtaken = hello.from.nonce === this.parent?.nonce && hello.serial < this.#adoptedIn.serial;
+    const overtaken = hello.from.nonce === this.#parent?.nonce && hello.serial < this.#adoptedIn.serial;
     if (stale || overtaken || hello.term < voter.promised) {
       loop.mark('stale-parent-refused');
       return channel.close(bye('superseded'));
     }
     voter.raise(hello.term);
-    if (this.#answer && hello.from.nonce !== this.parent?.nonce) loop.mark('adopted-before-noticing');
+    if (this.#answer && hello.from.nonce !== this.#parent?.nonce) loop.mark('adopted-before-noticing');
     this.#answer?.close(bye('superseded'));
-    if (hello.from.nonce !== this.parent?.nonce) this.hop = new Hop();
-    this.parent = hello.from;
+    if (hello.from.nonce !== this.#parent?.nonce) {
+      this.#hop = hello.from.nonce === this.#awaited?.nonce ? this.#awaited.hop : new Hop();
+    }
+    this.#awaited = undefined;
+    this.#parent = hello.from;
     this.#adoptedIn = hello;
     this.#sent = { view: undefined, status: NO_STATUS };
     this.#answer = this.#answerParent(channel, hello);
-    if (this.hop.attach(channel)) this.#core.mend(hello.from.rank);
+    if (this.#hop.attach(channel)) this.#core.mend(hello.from.rank);
     loop.wake();
   }
 
@@ -101,11 +114,11 @@ export class Uplink {
 
   #ended(lastWord: Bye | undefined): void {
     this.#answer = undefined;
-    this.hop.detach();
+    this.#hop.detach();
     this.#patience?.cancel();
     this.#patience = undefined;
     // Any other parent's death is noticed from above, and brings a new parent.
-    if (lastWord || this.parent?.nonce !== this.#core.log.tip.root.nonce) this.#awaitAdoption();
+    if (lastWord || this.#parent?.nonce !== this.#core.log.tip.root.nonce) this.#awaitAdoption();
   }
 
   #awaitAdoption(): void {

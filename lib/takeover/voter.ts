@@ -95,6 +95,7 @@ export class Voter {
     let best: { nonce: string; canvass: Canvass } | undefined;
     for (const { answer, request } of this.#callers.values()) {
       if (request?.type !== 'canvass' || !answer.responsive) continue;
+      this.#noteRootOut(answer.caller.nonce, request);
       const rival = best?.canvass.priority ?? ownPriority;
       if (!rival || comparePriorities(request.priority, rival) < 0)
         best = { nonce: answer.caller.nonce, canvass: request };
@@ -112,6 +113,13 @@ export class Voter {
       if (summary !== caller.told) caller.answer.channel.tell({ type: 'standing', standing });
       caller.told = summary;
     }
+  }
+
+  /** Asked in every turn: the view that names the root in question may come after the canvass. */
+  #noteRootOut(candidate: string, { rootOut, promised }: Canvass): void {
+    const { root, term } = this.#core.log.tip;
+    // A root that stands for election has given up its term.
+    if (rootOut === root.nonce || (candidate === root.nonce && promised > term)) this.rootOut = root.nonce;
   }
 
   get #votes(): boolean {
@@ -141,13 +149,7 @@ export class Voter {
     caller.request = request;
     caller.excused = lease.valid;
     if (root && request.type !== 'leave') this.raise(request.promised);
-    if (request.type === 'canvass') {
-      const rootNonce = log.tip.root.nonce;
-      // A root that stands for election has given up its term.
-      const resigned = caller.answer.caller.nonce === rootNonce && request.promised > log.tip.term;
-      if (request.rootOut === rootNonce || resigned) this.rootOut = rootNonce;
-      for (const nonce of request.excused) this.excused.add(nonce);
-    }
+    if (request.type === 'canvass') for (const nonce of request.excused) this.excused.add(nonce);
     loop.wake();
   }
 }
