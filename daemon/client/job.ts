@@ -6,9 +6,10 @@ import { abortedError, watchSignal } from '../../lib/promises.ts';
 import type { CallOptions, FailurePolicy } from '../../lib/types.ts';
 import { decodePayload, encodePayload } from '../../lib/wire/payload.ts';
 import { type Runs, toRuns } from '../../lib/wire/ranks.ts';
+import { unpack } from '../../lib/wire/schema.ts';
 import { MPI_LIMITS } from '../mpi/limits.ts';
 import { Link, type Said } from './link.ts';
-import { SERVER_VARIABLE, VERSION } from './protocol.ts';
+import { fenceResult, SERVER_VARIABLE, VERSION } from './protocol.ts';
 
 export interface RankFailure {
   readonly rank: number;
@@ -98,10 +99,8 @@ export class Job extends EventEmitter<JobEvents> {
     const onFailure = checkChoice('onFailure', options.onFailure ?? 'error', ['error', 'continue']);
     const members = this.#membersOf(options.members);
     const own = options.data === undefined ? null : encodePayload(options.data, MPI_LIMITS.maxValueBytes);
-    const { data, absent: failed } = await this.#link.ask(
-      { type: 'fence', name, members, data: own },
-      signal,
-    );
+    const answer = await this.#link.ask({ type: 'fence', name, members, data: own }, signal);
+    const { data, absent: failed } = unpack(answer, fenceResult, "a fence's result");
     if (failed.length > 0 && onFailure === 'error') {
       const message = `the fence ${JSON.stringify(name)} failed: ${numbered('rank', failed)} ended before entering it`;
       throw new OverlayError('FENCE_FAILED', message, { failed });
@@ -120,8 +119,8 @@ export class Job extends EventEmitter<JobEvents> {
   async get<T = unknown>(rank: number, key: string, options: CallOptions = {}): Promise<T> {
     checkInteger('rank', rank, 0, this.size - 1);
     checkName('key', key);
-    const { value } = await this.#link.ask({ type: 'get', rank, key }, signalOf('get', options));
-    return decodePayload(value, true) as T;
+    const value = await this.#link.ask({ type: 'get', rank, key }, signalOf('get', options));
+    return decodePayload(value) as T;
   }
 
   /** Calls that wait reject with `CLOSED`. The rank stays in the job until its process ends. */

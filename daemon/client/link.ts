@@ -10,18 +10,12 @@ export type Said<Type> = Extract<protocol.Reply, { type: Type }>;
 type Question = Exclude<protocol.Request, { type: 'cancel' }>;
 type WithoutId<Each> = Each extends unknown ? Omit<Each, 'id'> : never;
 
-interface Answers {
-  put: Said<'put'>;
-  get: Said<'got'>;
-  fence: Said<'fenced'>;
-}
-
 /** A process's connection to its daemon. It keeps the process alive only while a call waits. */
 export class Link {
   readonly #socket: Socket;
   readonly #welcome = deferred<Said<'welcome'>>();
   readonly #onFailure: (failure: Said<'failure'>) => void;
-  readonly #calls = new Map<number, Deferred<protocol.Reply>>();
+  readonly #calls = new Map<number, Deferred<Buffer>>();
   #nextId = 0;
   #closure: OverlayError | undefined;
 
@@ -40,10 +34,7 @@ export class Link {
     return this.#welcome.promise;
   }
 
-  ask<Asked extends WithoutId<Question>>(
-    question: Asked,
-    signal: AbortSignal | undefined,
-  ): Promise<Answers[Asked['type']]> {
+  ask(question: WithoutId<Question>, signal: AbortSignal | undefined): Promise<Buffer> {
     const what = `the ${question.type}`;
     if (this.#closure) throw this.#closure;
     if (signal?.aborted) throw abortedError(what, signal);
@@ -57,14 +48,14 @@ export class Link {
       );
     }
     const id = this.#nextId++;
-    const call = deferred<protocol.Reply>();
+    const call = deferred<Buffer>();
     this.#calls.set(id, call);
     this.#socket.ref().write(protocol.frameOf({ ...question, id }));
     watchSignal(call.promise, signal, (fired) => {
       this.#socket.write(protocol.frameOf({ type: 'cancel', id }));
       this.#take(id)?.reject(abortedError(what, fired));
     });
-    return call.promise as Promise<Answers[Asked['type']]>;
+    return call.promise;
   }
 
   /** What waits, and every later call, rejects with the first error given here. */
@@ -80,11 +71,16 @@ export class Link {
     for (;;) {
       const frame = await frames.next(protocol.measureFrame, MPI_LIMITS.maxWorldBytes);
       if (!frame) return;
-      this.#received(protocol.parseFrame(frame, protocol.reply));
+      const reply = protocol.parseFrame(frame, protocol.reply);
+      const body = await frames.next(
+        () => (reply.type === 'done' ? reply.bytes : 0),
+        MPI_LIMITS.maxWorldBytes,
+      );
+      if (body) this.#received(reply, body);
     }
   }
 
-  #received(reply: protocol.Reply): void {
+  #received(reply: protocol.Reply, body: Buffer): void {
     switch (reply.type) {
       case 'refused':
         return this.close(new OverlayError('JOIN_FAILED', `the daemon refused this rank: ${reply.reason}`));
@@ -97,12 +93,12 @@ export class Link {
         const { id, code, message, failed } = reply;
         return this.#take(id)?.reject(new OverlayError(code as OverlayErrorCode, message, { failed }));
       }
-      default:
-        return this.#take(reply.id)?.resolve(reply);
+      case 'done':
+        return this.#take(reply.id)?.resolve(body);
     }
   }
 
-  #take(id: number): Deferred<protocol.Reply> | undefined {
+  #take(id: number): Deferred<Buffer> | undefined {
     const call = this.#calls.get(id);
     this.#calls.delete(id);
     if (this.#calls.size === 0) this.#socket.unref();

@@ -40,11 +40,12 @@ export const reply = union({
   /** The failures so far come before it. */
   welcome: { size: whole, attempt: whole },
   failure: { rank: whole, host: text, status: whole, message: text },
-  put: { id: whole },
-  got: { id: whole, value: binary },
-  fenced: { id: whole, data: list(tuple(whole, binary)), absent: list(whole) },
+  /** That many bare bytes follow: a get's value, or a packed `fenceResult`. All who wait share one copy of them. */
+  done: { id: whole, bytes: whole },
   error: { id: whole, code: text, message: text, failed: list(whole) },
 });
+
+export const fenceResult = record({ data: list(tuple(whole, binary)), absent: list(whole) });
 
 export type Hello = Infer<typeof hello>;
 export type Request = Infer<typeof request>;

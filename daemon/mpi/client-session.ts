@@ -5,9 +5,10 @@ import { OverlayError } from '../../lib/errors.ts';
 import type { Exit } from '../../lib/job/events.ts';
 import { describeFailure } from '../../lib/job/words.ts';
 import { fromRuns, inRuns, toRuns } from '../../lib/wire/ranks.ts';
-import { WireError } from '../../lib/wire/schema.ts';
+import { pack, WireError } from '../../lib/wire/schema.ts';
 import * as protocol from '../client/protocol.ts';
 import type { Connection, Session } from './connection.ts';
+import type { Outcome } from './exchange/fences.ts';
 import { MPI_LIMITS } from './limits.ts';
 import type { HostedWorld } from './world.ts';
 
@@ -79,13 +80,13 @@ class ClientSession implements Session {
 
   #put({ id, key, value }: Asked<'put'>): void {
     const put = { rank: this.#rank, owner: this.#rank, key: scoped(key), value: bounded(value) };
-    this.#hosted.exchange.put(put, (error) => this.#settle(id, error ?? { type: 'put', id }));
+    this.#hosted.exchange.put(put, (error) => this.#settle(id, error ?? new Uint8Array()));
   }
 
   #get({ id, rank, key }: Asked<'get'>): void {
     if (rank >= this.#hosted.size) throw new WireError('a get names no rank of the job');
     const withdraw = this.#hosted.exchange.get(rank, scoped(key), (value) => {
-      if (value) return this.#settle(id, { type: 'got', id, value });
+      if (value) return this.#settle(id, value);
       const message = `rank ${rank} ended without putting ${JSON.stringify(key)}`;
       this.#settle(id, new OverlayError('PEER_FAILED', message, { failed: [rank] }));
     });
@@ -98,10 +99,9 @@ class ClientSession implements Session {
     const isWithin = listed <= size && members.every(([first, count]) => first + count <= size);
     if (!isWithin || !inRuns(members, this.#rank)) throw new WireError('a fence has the wrong members');
     const arrival = { name: scoped(name), members: toRuns(fromRuns(members)), data: data && bounded(data) };
-    exchange.fence({ rank: this.#rank, ...arrival }, (outcome) => {
-      if (outcome instanceof OverlayError) this.#settle(id, outcome);
-      else this.#settle(id, { type: 'fenced', id, data: outcome.data, absent: outcome.absent });
-    });
+    exchange.fence({ rank: this.#rank, ...arrival }, (outcome) =>
+      this.#settle(id, outcome instanceof OverlayError ? outcome : packed(outcome)),
+    );
   }
 
   #ended(rank: number, exit: Exit): void {
@@ -111,15 +111,27 @@ class ClientSession implements Session {
     this.#send({ type: 'failure', rank, host, status: exit.status, message });
   }
 
-  #settle(id: number, answer: protocol.Reply | OverlayError): void {
+  #settle(id: number, answer: Uint8Array | OverlayError): void {
     if (!this.#open.delete(id)) return;
-    if (!(answer instanceof OverlayError)) return this.#send(answer);
-    this.#send({ type: 'error', id, code: answer.code, message: answer.message, failed: answer.failed });
+    if (answer instanceof OverlayError) {
+      this.#send({ type: 'error', id, code: answer.code, message: answer.message, failed: answer.failed });
+    } else {
+      this.#connection.write(protocol.frameOf({ type: 'done', id, bytes: answer.length }), answer);
+    }
   }
 
   #send(reply: protocol.Reply): void {
     this.#connection.write(protocol.frameOf(reply));
   }
+}
+
+const packedOutcomes = new WeakMap<Outcome, Buffer>();
+
+function packed(outcome: Outcome): Buffer {
+  const bytes =
+    packedOutcomes.get(outcome) ?? Buffer.from(pack({ data: outcome.data, absent: outcome.absent }));
+  packedOutcomes.set(outcome, bytes);
+  return bytes;
 }
 
 /** Keeps users' names apart from those of the MPI libraries. */

@@ -50,7 +50,7 @@ export const UNSUPPORTED: ReadonlyMap<string, string> = new Map(
     'enable-recovery': 'use --on-failure continue',
     continuous: 'use --on-failure restart',
     personality: 'MPICH and Open MPI programs both run without it; see --mca',
-    pset: 'MPI Sessions are not served; use " : " to run several programs',
+    pset: 'MPI Sessions have only the standard process sets; use " : " to run several programs',
     'gpu-support': 'pass what the library needs with --mca or -x',
   }),
 );

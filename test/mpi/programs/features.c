@@ -18,9 +18,11 @@ static int universe(void) {
 }
 
 static int windows(void) {
-  int mine = rank, theirs = -1;
+  int *mine, theirs = -1;
   MPI_Win window;
-  if (MPI_Win_create(&mine, sizeof(int), sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &window)) return 0;
+  MPI_Alloc_mem(sizeof(int), MPI_INFO_NULL, &mine);
+  *mine = rank;
+  if (MPI_Win_create(mine, sizeof(int), sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &window)) return 0;
   MPI_Win_fence(0, window);
   MPI_Get(&theirs, 1, MPI_INT, (rank + 1) % size, 0, 1, MPI_INT, window);
   MPI_Win_fence(0, window);

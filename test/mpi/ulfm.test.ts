@@ -1,0 +1,59 @@
+// The ULFM example on real ssh hosts. scripts/accept/ulfm.sh repeats each fault.
+import { expect, test } from 'vitest';
+import { commandLine, EventFile } from '../support/launcher.ts';
+import { describeWith, needs } from '../support/needs.ts';
+import { useTestnet } from '../support/testnet.ts';
+import { OPEN_MPI_5, useCompiler } from './libraries.ts';
+
+const ROUNDS = Array.from({ length: Number(process.env.ULFM_ROUNDS ?? 1) }, (_, round) => round);
+const OPTIONS = `-H node1:2,node2:2,node3:2,node4:2 --radix 2 --with-ft ulfm --success any ${OPEN_MPI_5.options}`;
+const QUICK_KEEPALIVE = '--keepalive-time 1 --keepalive-interval 500ms --keepalive-probes 4';
+
+describeWith([needs.sshd, needs.openmpi5], 'the ULFM solver', () => {
+  const net = useTestnet(4);
+  const compile = useCompiler(OPEN_MPI_5);
+
+  /** `fault` gives the number of ranks that it kills. */
+  async function solveDespite(fault: (events: EventFile) => Promise<number>, options = '') {
+    const events = new EventFile();
+    const solver = await compile('examples/mpi/ulfm-solver.c');
+    const job = net.start(commandLine(`${OPTIONS} ${options} --events ${events.path}`, solver, '60', '20'));
+    // One rank is held while the fault is set, so that no machine is slow enough to let the solver finish first.
+    await job.printed(/^step 1 on 8 ranks/);
+    const { pid: held } = await events.first('rank-start', { rank: 4 });
+    process.kill(held, 'SIGSTOP');
+    const killed = await fault(events);
+    process.kill(held, 'SIGCONT');
+
+    const { status, stdout, stderr } = await job.finished;
+    expect(status, stdout + stderr).toBe(0);
+    expect(stdout).toMatch(new RegExp(`^sum 1018.000000, error \\S+, on ${8 - killed} ranks$`, 'm'));
+    expect(events.all('rank-exit').filter((exit) => exit.status === 0)).toHaveLength(8 - killed);
+    await net.untilClean();
+  }
+
+  test.each(ROUNDS)('outlives a killed rank (round %i)', (round) =>
+    solveDespite(async (events) => {
+      const victims = [0, 1, 2, 3, 5, 6, 7];
+      process.kill(
+        (await events.first('rank-start', { rank: victims[round % victims.length] })).pid,
+        'SIGKILL',
+      );
+      return 1;
+    }),
+  );
+
+  test.each(ROUNDS)('outlives a killed daemon in the middle of the tree (round %i)', (round) =>
+    solveDespite(async (events) => {
+      process.kill(await events.daemonPid(1 + (round % 2)), 'SIGKILL');
+      return 2;
+    }),
+  );
+
+  test.each(ROUNDS)('outlives a crashed host (round %i)', (round) =>
+    solveDespite(async () => {
+      await net.crash(['node2', 'node4', 'node1'][round % 3]!);
+      return 2;
+    }, QUICK_KEEPALIVE),
+  );
+});
