@@ -1,4 +1,5 @@
 import { messageOf } from '../lib/errors.ts';
+import type { JobService } from '../lib/job/service.ts';
 import type { Log } from '../lib/runtime.ts';
 import type { Closure } from '../lib/types.ts';
 import type { Daemon } from './daemon.ts';
@@ -18,11 +19,15 @@ export function becomeDaemonProcess(): void {
 /**
  * Runs jobs on a daemon that has its process to itself, until it closes and its ranks are gone.
  * SIGTERM or SIGINT is a preemption notice: the ranks get their grace time, and the daemon leaves.
- * `onReady` is called once it may be given a job.
+ * `onJobs` is called at once, so that it misses nothing that happens to them.
  */
-export async function serveUntilClosed(daemon: Daemon, log: Log, onReady?: () => void): Promise<Closure> {
+export async function serveUntilClosed(
+  daemon: Daemon,
+  log: Log,
+  onJobs: (jobs: JobService) => void,
+): Promise<Closure> {
   const jobs = attachJobs(daemon, { log, extensions: [mpiExtension(daemon, log)] });
-  void jobs.ready.then(onReady);
+  onJobs(jobs);
   let leaving = false;
   const leave = (signal: NodeJS.Signals): void => {
     // A second Ctrl-C does not wait; the watcher ends the ranks. Schedulers repeat SIGTERM without meaning that.

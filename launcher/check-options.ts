@@ -2,6 +2,7 @@ import { Readable, Writable } from 'node:stream';
 import { OverlayError } from '../lib/errors.ts';
 import { resolveSettings } from '../lib/options.ts';
 import * as is from './checks.ts';
+import { checkDvmOptions, DVM_CHECKS } from './dvm/options.ts';
 import { LaunchError } from './errors.ts';
 import type { LaunchOptions, OverlayOptions, ProgramOptions } from './options.ts';
 import { RECOVERY_CHECKS } from './recovery/options.ts';
@@ -50,6 +51,7 @@ const LAUNCH_CHECKS: is.Checks<LaunchOptions> = {
   ...PROGRAM_CHECKS,
   ...OVERLAY_CHECKS,
   ...RECOVERY_CHECKS,
+  ...DVM_CHECKS,
   programs: is.listOf(is.record),
   preloadFiles: is.listOf(is.word),
   signal: is.instanceOf(AbortSignal),
@@ -79,6 +81,7 @@ const LAUNCH_CHECKS: is.Checks<LaunchOptions> = {
 export function checkLaunchOptions(options: LaunchOptions): void {
   is.checkFields(options, LAUNCH_CHECKS, 'launch()');
   for (const program of options.programs ?? []) is.checkFields(program, PROGRAM_CHECKS, 'a program');
+  checkDvmOptions(options);
   if (options.programs && options.command) throw new LaunchError('give command or programs, not both');
   checkRecovery(options);
   const named = [options, ...(options.programs ?? [])].some(({ command }) => command?.length);

@@ -1,5 +1,5 @@
-import type { JobClient } from '../lib/job/client.ts';
-import type { HostReport } from '../lib/job/spec.ts';
+import type { JobHandle, JobListener } from '../lib/job/client.ts';
+import type { HostReport, JobSpec } from '../lib/job/spec.ts';
 import type { StartFailure } from './agents/index.ts';
 import type { Host } from './hosts/pool.ts';
 
@@ -7,7 +7,9 @@ export type HostStart = { readonly state: 'up'; readonly daemon: number } | Star
 
 /** The daemons that a job runs on. A launch knows them through this alone, whoever started them. */
 export interface Cluster {
-  readonly client: JobClient;
+  readonly client: { submit(spec: JobSpec, listener: JobListener): JobHandle };
+  /** On a DVM, the hosts that take ranks now. */
+  sharedHosts?(): Host[];
   /** Starts a daemon on each host that has no living one. Gives a promise for each host; none rejects. */
   up(hosts: readonly Host[], signal?: AbortSignal): Promise<HostStart>[];
   /** Asks a host that is up about its machine. Rejects with a LaunchError if it is lost first. */

@@ -1,3 +1,4 @@
+import type { DvmEvent } from '../daemon/dvm/protocol.ts';
 import { LaunchError, systemCause } from './errors.ts';
 import type { Emit, LaunchEvent } from './events.ts';
 import { type OpenedOutlet, openOutlet } from './stdio/outlets.ts';
@@ -6,7 +7,7 @@ import { type OpenedOutlet, openOutlet } from './stdio/outlets.ts';
 export const EVENT_LOG_VERSION = 1;
 
 /** One line of the log. `time` is in milliseconds since 1970. */
-export function formatEvent(event: LaunchEvent, time: number): string {
+export function formatEvent(event: LaunchEvent | DvmEvent, time: number): string {
   return `${JSON.stringify({ version: EVENT_LOG_VERSION, time, ...event })}\n`;
 }
 

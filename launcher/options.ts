@@ -1,6 +1,7 @@
 /** What `launch()` takes. Each option has a twin on the command line, named in its comment where it differs. */
 import type { Readable, Writable } from 'node:stream';
 import type { Keepalive, KeepaliveProfile } from '../lib/options.ts';
+import type { DvmOptions } from './dvm/options.ts';
 import type { RecoveryOptions } from './recovery/options.ts';
 
 export interface ProgramOptions {
@@ -98,6 +99,7 @@ export interface LaunchOptions
     PlacementOptions,
     OverlayOptions,
     StreamOptions,
+    DvmOptions,
     RecoveryOptions {
   /** Several programs in one job, in place of `command`. The program options beside it are their defaults. */
   readonly programs?: readonly ProgramOptions[] | undefined;

@@ -5,6 +5,9 @@ import type { JobHandle } from '../lib/job/client.ts';
 import { type JobEvent, type OutputChunk, STATUS } from '../lib/job/events.ts';
 import type { Policy } from '../lib/job/spec.ts';
 import type { Cluster } from './cluster.ts';
+import { DvmCluster } from './dvm/cluster.ts';
+import { withDetachedStreams } from './dvm/options.ts';
+import { sharingOf } from './dvm/sharing.ts';
 import { LaunchError } from './errors.ts';
 import { EventLog } from './event-log.ts';
 import { type Emit, type LaunchResult, resultWithoutJob } from './events.ts';
@@ -57,7 +60,7 @@ export class Run {
   #wantsSuspended = false;
 
   constructor(options: LaunchOptions, observer: RunObserver) {
-    this.#options = withTaskDefaults(options);
+    this.#options = withDetachedStreams(withTaskDefaults(options));
     this.#observer = observer;
     this.#policy = policyOf(options);
     this.#pastStartup = new Promise((resolve) => (this.#endStartup = resolve));
@@ -113,7 +116,9 @@ export class Run {
   async #conduct(): Promise<LaunchResult> {
     const options = this.#options;
     if (options.eventsFile !== undefined) this.#log = new EventLog(options.eventsFile, this.#emit);
-    const request = readRequest(options, process.env);
+    if (options.dvm !== undefined)
+      this.#cluster = await DvmCluster.open(options.dvm, this.#emit, this.#starting.signal);
+    const request = readRequest(options, process.env, this.#cluster?.sharedHosts?.());
     const recovery = await Recovery.plan(options, request, this.#emit);
     this.#recovery = recovery;
     if (options.doNotLaunch) {
@@ -131,10 +136,15 @@ export class Run {
     const output = new JobOutput(options, (error) => this.#interrupt(outputFailed(error), 'SIGTERM'));
     this.#output = output;
     const { cluster, started } = await this.#start(request, recovery);
-    this.#emit({ type: 'map', ranks: started.ranks });
+    const sharing =
+      cluster.sharedHosts &&
+      (await sharingOf({ options, request, started, tasks: this.#tasks?.left }, cluster));
+    // A DVM places the ranks when it is their turn.
+    if (!sharing) this.#emit({ type: 'map', ranks: started.ranks });
     this.#starting.signal.throwIfAborted();
     const mode = output.modeFor(this.#tasks?.total ?? started.ranks.length);
-    const job = cluster.client.submit(draft.specFor(started, mode, this.#tasks?.work()), {
+    const spec = { ...draft.specFor(started, mode, this.#tasks?.work()), ...(sharing && { sharing }) };
+    const job = cluster.client.submit(spec, {
       event: (event) => this.#onJobEvent(event),
       output: (chunks) => {
         for (const chunk of chunks) this.#observer.output(chunk);
@@ -154,7 +164,7 @@ export class Run {
     signal.throwIfAborted();
     const hosts = hostsOf(request);
     const options = { ...this.#options, launcher: request.source.launcher };
-    const cluster = await OneShotOverlay.open(hosts, options, this.#emit);
+    const cluster = this.#cluster ?? (await OneShotOverlay.open(hosts, options, this.#emit));
     this.#cluster = cluster;
     const limit = afterLimit(this.#policy.timeoutMs, 0, () =>
       this.#interrupt(TIMED_OUT_IN_STARTUP, 'SIGTERM'),

@@ -10,6 +10,8 @@ import { bindAll, hostsToAsk, type Machine, placeRanks, slotsOf, wantsBinding } 
 import { hostsOf, type PlacementRequest } from './plan/request.ts';
 
 export interface Started {
+  /** What the ranks were placed by. */
+  readonly request: PlacementRequest;
   readonly hosts: readonly JobHost[];
   readonly ranks: readonly MappedRank[];
 }
@@ -51,7 +53,7 @@ export class Startup {
         ? []
         : [{ name: host.name, daemon, slots, memoryBytes, preemptible: host.preemptible }];
     });
-    return { hosts, ranks: wantsBinding(request) ? bindAll(request, ranks, this.#machines) : ranks };
+    return { request, hosts, ranks: wantsBinding(request) ? bindAll(request, ranks, this.#machines) : ranks };
   }
 
   #needed(): Host[] {

@@ -12,6 +12,7 @@ import * as esbuild from 'esbuild';
 const LAUNCHED_DAEMONS = {
   daemon: 'daemon/launched/main.ts',
   'logging-daemon': 'daemon/launched/logging-main.ts',
+  'dvm-daemon': 'daemon/dvm/main.ts',
 };
 
 const BUNDLING = {
@@ -42,8 +43,8 @@ function commandSources() {
 async function bundleCommand(source) {
   const outfile = `dist/bin/${basename(source, '.ts')}.cjs`;
   const js = `'use strict';const importMetaUrl=require('node:url').pathToFileURL(__filename).href;`;
-  // Few runs need these two, and a command would have to parse them at every start.
-  const external = [...BUNDLING.external, 'yargs', 'pino'];
+  // Few runs need these, and a command would have to parse them at every start.
+  const external = [...BUNDLING.external, 'yargs', 'pino', 'prom-client'];
   await esbuild.build({ ...BUNDLING, external, entryPoints: [source], outfile, banner: { js } });
   chmodSync(outfile, 0o755);
 }

@@ -1,6 +1,7 @@
 // The daemon that a launcher starts. It runs from memory: see launcher/agents/boot.ts.
 import { writeSync } from 'node:fs';
 import { messageOf } from '../../lib/errors.ts';
+import type { JobService } from '../../lib/job/service.ts';
 import type { Log } from '../../lib/runtime.ts';
 import { Daemon, ROUTES } from '../daemon.ts';
 import { SILENT_LOG } from '../runtime.ts';
@@ -26,10 +27,15 @@ function restoreHeldVariables(): void {
   }
 }
 
-async function join(order: LaunchOrder, logger: Log): Promise<Daemon> {
+export function rankOf(order: LaunchOrder): number {
   const node = process.env.SLURMD_NODENAME ?? '';
   const rank = typeof order.rank === 'number' ? order.rank : order.rank[node];
   if (rank === undefined) throw new Error(`no daemon was asked for on the node "${node}"`);
+  return rank;
+}
+
+export async function joinAsOrdered(order: LaunchOrder, logger: Log): Promise<Daemon> {
+  const rank = rankOf(order);
   const { secret, contacts, listen, joinTimeoutMs: timeoutMs } = order;
   const common = { secret, rank, listen, timeoutMs, logger };
   if (order.launcherHosts === undefined) return Daemon.join({ ...common, contacts, advertise: '127.0.0.1' });
@@ -38,20 +44,35 @@ async function join(order: LaunchOrder, logger: Log): Promise<Daemon> {
   return Daemon.join(options);
 }
 
-export async function main(order: LaunchOrder, log: Log = SILENT_LOG): Promise<void> {
+export function main(order: LaunchOrder, log: Log = SILENT_LOG): Promise<void> {
+  return live(async () => ({ daemon: await joinAsOrdered(order, log), log }));
+}
+
+interface Born {
+  readonly daemon: Daemon;
+  readonly log: Log;
+  readonly extend?: (jobs: JobService) => void;
+}
+
+/** The life of the process, of which the launcher is told the start. */
+export async function live(start: () => Promise<Born>): Promise<void> {
   process.title = 'radixd';
   becomeDaemonProcess();
   restoreHeldVariables();
-  let daemon: Daemon;
+  let born: Born;
   try {
-    daemon = await join(order, log);
+    born = await start();
   } catch (error) {
     report('failed', `its daemon cannot join: ${messageOf(error)}`);
     return exitSoon(1);
   }
-  const { reason, error } = await serveUntilClosed(daemon, log, () => {
-    // The launcher has given up on this daemon, and may want its rank for another.
-    if (!report('up', String(process.pid))) void daemon.close();
+  const { daemon, log, extend } = born;
+  const { reason, error } = await serveUntilClosed(daemon, log, (jobs) => {
+    extend?.(jobs);
+    void jobs.ready.then(() => {
+      // The launcher has given up on this daemon, and may want its rank for another.
+      if (!report('up', `${process.pid} ${daemon.address}`)) void daemon.close();
+    });
   });
   // Any other end is either no fault or one that the launcher sees for itself.
   if (reason === 'error') process.stderr.write(`radixd: ${error?.stack}\n`);

@@ -1,6 +1,9 @@
 // What a launcher and the daemons that it starts say to each other, outside the overlay. Both are always of
 // one build, because the launcher sends the daemon along.
 
+import type { OverlayOptions } from '../../lib/options.ts';
+import type { HostOrder } from '../dvm/server.ts';
+
 /** Arrives on standard input, with the daemon's code. */
 export interface LaunchOrder {
   readonly secret: string;
@@ -11,14 +14,24 @@ export interface LaunchOrder {
   /** The addresses of the launcher's machine. Absent for a daemon on that machine. */
   readonly launcherHosts?: readonly string[] | undefined;
   readonly joinTimeoutMs: number;
-  readonly logLevel?: string | undefined;
+  readonly logLevel?: 'debug' | 'info' | 'warn' | 'error' | undefined;
+  readonly dvm?: DvmOrder | undefined;
+}
+
+/** For a daemon that outlives its launcher. */
+export interface DvmOrder {
+  /** By rank. */
+  readonly hosts: Readonly<Record<number, HostOrder>>;
+  readonly logDirectory: string | undefined;
+  /** For the first daemon, which joins nobody. */
+  readonly founds?: OverlayOptions;
 }
 
 /**
  * A report is `<mark> <state> <text>` on standard output. It may follow anything that a login script printed.
  * - `started`: the host's shell runs the boot script. The text is the node's name under srun.
  * - `no-node`: it follows a line for each Node that would not do.
- * - `up`: the text is the daemon's pid.
+ * - `up`: the text is the daemon's pid and address.
  * - `failed`: the text says why.
  */
 export const REPORT_MARK = '@radixd-report';

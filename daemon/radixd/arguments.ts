@@ -1,16 +1,25 @@
 import { createRequire } from 'node:module';
+import { hostname } from 'node:os';
 import yargs from 'yargs';
 import { durationMs } from '../../lib/duration.ts';
 import { KEEPALIVE_PROFILES, type KeepaliveProfile } from '../../lib/options.ts';
+import type { LogOptions } from '../dvm/log.ts';
+import type { HostOrder } from '../dvm/server.ts';
 import type { DaemonJoinOptions, DaemonStartOptions } from '../options.ts';
 
-export type Invocation = { readonly secretFile: string; readonly logLevel: string } & (
+export type Invocation = {
+  readonly secretFile: string;
+  readonly logLevel: LogOptions['level'];
+  readonly host: HostOrder;
+  readonly contactFile: string | undefined;
+} & (
   | { readonly role: 'found'; readonly options: DaemonStartOptions }
   | { readonly role: 'join'; readonly options: Omit<DaemonJoinOptions, 'secret'> }
 );
 
 const FOUNDING = 'Founding an overlay (these hold for all who join):';
 const JOINING = 'Joining one:';
+const SERVING = 'As a host of a DVM:';
 
 const EXAMPLES = `Examples:
   (umask 077; head -c 32 /dev/urandom | base64 > secret)
@@ -56,6 +65,14 @@ const OPTIONS = {
     choices: ['debug', 'info', 'warn', 'error', 'silent'],
     default: 'info',
   },
+  dvm: { ...TEXT, group: SERVING, describe: 'Keep a contact file here, for radixrun --dvm and radixctl' },
+  name: { ...TEXT, group: SERVING, describe: "The host's name in jobs (this machine's)" },
+  slots: {
+    ...TEXT,
+    group: SERVING,
+    coerce: count('slots'),
+    describe: 'Ranks that run here at once (one a core)',
+  },
   join: { ...TEXT, group: JOINING, array: true, describe: 'HOST:PORT of members, separated by commas' },
   rank: { ...FOR_JOINER, coerce: count('rank'), describe: 'An absent rank to take (the next new one)' },
   'join-timeout': { ...FOR_JOINER, coerce: duration('join-timeout'), describe: 'How long to try (30s)' },
@@ -92,7 +109,15 @@ export function parseArguments(args: readonly string[]): Invocation {
     if (name !== 'join' && name !== '_') once(name, value as string);
   }
   const { listen, advertise, join, rank, radix, size, strategy, survivors } = parsed;
-  const common = { secretFile: parsed['secret-file'], logLevel: parsed['log-level'] };
+  const { name = hostname(), slots, dvm: contactFile } = parsed;
+  if (!/^[\p{L}\p{N}_][\p{L}\p{N}_.+%-]*$/u.test(name))
+    throw new Error(`--name must be a host name, not "${name}"`);
+  const common = {
+    secretFile: parsed['secret-file'],
+    logLevel: parsed['log-level'],
+    host: { name, slots },
+    contactFile,
+  };
   if (join !== undefined) {
     const contacts = join.flatMap((list) => list.split(/[\s,]+/)).filter((contact) => contact !== '');
     const options = { listen, advertise, contacts, rank, timeoutMs: parsed['join-timeout'] };

@@ -1,10 +1,12 @@
 import { messageOf, OverlayError } from '../../lib/errors.ts';
-import type { Log } from '../../lib/runtime.ts';
 import { Daemon } from '../daemon.ts';
+import { DaemonLog } from '../dvm/log.ts';
+import { DvmServer } from '../dvm/server.ts';
 import { standardErrorLogger } from '../logger.ts';
 import { readSecretFile } from '../secret-file.ts';
 import { becomeDaemonProcess, exitSoon, serveUntilClosed } from '../serve.ts';
 import { type Invocation, parseArguments } from './arguments.ts';
+import { checkContactPath, keepContactFile } from './contact.ts';
 
 const FAILED = 1;
 /** Starting again cannot help, so a service manager should not. */
@@ -15,16 +17,23 @@ function refuse(error: unknown): void {
   exitSoon(MISTAKE);
 }
 
-async function serve(invocation: Invocation, logger: Log): Promise<number> {
+async function serve(invocation: Invocation, logger: DaemonLog): Promise<number> {
+  const { host, contactFile } = invocation;
+  if (contactFile !== undefined) checkContactPath(contactFile);
   const secret = readSecretFile(invocation.secretFile);
   const daemon =
     invocation.role === 'join'
       ? await Daemon.join({ ...invocation.options, secret, logger })
       : await Daemon.start({ ...invocation.options, secret, logger });
-  const served = serveUntilClosed(daemon, logger);
+  let server: DvmServer | undefined;
+  const served = serveUntilClosed(daemon, logger, (jobs) => {
+    const site = { daemon, jobs, log: logger };
+    server = new DvmServer(site, host);
+    if (contactFile !== undefined) keepContactFile(contactFile, site);
+  });
   const { rank, incarnation, address } = daemon;
   logger.info({ rank, incarnation, address }, 'ready');
-  const { reason, error } = await served;
+  const { reason, error } = await served.finally(() => daemon.close()).finally(() => server?.hangUp());
   logger[error ? 'error' : 'info']({ reason, code: error?.code, detail: error?.message }, 'stopped');
   return reason === 'closed' ? 0 : FAILED;
 }
@@ -37,7 +46,11 @@ export async function main(args: readonly string[]): Promise<void> {
     return refuse(error);
   }
   becomeDaemonProcess();
-  const logger = standardErrorLogger(invocation.logLevel);
+  const level = invocation.logLevel;
+  const logger = new DaemonLog({
+    level: level === 'silent' ? 'info' : level,
+    also: standardErrorLogger(level),
+  });
   try {
     exitSoon(await serve(invocation, logger));
   } catch (error) {

@@ -74,7 +74,7 @@ function bundle(name: string): Buffer {
 
 /** What `LOADER` reads. The large parts are shared between all hosts. */
 export function loaderInput(order: LaunchOrder): (string | Buffer)[] {
-  const name = order.logLevel === undefined ? 'daemon' : 'logging-daemon';
+  const name = order.dvm ? 'dvm-daemon' : order.logLevel === undefined ? 'daemon' : 'logging-daemon';
   const source = bundle(`${name}.js`);
   const compiled = bundle(`${name}.v8`);
   return [

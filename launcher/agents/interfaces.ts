@@ -23,7 +23,10 @@ function matcher(pattern: string): (address: MachineAddress) => boolean {
 
 /** This machine's addresses that hosts may try, the likeliest first. */
 export function launcherHosts(
-  { includeInterfaces = [], excludeInterfaces = [] }: Partial<StarterOptions>,
+  {
+    includeInterfaces = [],
+    excludeInterfaces = [],
+  }: Pick<StarterOptions, 'includeInterfaces' | 'excludeInterfaces'>,
   addresses: readonly MachineAddress[] = machineAddresses(),
 ): string[] {
   const included = includeInterfaces.map(matcher);

@@ -116,12 +116,11 @@ class Starter implements DaemonStarter {
     for (const carrier of this.#carriers.keys()) this.#endIfUnwanted(carrier);
   }
 
-  #enqueue(startups: readonly Startup[], { secret, contacts }: Rendezvous): void {
+  #enqueue(startups: readonly Startup[], rendezvous: Rendezvous): void {
     const order: CommonOrder = {
-      secret,
-      contacts,
+      ...rendezvous,
       listen: this.listenOptions.listen,
-      launcherHosts: this.#remote?.launcherHosts,
+      launcherHosts: rendezvous.launcherHosts ?? this.#remote?.launcherHosts,
       // A little less, so that the daemon's own account of a failed join usually comes first.
       joinTimeoutMs: this.#timeoutMs === 0 ? 2 ** 31 - 1 : Math.ceil(this.#timeoutMs * 0.8),
       logLevel: this.#options.logLevel,

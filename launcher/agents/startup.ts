@@ -64,7 +64,7 @@ export class Startup {
       case 'failed':
         return this.fail('other', report.text);
       case 'up':
-        return this.#succeed(Number(report.text));
+        return this.#succeed(report.text);
       case undefined:
     }
   }
@@ -82,11 +82,12 @@ export class Startup {
     this.#settle('dropped', { state: 'failed', kind, message, output });
   }
 
-  #succeed(pid: number): void {
+  #succeed(report: string): void {
+    const [pid, address = ''] = report.split(' ');
     // What the daemon logged while it joined is mixed with what the login printed.
     const logged = this.output.split('\n').filter((line) => line.startsWith('{"level":'));
     this.output = '';
-    this.#settle('up', { state: 'up', pid });
+    this.#settle('up', { state: 'up', pid: Number(pid), address });
     for (const line of logged) this.hear(line);
   }
 

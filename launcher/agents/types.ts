@@ -1,3 +1,5 @@
+import type { DvmOrder } from '../../daemon/launched/protocol.ts';
+
 /** Where a daemon is to run. */
 export interface Target {
   /** The name that ssh or Slurm knows, and that ranks see as `RADIXRUN_HOST`. An IPv6 address has no brackets. */
@@ -20,6 +22,9 @@ export interface Rendezvous {
   readonly secret: string;
   /** Members' addresses, as `Daemon.address` gives them. A loopback address stands for this machine. */
   readonly contacts: readonly string[];
+  /** The addresses of the machine that loopback stands for, if that is not this one. */
+  readonly launcherHosts?: readonly string[] | undefined;
+  readonly dvm?: DvmOrder;
 }
 
 /**
@@ -40,7 +45,8 @@ export interface StartFailure {
 }
 
 /** `up` means that the daemon has joined the overlay and serves jobs. */
-export type StartResult = { readonly state: 'up'; readonly pid: number } | StartFailure;
+export type StartResult =
+  { readonly state: 'up'; readonly pid: number; readonly address: string } | StartFailure;
 
 export interface StarterOptions {
   /** No host is or will be remote, so the daemons listen on loopback only. */

@@ -1,4 +1,6 @@
 /** Reads `[options] program [args…] [: [options] program [args…]]…` into the options of `launch()`. */
+import { DVM_FLAGS } from '../dvm/flags.ts';
+import { OVERLAY_FLAG_OF } from '../dvm/options.ts';
 import { LaunchError } from '../errors.ts';
 import type { LaunchOptions, ProgramOptions } from '../options.ts';
 import { RECOVERY_FLAGS } from '../recovery/flags.ts';
@@ -23,6 +25,7 @@ export const RADIXRUN_FLAGS: readonly OptionGroup<Draft>[] = [
   RANK_FLAGS,
   OUTPUT_FLAGS,
   ...RECOVERY_FLAGS,
+  DVM_FLAGS,
   REACH_FLAGS,
   OVERLAY_FLAGS,
   MCA_FLAGS,
@@ -43,6 +46,7 @@ export const RADIXRUN_FLAGS: readonly OptionGroup<Draft>[] = [
 export function parseCommandLine(words: readonly string[], env: NodeJS.ProcessEnv): CommandLine {
   const draft = newDraft();
   applyMcaEnvironment(draft, env);
+  const ambient = { ...draft.defaults };
   const programs: ProgramOptions[] = [];
   const placement = new Map<Option<Draft>, string>();
   for (let rest = words, more = true; more && !draft.shows; ) {
@@ -60,7 +64,15 @@ export function parseCommandLine(words: readonly string[], env: NodeJS.ProcessEn
     programs.push({ ...draft.program, command });
     rest = scan.rest.slice(colon + 1);
   }
+  if (draft.options.dvm !== undefined) dropOverlayDefaults(draft, ambient);
   return { ...draft, options: optionsOf(draft, programs) };
+}
+
+/** What the environment says of overlays is meant for radixctl start, and no mistake in a job on a DVM. */
+function dropOverlayDefaults({ defaults }: Draft, ambient: LaunchOptions): void {
+  for (const name of Object.keys(OVERLAY_FLAG_OF) as (keyof typeof OVERLAY_FLAG_OF)[]) {
+    if (defaults[name] === ambient[name]) delete defaults[name];
+  }
 }
 
 function checkPlacement(

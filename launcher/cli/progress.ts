@@ -10,12 +10,14 @@ const NAMED_HOSTS = 6;
 /** On a terminal, one line that says which hosts a slow launch waits for. */
 export class LaunchProgress {
   readonly #outlet: Outlet;
+  readonly #command: string;
   readonly #waiting = new Set<string>();
   readonly #since = performance.now();
   readonly #timer: NodeJS.Timeout | undefined;
   #up = 0;
 
-  constructor(outlet: Outlet) {
+  constructor(outlet: Outlet, command = 'radixrun') {
+    this.#command = command;
     this.#outlet = outlet;
     const canRedraw = outlet.isTerminal && process.env.TERM !== 'dumb';
     this.#timer = canRedraw ? setInterval(() => this.#draw(), REDRAW_MS).unref() : undefined;
@@ -38,7 +40,7 @@ export class LaunchProgress {
     const more = this.#waiting.size > NAMED_HOSTS ? ` and ${this.#waiting.size - NAMED_HOSTS} more` : '';
     const count = `${this.#up} of ${this.#up + this.#waiting.size} hosts up`;
     this.#outlet.showStatus(
-      `radixrun: ${count} after ${Math.floor(elapsedMs / 1000)} s, waiting for ${names}${more}`,
+      `${this.#command}: ${count} after ${Math.floor(elapsedMs / 1000)} s, waiting for ${names}${more}`,
     );
   }
 }

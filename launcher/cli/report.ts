@@ -1,6 +1,6 @@
 /** What the command says about a job. All of it goes to standard error, but for the map of --do-not-launch. */
 import type { LossCause } from '../../lib/job/events.ts';
-import { numbered } from '../../lib/job/words.ts';
+import { counted, numbered } from '../../lib/job/words.ts';
 import type { LaunchEvent, MappedRank } from '../events.ts';
 import { nounOf } from '../recovery/policy.ts';
 import { recoveryNews } from '../recovery/report.ts';
@@ -23,7 +23,12 @@ export function say(message: string): void {
 }
 
 export function report(event: LaunchEvent, line: CommandLine): void {
+  if (event.type === 'job-end' && event.outcome === 'detached') {
+    return print('stdout', `${line.json ? JSON.stringify({ job: event.job }) : event.job}\n`);
+  }
   switch (event.type) {
+    case 'job-queued':
+      return standardOutlets().stderr.isTerminal ? say(queueLine(event)) : undefined;
     case 'host-lost':
       return say(lossLine(event, nounOf(line.options)));
     case 'warning':
@@ -41,6 +46,10 @@ export function report(event: LaunchEvent, line: CommandLine): void {
     default:
       return undefined;
   }
+}
+
+function queueLine({ job, ahead }: Extract<LaunchEvent, { type: 'job-queued' }>): string {
+  return `job ${job} waits for slots${ahead === 0 ? '' : `, behind ${counted(ahead, 'other job')}`}`;
 }
 
 function lossLine(

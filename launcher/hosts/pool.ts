@@ -21,7 +21,9 @@ export interface Pool {
   readonly sequence: readonly string[];
 }
 
-type PoolOptions = Pick<LaunchOptions, 'localHosts' | 'exclude' | 'ignoreAllocation' | 'launcher'>;
+type PoolOptions = Pick<LaunchOptions, 'localHosts' | 'exclude' | 'ignoreAllocation' | 'launcher'> & {
+  readonly dvmHosts?: readonly HostEntry[] | undefined;
+};
 
 /** Where the hosts of all of a job's programs come from. */
 export class HostSource {
@@ -35,6 +37,16 @@ export class HostSource {
     const { localHosts, exclude, ignoreAllocation, launcher } = options;
     this.#excluded = new Set(within('--exclude', () => listed(exclude) ?? []).map(({ name }) => name));
     this.#excludesThisMachine = excludesThisMachine;
+    if (options.dvmHosts) {
+      if (options.dvmHosts.length === 0)
+        throw new LaunchError('the DVM has no host that is up: see radixctl grow');
+      this.#given = {
+        entries: options.dvmHosts,
+        origin: "the DVM's hosts that are up (see radixctl status)",
+      };
+      this.launcher = 'ssh';
+      return;
+    }
     if (localHosts !== undefined) {
       this.#given = { entries: localEntries(String(localHosts)), origin: 'those of --local-hosts' };
       this.launcher = 'local';

@@ -1,7 +1,7 @@
 /** Gives each rank its host and CPUs, from the request and from what the hosts say about their machines. */
 import { bindRanks, capacityOf, countObjects, cpusOfCores } from '../../lib/job/binding.ts';
 import { JOB_LIMITS } from '../../lib/job/limits.ts';
-import { type Layout, PlacementError, place } from '../../lib/job/placement.ts';
+import { type Layout, PlacementError, place, type ProgramRequest } from '../../lib/job/placement.ts';
 import type { HostReport } from '../../lib/job/spec.ts';
 import { LaunchError } from '../errors.ts';
 import type { MappedRank } from '../events.ts';
@@ -18,11 +18,16 @@ export function hostsToAsk(request: PlacementRequest): Host[] {
   const { mapping, programs } = request;
   if (request.memoryBytes > 0) return hostsOf(request);
   if (mapping.layout === 'seq' || mapping.layout === 'rankfile') return [];
-  const asksAll = limitsSlotsToCpus(mapping) || (mapping.pattern?.per ?? 'host') !== 'host';
+  const asksAll = dependsOnCpus(mapping);
   // Every host takes at least one rank, so n ranks never reach past n hosts.
   const reach = programs.reduce((sum, { count }) => sum + (count ?? Infinity), 0);
   const pools = request.pools.map((pool) => ({ ...pool, hosts: pool.hosts.slice(0, reach) }));
   return hostsOf({ pools }).filter((host) => asksAll || host.slots === undefined);
+}
+
+/** Whether a host's CPUs decide how many ranks it gets, whatever its slots. */
+export function dependsOnCpus(mapping: Mapping): boolean {
+  return limitsSlotsToCpus(mapping) || (mapping.pattern?.per ?? 'host') !== 'host';
 }
 
 export function wantsBinding({ mapping, rankfile }: PlacementRequest): boolean {
@@ -39,13 +44,17 @@ export function slotsOf(host: Host, mapping: Mapping, machine: Machine | undefin
   return Math.min(slots, Math.max(1, capacityOf(machine, mapping.binding)));
 }
 
-export function placeRanks(request: PlacementRequest, machines: Machines): MappedRank[] {
-  const { rankBy, oversubscribe } = request.mapping;
-  const programs = request.programs.map((program) => ({
+export function programRequests(request: PlacementRequest, machines: Machines): ProgramRequest[] {
+  return request.programs.map((program) => ({
     count: program.count,
     pool: program.pool,
     layout: layoutOf(program, request, machines),
   }));
+}
+
+export function placeRanks(request: PlacementRequest, machines: Machines): MappedRank[] {
+  const { rankBy, oversubscribe } = request.mapping;
+  const programs = programRequests(request, machines);
   const policy = { rankBy, oversubscribe, maxRanks: JOB_LIMITS.maxRanks };
   const prefix =
     request.memoryBytes > 0 ? 'with --mem, a host has only the slots that fit in its memory; ' : '';

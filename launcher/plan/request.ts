@@ -25,9 +25,13 @@ export interface ProgramPlacement {
   readonly pool: number;
 }
 
-export function readRequest(options: LaunchOptions, env: NodeJS.ProcessEnv): PlacementRequest {
+export function readRequest(
+  options: LaunchOptions,
+  env: NodeJS.ProcessEnv,
+  dvmHosts?: readonly Host[],
+): PlacementRequest {
   const mapping = parseMapping(options);
-  const source = new HostSource(options, env, mapping.excludesThisMachine);
+  const source = new HostSource({ ...options, dvmHosts }, env, mapping.excludesThisMachine);
   const given = programsOf(options);
   const isListed = mapping.layout === 'seq' || mapping.layout === 'rankfile';
   if (given.some(({ ranksPerHost }) => ranksPerHost !== undefined) && (isListed || mapping.pattern)) {

@@ -1,5 +1,6 @@
 import type { JobHandle } from '../../lib/job/client.ts';
 import type { Cluster } from '../cluster.ts';
+import { takesAnyHost } from '../dvm/sharing.ts';
 import { LaunchError } from '../errors.ts';
 import type { Emit, LaunchEvent } from '../events.ts';
 import type { Host } from '../hosts/pool.ts';
@@ -9,8 +10,9 @@ import type { Started } from '../start.ts';
 import { Chaos, type ChaosPlan, parseChaos } from './chaos.ts';
 import { pickHosts, sparesOf, withHosts } from './hosts/first-choice.ts';
 import { Listing } from './hosts/listing.ts';
+import { Offers } from './hosts/offers.ts';
 import { Preference } from './hosts/preference.ts';
-import { Replacements } from './hosts/replacements.ts';
+import { Replacements, type Search } from './hosts/replacements.ts';
 import { loadSelector } from './hosts/selector.ts';
 import { Sizing } from './hosts/sizing.ts';
 import { nounOf } from './policy.ts';
@@ -32,7 +34,7 @@ export class Recovery {
   readonly #failedEarly = new Set<string>();
   #failedDaemons: readonly number[] = [];
   #listing: Listing | undefined;
-  #replacements: Replacements | undefined;
+  #replacements: Pick<Replacements, 'failed' | 'want' | 'close'> | undefined;
   #chaos: Chaos | undefined;
 
   private constructor(options: LaunchOptions, request: PlacementRequest, preference: Preference, emit: Emit) {
@@ -72,7 +74,7 @@ export class Recovery {
     const listing = new Listing(this.#options, this.#hosts, warn);
     const sizing = new Sizing(this.request, started);
     this.#listing = listing;
-    this.#replacements = new Replacements({
+    const search: Search = {
       cluster,
       warn,
       preference: this.#preference,
@@ -80,7 +82,10 @@ export class Recovery {
       listed: () => listing.read().map((host) => sizing.resize(host)),
       measure: (host, daemon) => sizing.measure(cluster, host, daemon),
       offer: (hosts) => job.offerHosts(hosts),
-    });
+    };
+    this.#replacements = cluster.sharedHosts
+      ? new Offers({ ...search, listed: () => this.#sharedHosts(cluster) })
+      : new Replacements(search);
     for (const name of this.#failedEarly) this.#replacements.failed(name);
     const used = new Set(started.ranks.map(({ host }) => host));
     for (const host of hostsOf(this.request).toReversed())
@@ -128,6 +133,12 @@ export class Recovery {
     this.#closing.abort();
     this.#replacements?.close();
     this.#chaos?.close();
+  }
+
+  #sharedHosts(cluster: Cluster): Host[] {
+    const names = new Set(this.#hosts.map(({ name }) => name));
+    const takesAny = takesAnyHost(this.#options, this.request);
+    return (cluster.sharedHosts?.() ?? []).filter(({ name }) => takesAny || names.has(name));
   }
 
   #failed(name: string): void {

@@ -1,18 +1,18 @@
 import type { JobEvent, JobResult, OutputChunk } from './events.ts';
 import type { HostReport, JobHost, JobSpec } from './spec.ts';
 
-/** Runs jobs on an overlay, from inside one of its daemons or over a socket to one. */
+/** Runs jobs on an overlay, from inside one of its daemons. */
 export interface JobClient {
   /**
    * Throws BAD_ARGUMENT or TOO_LARGE for a spec that cannot run. `token` is a unique name for the job, by which
    * another client can attach to it. Submitting a token that is known only attaches.
    */
-  submit(spec: JobSpec, listener: JobListener, token?: string): JobHandle;
+  submit(spec: JobSpec, listener: JobListener, token?: string): LocalJobHandle;
   /**
    * Takes a job over from its last client, on whichever daemon that was, with all output that it had not
    * confirmed. For a job that ended lately, only the result comes. Otherwise that rejects with BAD_ARGUMENT.
    */
-  attach(token: string, listener: JobListener): JobHandle;
+  attach(token: string, listener: JobListener): LocalJobHandle;
   /** Asks a daemon about its machine. Rejects with PEER_FAILED if it dies first. */
   describe(daemon: number): Promise<HostReport>;
 }
@@ -38,8 +38,7 @@ export interface JobHandle {
    */
   writeStdin(bytes: Uint8Array): Promise<boolean>;
   endStdin(): void;
-  /** After `attach`, and before all else: the input that is written next begins at this offset. */
-  resumeStdin(offset: number): void;
+
   /** Sends a signal such as `SIGUSR1` to the process group of one rank, or of all. */
   signal(name: string, rank?: number): void;
   /**
@@ -56,6 +55,11 @@ export interface JobHandle {
   offerHosts(hosts: readonly JobHost[]): void;
   /** Makes a daemon kill itself with SIGKILL, for rehearsing recovery. */
   crashDaemon(daemon: number): void;
+}
+
+export interface LocalJobHandle extends JobHandle {
+  /** For a client that takes a job over, before all else: the input that it writes next begins at this offset. */
+  resumeStdin(offset: number): void;
 }
 
 export interface Cancellation {

@@ -29,8 +29,8 @@ export function commandOf({ programs, work }: JobSpec): string {
   if (work.kind === 'tasks') return '(task list)';
   const line = programs.map(({ argv }) => argv.join(' ')).join(' : ');
   const most = JOB_LIMITS.keptCommandCharacters;
-  // Joined anew, because a slice would keep the whole line in memory.
-  return line.length > most ? [...Array.from(line.slice(0, most - 1)), '…'].join('') : line;
+  // Copied, because a slice would keep the whole line in memory.
+  return line.length > most ? Buffer.from(`${line.slice(0, most - 1)}…`).toString() : line;
 }
 
 export function describeFailure({ exit, host, ranks }: Failure, noun: 'rank' | 'task'): string {

@@ -1,6 +1,6 @@
 import { OverlayError } from '../../errors.ts';
 import { checkSpec } from '../check.ts';
-import type { JobClient, JobHandle, JobListener } from '../client.ts';
+import type { JobClient, LocalJobHandle, JobListener } from '../client.ts';
 import type { Effect } from '../controller/inputs.ts';
 import type { ControllerState, Life } from '../controller/state.ts';
 import { sameLife } from '../controller/state.ts';
@@ -32,13 +32,13 @@ export class Clients implements JobClient {
     this.#context = context;
   }
 
-  submit(spec: JobSpec, listener: JobListener, token?: string): JobHandle {
+  submit(spec: JobSpec, listener: JobListener, token?: string): LocalJobHandle {
     checkSpec(spec);
     const { daemon, incarnation } = lifeOf(this.#context.overlay);
     return this.#attach(token ?? `${daemon}.${incarnation}.${this.#submitted++}`, listener, spec);
   }
 
-  attach(token: string, listener: JobListener): JobHandle {
+  attach(token: string, listener: JobListener): LocalJobHandle {
     return this.#attach(token, listener, null);
   }
 
@@ -103,7 +103,7 @@ export class Clients implements JobClient {
     for (const { reject } of this.#inquiries.splice(0)) reject(this.#closed);
   }
 
-  #attach(token: string, listener: JobListener, spec: JobSpec | null): JobHandle {
+  #attach(token: string, listener: JobListener, spec: JobSpec | null): LocalJobHandle {
     if (this.#closed) throw this.#closed;
     const { overlay, outbox } = this.#context;
     const submission = new Submission(this.#context, listener);

@@ -1,5 +1,5 @@
 import { OverlayError } from '../../errors.ts';
-import type { Cancellation, JobHandle, JobListener } from '../client.ts';
+import type { Cancellation, LocalJobHandle, JobListener } from '../client.ts';
 import type { JobInput, LivingHost } from '../controller/inputs.ts';
 import type { Job, Life } from '../controller/state.ts';
 import type { JobEvent, JobResult } from '../events.ts';
@@ -25,7 +25,7 @@ export function withIncarnations({ member }: Overlay, hosts: readonly JobHost[])
 }
 
 /** The client's end of one job. */
-export class Submission implements JobHandle {
+export class Submission implements LocalJobHandle {
   readonly result: Promise<JobResult>;
   readonly #context: Submitting;
   readonly #listener: JobListener;
@@ -92,8 +92,8 @@ export class Submission implements JobHandle {
     this.#command({ type: 'suspend', suspended: false });
   }
 
-  cancel({ status, signal }: Cancellation): void {
-    this.#command({ type: 'cancel', status, signal });
+  cancel(cancellation: Cancellation): void {
+    this.#command({ type: 'cancel', ...cancellation });
   }
 
   discardOutput(): void {

@@ -52,7 +52,8 @@ function refusalOf(
   if (state.stopping) return 'the DVM is stopping';
   if (!fit(spec, sharing, hosts, new Map())) {
     const slots = [...hosts.values()].reduce((sum, host) => sum + host.slots, 0);
-    return `the job does not fit on what is left of the DVM: ${counted(slots, 'slot')} on ${counted(hosts.size, 'host')}`;
+    const verdict = queue === 'new' ? 'can never fit on' : 'no longer fits on';
+    return `the job ${verdict} the DVM, which has ${counted(slots, 'slot')} on ${counted(hosts.size, 'host')}`;
   }
   if (queue !== 'new') return undefined;
   if (ahead >= JOB_LIMITS.maxQueuedJobs) return `the DVM's queue is full, with ${ahead} jobs`;

@@ -1,0 +1,45 @@
+import type { OutputChunk } from '../../lib/job/events.ts';
+import { JOB_LIMITS } from '../../lib/job/limits.ts';
+import { Queue } from '../../lib/queue.ts';
+import { DVM_LIMITS } from './limits.ts';
+
+const NEWLINE = 0x0a;
+
+/** The latest output of one job. What it drops, it drops in whole lines, and counts. */
+export class Backlog {
+  /** Output went to another daemon before this one. */
+  readonly lacksStart: boolean;
+  droppedBytes = 0;
+  /** Its bytes, and some more for each chunk. */
+  cost = 0;
+  readonly #maxCost: number;
+  readonly #chunks = new Queue<{ chunk: OutputChunk }>();
+
+  constructor(lacksStart: boolean, maxCost: number = DVM_LIMITS.backlogBytes) {
+    this.lacksStart = lacksStart;
+    this.#maxCost = maxCost;
+  }
+
+  get chunks(): OutputChunk[] {
+    return Array.from(this.#chunks, ({ chunk }) => chunk);
+  }
+
+  add(chunks: readonly OutputChunk[]): void {
+    for (const chunk of chunks) {
+      this.#chunks.push({ chunk });
+      this.cost += chunk.bytes.length + JOB_LIMITS.chunkOverheadBytes;
+    }
+    for (let first = this.#chunks.first; first && this.cost > this.#maxCost; first = this.#chunks.first) {
+      const { bytes, offset } = first.chunk;
+      const cut = bytes.indexOf(NEWLINE, this.cost - this.#maxCost - 1) + 1 || bytes.length;
+      this.droppedBytes += cut;
+      this.cost -= cut;
+      if (cut < bytes.length)
+        first.chunk = { ...first.chunk, offset: offset + cut, bytes: bytes.subarray(cut) };
+      else {
+        this.#chunks.shift();
+        this.cost -= JOB_LIMITS.chunkOverheadBytes;
+      }
+    }
+  }
+}

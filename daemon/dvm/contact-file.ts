@@ -1,0 +1,98 @@
+// The file through which clients find a DVM. Whoever can read it can run programs as the DVM's user.
+
+import { randomBytes } from 'node:crypto';
+import {
+  closeSync,
+  fstatSync,
+  openSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { parseAddress } from '../../lib/address.ts';
+import * as is from '../../lib/wire/schema.ts';
+import { checkSecret } from '../options.ts';
+import { DVM_LIMITS } from './limits.ts';
+import type { Roster } from './protocol.ts';
+
+const FORMAT = 'radixrun-dvm';
+
+/** Rises only when a field goes or changes its meaning. */
+const VERSION = 1;
+
+const contact = is.record({
+  secret: is.text,
+  /** Any one of them that lives is enough. A loopback address is on the machine `home`. */
+  members: is.list(is.text),
+  /** Where the file was first written, and how other machines reach that one. */
+  home: is.record({ name: is.text, addresses: is.list(is.text) }),
+  /** The options with which `radixctl start` reached the hosts. Null for daemons that were started by hand. */
+  reach: is.nullable(is.record({})),
+});
+
+export type Contact = is.Infer<typeof contact>;
+
+/** Throws an error whose message completes "cannot use the contact file FILE:". */
+export function parseContact(text: string): Contact {
+  let value: unknown;
+  try {
+    value = JSON.parse(text.replace(/^\ufeff/, ''));
+  } catch {
+    // JSON's own message would quote the text, and so perhaps the secret.
+  }
+  const { format, version, ...fields } = (value ?? {}) as Record<string, unknown>;
+  if (format !== FORMAT) throw new Error('it is not the contact file of a DVM, or it is damaged');
+  if (version !== VERSION) {
+    throw new Error(
+      `it has format ${JSON.stringify(version)}, and this radixrun reads ${VERSION}: use the radixrun that wrote it`,
+    );
+  }
+  if (!contact(fields) || fields.members.length === 0) throw new Error('it is damaged');
+  checkSecret(fields.secret);
+  fields.members.forEach((address) => parseAddress(address));
+  return fields;
+}
+
+export function readContact(path: string): Contact {
+  const descriptor = openSync(path, 'r');
+  try {
+    const stats = fstatSync(descriptor);
+    if (!stats.isFile()) throw new Error('it is not a file');
+    if (stats.size > DVM_LIMITS.contactFileBytes) throw new Error('it is too long to be one');
+    const found = parseContact(readFileSync(descriptor, 'utf8'));
+    if ((stats.mode & 0o006) !== 0)
+      throw new Error('every user of this machine has access to it; run chmod 600 on it');
+    return found;
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** A reader finds the old file or the new one, never a part. */
+export function writeContact(path: string, fields: Contact): void {
+  const target = resolved(path);
+  const draft = `${target}.${randomBytes(4).toString('hex')}`;
+  try {
+    const text = `${JSON.stringify({ format: FORMAT, version: VERSION, ...fields }, null, 2)}\n`;
+    writeFileSync(draft, text, { mode: 0o600, flag: 'wx' });
+    renameSync(draft, target);
+  } catch (error) {
+    rmSync(draft, { force: true });
+    throw error;
+  }
+}
+
+/** The members that a contact file lists. */
+export function addressesOf({ members }: Pick<Roster, 'members'>): string[] {
+  return members.slice(0, DVM_LIMITS.contactMembers).map(({ address }) => address);
+}
+
+function resolved(path: string): string {
+  try {
+    return realpathSync(path);
+  } catch {
+    return path;
+  }
+}

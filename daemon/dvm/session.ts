@@ -1,0 +1,184 @@
+import { messageOf } from '../../lib/errors.ts';
+import type { LocalJobHandle } from '../../lib/job/client.ts';
+import { type Deferred, deferred } from '../../lib/promises.ts';
+import type { Connection, ConnectionListener } from '../../lib/runtime.ts';
+import { decodePayload, encodePayload } from '../../lib/wire/payload.ts';
+import type { Desk } from './desk.ts';
+import type { History } from './history.ts';
+import type { Follower } from './keeper.ts';
+import type { Keepers } from './keepers.ts';
+import { DVM_LIMITS } from './limits.ts';
+import { type FromDvm, type OwnerCommand, type Request, type ToDvm, toDvm } from './protocol.ts';
+import type { Site } from './site.ts';
+
+export interface Services {
+  readonly site: Site;
+  readonly desk: Desk;
+  readonly keepers: Keepers;
+  readonly history: History;
+  forget(session: Session): void;
+}
+
+/** One client's connection. */
+export class Session implements ConnectionListener, Follower {
+  readonly #connection: Connection;
+  readonly #services: Services;
+  #token: string | undefined;
+  #handle: LocalJobHandle | undefined;
+  #piece: Deferred<Uint8Array | null> | undefined;
+  #unwatch: (() => void) | undefined;
+  #holdsDvm = false;
+  #suspended = false;
+  #silentChecks = 0;
+  /** Since the connection last had room. */
+  #unsentBytes = 0;
+  #over = false;
+
+  constructor(connection: Connection, services: Services) {
+    this.#connection = connection;
+    this.#services = services;
+  }
+
+  send(message: FromDvm): void {
+    if (this.#over) return;
+    const bytes = encodePayload(message);
+    this.#unsentBytes = this.#connection.send(bytes) ? 0 : this.#unsentBytes + bytes.length;
+    // Not at once, because the sender may be in the middle of telling all of a job's followers.
+    if (this.#unsentBytes > DVM_LIMITS.unsentBytes) setImmediate(() => this.#drop('it reads too slowly'));
+  }
+
+  async *readFile(index: number): AsyncGenerator<Uint8Array> {
+    for (let first = true; ; first = false) {
+      // If the connection ends, this never settles: the client's next one sends the files anew.
+      this.#piece = deferred();
+      this.send({ type: 'file-wanted', index, first });
+      const bytes = await this.#piece.promise;
+      if (bytes === null) return;
+      yield bytes;
+    }
+  }
+
+  checkAlive(): void {
+    if (!this.#suspended && ++this.#silentChecks > DVM_LIMITS.silentChecks) this.#drop('it has gone silent');
+  }
+
+  /** The daemon has closed, and the client will go to another. */
+  close(): void {
+    this.#over = true;
+    this.#connection.close();
+  }
+
+  opened(): void {}
+
+  drained(): void {
+    this.#unsentBytes = 0;
+  }
+
+  received(bytes: Uint8Array): void {
+    this.#silentChecks = 0;
+    try {
+      const message = decodePayload(bytes);
+      if (!toDvm(message)) throw new Error('its message is malformed');
+      this.#obey(message);
+    } catch (error) {
+      this.#drop(messageOf(error));
+    }
+  }
+
+  ended(): void {
+    if (this.#over) return;
+    const { site, keepers } = this.#services;
+    this.#over = true;
+    this.#unwatch?.();
+    this.#services.forget(this);
+    if (this.#token !== undefined) keepers.get(this.#token)?.left(this);
+    if (this.#holdsDvm) void site.jobs.put({ type: 'stop', signal: 'SIGTERM' });
+  }
+
+  #drop(reason: string): void {
+    if (this.#over) return;
+    this.#services.site.log.warn({ remote: this.#connection.remote, reason }, 'dropped a client');
+    this.#connection.abort();
+    this.ended();
+  }
+
+  #obey(message: ToDvm): void {
+    const { keepers, history } = this.#services;
+    switch (message.type) {
+      case 'ping':
+        return this.send({ type: 'pong' });
+      case 'call':
+        return this.#call(message.id, message.request);
+      case 'own':
+        return this.#own(message);
+      case 'read':
+        return keepers.read(this.#choose(message.token), this);
+      case 'command':
+        return this.#handle && this.#command(this.#handle, message.command);
+      case 'confirm':
+        return keepers.get(this.#token ?? '')?.confirmed(this);
+      case 'piece':
+        return message.error === null
+          ? this.#piece?.resolve(message.bytes)
+          : this.#piece?.reject(new Error(message.error));
+      case 'watch':
+        this.send({ type: 'events', events: history.latest, past: true });
+        this.#unwatch ??= history.watch((event) =>
+          this.send({ type: 'events', events: [event], past: false }),
+        );
+    }
+  }
+
+  #call(id: number, request: Request): void {
+    const answer = (value: unknown, error: string | null = null): void =>
+      this.send({ type: 'answer', id, value, error });
+    if (request.type === 'hold') {
+      this.#holdsDvm = request.held;
+      return answer(null);
+    }
+    this.#services.desk.answer(request).then(answer, (error: unknown) => answer(null, messageOf(error)));
+  }
+
+  #choose(token: string): string {
+    if (this.#token !== undefined) throw new Error('it asked for a second job');
+    return (this.#token = token);
+  }
+
+  #own({ token, spec, input }: Extract<ToDvm, { type: 'own' }>): void {
+    this.#choose(token);
+    let handle: LocalJobHandle;
+    try {
+      handle = this.#handle = this.#services.keepers.own(token, spec, this);
+    } catch (error) {
+      return this.send({ type: 'failed', message: messageOf(error) });
+    }
+    handle.resumeStdin(input.offset);
+    const room = input.pieces.map((bytes) => handle.writeStdin(bytes)).at(-1);
+    if (input.ended) handle.endStdin();
+    else void room?.then((more) => this.send({ type: 'stdin-room', more }));
+  }
+
+  #command(handle: LocalJobHandle, command: OwnerCommand): void {
+    switch (command.type) {
+      case 'stdin':
+        if (command.bytes === null) return handle.endStdin();
+        return void handle.writeStdin(command.bytes).then((more) => this.send({ type: 'stdin-room', more }));
+      case 'signal':
+        return handle.signal(command.name, command.rank ?? undefined);
+      case 'suspend':
+        this.#suspended = true;
+        return void handle.suspend().then(() => this.send({ type: 'suspended' }));
+      case 'resume':
+        this.#suspended = false;
+        return handle.resume();
+      case 'cancel':
+        return handle.cancel({ status: command.status, signal: command.signal });
+      case 'discard':
+        return handle.discardOutput();
+      case 'offer':
+        return handle.offerHosts(command.hosts);
+      case 'crash':
+        return handle.crashDaemon(command.daemon);
+    }
+  }
+}

@@ -1,0 +1,46 @@
+import { existsSync, statSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { messageOf, OverlayError } from '../../lib/errors.ts';
+import type { Daemon } from '../daemon.ts';
+import { addressesOf, readContact, writeContact } from '../dvm/contact-file.ts';
+import { register, removeContact } from '../dvm/registry.ts';
+import type { Site } from '../dvm/site.ts';
+import { rosterOf } from '../dvm/status.ts';
+
+/** Refuses a path that holds anything but a contact file, which would be lost. */
+export function checkContactPath(path: string): void {
+  try {
+    if (existsSync(path) && statSync(path).size > 0) readContact(path);
+  } catch (error) {
+    throw new OverlayError('BAD_ARGUMENT', `--dvm will not overwrite ${path}: ${messageOf(error)}`);
+  }
+}
+
+/** Keeps a contact file up to date for as long as the daemon lives. Throws if the first one cannot be written. */
+export function keepContactFile(path: string, site: Site): void {
+  const { daemon, jobs, log } = site;
+  const home = { name: hostname(), addresses: [] };
+  const write = (): void =>
+    writeContact(path, { secret: daemon.secret, members: addressesOf(rosterOf(site)), home, reach: null });
+  const attempt = (what: string, action: () => void): void => {
+    try {
+      action();
+    } catch (error) {
+      log.warn({ path, reason: messageOf(error) }, `could not ${what} the contact file`);
+    }
+  };
+  try {
+    write();
+  } catch (error) {
+    throw new OverlayError('BAD_ARGUMENT', `cannot write the contact file ${path}: ${messageOf(error)}`);
+  }
+  attempt('list', () => register(path));
+  daemon.on('view', () => jobs.state?.stopping || attempt('update', write));
+  void daemon.closed.then(() => {
+    if (jobs.state?.stopping || isAlone(daemon)) attempt('remove', () => removeContact(path));
+  });
+}
+
+function isAlone({ view, rank }: Daemon): boolean {
+  return view.members.every((member) => member === rank);
+}

@@ -1,0 +1,20 @@
+export const CLIENT_LIMITS = {
+  /** How long one member has to answer before the next is dialled too, and how long they all have. */
+  staggerMs: 200,
+  connectMs: 5000,
+  /** A daemon that is silent for the DVM's keepalive timeout is given up, within these bounds. */
+  minSilenceMs: 1000,
+  maxSilenceMs: 25_000,
+  pingsInSilence: 5,
+  /** How long a client looks for another member, and its rest between two rounds. */
+  reconnectMs: 60_000,
+  restMs: 100,
+  /** How long `--detach` waits for a daemon that is slow to hear of the job. */
+  syncMs: 1000,
+  /** How long a cancelled job's client waits for a DVM that does not answer. */
+  giveUpMs: 2000,
+  /** How long `grow` waits for the DVM to decide on a host that does not answer. */
+  undecidedMs: 120_000,
+  /** The members that a new daemon is given to join through. */
+  joinContacts: 8,
+} as const;
