@@ -61,9 +61,12 @@ test('placement agrees with its naive twin, in what it places and in what it ref
     const programs = counts.map((count) => ({ count, layout, pool: 0 }));
     const fast = () => place(programs, { rankBy, oversubscribe, maxRanks: 1000 });
     const expected = naivePlace(given);
-    if (expected === null) return expect(fast).toThrow(PlacementError);
-    expect(fast()).toEqual(expected);
-    placed++;
+    if (expected === null) {
+      expect(fast).toThrow(PlacementError);
+    } else {
+      expect(fast()).toEqual(expected);
+      placed++;
+    }
   });
   fc.assert(agrees, { seed: 5, numRuns: 4000 });
   expect(placed).toBeGreaterThan(1000);
