@@ -59,6 +59,7 @@ async function runAll(suites: readonly Suite[]): Promise<void> {
     load: loadavg()[0],
   };
   const results: Result[] = [];
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit(1));
   console.log(`${machine.cores} cores of ${machine.cpu}, Node ${machine.node}, load ${machine.load}\n`);
   for (const suite of suites) {
     for await (const result of suite.run(args)) {

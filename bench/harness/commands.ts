@@ -42,9 +42,14 @@ export function signalProcess(pid: number, signal: NodeJS.Signals): void {
   }
 }
 
+const running = new Set<ChildProcess>();
+process.once('exit', () => running.forEach(stop));
+
 /** Starts a command in a process group of its own, so that `stop` ends its ssh clients too. */
 export function start([program = '', ...args]: readonly string[]): ChildProcess {
-  return spawn(program, args, { stdio: ['ignore', 'pipe', 'pipe'], detached: true });
+  const child = spawn(program, args, { stdio: ['ignore', 'pipe', 'pipe'], detached: true });
+  running.add(child);
+  return child.once('close', () => running.delete(child));
 }
 
 export function stop({ pid }: ChildProcess): void {
