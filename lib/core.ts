@@ -98,8 +98,9 @@ export class Core {
     this.fences = new Fences(this);
     this.questions = new Questions(this);
     if (log.tip.root === self) this.root = new Root(this);
-    loop.turn = () => this.#turn();
+    loop.turn = (onlyTraffic) => (onlyTraffic && !this.#departure ? this.#carryTraffic() : this.#turn());
     this.#tickLater();
+    loop.wake();
   }
 
   /** The applied view. */
@@ -268,6 +269,13 @@ export class Core {
     const error = closedError(closure);
     for (const part of [this.streams, this.xcasts, this.fences, this.questions]) part.fail(error);
     this.host.stopped(closure);
+  }
+
+  #carryTraffic(): void {
+    this.inbox.step();
+    this.streams.flush();
+    this.router.deliverToSelf();
+    if (!this.router.idle) this.loop.wakeForTraffic();
   }
 
   #turn(): void {

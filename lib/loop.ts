@@ -11,11 +11,13 @@ export class Loop {
   readonly log: Log;
   readonly traffic = { framesSent: 0, framesReceived: 0, bytesSent: 0, bytesReceived: 0 };
   readonly channels = new Set<Channel>();
-  turn: () => void = () => {};
+  /** `onlyTraffic` says that nothing but `wakeForTraffic` has asked for this turn. */
+  turn: (onlyTraffic: boolean) => void = () => {};
   readonly #fail: (error: unknown) => void;
   readonly #timers = new Set<Timer>();
   readonly #unflushed = new Set<Channel>();
   #state: 'idle' | 'woken' | 'turning' | 'turning-woken' = 'idle';
+  #onlyTraffic = true;
 
   /** `fail` gets whatever the protocol's own code throws. */
   constructor(runtime: Runtime, fail: (error: unknown) => void) {
@@ -56,6 +58,12 @@ export class Loop {
 
   /** Asks for a turn. During one, it asks for another. */
   wake(): void {
+    this.#onlyTraffic = false;
+    this.wakeForTraffic();
+  }
+
+  /** Asks for a turn that need not look at the log or the membership, as most turns of a busy daemon. */
+  wakeForTraffic(): void {
     if (this.#state === 'turning') this.#state = 'turning-woken';
     if (this.#state !== 'idle') return;
     this.#state = 'woken';
@@ -64,7 +72,7 @@ export class Loop {
 
   flushSoon(channel: Channel): void {
     this.#unflushed.add(channel);
-    if (this.#state === 'idle') this.wake();
+    if (this.#state === 'idle') this.wakeForTraffic();
   }
 
   /** Ends every timer and connection. */
@@ -76,14 +84,16 @@ export class Loop {
   }
 
   readonly #run = (): void => {
+    const onlyTraffic = this.#onlyTraffic;
+    this.#onlyTraffic = true;
     this.#state = 'turning';
     this.guard(() => {
-      this.turn();
+      this.turn(onlyTraffic);
       for (const channel of this.#unflushed) channel.flush();
     });
     this.#unflushed.clear();
     const again = this.#state !== 'turning';
     this.#state = 'idle';
-    if (again) this.wake();
+    if (again) this.wakeForTraffic();
   };
 }

@@ -1,5 +1,5 @@
 /** Below this many spent places, moving the rest to the front costs more than it frees. */
-const COMPACT_AFTER = 1024;
+const COMPACT_AFTER = 16;
 
 /** First in, first out, in constant time at any length, which `Array.prototype.shift` is not. */
 export class Queue<T> {
@@ -30,7 +30,7 @@ export class Queue<T> {
     if (this.length === 0) return undefined;
     const item = this.#items[this.#head];
     this.#items[this.#head++] = undefined;
-    if (this.length === 0 || (this.#head >= COMPACT_AFTER && this.#head >= this.length)) {
+    if (this.#head >= this.length && this.#head >= COMPACT_AFTER) {
       this.#items = this.#items.slice(this.#head);
       this.#head = 0;
     }

@@ -41,7 +41,6 @@ const functions = {
   },
   meet: (size: number) => daemon.fence('meet', { members: upTo(size) }),
   stats: () => daemon.stats(),
-  cpu: () => process.cpuUsage(),
 
   expect(count: number, bytes: number, timesGaps = false): void {
     tally = new Tally(count, bytes, timesGaps);

@@ -57,6 +57,7 @@ export class Answer {
     if (message.type === 'ping') {
       this.channel.tell({ type: 'pong', pingSentAtMs: message.sentAtMs, clockMs: loop.runtime.now() });
       this.#owner.pinged?.(message);
+      loop.wake();
     } else if (message.type === 'bye') {
       this.#core.hearBye(message);
       this.channel.close();

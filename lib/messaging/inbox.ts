@@ -99,7 +99,7 @@ export class Inbox {
       this.#pump(topic);
     }
     this.#slice.renew();
-    if (this.#due.size > 0) this.#core.loop.wake();
+    if (this.#due.size > 0) this.#core.loop.wakeForTraffic();
   }
 
   *waiting(): Generator<{ messages: number; bytes: number }> {
@@ -113,7 +113,7 @@ export class Inbox {
     const topic: Topic = new Topic(this.#core, name, () =>
       loop.guard(() => {
         this.#pump(topic);
-        loop.wake();
+        loop.wakeForTraffic();
       }),
     );
     this.#topics.set(name, topic);
@@ -122,7 +122,7 @@ export class Inbox {
 
   #review(topic: Topic): void {
     this.#due.add(topic);
-    this.#core.loop.wake();
+    this.#core.loop.wakeForTraffic();
   }
 
   #pump(topic: Topic, urgent = false): void {

@@ -88,8 +88,11 @@ export class Router {
       return loop.mark('old-incarnation-dropped');
     }
     const body = frame.subarray(ROUTED_HEADER_BYTES);
+    if (route.kind !== RoutedKind.REQUEST && route.kind !== RoutedKind.CONTRIBUTIONS) {
+      streams.receive(from, route.kind, body);
+      return loop.wakeForTraffic();
+    }
     if (route.kind === RoutedKind.REQUEST) root?.sequencer.propose(from, body);
-    else if (route.kind !== RoutedKind.CONTRIBUTIONS) streams.receive(from, route.kind, body);
     else if (root) root.sequencer.contribute(body);
     else fenceRelay.receive(body);
     loop.wake();

@@ -95,7 +95,7 @@ export class Streams {
 
   #touch(stream: Outbound | Inbound): void {
     this.#unflushed.add(stream);
-    this.#core.loop.wake();
+    this.#core.loop.wakeForTraffic();
   }
 
   #open(rank: number): Outbound {

@@ -151,6 +151,7 @@ export class Xcasts {
     const { epoch } = entry.roster;
     const incarnation = entry.roster.slot(entry.origin)?.incarnation ?? 0;
     inbox.add(piece, { from: entry.origin, incarnation, epoch, kind: 'xcast' }, () => {
+      this.#core.loop.wake();
       indexes.shift();
       if (indexes.length === 0) this.#unhandled.delete(piece.topic);
     });
