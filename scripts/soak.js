@@ -9,7 +9,7 @@ import { drawPlan } from '../dist/sim/plan/draw.js';
 
 const SEEDS_PER_TASK = 25;
 /** A task takes about a second. No count of events can end a loop inside one event. */
-const TASK_LIMIT_MS = 120_000;
+const TASK_LIMIT_MS = 60_000;
 const RARE_AFTER = 500;
 const SHOWN_PER_RULE = 3;
 const PLAN_OPTIONS = ['size', 'radix', 'strategy', 'survivors', 'faults', 'max-steps'];
@@ -43,6 +43,12 @@ function readArguments() {
 
 function planOptionsOf({ size, radix, strategy, survivors, faults, maxSteps }) {
   return { size, radix, strategy, survivors, maxSteps, faults: faults?.split(',') };
+}
+
+/** Counts time on the CPU, so that a busy machine is not taken for an endless loop. */
+function watchCpu(limitMs, onExcess) {
+  const start = process.cpuUsage();
+  return setInterval(() => process.cpuUsage(start).user / 1000 > limitMs && onExcess(), 1000);
 }
 
 async function soak(args) {
@@ -83,12 +89,14 @@ async function soak(args) {
       const worker = new Worker(new URL(import.meta.url)).on('error', reject).on('exit', resolve);
       let watchdog;
       const assign = () => {
-        clearTimeout(watchdog);
+        clearInterval(watchdog);
         const count = Math.min(SEEDS_PER_TASK, args.from + args.count - from);
         if (count === 0 || total.failures.length >= args.maxFailures) return void worker.terminate();
         worker.postMessage({ from, count, options: planOptionsOf(args) });
         const seeds = `${from} to ${from + count - 1}`;
-        watchdog = setTimeout(() => reject(new Error(`one of the seeds ${seeds} never ends`)), TASK_LIMIT_MS);
+        watchdog = watchCpu(TASK_LIMIT_MS * args.workers, () =>
+          reject(new Error(`one of the seeds ${seeds} never ends`)),
+        );
         from += count;
       };
       worker.on('message', take).on('message', assign);

@@ -1,6 +1,7 @@
 // Real daemons send, xcast and fence without pause while random ones, the root too, are killed and rejoin.
 // Usage, after `npm run build`: node scripts/accept/kills.js ack|ring [KILLS] [DAEMONS] [SEED]
 import { setTimeout as sleep } from 'node:timers/promises';
+import { KEEPALIVE_PROFILES } from '../../dist/lib/options.js';
 import { describeViolation } from '../../dist/sim/check/index.js';
 import { drawPlan } from '../../dist/sim/plan/draw.js';
 import { Random } from '../../dist/sim/world/random.js';
@@ -12,7 +13,8 @@ const [kills = 200, size = 16, seed = 1] = numbers.map(Number);
 const plan = {
   ...drawPlan(seed, { size, strategy, radix: 2, survivors: 'majority', maxSteps: 0 }),
   ringMessages: strategy === 'ring' ? 65_536 : undefined,
-  keepalive: { timeMs: 4000, intervalMs: 2000, probes: 3 },
+  // The daemons keep all cores busy, and none may be starved for as long as the timeout.
+  keepalive: size > 8 ? KEEPALIVE_PROFILES.default : { timeMs: 4000, intervalMs: 2000, probes: 3 },
   limits: undefined,
   activities: ['send', 'xcast', 'fence'],
 };

@@ -1,5 +1,5 @@
 // One real daemon of a chaos run. It reads its part and then its orders from standard input, and writes what
-// it sees to a file. Each line is written before the daemon acts on it, so SIGKILL loses none that matters.
+// it sees to the file named. Each line is written before the daemon acts on it, so SIGKILL loses none that matters.
 import { openSync, writeSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -11,8 +11,8 @@ import { Workload } from '../../dist/sim/history/workload.js';
 import { overlayOptionsOf, workloadOptionsOf } from '../../dist/sim/plan/settings.js';
 import { machineNow } from './clock.js';
 
-function play({ plan, life, entrance, listen, secret, file, ceaseless }) {
-  const fd = openSync(file, 'a');
+function play({ plan, life, entrance, listen, secret, ceaseless }) {
+  const fd = openSync(process.argv[2], 'a');
   const witness = new Witness(life, (sight) => writeSync(fd, `${JSON.stringify([machineNow(), sight])}\n`));
   const overlay = overlayOptionsOf(plan);
   const common = { secret, listen, logger: pino({ level: 'info' }, pino.destination({ fd: 2, sync: true })) };

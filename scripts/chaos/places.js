@@ -7,6 +7,8 @@ const TESTNET = fileURLToPath(new URL('../../test/testnet', import.meta.url));
 
 export class Loopback {
   static faults = ['kill', 'pause', 'leave', 'join', 'rejoin', 'stall'];
+  /** Processes started ahead of need, so that a join comes when the plan says and not a startup later. */
+  standbys = 4;
 
   /** Any free port: another program may have taken a dead daemon's. */
   place() {
@@ -22,6 +24,7 @@ export class Loopback {
 
 export class TestHosts {
   static faults = [...Loopback.faults, 'crash', 'cut', 'partition'];
+  standbys = 0;
   #env = { TESTNET_PREFIX: `c${randomBytes(4).toString('hex')}`, TESTNET_DIR: '' };
   #hostOfLife = [];
   #used = 0;

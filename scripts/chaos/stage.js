@@ -7,6 +7,7 @@ import { join } from 'node:path';
 import { StringDecoder } from 'node:string_decoder';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { buildSync } from 'esbuild';
 import { checkHistory } from '../../dist/sim/check/index.js';
 import { Director } from '../../dist/sim/plan/director.js';
 import { termsOf } from '../../dist/sim/plan/settings.js';
@@ -14,6 +15,7 @@ import { machineNow } from './clock.js';
 import { Loopback } from './places.js';
 
 const DAEMON = fileURLToPath(new URL('daemon.js', import.meta.url));
+const ADDONS = ['bufferutil', 'utf-8-validate', 'msgpackr-extract'];
 const POLL_MS = 10;
 /** Frames cannot be counted from outside, so a count of them becomes a time. */
 const MS_PER_FRAME = 0.5;
@@ -29,18 +31,21 @@ class Player {
   #pauses = 0;
   isDoomed = false;
 
-  constructor(part, { prefix, env }, report) {
-    this.#fd = openSync(part.file, 'a+');
-    this.#report = report;
-    this.log = `${part.file}.log`;
+  constructor(program, file, { prefix, env }) {
+    this.#fd = openSync(file, 'a+');
+    this.log = `${file}.log`;
     const log = openSync(this.log, 'a');
-    const [command, ...args] = [...prefix, process.execPath, DAEMON];
+    const [command, ...args] = [...prefix, process.execPath, program, file];
     this.child = spawn(command, args, { env: { ...process.env, ...env }, stdio: ['pipe', log, log] });
     closeSync(log);
     this.ended = new Promise((resolve) =>
       this.child.on('exit', (status, signal) => resolve(status ?? signal)),
     );
     this.child.stdin.on('error', () => {}); // It may be dead.
+  }
+
+  play(part, report) {
+    this.#report = report;
     this.tell(JSON.stringify(part));
   }
 
@@ -79,9 +84,19 @@ class RealStage {
   #players = [];
   #places;
   #common;
+  #program = join(this.dir, 'daemon.cjs');
   #poller = setInterval(() => this.#players.forEach((player) => player.read()), POLL_MS);
 
   constructor(plan, places, ceaseless) {
+    // One file starts several times sooner than its modules.
+    buildSync({
+      entryPoints: [DAEMON],
+      outfile: this.#program,
+      bundle: true,
+      platform: 'node',
+      external: ADDONS,
+      logLevel: 'error',
+    });
     this.#places = places;
     this.#common = { plan, ceaseless, secret: randomBytes(24).toString('hex') };
   }
@@ -91,9 +106,14 @@ class RealStage {
 
   launch(life, entrance, report) {
     const place = this.#places.place(life, entrance.hostOf);
-    const file = join(this.dir, `life-${life}`);
-    const player = new Player({ ...this.#common, life, entrance, listen: place.listen, file }, place, report);
-    this.#players[life] = player;
+    while (this.#players.length <= life + this.#places.standbys) this.#spawn(place);
+    this.#players[life].play({ ...this.#common, life, entrance, listen: place.listen }, report);
+  }
+
+  #spawn(place) {
+    const life = this.#players.length;
+    const player = new Player(this.#program, join(this.dir, `life-${life}`), place);
+    this.#players.push(player);
     void player.ended.then((how) => {
       player.finishReading();
       if (!player.isDoomed)

@@ -141,5 +141,7 @@ function isExcused(
   const admission = ledger.admissionOf(entrant);
   if (!ledger.views.has(admission)) return true;
   const departure = ledger.departureAfter(rank, admission);
-  return departure !== undefined && departure.epoch <= (departure.how === 'left' ? lastEpoch : oldestEpoch);
+  // The view that took it out may have been seen only by daemons that died soon after.
+  if (!departure) return !entrant.isSurvivor;
+  return departure.epoch <= (departure.how === 'left' ? lastEpoch : oldestEpoch);
 }

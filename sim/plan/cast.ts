@@ -107,8 +107,11 @@ export class Cast {
   }
 
   hasPendingCalls({ slowToo }: { slowToo: boolean }): boolean {
-    const counts = (call: Call): boolean => slowToo || !('topic' in call && call.topic === TOPICS.slow);
-    return this.actors.some(({ state, pending }) => state !== 'killed' && [...pending.values()].some(counts));
+    const isAwaited = (call: Call, { state }: Actor): boolean => {
+      if (call.op === 'application') return state === 'up';
+      return state !== 'killed' && (slowToo || !('topic' in call && call.topic === TOPICS.slow));
+    };
+    return this.actors.some((actor) => [...actor.pending.values()].some((call) => isAwaited(call, actor)));
   }
 
   #holderOf(rank: number | null | undefined): Actor | undefined {
