@@ -1,7 +1,7 @@
 #!/bin/bash
 # Usage: many-hosts.sh [HOSTS [radixrun's options...]]
 # Launches one rank on each of 250 ssh hosts, checks the output and that nothing is left, and prints the time.
-# Needs root and about 6 GiB.
+# Needs root and about 6 GiB of memory.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 hosts=${1:-250}

@@ -105,7 +105,8 @@ test('a host that prints without end costs bounded memory', async () => {
     standIn('head -c 20000000 /dev/zero | tr "\\0" x; echo; echo the end; exit 1'),
   );
   const { output } = await start(['a'])[0];
-  expect(output).toMatch(/^x{60000,66000}\nthe end$/);
+  // An endless line comes in parts, which end wherever a read did.
+  expect(output).toMatch(/^[x\n]{65000,65536}\nthe end$/);
 });
 
 test('input that is cut short is never run', async () => {

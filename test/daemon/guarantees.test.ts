@@ -8,7 +8,7 @@ import { until } from '../support/wait.ts';
 const STRATEGIES = ['ack', 'ring'];
 const MiB = 2 ** 20;
 /** scripts/accept/stalled-receiver.sh stalls for longer. */
-const STALL_MS = Number(process.env.STALL_MS ?? 4000);
+const STALL_MS = Number(process.env.STALL_MS ?? 2000);
 const KEEPALIVE = { timeMs: 1000, intervalMs: 500, probes: 4 };
 
 const heldBytes = (each: DaemonProcess) =>

@@ -69,6 +69,7 @@ test('once evicted it says so and exits with 1', async () => {
   const { status, stderr } = await running.finished;
   expect(status).toBe(1);
   expect(logOf(stderr).at(-1)).toMatchObject({ level: 50, msg: 'stopped', reason: 'evicted' });
+  expect(logOf(stderr).at(-1).detail).toMatch(/event loop/);
 });
 
 test('it outlives a hang-up and a log that nobody reads', async () => {
