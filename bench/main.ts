@@ -7,6 +7,7 @@ import type { Result } from './harness/comparison.ts';
 import { rerunAmongHosts } from './harness/hosts.ts';
 import { describe } from './harness/report.ts';
 import { collectives, repair } from './suites/collectives.ts';
+import { dvm } from './suites/dvm.ts';
 import { faults } from './suites/faults.ts';
 import { growth } from './suites/growth.ts';
 import { idle } from './suites/idle.ts';
@@ -19,6 +20,7 @@ import { tasks } from './suites/tasks.ts';
 
 const SUITES = {
   launch,
+  dvm,
   mpi,
   output,
   tasks,
@@ -78,7 +80,7 @@ async function runAll(suites: readonly Suite[]): Promise<void> {
 // It adds tens of milliseconds to every start of Node, and users' hosts rarely set it.
 delete process.env.NODE_EXTRA_CA_CERTS;
 const chosen = args.only.map((name) => SUITES[name]);
-const hosts = Math.max(...chosen.map((suite) => suite.hosts));
+const hosts = Math.max(...chosen.map(({ hosts: all }) => Math.min(all, Math.ceil(all * args.scale) + 8)));
 if (hosts === 0 || args.amongHosts) await runAll(chosen);
 else if (process.getuid?.() === 0) process.exitCode = rerunAmongHosts(hosts, ['--among-hosts']);
 else {
