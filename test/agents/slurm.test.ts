@@ -1,5 +1,6 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
+import { LIBRARIES, useCompiler } from '../mpi/libraries.ts';
 import { radixrun, scratchDir } from '../support/files.ts';
 import { describeWith, needs } from '../support/needs.ts';
 import { useTestnet } from '../support/testnet.ts';
@@ -63,6 +64,17 @@ describeWith([needs.sshd, needs.slurm], 'in a Slurm allocation', () => {
     expect(sorted(stdout)).toEqual([1, 1, 2, 2, 3, 3, 4].map((node) => `node${node} 0`));
     await untilClean();
   });
+
+  for (const library of LIBRARIES) {
+    describeWith([library.need], library.name, () => {
+      const compile = useCompiler(library);
+      test("forms one job, though its ranks see Slurm's variables", async () => {
+        const { status, stdout, stderr } = await allocated('-N2 -n3', [await compile('examples/mpi/allreduce.c')]).finished;
+        expect(status, stderr).toBe(0);
+        expect(sorted(stdout)).toEqual([0, 1, 2].map((rank) => `rank ${rank} of 3: pi is 3.141592654`));
+      });
+    });
+  }
 
   test('under sbatch the first node runs ranks too', async () => {
     const output = `${scratchDir()}/output`;

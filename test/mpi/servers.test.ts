@@ -5,17 +5,17 @@ import { expect, onTestFinished, test } from 'vitest';
 import { FrameReader } from '../../daemon/mpi/frames.ts';
 import { measureRequest, Reader } from '../../daemon/mpi/pmix/decode.ts';
 import { field, header, int32, list, proc, string, WILDCARD } from '../../daemon/mpi/pmix/encode.ts';
-import { runScript, startScript } from '../support/launcher.ts';
+import { EventFile, runScript, startScript } from '../support/launcher.ts';
 import { describeWith, needs } from '../support/needs.ts';
 import { run } from '../support/processes.ts';
 import { pmixHello, pmixRequest } from './wire.ts';
 
-const [FENCE, GET, SPAWN] = [3, 4, 9];
+const [COMMIT, FENCE, GET, SPAWN, REGISTER] = [2, 3, 4, 9, 13];
 const REFUSED = -12;
 
 /** A job whose two ranks do nothing, so that the test can speak for them. */
-async function idleJob() {
-  const job = startScript('--local-hosts 1:2', 'echo $RADIXRUN_SERVER; exec sleep 600');
+async function idleJob(options = '') {
+  const job = startScript(`--local-hosts 1:2 ${options}`, 'echo $RADIXRUN_SERVER; exec sleep 600');
   const [, namespace, port] = await job.printed(/^(.*):(\d+)\n.*\n/);
 
   function dial(firstWords: Uint8Array) {
@@ -87,6 +87,18 @@ test('a malformed request ends its own connection and no other', async () => {
   await job.printed(/the PMIx connection of rank 1 on local1 was closed: a request is cut short/, 'stderr');
   const again = await connect(1);
   expect(await Promise.all([sound.ask(fence()), again.ask(fence())])).toEqual([0, 0]);
+});
+
+test('under ULFM, a death between a commit and the first fence ends the job', async () => {
+  const events = new EventFile();
+  const { job, connect } = await idleJob(`--with-ft ulfm --events ${events.path}`);
+  for (const rank of [0, 1]) {
+    const { ask } = await connect(rank);
+    expect(await ask(pmixRequest(1, REGISTER, list([int32(-200)]), list([])))).toBe(0);
+    expect(await ask(pmixRequest(2, COMMIT))).toBe(0);
+  }
+  process.kill((await events.first('rank-start', { rank: 1 })).pid, 'SIGKILL');
+  expect(await job.finished).toMatchObject({ status: 137 });
 });
 
 const ASK = 'ask() { echo "$*" >&3; read -r reply <&3 && echo "$reply"; }';

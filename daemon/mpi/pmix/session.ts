@@ -79,6 +79,7 @@ export class PmixSession implements Session {
   readonly #client: Client;
   readonly #toldOf = new Set<number>();
   #hearsDeaths = false;
+  #hasMetPeers = false;
   #committed = false;
   #openRequests = 0;
 
@@ -102,10 +103,10 @@ export class PmixSession implements Session {
     });
   }
 
-  /** Under ULFM. A peer that died before it gave its addresses leaves MPI_Init no way to finish. */
+  /** Under ULFM. Before its first fence is over, Open MPI would drop the news and wait for the peer for ever. */
   survive(peer: number): boolean {
-    const { hosted, namespace } = this.#shared;
-    if (!this.#client.ulfm || !this.#hearsDeaths || !hosted.exchange.peek(peer, FAR_DATA)) return false;
+    const { namespace } = this.#shared;
+    if (!this.#client.ulfm || !this.#hearsDeaths || !this.#hasMetPeers) return false;
     if (this.#toldOf.has(peer)) return true;
     this.#toldOf.add(peer);
     const victim = info('pmix.evproc', value.proc({ namespace, rank: peer }));
@@ -178,8 +179,11 @@ export class PmixSession implements Session {
 
   #fence(reader: Reader, reply: Reply): void {
     const members = this.#membersOf(reader.list(() => reader.proc()));
-    if (members) this.#mpi.fence('pmix', members, () => reply(STATUS.success));
-    else reply(STATUS.badParameter);
+    if (!members) return reply(STATUS.badParameter);
+    this.#mpi.fence('pmix', members, () => {
+      this.#hasMetPeers = true;
+      reply(STATUS.success);
+    });
   }
 
   #constructGroup(reader: Reader, reply: Reply): void {
