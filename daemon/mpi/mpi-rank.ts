@@ -10,8 +10,11 @@ const FINALIZED = 'mpi:finalized';
 const NO_RESTART =
   'an MPI rank cannot restart alone, since its peers would not know the new process; use --on-failure restart-all';
 
-/** Decides whether the rank can do without a peer that has failed, and if so tells it. */
-export type Survive = (peer: number) => boolean;
+/** A library that may be able to go on without a peer. */
+export interface Survivor {
+  readonly canSurvive: boolean;
+  peerFailed(peer: number): void;
+}
 
 /**
  * One rank from MPI_Init to MPI_Finalize, in either protocol. MPI waits for a missing peer for ever, so
@@ -21,7 +24,7 @@ export class MpiRank {
   readonly rank: number;
   readonly #hosted: HostedWorld;
   #phase: 'before' | 'refused' | 'running' | 'finalized' = 'before';
-  #survive: Survive = () => false;
+  #survivor: Survivor | undefined;
   #unwatch: (() => void) | undefined;
 
   constructor(hosted: HostedWorld, rank: number) {
@@ -30,7 +33,7 @@ export class MpiRank {
   }
 
   /** Returns false if the rank may not use MPI, and then ends it. A script may run several MPI programs. */
-  initialize(survive: Survive = () => false): boolean {
+  initialize(survivor?: Survivor): boolean {
     const { exchange, world, restartsSingly } = this.#hosted;
     if (restartsSingly) {
       this.#phase = 'refused';
@@ -39,7 +42,7 @@ export class MpiRank {
     }
     if (this.#phase === 'finalized') this.put(FINALIZED, Uint8Array.of(0));
     this.#phase = 'running';
-    this.#survive = survive;
+    this.#survivor = survivor;
     this.#unwatch?.();
     this.#unwatch = exchange.watchEnds((peer) => {
       if (peer !== this.rank && exchange.peek(peer, FINALIZED)?.[0] !== 1) this.#miss(peer);
@@ -80,12 +83,17 @@ export class MpiRank {
     if (this.#phase === 'refused')
       return { kind: 'unstartable', status: STATUS.notStarted, detail: NO_RESTART };
     if (this.#phase !== 'running' || exit.kind !== 'exited' || exit.status !== 0) return exit;
+    // When a peer dies during Open MPI's MPI_Finalize, that call returns without a word to its server.
+    if (this.#survivor?.canSurvive) return exit;
     return { ...exit, status: 1, detail: 'it returned 0 without calling MPI_Finalize' };
   }
 
   /** Returns whether the rank goes on. */
   #miss(peer: number): boolean {
-    if (this.#survive(peer)) return true;
+    if (this.#survivor?.canSurvive) {
+      this.#survivor.peerFailed(peer);
+      return true;
+    }
     this.#giveUp(`MPI cannot go on without rank ${peer}, which has ended`);
     return false;
   }

@@ -69,7 +69,9 @@ describeWith([needs.sshd, needs.slurm], 'in a Slurm allocation', () => {
     describeWith([library.need], library.name, () => {
       const compile = useCompiler(library);
       test("forms one job, though its ranks see Slurm's variables", async () => {
-        const { status, stdout, stderr } = await allocated('-N2 -n3', [await compile('examples/mpi/allreduce.c')]).finished;
+        const { status, stdout, stderr } = await allocated('-N2 -n3', [
+          await compile('examples/mpi/allreduce.c'),
+        ]).finished;
         expect(status, stderr).toBe(0);
         expect(sorted(stdout)).toEqual([0, 1, 2].map((rank) => `rank ${rank} of 3: pi is 3.141592654`));
       });

@@ -78,5 +78,12 @@ for (const library of LIBRARIES) {
       );
       expect(status, stderr).toBe(137);
     });
+
+    if (library !== OPEN_MPI_5) return;
+    test("under ULFM, a survivor's exit 0 stands even if it could not finalize", async () => {
+      const { status, stderr } = await fail('--with-ft ulfm --success any', 'unfinished-survivor');
+      expect(stderr).toContain('the job succeeded after 1 failure');
+      expect(status).toBe(0);
+    });
   });
 }

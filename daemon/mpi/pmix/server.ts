@@ -29,7 +29,7 @@ export class PmixServer {
   ): string | undefined {
     if (this.#connections.get(rank)?.isOpen) return 'the rank is connected already';
     const session = new PmixSession(this.#shared, connection, mpi, { majorVersion, ulfm });
-    if (!mpi.initialize((peer) => session.survive(peer))) return 'the job restarts its ranks one by one';
+    if (!mpi.initialize(session)) return 'the job restarts its ranks one by one';
     this.#connections.set(rank, connection);
     const clientIndex = int32(rank);
     connection.write(join(int32(STATUS.success), clientIndex));

@@ -2,7 +2,7 @@ import { inRuns, type Runs, toRuns } from '../../../lib/wire/ranks.ts';
 import { WireError } from '../../../lib/wire/schema.ts';
 import type { Connection, Session } from '../connection.ts';
 import { MPI_LIMITS } from '../limits.ts';
-import type { MpiRank } from '../mpi-rank.ts';
+import type { MpiRank, Survivor } from '../mpi-rank.ts';
 import type { HostedWorld } from '../world.ts';
 import { Reader } from './decode.ts';
 import {
@@ -72,7 +72,7 @@ export interface Client {
 
 type Reply = (status: number, ...fields: Uint8Array[]) => void;
 
-export class PmixSession implements Session {
+export class PmixSession implements Session, Survivor {
   readonly #shared: Shared;
   readonly #connection: Connection;
   readonly #mpi: MpiRank;
@@ -104,15 +104,17 @@ export class PmixSession implements Session {
   }
 
   /** Under ULFM. Before its first fence is over, Open MPI would drop the news and wait for the peer for ever. */
-  survive(peer: number): boolean {
+  get canSurvive(): boolean {
+    return this.#client.ulfm && this.#hearsDeaths && this.#hasMetPeers;
+  }
+
+  peerFailed(peer: number): void {
     const { namespace } = this.#shared;
-    if (!this.#client.ulfm || !this.#hearsDeaths || !this.#hasMetPeers) return false;
-    if (this.#toldOf.has(peer)) return true;
+    if (this.#toldOf.has(peer)) return;
     this.#toldOf.add(peer);
     const victim = info('pmix.evproc', value.proc({ namespace, rank: peer }));
     const fields = [u8(COMMAND.notify), int32(STATUS.endedWithoutSync), proc(SERVER)].map(field);
     this.#send(EVENT_TAG, join(...fields, list([victim])));
-    return true;
   }
 
   #answer(command: number, reader: Reader, reply: Reply): void {

@@ -15,6 +15,12 @@ int main(int argc, char **argv) {
   if (!strcmp(fault, "abort")) MPI_Abort(MPI_COMM_WORLD, code);
   if (!strcmp(fault, "no-finalize")) return code;
   if (!strcmp(fault, "killed")) raise(SIGKILL);
+  if (!strcmp(argv[1], "unfinished-survivor")) {
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 1) raise(SIGKILL);
+    return MPI_Barrier(MPI_COMM_WORLD) == MPI_SUCCESS;
+  }
   MPI_Barrier(MPI_COMM_WORLD);
   MPI_Finalize();
   if (!strcmp(fault, "after-finalize")) return code;
