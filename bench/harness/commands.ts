@@ -28,8 +28,8 @@ export function findProgram(name: string): string | undefined {
 }
 
 /** A directory that is removed when the benchmark exits. */
-export function scratch(): string {
-  const folder = mkdtempSync(join(tmpdir(), 'radixrun-bench-'));
+export function scratch(parent = tmpdir()): string {
+  const folder = mkdtempSync(join(parent, 'radixrun-bench-'));
   process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
   return folder;
 }
@@ -46,8 +46,11 @@ const running = new Set<ChildProcess>();
 process.once('exit', () => running.forEach(stop));
 
 /** Starts a command in a process group of its own, so that `stop` ends its ssh clients too. */
-export function start([program = '', ...args]: readonly string[]): ChildProcess {
-  const child = spawn(program, args, { stdio: ['ignore', 'pipe', 'pipe'], detached: true });
+export function start(
+  [program = '', ...args]: readonly string[],
+  stdout: number | 'pipe' = 'pipe',
+): ChildProcess {
+  const child = spawn(program, args, { stdio: ['ignore', stdout, 'pipe'], detached: true });
   running.add(child);
   return child.once('close', () => running.delete(child));
 }
@@ -58,19 +61,19 @@ export function stop({ pid }: ChildProcess): void {
 
 export interface RunOptions {
   readonly limitMs?: number;
-  /** Takes standard output, which is then not collected. */
-  readonly onOutput?: (chunk: Buffer) => void;
+  /** A descriptor for standard output, which is then not collected. */
+  readonly stdout?: number;
 }
 
 /** Runs a command that must succeed. */
 export async function run(
   argv: readonly string[],
-  { limitMs = 20_000, onOutput }: RunOptions = {},
+  { limitMs = 20_000, stdout }: RunOptions = {},
 ): Promise<{ ms: number; stdout: string }> {
   const startMs = performance.now();
-  const child = start(argv);
+  const child = start(argv, stdout);
   const text = { stdout: '', stderr: '' };
-  child.stdout?.on('data', onOutput ?? ((chunk) => (text.stdout += chunk)));
+  child.stdout?.on('data', (chunk) => (text.stdout += chunk));
   child.stderr?.on('data', (chunk) => (text.stderr += chunk));
   let hung = false;
   const limit = setTimeout(() => {

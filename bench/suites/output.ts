@@ -1,4 +1,6 @@
-import { run } from '../harness/commands.ts';
+import { open } from 'node:fs/promises';
+import { join } from 'node:path';
+import { run, scratch } from '../harness/commands.ts';
 import { compare, expectThat, type Trial } from '../harness/comparison.ts';
 import { hostNames, type LauncherName, launchCommand, launchTrial } from '../harness/hosts.ts';
 import { fewRounds, type Suite, scaled } from './suite.ts';
@@ -21,8 +23,7 @@ class LineCheck {
   take(chunk: Buffer): void {
     this.bytes += chunk.length;
     for (let start = 0; start < chunk.length; ) {
-      const guess = start + this.#lineBytes - this.#carried - 1;
-      const end = chunk[guess] === NEWLINE && guess >= start ? guess : chunk.indexOf(NEWLINE, start);
+      const end = chunk.indexOf(NEWLINE, start);
       if (end < 0) return void (this.#carried += chunk.length - start);
       const length = this.#carried + end + 1 - start;
       if (length !== this.#lineBytes) this.torn++;
@@ -46,11 +47,23 @@ export function outputRate(
   const lineBytes = LINE_BYTES + (TAGS[options[0] ?? ''] ?? '').length;
   const wanted = linesEach * hosts.length * lineBytes;
   return launchTrial(launchCommand(name, hosts, options), hosts, async (command) => {
+    // A file in memory, because prterun drops what a pipe does not take at once.
+    const file = await open(join(scratch('/dev/shm'), 'output'), 'w+');
     const check = new LineCheck(lineBytes);
     const { ms } = await run([...command, 'sh', '-c', script], {
       limitMs: 20_000 + 150 * megabytes,
-      onOutput: (chunk) => check.take(chunk),
-    });
+      stdout: file.fd,
+    })
+      .then(async (ended) => {
+        for await (const chunk of file.createReadStream({
+          start: 0,
+          autoClose: false,
+          highWaterMark: 1 << 20,
+        }))
+          check.take(chunk);
+        return ended;
+      })
+      .finally(() => file.truncate().then(() => file.close()));
     if (tore) tore(check.torn);
     else expectThat(check.torn === 0, `${check.torn} lines were torn`);
     // A peer that tears a line tags both parts.
