@@ -180,7 +180,12 @@ function place(job: Job, offered: readonly number[]): void {
   // A rank that is still stopping stays on the books of its old host until it has.
   const movable = homeless.filter((number) => rankOf(job, number).process === 'none');
   const strangers = movable.filter(
-    (number) => !moveIf(number, (host) => host.name === hostOf(job, number).name),
+    (number) =>
+      !moveIf(
+        number,
+        (host, use) =>
+          host.name === hostOf(job, number).name && (use.slots < host.slots || !job.spec.sharing),
+      ),
   );
   for (const number of strangers) moveIf(number, (host, use) => use.slots < host.slots);
 }

@@ -3,7 +3,7 @@
 import type { Step, Update } from '../inputs.ts';
 import { changed } from '../inputs.ts';
 import type { ControllerState, Job } from '../state.ts';
-import { sameLife } from '../state.ts';
+import { sameLife, unstarted } from '../state.ts';
 import { openHosts, type PoolHost } from './pool.ts';
 import { roomOn, usageOf } from './usage.ts';
 
@@ -13,12 +13,20 @@ interface Grant {
 }
 
 export function supplyHosts(state: ControllerState, update: Update): void {
+  for (const job of state.jobs) returnIdleSlots(job);
   for (const job of state.jobs.filter(({ search, spec }) => search && spec.sharing)) {
     const grants = grantsFor(state, job);
     if (grants.length > 0) update(job, (step) => grant(step, grants));
-    // What was free at the last offer has gone to others.
-    else if (job.search) job.search.offered = [];
+    // What the job could not use at once is free for others.
+    if (job.search) job.search.offered = [];
   }
+}
+
+/** A task list that has started its last task keeps only the slots in use. For a retry it asks anew. */
+function returnIdleSlots(job: Job): void {
+  const { sharing, work } = job.spec;
+  if (!sharing || work.kind !== 'tasks' || (!job.ending && job.waiting.length + unstarted(job) > 0)) return;
+  for (const host of job.hosts) host.slots = Math.min(host.slots, host.active.length);
 }
 
 function grantsFor(state: ControllerState, job: Job): Grant[] {

@@ -1,7 +1,7 @@
 // What jobs hold of the pool. It is worked out from the jobs each time, so no slot can be lost or counted twice.
 
 import type { Job, Rank } from '../state.ts';
-import { rankOf, unstarted } from '../state.ts';
+import { rankOf } from '../state.ts';
 import type { PoolHost } from './pool.ts';
 
 export interface Use {
@@ -33,11 +33,11 @@ export function addUsage(usage: Usage, job: Job): void {
     for (const rank of job.ranks) if (mayRun(job, rank)) hold(rank.host, rank);
     return;
   }
-  const hasMore = !job.ending && job.waiting.length + unstarted(job) > 0;
+
   const nextTask = { memoryBytes: job.spec.policy.memoryBytes, cpus: [] };
   for (const [index, { active, slots }] of job.hosts.entries()) {
     for (const task of active) hold(index, rankOf(job, task));
-    for (let held = active.length; hasMore && held < slots; held++) hold(index, nextTask);
+    for (let held = active.length; held < slots; held++) hold(index, nextTask);
   }
 }
 

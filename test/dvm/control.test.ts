@@ -1,0 +1,165 @@
+import { chmodSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { writeContact } from '../../daemon/dvm/contact-file.ts';
+import { DVM_PATH } from '../../daemon/dvm/protocol.ts';
+import { SILENT_LOG } from '../../daemon/runtime.ts';
+import { Dialer } from '../../daemon/transport/dialer.ts';
+import { Listener } from '../../daemon/transport/listener.ts';
+import { decodePayload, encodePayload } from '../../lib/wire/payload.ts';
+import { radixd, radixrun } from '../support/files.ts';
+import { sortedLines } from '../support/launcher.ts';
+import { until } from '../support/wait.ts';
+import { newDvm, radixctl, untilDead, useDvm } from './dvm.ts';
+
+const refused = (words: string) => ({ status: 125, stderr: expect.stringContaining(words) });
+
+describe('a running DVM', () => {
+  const dvm = useDvm('--local-hosts 3 --radix 2 --log-dir logs');
+  const contact = () => JSON.parse(readFileSync(dvm.file, 'utf8'));
+
+  test('has a private contact file with several members, which a second start does not replace', async () => {
+    expect(statSync(dvm.file).mode & 0o777).toBe(0o600);
+    expect(contact().members).toHaveLength(4);
+    expect(await dvm.ctl('start --local-hosts 1')).toMatchObject(refused('is running'));
+  });
+
+  test('status draws the tree and the jobs, without their control characters', async () => {
+    const job = await dvm.detach('-n 1', 'exec sleep 600 # \x1b[2J');
+    const watching = dvm.startCtl('status --watch');
+    await watching.printed(/1 of 3 slots in use/);
+    expect(watching.stdout).toMatch(/├─ local1 +1 +up +1\/1 .*\n│ {2}└─ local3 +3 +up +0\/1 .*\n└─ local2 /);
+    expect(watching.stdout).toMatch(/running, detached .* sh -c exec sleep 600/);
+    expect(watching.stdout).not.toContain('\x1b');
+    await dvm.ctl(`kill ${job}`);
+    await watching.printed(/cancelled \(143\)/);
+  });
+
+  test('serves metrics on loopback', async () => {
+    const [url] = await dvm.startCtl('metrics --listen 0').printed(/http:\/\/127\.0\.0\.1:\S+/);
+    const text = await (await fetch(url)).text();
+    expect(text).toContain('radixrun_daemon_up{host="local3",daemon="3"} 1\n');
+    expect(text).toContain('# TYPE radixrun_jobs_ended_total counter\n');
+  });
+
+  test('drops a client that talks nonsense, logs that, and goes on', async () => {
+    const { secret, members } = contact();
+    await new Promise((ended) => {
+      const opened = () => connection.send(encodePayload({ type: 'call', id: 'one' }));
+      const connection = new Dialer(secret).dial(
+        members[0],
+        { opened, received() {}, drained() {}, ended },
+        DVM_PATH,
+      );
+    });
+    expect((await dvm.ctl('logs')).stdout).toMatch(/warn: dropped a client .*malformed/);
+    const files = readdirSync(join(dvm.dir, 'logs')).sort();
+    expect(files).toHaveLength(4);
+    expect(readFileSync(join(dvm.dir, 'logs', files[0]!), 'utf8')).toContain('dropped a client');
+  });
+
+  test('says at once what is wrong with a contact file', async () => {
+    const other = newDvm();
+    expect(await other.ctl('status')).toMatchObject(refused('radixctl start writes it'));
+    writeContact(other.file, { ...contact(), secret: 'a wrong secret of some length' });
+    expect(await other.run('', 'true')).toMatchObject(refused('another secret'));
+    expect(await other.ctl('stop')).toMatchObject(refused('another secret'));
+    chmodSync(other.file, 0o644);
+    expect(await other.ctl('status')).toMatchObject(refused('chmod 600'));
+    writeFileSync(other.file, 'my thesis');
+    expect(await other.ctl('start --local-hosts 1')).toMatchObject(refused('not the contact file of a DVM'));
+    expect(readFileSync(other.file, 'utf8')).toBe('my thesis');
+  });
+
+  test.each([
+    ['wait', 'needs the number of a job'],
+    ['kill 1 --signal FOO', '--signal must be a signal'],
+    ['status --wacth', 'did you mean --watch'],
+    ['shrink nowhere', 'nowhere is not a host of the DVM'],
+  ])('%s is refused', async (line, words) => {
+    expect(await dvm.ctl(line)).toMatchObject(refused(words));
+  });
+});
+
+test('a DVM of another version is named as such, and can still be stopped', async () => {
+  const dvm = newDvm();
+  const secret = 'the secret of a later version';
+  const listener = new Listener(secret, SILENT_LOG);
+  onTestFinished(() => listener.close());
+  const { port } = await listener.listen({ host: '127.0.0.1', ports: [0], advertise: undefined });
+  const heard: unknown[] = [];
+  listener.serve(DVM_PATH, (connection) => {
+    connection.send(encodePayload({ type: 'welcome', version: 99 }));
+    const received = (bytes) => heard.push(decodePayload(bytes)) && connection.close();
+    return { opened() {}, drained() {}, ended() {}, received };
+  });
+  writeContact(dvm.file, {
+    secret,
+    members: [`127.0.0.1:${port}`],
+    home: { name: '', addresses: [] },
+    reach: null,
+  });
+  expect(await dvm.run('', 'true')).toMatchObject(refused('speaks version 99'));
+  expect((await dvm.ctl('stop')).status).toBe(0);
+  expect(heard).toEqual([{ type: 'call', id: 0, request: { type: 'stop' } }]);
+});
+
+test("without --dvm, commands use the user's only DVM, and stop leaves nothing of it", async () => {
+  const dvm = newDvm();
+  const bare = (...args) => dvm.start([process.execPath, radixctl, ...args]).finished;
+  expect(await bare('status')).toMatchObject(refused('no running DVM'));
+  await dvm.up('--local-hosts 1');
+  const second = JSON.parse((await bare('start', '--local-hosts', '1', '--json')).stdout).dvm;
+  const ambiguous = await bare('status');
+  await bare('--dvm', second, 'stop');
+  expect(ambiguous).toMatchObject(refused('2 DVMs are running'));
+
+  const job = dvm.start([
+    process.execPath,
+    radixrun,
+    '--dvm',
+    'search',
+    'sh',
+    '-c',
+    'echo $$; exec sleep 600',
+  ]);
+  const [pid] = await job.printed(/\d+/);
+  const { hosts } = await dvm.status();
+  expect(await bare('stop')).toMatchObject({ status: 0, stderr: '' });
+  expect(await job.finished).toMatchObject({
+    status: 143,
+    stderr: expect.stringContaining('the DVM was stopped'),
+  });
+  await untilDead(Number(pid), ...hosts.map((host) => host.pid));
+  expect(readdirSync(dvm.dir, { recursive: true })).toEqual(['state']);
+});
+
+test('daemons started by hand serve as a DVM', async () => {
+  const dvm = newDvm();
+  writeFileSync(join(dvm.dir, 'secret'), 'a secret that two daemons share', { mode: 0o600 });
+  const byHand = (line) =>
+    dvm.start([process.execPath, radixd, ...`--secret-file secret --listen 127.0.0.1:0 ${line}`.split(' ')]);
+  const first = byHand('--name a --slots 1 --dvm contact');
+  await until(() => existsSync(dvm.file));
+  const second = byHand(`--name b --slots 2 --join ${JSON.parse(readFileSync(dvm.file, 'utf8')).members[0]}`);
+  await dvm.untilStatus(({ hosts }) => hosts[1]?.slots === 2);
+  expect(sortedLines((await dvm.run('', 'echo $RADIXRUN_HOST')).stdout)).toEqual(['a', 'b', 'b']);
+  first.kill('SIGKILL');
+  await dvm.untilStatus(({ hosts }) => hosts[0].cause === 'gone');
+  expect((await dvm.run('', 'echo $RADIXRUN_HOST')).stdout).toBe('b\nb\n');
+  expect((await dvm.ctl('stop')).status).toBe(0);
+  expect((await second.finished).status).toBe(0);
+});
+
+test('help and completion know every command and its options', async () => {
+  const dvm = newDvm();
+  const ctl = async (...args) => (await dvm.start([process.execPath, radixctl, ...args]).finished).stdout;
+  expect(await ctl('--help')).toMatch(/start.*status.*grow.*shrink.*attach.*wait.*kill.*stop.*fence.*sim/s);
+  expect(await ctl('start', '--help')).toMatch(/--dvm FILE.*--hostfile FILE.*--radix K/s);
+  const complete = (line) =>
+    `COMP_WORDS=(${line}); COMP_CWORD=$((\${#COMP_WORDS[@]} - 1)); _radixctl; echo "\${COMPREPLY[@]}"`;
+  const script = [await ctl('completion'), complete('radixctl st'), complete('radixctl shrink --n')].join(
+    '\n',
+  );
+  expect((await dvm.start(['bash', '-c', script]).finished).stdout).toBe('start status stop\n--now\n');
+});
