@@ -29,11 +29,11 @@ export class JobFeed {
     return this.#writing;
   }
 
-  events({ events }: Extract<JobNews, { type: 'job-events' }>): void {
+  events({ events }: Extract<JobNews, { type: 'job-events' }>, link: Link): void {
     for (const event of events) {
       try {
         // A request for hosts is never repeated, and may well equal an earlier one.
-        if (event.type === 'hosts-wanted' || this.#events.isNew(event)) this.#listener.event(event);
+        if (event.type === 'hosts-wanted' || this.#events.isNew(event, link)) this.#listener.event(event);
       } catch (error) {
         this.#listener.failed(error);
       }

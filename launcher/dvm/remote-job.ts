@@ -124,7 +124,7 @@ export class RemoteJob implements JobHandle, Subscriber {
     if (this.#isOver) return;
     switch (news.type) {
       case 'job-events':
-        return this.#feed.events(news);
+        return this.#feed.events(news, link);
       case 'output':
         this.#hasRun = true;
         return this.#feed.output(news, link);

@@ -7,13 +7,21 @@ export class SeenEvents {
   #young = new Set<string>();
   #old = new Set<string>();
 
+  /** A host can be lost twice in the same words, so the losses on each link are counted. */
+  readonly #losses = new WeakMap<object, Map<string, number>>();
+
   /** It remembers at least the last `most`. */
   constructor(most: number) {
     this.#most = most;
   }
 
-  isNew(event: object): boolean {
-    const key = JSON.stringify(event);
+  isNew(event: { readonly type: string }, link: object): boolean {
+    let key = JSON.stringify(event);
+    if (event.type === 'host-lost') {
+      const counts = this.#losses.get(link) ?? new Map<string, number>();
+      this.#losses.set(link, counts.set(key, (counts.get(key) ?? 0) + 1));
+      key += counts.get(key);
+    }
     if (this.#young.has(key) || this.#old.has(key)) return false;
     if (this.#young.size >= this.#most) [this.#old, this.#young] = [this.#young, new Set()];
     this.#young.add(key);

@@ -75,6 +75,7 @@ describe('a running DVM', () => {
     ['wait', 'needs the number of a job'],
     ['kill 1 --signal FOO', '--signal must be a signal'],
     ['status --wacth', 'did you mean --watch'],
+    ['grow node9', 'this DVM is on one machine only'],
     ['shrink nowhere', 'nowhere is not a host of the DVM'],
   ])('%s is refused', async (line, words) => {
     expect(await dvm.ctl(line)).toMatchObject(refused(words));

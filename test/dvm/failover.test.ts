@@ -75,8 +75,8 @@ test('a detached job finds a new host by itself, and shrink drains or preempts',
 
   const queued = dvm.startJob('-n 1', 'echo $RADIXRUN_HOST');
   await dvm.untilStatus(({ jobs }) => jobs.length === 2);
-  await dvm.ctl('grow spare:2');
-  expect(await queued.finished).toMatchObject({ status: 0, stdout: 'spare\n' });
+  await dvm.ctl('grow local7:2');
+  expect(await queued.finished).toMatchObject({ status: 0, stdout: 'local7\n' });
 
   const tooLarge = dvm.startJob('-n 3', 'true');
   await dvm.untilStatus(({ jobs }) => jobs.length === 2);

@@ -7,7 +7,7 @@ import { parseContact } from '../../daemon/dvm/contact-file.ts';
 import { DVM_LIMITS } from '../../daemon/dvm/limits.ts';
 import { DaemonLog } from '../../daemon/dvm/log.ts';
 import { reachOf } from '../../launcher/ctl/dvm/daemons.ts';
-import { SeenOutput } from '../../launcher/dvm/repeats.ts';
+import { SeenEvents, SeenOutput } from '../../launcher/dvm/repeats.ts';
 import { inRepository, scratchDir } from '../support/files.ts';
 
 const SAMPLE = readFileSync(inRepository('test/formats/contact-1.json'), 'utf8');
@@ -84,6 +84,14 @@ test('output that comes again, cut at any byte, is let through once', () => {
     expect(seen.take([chunkOf('!', all.length + 5)]).skippedBytes).toBe(5);
   };
   fc.assert(fc.property(fc.array(fc.tuple(fc.nat(9), fc.nat(9))), holds), { seed: 3 });
+});
+
+test('an event that a new link repeats is let through once, but a second loss of a host is news', () => {
+  const seen = new SeenEvents(10);
+  const [start, loss] = [{ type: 'job-start' }, { type: 'host-lost' }];
+  const newOn = (link, events) => events.map((event) => seen.isNew(event, link));
+  expect(newOn({}, [start, loss, loss])).toEqual([true, true, true]);
+  expect(newOn({}, [start, loss, loss, loss])).toEqual([false, false, false, true]);
 });
 
 test("a daemon's log is bounded, in memory and on disk", () => {

@@ -44,7 +44,7 @@ async function attach(invocation: Invocation, dvm: DvmClient, job: number): Prom
     dvm.subscribe({
       connected: (link) => link.send({ type: 'read', token }),
       heard(news, link) {
-        if (news.type === 'job-events') feed.events(news);
+        if (news.type === 'job-events') feed.events(news, link);
         else if (news.type === 'output') feed.output(news, link);
         else if (news.type === 'ended') void feed.idle.then(() => resolve(news.result));
         else if (news.type === 'failed') reject(new LaunchError(news.message));

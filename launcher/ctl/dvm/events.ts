@@ -28,9 +28,9 @@ function follow({ given }: Invocation, dvm: DvmClient): Promise<number> {
     void dvm.lost.then((loss) => (loss.hasEnded ? resolve(0) : reject(loss)));
     dvm.subscribe({
       connected: (link) => link.send({ type: 'watch' }),
-      heard(news) {
+      heard(news, link) {
         if (news.type !== 'events') return;
-        const fresh = news.events.filter(({ event }) => seen.isNew(event));
+        const fresh = news.events.filter(({ event }) => seen.isNew(event, link));
         if (!skipsPast) write(fresh);
         skipsPast = false;
         if (given.has('no-follow')) resolve(0);

@@ -74,6 +74,14 @@ function namedHosts(
     const last = Math.max(0, ...[...known.keys()].map((name) => Number(/^local(\d+)$/.exec(name)?.[1] ?? 0)));
     return found.map((host, index) => ({ ...host, name: `local${last + index + 1}` }));
   }
+  const isRemote = (host: Host): boolean =>
+    !known.has(host.name) && !/^local\d+$/.test(host.name) && !isThisMachine(host);
+  const remote = reach.launcher === 'local' && options.launcher === undefined && found.find(isRemote);
+  if (remote) {
+    throw new LaunchError(
+      `this DVM is on one machine only: for a local daemon named ${remote.name}, add --launcher local`,
+    );
+  }
   const entries = hosts && program.hostfile === undefined ? parseHostList(hosts.join()) : [];
   const bare = new Set(entries.filter(({ slots }) => slots === undefined).map(({ name }) => name));
   return found.map((host) => {
