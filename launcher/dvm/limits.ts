@@ -1,7 +1,10 @@
 export const CLIENT_LIMITS = {
-  /** How long one member has to answer before the next is dialled too, and how long they all have. */
+  /** How long the first member has before the second is dialled too. Twice as many follow each `waveMs`. */
   staggerMs: 200,
-  connectMs: 5000,
+  waveMs: 1000,
+  /** A member has this many ticks to answer. */
+  connectTicks: 20,
+  connectTickMs: 500,
   /** A daemon that is silent for the DVM's keepalive timeout is given up, within these bounds. */
   minSilenceMs: 1000,
   maxSilenceMs: 25_000,

@@ -37,11 +37,11 @@ export class Link {
       welcome.resolve(undefined);
       ended.resolve(cause);
     };
-    // The verdict waits for one more poll: after Ctrl-Z, the welcome may be there unread.
-    const deadline = setTimeout(
-      () => setImmediate(() => this.#timer === deadline && this.close('silent')),
-      CLIENT_LIMITS.connectMs,
-    );
+    // In ticks, so that a client that is stopped or starved does not blame the daemon.
+    let ticks = 0;
+    const deadline = setInterval(() => {
+      if (++ticks > CLIENT_LIMITS.connectTicks) this.close('silent');
+    }, CLIENT_LIMITS.connectTickMs);
     this.#timer = deadline;
     const received = (bytes: Uint8Array): void => {
       const message = decode(bytes);
@@ -119,7 +119,7 @@ export class Switchboard {
     const addresses = members.flatMap((member) => this.#waysTo(member));
     const links: Link[] = [];
     const ends: LinkEnd[] = [];
-    const startMs = performance.now();
+
     let stagger: NodeJS.Timeout | undefined;
     let isOver = false;
     return new Promise((resolve) => {
@@ -133,22 +133,27 @@ export class Switchboard {
       };
       const abort = (): void => finish();
       const dialNext = (): void => {
-        clearTimeout(stagger);
         const address = addresses[links.length];
-        const isLate = ends.includes('silent') && performance.now() - startMs > CLIENT_LIMITS.connectMs;
-        if (isOver || isLate || signal?.aborted) return finish();
-        if (address === undefined) return ends.length === links.length ? finish() : undefined;
+        if (isOver || address === undefined) return;
         const link = new Link(this.#dialer, address);
         links.push(link);
-        stagger = setTimeout(dialNext, CLIENT_LIMITS.staggerMs);
         void link.welcome.then(async (welcome) => {
           if (welcome) return finish({ link, welcome });
-          ends.push(await link.ended);
+          if (ends.push(await link.ended) === addresses.length) finish();
           dialNext();
         });
       };
+      // Slowly at first: a DVM that is slow because it is busy must not get a handshake at every member.
+      const wave = (count: number, waitMs: number): void => {
+        for (let dialled = 0; dialled < count; dialled++) dialNext();
+        stagger = setTimeout(
+          () => wave(waitMs === CLIENT_LIMITS.staggerMs ? 1 : count * 2, CLIENT_LIMITS.waveMs),
+          waitMs,
+        );
+      };
       signal?.addEventListener('abort', abort);
-      dialNext();
+      if (signal?.aborted) finish();
+      else wave(1, CLIENT_LIMITS.staggerMs);
     });
   }
 

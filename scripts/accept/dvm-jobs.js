@@ -37,7 +37,8 @@ async function viaLibrary(ranks, program) {
   });
   let stdout = '';
   job.on('output', ({ bytes }) => (stdout += Buffer.from(bytes).toString()));
-  return { status: (await job.result).status, stdout };
+  const { status, message } = await job.result;
+  return { status, stdout, message };
 }
 
 function viaCommand(ranks, program) {

@@ -48,7 +48,7 @@ describeWith([needs.sshd], 'a DVM on 8 ssh hosts', () => {
     let isOver = false;
     const statuses = (async () => {
       const seen = new Set();
-      while (!isOver) seen.add((await dvm.run('--host node3,node5', 'sleep 0.3')).status);
+      while (!isOver) seen.add((await dvm.run('--host node3,node5 -N 2', 'sleep 0.3')).status);
       return [...seen];
     })();
     await untilMoreFrom(job, net.hosts);
