@@ -41,7 +41,8 @@ test('a damaged contact file is read or refused in words that do not show the se
       contact = parseContact(SAMPLE.slice(0, at) + text + SAMPLE.slice(at + length));
     } catch (error) {
       expect(error).not.toBeInstanceOf(TypeError);
-      return void expect(String(error)).not.toMatch(/sample|opens no/);
+      expect(String(error)).not.toMatch(/sample|opens no/);
+      return;
     }
     expect(contact.members.length * contact.secret.length).toBeGreaterThanOrEqual(16);
   };
