@@ -157,6 +157,30 @@ test('a launcher that suspends its job can stop for long, and nobody is evicted'
     expect(await job.result).toMatchObject({ status: 0, hostsLost: 0 });
   }));
 
+test.each([
+  ['root', 1, 5],
+  ['majority', 0, 2],
+] as const)(
+  'under %s, ranks outlive the silence of daemon %i and then of its heir',
+  async (survivors, first, heir) => {
+    for (const delayMs of [500, 1500, 2100]) {
+      const keepalive = { timeMs: 500, intervalMs: 300, probes: 5 };
+      await withCluster({ hosts: 7, keepalive, survivors, script: forever }, async (cluster, sim) => {
+        cluster.submit(specOn([3, 7]));
+        await cluster.running(2);
+        sim.crash(cluster.nodes[first]!.daemon);
+        await sim.sleep(delayMs);
+        sim.crash(cluster.nodes[heir]!.daemon);
+        await sim.sleep(10_000);
+        expect(
+          cluster.ranks.map(({ alive }) => alive),
+          `${delayMs} ms apart`,
+        ).toEqual([true, true]);
+      });
+    }
+  },
+);
+
 test('a daemon that stops loses its ranks to the lease', () =>
   withCluster({ hosts: 1, script: forever }, async (cluster, sim) => {
     cluster.submit(specOn([1]));

@@ -1,26 +1,31 @@
+import type { Settings } from '../../options.ts';
 import type { Timer } from '../../runtime.ts';
 import type { Overlay } from '../overlay.ts';
 import type { Machine } from './machine.ts';
 
 export interface Membership {
-  /** This daemon may believe that it is still a member. */
+  /** This daemon is sure that it has not been evicted. During a repair it may not be. */
   readonly inTouch: boolean;
-  /** The longest that this belief can be wrong, and the longest that a repair takes. */
+  /** The longest that a repair takes. */
   readonly repairBoundMs: number;
+  readonly settings: Pick<Settings, 'survivors'>;
 }
 
 /** Renewals within `repairBoundMs`. */
 const RENEWALS = 8;
 
-/** It outlasts a repair that begins just before a renewal is due. Null if nobody is ever found silent. */
-function termMs({ repairBoundMs }: Membership): number | null {
-  return Number.isFinite(repairBoundMs) ? repairBoundMs * (1 + 1 / RENEWALS) : null;
+/**
+ * It outlasts a repair that begins just before a renewal is due. Where the root can change it outlasts two,
+ * since nobody is in touch while the root is silent and then its heir. Null if nobody is ever found silent.
+ */
+function termMs({ repairBoundMs, settings }: Membership): number | null {
+  const repairs = settings.survivors === 'root' ? 1 : 2;
+  return Number.isFinite(repairBoundMs) ? repairBoundMs * (repairs + 1 / RENEWALS) : null;
 }
 
-/** The longest that a silent daemon's ranks can live after it is declared dead. */
+/** The longest that a daemon's ranks can live after its eviction, which its last renewal came before. */
 export function leaseBoundMs(membership: Membership): number {
-  const term = termMs(membership);
-  return term === null ? 0 : membership.repairBoundMs + term;
+  return termMs(membership) ?? 0;
 }
 
 /** Keeps this daemon's ranks alive for as long as the daemon runs and is in touch with the overlay. */
