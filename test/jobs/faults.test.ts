@@ -157,16 +157,24 @@ async function runHistory(seed: number, struck: Set<string>) {
   );
 }
 
+function* seedsToRun(struck: ReadonlySet<string>) {
+  const end = FIRST_SEED + (SEEDS || 2 * PAIRS.length);
+  for (let seed = FIRST_SEED; seed < end; seed++) yield seed;
+  if (SEEDS) return;
+  // Then more seeds for each fault that has yet to strike in its state.
+  for (const [index, { state, fault }] of PAIRS.entries()) {
+    for (let round = 0; !struck.has(`${fault} when ${state}`); round++) {
+      if (round === 100) expect.fail(`never reached: ${fault} when ${state}`);
+      yield (end + round) * PAIRS.length + index;
+    }
+  }
+}
+
 test('histories end truthfully, and no two attempts of a rank run at once', {
   timeout: 3_600_000,
 }, async () => {
   const struck = new Set<string>();
-  const missed = () =>
-    PAIRS.map(({ state, fault }) => `${fault} when ${state}`).filter((pair) => !struck.has(pair));
-  // Unless told how many, it goes on until each fault has struck in each state.
-  const isEnough = (count: number) => (SEEDS ? count === SEEDS : count >= 200 && missed().length === 0);
-  for (let seed = FIRST_SEED; !isEnough(seed - FIRST_SEED); seed++) {
-    if (!SEEDS && seed > FIRST_SEED + 3000) expect.fail(`never reached: ${missed().join(', ')}`);
+  for (const seed of seedsToRun(struck)) {
     await runHistory(seed, struck).catch((cause) => {
       throw new Error(`replay with JOB_FIRST_SEED=${seed} JOB_SEEDS=1`, { cause });
     });
