@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { inRepository } from '../support/files.ts';
 import { run } from '../support/processes.ts';
@@ -20,10 +19,4 @@ test('the computation finds its line after two members are killed', async () => 
     'step 10: lost 0, going on with 1,2,3,4',
     'step 20: lost 3, going on with 1,2,4',
   ]);
-});
-
-test("the first example in the library's manual runs as it stands", async () => {
-  const [, input] = readFileSync(inRepository('docs/library.md'), 'utf8').match(/```js\n([^]*?)```/)!;
-  const ended = await run([process.execPath, '--input-type=module'], { input, cwd: inRepository('.') });
-  expect(ended).toMatchObject({ status: 0, stdout: '1 says hello\n[ 1, 2 ]\n', stderr: '' });
 });

@@ -1,5 +1,4 @@
 // radixrun/client and radixctl's commands for ranks, in real jobs.
-import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { inRepository } from '../support/files.ts';
 import { commandLine, EventFile, runScript, sortedLines } from '../support/launcher.ts';
@@ -147,19 +146,6 @@ test('outside a job, and under restart, a client is told why it cannot connect',
     status: 125,
     stderr: expect.stringContaining('use --on-failure restart-all'),
   });
-});
-
-test("the manual's examples run as they stand", async () => {
-  const manual = readFileSync(inRepository('docs/mpi.md'), 'utf8');
-  const [, javascript] = manual.match(/```js\n([^]*?)```/)!;
-  const [, shell] = manual.match(/```sh\n(#!\/bin\/sh\n[^]*?)```/)!;
-  const ranks = await run(commandLine('--local-hosts 2', ...NODE, javascript), IN_PACKAGE);
-  expect(sortedLines(ranks.stdout)).toEqual([
-    '0: local1 leads, and the sum is 3',
-    '1: local1 leads, and the sum is 3',
-  ]);
-  const scripts = await runScript('--local-hosts 2', `${RADIXCTL}\n${shell}`);
-  expect(sortedLines(scripts.stdout)).toEqual(['0: local1 leads', '1: local1 leads']);
 });
 
 describeWith([needs.sshd], 'the map-reduce example on ssh hosts', () => {

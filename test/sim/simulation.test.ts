@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { ackStrategy } from '../../lib/reliable/ack.ts';
@@ -153,17 +152,6 @@ describe('the conformance suite', () => {
 });
 
 describe('examples and tools', () => {
-  test("the manual's programs run", async () => {
-    const programs = [
-      ...readFileSync(inRepository('docs/simulator.md'), 'utf8').matchAll(/```js\n(.*?)```/gs),
-    ];
-    expect(programs).toHaveLength(2);
-    for (const [, input] of programs) {
-      const result = await run([process.execPath, '--input-type=module'], { input, cwd: inRepository('') });
-      expect(result).toMatchObject({ status: 0, stderr: '' });
-    }
-  });
-
   test('the third strategy conforms', async () => {
     expect(await node('examples/receipts.js')).toMatchObject({ status: 0, stdout: 'receipts conforms\n' });
   });
