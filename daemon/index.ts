@@ -4,7 +4,7 @@ export type { FlowLimits, Keepalive, KeepaliveProfile } from '../lib/options.ts'
 export { type RingOptions, ringStrategy } from '../lib/reliable/ring.ts';
 export type * from '../lib/reliable/strategy.ts';
 export type { Log } from '../lib/runtime.ts';
-export { routingTree } from '../lib/tree.ts';
+export { type RoutingTree, routingTree, type TreeOptions } from '../lib/tree.ts';
 export type {
   CallOptions,
   CloseOptions,
@@ -19,6 +19,7 @@ export type {
   GroupOptions,
   Handler,
   Loss,
+  MemberEvents,
   MessageInfo,
   Peer,
   Stats,

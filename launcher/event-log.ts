@@ -4,7 +4,7 @@ import type { Emit, LaunchEvent } from './events.ts';
 import { type OpenedOutlet, openOutlet } from './stdio/outlets.ts';
 
 /** Rises only when a field goes or changes its meaning. New types and fields can come at any time. */
-export const EVENT_LOG_VERSION = 1;
+const EVENT_LOG_VERSION = 1;
 
 /** One line of the log. `time` is in milliseconds since 1970. */
 export function formatEvent(event: LaunchEvent | DvmEvent, time: number): string {

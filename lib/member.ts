@@ -35,6 +35,7 @@ export function engineOf(member: Member): Engine {
 export class Member extends EventEmitter<MemberEvents> {
   readonly #engine: Engine;
 
+  /** @internal */
   protected constructor(engine: Engine) {
     super();
     this.#engine = engine;

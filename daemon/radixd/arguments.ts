@@ -3,6 +3,7 @@ import { hostname } from 'node:os';
 import yargs from 'yargs';
 import { durationMs } from '../../lib/duration.ts';
 import { KEEPALIVE_PROFILES, type KeepaliveProfile } from '../../lib/options.ts';
+import { completionScript } from '../completion.ts';
 import type { LogOptions } from '../dvm/log.ts';
 import type { HostOrder } from '../dvm/server.ts';
 import type { DaemonJoinOptions, DaemonStartOptions } from '../options.ts';
@@ -65,6 +66,7 @@ const OPTIONS = {
     choices: ['debug', 'info', 'warn', 'error', 'silent'],
     default: 'info',
   },
+  completion: { type: 'boolean', describe: 'Print a completion script for bash and zsh' },
   dvm: { ...TEXT, group: SERVING, describe: 'Keep a contact file here, for radixrun --dvm and radixctl' },
   name: { ...TEXT, group: SERVING, describe: "The host's name in jobs (this machine's)" },
   slots: {
@@ -90,15 +92,20 @@ const OPTIONS = {
   'keepalive-probes': { ...FOR_FOUNDER, coerce: count('keepalive-probes'), describe: 'Missed before death' },
 } as const;
 
+export function radixdCompletion(): string {
+  const flags = [...Object.keys(OPTIONS), 'help', 'version'].map((name) => `--${name}`);
+  return completionScript('radixd', flags);
+}
+
 /** Throws for a mistake. Prints and exits for `--help` and `--version`. */
 export function parseArguments(args: readonly string[]): Invocation {
-  const { version } = createRequire(import.meta.url)('radixrun/package.json') as { version: string };
+  const { version } = createRequire(import.meta.url)('#package') as { version: string };
   const parsed = yargs(args)
     .scriptName('radixd')
     .usage('$0 --secret-file FILE [options]\n\nRuns one daemon, and logs JSON lines to standard error.')
     .options(OPTIONS)
     .epilogue(EXAMPLES)
-    .version(version)
+    .version(`radixd ${version}`)
     .alias('help', 'h')
     .parserConfiguration({ 'camel-case-expansion': false, 'dot-notation': false, 'boolean-negation': false })
     .detectLocale(false)

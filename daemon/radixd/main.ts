@@ -5,7 +5,7 @@ import { DvmServer } from '../dvm/server.ts';
 import { standardErrorLogger } from '../logger.ts';
 import { readSecretFile } from '../secret-file.ts';
 import { becomeDaemonProcess, exitSoon, serveUntilClosed } from '../serve.ts';
-import { type Invocation, parseArguments } from './arguments.ts';
+import { type Invocation, parseArguments, radixdCompletion } from './arguments.ts';
 import { checkContactPath, keepContactFile } from './contact.ts';
 
 const FAILED = 1;
@@ -39,6 +39,7 @@ async function serve(invocation: Invocation, logger: DaemonLog): Promise<number>
 }
 
 export async function main(args: readonly string[]): Promise<void> {
+  if (args.includes('--completion')) return void process.stdout.write(radixdCompletion());
   let invocation: Invocation;
   try {
     invocation = parseArguments(args);

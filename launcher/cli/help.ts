@@ -1,5 +1,6 @@
 /** Help and shell completion, from the option tables. Load this file only when asked: yargs takes long to load. */
 import yargs, { type Argv } from 'yargs';
+import { completionScript } from '../../daemon/completion.ts';
 import { flagOf, type Option, type OptionGroup } from './scan.ts';
 
 export interface Manual<T> {
@@ -24,22 +25,11 @@ export async function helpText<T>(manual: Manual<T>): Promise<string> {
   return `${await parser.wrap(HELP_COLUMNS).getHelp()}\n\n${manual.epilogue}\n`;
 }
 
-/** A script for bash, and for zsh through its bash emulation. It starts no process while the user types. */
-export function completionScript<T>({ command, groups }: Manual<T>): string {
+export function completionOf<T>({ command, groups }: Manual<T>): string {
   const flags = groups.flatMap((group) =>
     group.options.filter(isShown).flatMap(({ names }) => names.map(flagOf)),
   );
-  return `# Load with: source <(${command} --completion)
-if [ -n "\${ZSH_VERSION-}" ]; then autoload -U +X bashcompinit && bashcompinit; fi
-_${command}() {
-  local word=\${COMP_WORDS[COMP_CWORD]}
-  case $word in
-    -*) COMPREPLY=($(compgen -W '${flags.join(' ')}' -- "$word")) ;;
-    *) COMPREPLY=() ;;
-  esac
-}
-complete -o default -o bashdefault -F _${command} ${command}
-`;
+  return completionScript(command, flags);
 }
 
 function parserFor<T>(manual: Manual<T>): Argv {

@@ -65,8 +65,8 @@ async function textOf(what: NonNullable<CommandLine['shows']>): Promise<string> 
     const { version } = createRequire(import.meta.url)('#package') as { version: string };
     return `radixrun ${version}\n`;
   }
-  const { completionScript, helpText } = await import('./help.ts');
-  return what === 'help' ? helpText(RADIXRUN_MANUAL) : completionScript(RADIXRUN_MANUAL);
+  const { completionOf, helpText } = await import('./help.ts');
+  return what === 'help' ? helpText(RADIXRUN_MANUAL) : completionOf(RADIXRUN_MANUAL);
 }
 
 /** Node replaces bytes that are not UTF-8, and a rank must not get other arguments than the user gave. */

@@ -75,7 +75,7 @@ export class Contact {
   }
 }
 
-export function requestFrame(request: Request): Buffer {
+function requestFrame(request: Request): Buffer {
   return encodeMessage({ type: 'request', request });
 }
 

@@ -13,7 +13,7 @@ interface Caller {
 }
 
 /** Below 0 if `a` goes first: the newer view, and then the earlier place in its succession. */
-export function comparePriorities(a: Canvass['priority'], b: Canvass['priority']): number {
+function comparePriorities(a: Canvass['priority'], b: Canvass['priority']): number {
   return b[0] - a[0] || b[1] - a[1] || a[2] - b[2];
 }
 

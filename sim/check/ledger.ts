@@ -1,4 +1,4 @@
-import type { CloseReason, Stats, View } from '../../lib/types.ts';
+import type { CloseReason, Stats } from '../../lib/types.ts';
 import type {
   Call,
   Harm,
@@ -132,10 +132,6 @@ export class Ledger {
       if (left.includes(rank)) return { rank, epoch: next, how: 'left' };
     }
     return undefined;
-  }
-
-  viewAt(epoch: number): View | undefined {
-    return this.views.get(epoch)?.view;
   }
 
   #enter(seen: Observation & { readonly index: number }): void {

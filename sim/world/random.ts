@@ -1,5 +1,5 @@
 /** Spreads neighbouring integers over all 32 bits (MurmurHash3's finaliser). */
-export function scramble(value: number): number {
+function scramble(value: number): number {
   let bits = Math.imul(value ^ (value >>> 16), 0x85ebca6b);
   bits = Math.imul(bits ^ (bits >>> 13), 0xc2b2ae35);
   return (bits ^ (bits >>> 16)) >>> 0;

@@ -112,7 +112,7 @@ test('--help and --version need no secret', async () => {
     status: 0,
     stdout: expect.stringContaining('--join'),
   });
-  expect((await run([radixd, '--version'])).stdout).toMatch(/^\d+\.\d+\.\d+\n$/);
+  expect((await run([radixd, '--version'])).stdout).toMatch(/^radixd \d+\.\d+\.\d+\n$/);
 });
 
 test('a secret file means the same however an editor saved it', () => {

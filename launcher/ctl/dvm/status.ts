@@ -52,7 +52,7 @@ function frameOf(lines: readonly string[]): string {
   return `\x1b[H\x1b[?7l${shown.join('\x1b[K\n')}\x1b[?7h\x1b[J\n`;
 }
 
-export function statusLines(status: DvmStatus): string[] {
+function statusLines(status: DvmStatus): string[] {
   const { epoch, radix, strategy, stopping, hosts, jobs, ended } = status;
   const living = hosts.filter(({ health }) => health !== 'down');
   const sum = (key: 'slots' | 'usedSlots'): number => living.reduce((total, host) => total + host[key], 0);

@@ -22,7 +22,7 @@ export type HostSelector = (
   hosts: readonly HostCandidate[],
 ) => readonly HostCandidate[] | Promise<readonly HostCandidate[]>;
 
-export const METHODS = ['ordered', 'random', 'cycle', 'ranked'] as const;
+const METHODS = ['ordered', 'random', 'cycle', 'ranked'] as const;
 export type Method = (typeof METHODS)[number];
 
 export function shuffled<T>(items: readonly T[]): T[] {

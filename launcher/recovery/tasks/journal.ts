@@ -26,7 +26,7 @@ export interface JournalRecord extends Task {
 const keyOf = ({ copy, command }: Pick<Task, 'copy' | 'command'>): string => `${copy} ${command}`;
 
 /** The tasks that are done, and how many bytes are whole lines. What follows those was torn by a crash. */
-export function parseJournal(bytes: Buffer, path: string): { done: Set<string>; wholeBytes: number } {
+function parseJournal(bytes: Buffer, path: string): { done: Set<string>; wholeBytes: number } {
   const done = new Set<string>();
   if (bytes.length < HEADER.length && HEADER.startsWith(bytes.toString())) return { done, wholeBytes: 0 };
   const wholeBytes = bytes.lastIndexOf('\n') + 1;
