@@ -11,9 +11,17 @@ import { Workload } from '../../dist/sim/history/workload.js';
 import { overlayOptionsOf, workloadOptionsOf } from '../../dist/sim/plan/settings.js';
 import { machineNow } from './clock.js';
 
+/** Calls and messages go to a file of their own. The first call is the join. */
+function recorder(file) {
+  const [news, traffic] = [file, `${file}.traffic`].map((path) => openSync(path, 'a'));
+  return (sight) => {
+    const isTraffic = sight.type === 'message' || sight.id > 0;
+    writeSync(isTraffic ? traffic : news, `${JSON.stringify([machineNow(), sight])}\n`);
+  };
+}
+
 function play({ plan, life, entrance, listen, secret, ceaseless }) {
-  const fd = openSync(process.argv[2], 'a');
-  const witness = new Witness(life, (sight) => writeSync(fd, `${JSON.stringify([machineNow(), sight])}\n`));
+  const witness = new Witness(life, recorder(process.argv[2]));
   const overlay = overlayOptionsOf(plan);
   const common = { secret, listen, logger: pino({ level: 'info' }, pino.destination({ fd: 2, sync: true })) };
   const strategy = typeof overlay.strategy === 'object' ? overlay.strategy : undefined;

@@ -1,10 +1,8 @@
 // Plays a plan on real processes. The director and the checker are the simulator's own.
-import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { closeSync, mkdtempSync, openSync, readSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { StringDecoder } from 'node:string_decoder';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { buildSync } from 'esbuild';
@@ -13,6 +11,7 @@ import { Director } from '../../dist/sim/plan/director.js';
 import { termsOf } from '../../dist/sim/plan/settings.js';
 import { machineNow } from './clock.js';
 import { Loopback } from './places.js';
+import { Player } from './player.js';
 
 const DAEMON = fileURLToPath(new URL('daemon.js', import.meta.url));
 const ADDONS = ['bufferutil', 'utf-8-validate', 'msgpackr-extract'];
@@ -20,63 +19,6 @@ const POLL_MS = 10;
 /** Frames cannot be counted from outside, so a count of them becomes a time. */
 const MS_PER_FRAME = 0.5;
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'];
-const scratch = Buffer.alloc(1 << 20);
-
-/** A daemon's process, and the file in which it writes what it sees. */
-class Player {
-  #fd;
-  #report;
-  #decoder = new StringDecoder();
-  #unfinished = '';
-  #pauses = 0;
-  isDoomed = false;
-
-  constructor(program, file, { prefix, env }) {
-    this.#fd = openSync(file, 'a+');
-    this.log = `${file}.log`;
-    const log = openSync(this.log, 'a');
-    const [command, ...args] = [...prefix, process.execPath, program, file];
-    this.child = spawn(command, args, { env: { ...process.env, ...env }, stdio: ['pipe', log, log] });
-    closeSync(log);
-    this.ended = new Promise((resolve) =>
-      this.child.on('exit', (status, signal) => resolve(status ?? signal)),
-    );
-    this.child.stdin.on('error', () => {}); // It may be dead.
-  }
-
-  play(part, report) {
-    this.#report = report;
-    this.tell(JSON.stringify(part));
-  }
-
-  tell(line) {
-    this.child.stdin.write(`${line}\n`);
-  }
-
-  read() {
-    for (let bytes; this.#fd !== undefined && (bytes = readSync(this.#fd, scratch)) > 0; ) {
-      const lines = (this.#unfinished + this.#decoder.write(scratch.subarray(0, bytes))).split('\n');
-      this.#unfinished = lines.pop();
-      for (const [atMs, sight] of lines.map((line) => JSON.parse(line))) this.#report(sight, atMs);
-    }
-  }
-
-  finishReading() {
-    this.read();
-    closeSync(this.#fd);
-    this.#fd = undefined;
-  }
-
-  pause() {
-    if (this.#pauses++ === 0) this.child.kill('SIGSTOP');
-    return () => --this.#pauses === 0 && this.child.kill('SIGCONT');
-  }
-
-  kill() {
-    this.isDoomed = true;
-    this.child.kill('SIGKILL');
-  }
-}
 
 class RealStage {
   dir = mkdtempSync(join(tmpdir(), 'radixrun-chaos-'));
@@ -84,8 +26,9 @@ class RealStage {
   #players = [];
   #places;
   #common;
+  #isFinishing = false;
   #program = join(this.dir, 'daemon.cjs');
-  #poller = setInterval(() => this.#players.forEach((player) => player.read()), POLL_MS);
+  #poller = setInterval(() => this.#read(), POLL_MS);
 
   constructor(plan, places, ceaseless) {
     // One file starts several times sooner than its modules.
@@ -115,13 +58,21 @@ class RealStage {
     const player = new Player(this.#program, join(this.dir, `life-${life}`), place);
     this.#players.push(player);
     void player.ended.then((how) => {
-      player.finishReading();
       if (!player.isDoomed)
         this.onBreakdown(`the process of life ${life} ended with ${how}: see ${player.log}`);
     });
   }
 
+  /** The traffic is left unread until the end, or the director would fall behind the daemons. */
+  #read() {
+    for (const player of this.#players) player.read({ trafficToo: this.#isFinishing });
+  }
+
   tell(life, order) {
+    if ((order === 'finish' || order === 'release') && !this.#isFinishing) {
+      this.#isFinishing = true;
+      this.#read();
+    }
     this.#players[life].tell(order);
   }
 
