@@ -85,6 +85,57 @@ describe('repairs', () => {
   );
 });
 
+// Random histories are too unlikely to come this way. With 7 daemons the succession starts 0, 2, 6.
+describe('rare branches', () => {
+  scenario('a packet comes late on the old path', { size: 16 }, async (story) => {
+    const reached = story.reach('old-round-dropped');
+    const [relay, source, destination] = [5, 9, 13].map((rank) => story.daemons[rank]);
+    const inbox = story.inbox(destination, 'word');
+    // The packet queues behind these, and the link outlasts the repair that takes it off the path.
+    for (const topic of 'abcdefgh') {
+      destination.subscribe(topic, () => {});
+      void relay.send(13, topic, new Uint8Array(4 * 1024 * 1024));
+    }
+    await story.sim.sleep(1);
+    await Promise.all([source.send(13, 'word', 'once'), story.kill(1), reached]);
+    await story.sim.sleep(100);
+    expect(inbox).toEqual(['once']);
+  });
+
+  scenario('an heir sleeps through the takeover with a view that nobody else has', { size: 7 }, async (story) => {
+    const reached = story.reach('log-truncated');
+    const views = [1, 4, 6].map((to) => story.hold({ type: 'view', to }));
+    await story.kill(5);
+    await views[2].caught;
+    await story.pause(2, 1.25);
+    await story.kill(0);
+    const newTerm = story.hold({ type: 'status', from: 3, where: ({ body }) => body.term > 1 });
+    const old = [1, 4, 6].map((to) => story.hold({ type: 'view', to, where: ({ body }) => body.term === 1 }));
+    for (const { release } of views) release();
+    await reached;
+    for (const { release } of [newTerm, ...old]) release();
+    await story.settle();
+    expect(story.daemons[3].view).toMatchObject({ root: 6, failed: [0, 2, 5] });
+  });
+
+  scenario("a paused heir's claim reaches a voter just before its rival's", { size: 7 }, async (story) => {
+    const reached = story.reach('claim-outbid');
+    const claim = (from, to) => story.hold({ from, to, where: ({ body }) => body.request?.claim > 0 });
+    const [stale, ...others] = [4, 1, 3, 5, 6].map((to) => claim(2, to));
+    const rival = claim(6, 4);
+    await story.kill(0);
+    await stale.caught;
+    await story.pause(2, 4);
+    await rival.caught;
+    stale.release();
+    await story.sim.sleep(1200);
+    rival.release();
+    await reached;
+    await story.sim.until(() => story.daemons[4].view.root === 6);
+    for (const { release } of others) release();
+  });
+});
+
 describe('newcomers', () => {
   scenario('shrink, grow, then fence', { size: 6 }, async (story) => {
     await story.leave(2);

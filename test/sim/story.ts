@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import type { Mark } from '../../lib/marks.ts';
 import type { SimDaemon } from '../../sim/daemon.ts';
 import { ACTIVITIES, Workload } from '../../sim/history/workload.ts';
 import { fixedWorkload } from '../../sim/plan/crash-points.ts';
@@ -9,6 +10,7 @@ import type { SimFrame, Simulation } from '../../sim/simulation.ts';
 import { describeTrace } from '../../sim/trace/report.ts';
 import { tracePlan } from '../../sim/trace/trace.ts';
 
+const SCRIPT_LIMIT_MS = 30_000;
 const SEEDS = [1, 2, 3];
 
 /** The verbs of a scenario. Daemons are numbered as they start, so at first by rank. */
@@ -34,6 +36,17 @@ export class Story {
 
   async kill(...lives: number[]) {
     for (const life of lives) await this.#strike({ kind: 'kill' }, life);
+  }
+
+  pause(life: number, timeouts: number) {
+    return this.#strike({ kind: 'pause', timeouts }, life);
+  }
+
+  /** Resolves when some daemon next takes this recovery branch. */
+  reach(mark: Mark) {
+    return new Promise<void>((resolve) => {
+      this.sim.network.taps.add({ marked: (_, taken) => taken === mark && resolve() });
+    });
   }
 
   leave(life: number) {
@@ -114,7 +127,8 @@ export function scenario(
         },
         async direct(director, sim) {
           await director.assemble();
-          await script(new Story(sim, director, daemons));
+          const overdue = sim.sleep(SCRIPT_LIMIT_MS).then(() => expect.unreachable('the script is stuck'));
+          await Promise.race([script(new Story(sim, director, daemons)), overdue]);
           await director.conclude();
         },
       });
