@@ -45,10 +45,16 @@ export class Player {
     const log = openSync(this.log, 'a');
     const [command, ...args] = [...prefix, process.execPath, program, file];
     // In a session of its own, as a launched daemon is: Linux shares the CPU by session.
-    this.child = spawn(command, args, { detached: true, env: { ...process.env, ...env }, stdio: ['pipe', log, log] });
+    this.child = spawn(command, args, {
+      detached: true,
+      env: { ...process.env, ...env },
+      stdio: ['pipe', log, log],
+    });
     closeSync(log);
     this.child.on('exit', () => (this.#hasEnded = true));
-    this.ended = new Promise((resolve) => this.child.on('exit', (status, signal) => resolve(status ?? signal)));
+    this.ended = new Promise((resolve) =>
+      this.child.on('exit', (status, signal) => resolve(status ?? signal)),
+    );
     this.child.stdin.on('error', () => {}); // It may be dead.
   }
 

@@ -102,21 +102,27 @@ describe('rare branches', () => {
     expect(inbox).toEqual(['once']);
   });
 
-  scenario('an heir sleeps through the takeover with a view that nobody else has', { size: 7 }, async (story) => {
-    const reached = story.reach('log-truncated');
-    const views = [1, 4, 6].map((to) => story.hold({ type: 'view', to }));
-    await story.kill(5);
-    await views[2].caught;
-    await story.pause(2, 1.25);
-    await story.kill(0);
-    const newTerm = story.hold({ type: 'status', from: 3, where: ({ body }) => body.term > 1 });
-    const old = [1, 4, 6].map((to) => story.hold({ type: 'view', to, where: ({ body }) => body.term === 1 }));
-    for (const { release } of views) release();
-    await reached;
-    for (const { release } of [newTerm, ...old]) release();
-    await story.settle();
-    expect(story.daemons[3].view).toMatchObject({ root: 6, failed: [0, 2, 5] });
-  });
+  scenario(
+    'an heir sleeps through the takeover with a view that nobody else has',
+    { size: 7 },
+    async (story) => {
+      const reached = story.reach('log-truncated');
+      const views = [1, 4, 6].map((to) => story.hold({ type: 'view', to }));
+      await story.kill(5);
+      await views[2].caught;
+      await story.pause(2, 1.7);
+      await story.kill(0);
+      const newTerm = story.hold({ type: 'status', from: 3, where: ({ body }) => body.term > 1 });
+      const old = [1, 4, 6].map((to) =>
+        story.hold({ type: 'view', to, where: ({ body }) => body.term === 1 }),
+      );
+      for (const { release } of views) release();
+      await reached;
+      for (const { release } of [newTerm, ...old]) release();
+      await story.settle();
+      expect(story.daemons[3].view).toMatchObject({ root: 6, failed: [0, 2, 5] });
+    },
+  );
 
   scenario("a paused heir's claim reaches a voter just before its rival's", { size: 7 }, async (story) => {
     const reached = story.reach('claim-outbid');
