@@ -51,7 +51,7 @@ async function bundleCommand(source) {
 
 /** A script whose value is a function from `require` to the entry's exports, and V8's compiled form of it. */
 async function bundleLaunchedDaemon([name, source]) {
-  const outfile = `dist/bundle/${name}.js`;
+  const outfile = `dist/bundle/${name}.cjs`;
   await esbuild.build({
     ...BUNDLING,
     entryPoints: [source],

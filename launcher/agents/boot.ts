@@ -75,7 +75,7 @@ function bundle(name: string): Buffer {
 /** What `LOADER` reads. The large parts are shared between all hosts. */
 export function loaderInput(order: LaunchOrder): (string | Buffer)[] {
   const name = order.dvm ? 'dvm-daemon' : order.logLevel === undefined ? 'daemon' : 'logging-daemon';
-  const source = bundle(`${name}.js`);
+  const source = bundle(`${name}.cjs`);
   const compiled = bundle(`${name}.v8`);
   return [
     `${JSON.stringify({ order, source: source.length, compiled: compiled.length })}\n`,
