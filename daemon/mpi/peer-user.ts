@@ -20,11 +20,25 @@ export function userIn(table: string, { client, server }: Ports): number | undef
   return inode === undefined || inode === '0' ? undefined : Number(user);
 }
 
+let current: Promise<unknown> = Promise.resolve();
+let upcoming: Promise<string> | undefined;
+
+/** A reading that begins after this call. One takes milliseconds, so ranks that connect together share it. */
+function freshTable(): Promise<string> {
+  upcoming ??= current.then(() => {
+    const table = readFile('/proc/net/tcp', 'latin1');
+    upcoming = undefined;
+    current = table.catch(() => {});
+    return table;
+  });
+  return upcoming;
+}
+
 /** Only Linux tells. Elsewhere the world's secret name is the one proof. */
 export async function isOwnUser(ports: Ports): Promise<boolean> {
   if (process.platform !== 'linux') return true;
   for (let reading = 0; reading < READINGS; reading++) {
-    const user = userIn(await readFile('/proc/net/tcp', 'latin1'), ports);
+    const user = userIn(await freshTable(), ports);
     if (user !== undefined) return user === process.geteuid?.();
   }
   return false;

@@ -1,9 +1,10 @@
 // radixrun/client and radixctl's commands for ranks, in real jobs.
-import { expect, test } from 'vitest';
-import { inRepository } from '../support/files.ts';
+import { writeFileSync } from 'node:fs';
+import { expect, onTestFinished, test } from 'vitest';
+import { inRepository, scratchDir } from '../support/files.ts';
 import { commandLine, EventFile, runScript, sortedLines } from '../support/launcher.ts';
 import { describeWith, needs } from '../support/needs.ts';
-import { run, start } from '../support/processes.ts';
+import { mustRun, run, start } from '../support/processes.ts';
 import { useTestnet } from '../support/testnet.ts';
 
 const NODE = [process.execPath, '--input-type=module', '-e'];
@@ -70,6 +71,37 @@ test('survivors hear of a lost host, keep its values, and fence without it', asy
   process.kill(await events.daemonPid(1), 'SIGKILL');
   const expected = ['FENCE_FAILED 0', [1, 2, 3], [0], [[0, 'local1', 123]], { of: 0 }, 'PEER_FAILED 0', [0]];
   expect(await saidBy(ranks)).toEqual([1, 2, 3].map((rank) => [rank, ...expected]));
+});
+
+test('on a DVM, jobs keep their values apart, and their fences outlive the root', async () => {
+  const folder = scratchDir();
+  const radixctl = (...args: string[]) =>
+    mustRun([process.execPath, inRepository('dist/bin/radixctl.cjs'), ...args, '--dvm', `${folder}/dvm`], {
+      env: { XDG_STATE_HOME: folder },
+    });
+  onTestFinished(async () => void (await radixctl('stop')));
+  await radixctl('start', '--local-hosts', '2:2');
+  const { hosts } = JSON.parse(await radixctl('status', '--json'));
+  const jobs = ['a', 'b'].map((name) =>
+    startRanks(
+      `--dvm ${folder}/dvm -n 2 --map-by node`,
+      `const { existsSync } = await import('node:fs');
+      await job.put('name', '${name}');
+      let inStep = true;
+      for (let step = 0, after = 0; after < 20; step++) {
+        const { data } = await job.fence('step', { data: [step, existsSync('${folder}/killed')] });
+        inStep &&= data.get(1 - job.rank)[0] === step;
+        if (data.get(0)[1]) after++;
+        if (step === 0) console.error('ready');
+      }
+      say(inStep, await job.get(1 - job.rank, 'name'));`,
+    ),
+  );
+  for (const job of jobs) await job.printed(/ready/, 'stderr');
+  process.kill(hosts.find(({ daemon }) => daemon === 0).pid, 'SIGKILL');
+  writeFileSync(`${folder}/killed`, '');
+  const expected = ['a', 'b'].map((name) => [0, 1].map((rank) => [rank, true, name]));
+  expect(await Promise.all(jobs.map((job) => saidBy(job)))).toEqual(expected);
 });
 
 test('a rank that has finished is missed at a fence, but has not failed', async () => {
