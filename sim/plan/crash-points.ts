@@ -16,7 +16,7 @@ export function fixedWorkload(size: number, strategy: Plan['strategy']): Plan {
     keepalive: { timeMs: 1000, intervalMs: 500, probes: 2 },
     latencyMs: 0.5,
     activities: ['send', 'xcast', 'fence'],
-    callsPerBurst: 3,
+    callsPerBurst: 5,
     steps: [],
   };
 }

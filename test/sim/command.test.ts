@@ -11,7 +11,11 @@ import { describeWith, findProgram, needs } from '../support/needs.ts';
 import { run } from '../support/processes.ts';
 
 const sim = (...args) => run([process.execPath, inRepository('dist/bin/radixctl.cjs'), 'sim', ...args]);
-const REPAIR = { ...fixedWorkload(8, 'ack'), steps: [{ kind: 'kill', who: 1, frames: 20 }] };
+const REPAIR = {
+  ...fixedWorkload(8, 'ack'),
+  callsPerBurst: 3,
+  steps: [{ kind: 'kill', who: 1, frames: 20 }],
+};
 
 describe('radixctl sim', () => {
   test('the same seed gives the same trace and the same page, byte for byte', async () => {
