@@ -1,13 +1,14 @@
 // Builds dist/ from nothing. Run it through ready.js, from the package's root.
 //
 //   dist/<layer>/   the importable modules and their types, from tsc
-//   dist/bin/       each <layer>/bin/NAME.ts as one CommonJS file, which starts far sooner than its modules
-//   dist/bundle/    the daemon that the launcher sends to its hosts
+//   dist/bin/       the commands
+//   dist/bundle/    radixrun, radixctl and the daemons that a launcher sends to its hosts, each as one script
+//                   with V8's compiled form of it, which starts far sooner than its modules
 import { execFileSync } from 'node:child_process';
-import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { basename } from 'node:path';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { Script } from 'node:vm';
 import * as esbuild from 'esbuild';
+import { warm } from './warm/main.js';
 
 const LAUNCHED_DAEMONS = {
   daemon: 'daemon/launched/main.ts',
@@ -34,37 +35,51 @@ const BUNDLING = {
   },
 };
 
-function commandSources() {
-  return ['daemon/bin', 'launcher/bin']
-    .filter((folder) => existsSync(folder))
-    .flatMap((folder) => readdirSync(folder).map((name) => `${folder}/${name}`));
+/** Few runs need these, and a command would have to load them at every start. */
+const COMMAND_BUNDLING = { ...BUNDLING, external: [...BUNDLING.external, 'yargs', 'pino', 'prom-client'] };
+
+function writeCommand(name, text) {
+  writeFileSync(`dist/bin/${name}.cjs`, `#!/usr/bin/env node\n'use strict';\n${text}`, { mode: 0o755 });
 }
 
-async function bundleCommand(source) {
-  const outfile = `dist/bin/${basename(source, '.ts')}.cjs`;
-  const js = `'use strict';const importMetaUrl=require('node:url').pathToFileURL(__filename).href;`;
-  // Few runs need these, and a command would have to parse them at every start.
-  const external = [...BUNDLING.external, 'yargs', 'pino', 'prom-client'];
-  await esbuild.build({ ...BUNDLING, external, entryPoints: [source], outfile, banner: { js } });
-  chmodSync(outfile, 0o755);
+async function bundled(options, source) {
+  const { outputFiles } = await esbuild.build({ ...options, entryPoints: [source], write: false });
+  return outputFiles[0].text.replace(/^#!.*\n/, '');
 }
 
-/** A script whose value is a function from `require` to the entry's exports, and V8's compiled form of it. */
+/** The compiled form holds only the top level until `warm` adds to it. */
+function writeScript(name, text) {
+  writeFileSync(`dist/bundle/${name}.cjs`, text);
+  writeFileSync(`dist/bundle/${name}.v8`, new Script(text).createCachedData());
+}
+
+/** It is started once and lives long, so it gains nothing from a compiled form. */
+async function bundleRadixd() {
+  const code = await bundled(COMMAND_BUNDLING, 'daemon/bin/radixd.ts');
+  writeCommand('radixd', `const importMetaUrl = require('node:url').pathToFileURL(__filename).href;\n${code}`);
+}
+
+/** A Node of another version refuses the compiled form and compiles the source. */
+async function bundleCommand(name) {
+  const code = await bundled(COMMAND_BUNDLING, `launcher/bin/${name}.ts`);
+  // Node gives `import()` to modules only, so the script borrows the command's.
+  const body = code.replaceAll(/\bimport\(/g, 'importModule(');
+  writeScript(name, `(function(require,importMetaUrl,importModule){'use strict';${body}})`);
+  writeCommand(
+    name,
+    `const { readFileSync } = require('node:fs');
+const path = require('node:path').join(__dirname, '../bundle/${name}');
+const options = { filename: path + '.cjs', cachedData: readFileSync(path + '.v8') };
+const start = new (require('node:vm').Script)(readFileSync(path + '.cjs', 'utf8'), options).runInThisContext();
+start(require, require('node:url').pathToFileURL(__filename).href, (specifier) => import(specifier));
+`,
+  );
+}
+
+/** A script whose value is a function from `require` to the entry's exports. */
 async function bundleLaunchedDaemon([name, source]) {
-  const outfile = `dist/bundle/${name}.cjs`;
-  await esbuild.build({
-    ...BUNDLING,
-    entryPoints: [source],
-    outfile,
-    banner: {
-      js: `(function(require){'use strict';const module={exports:{}},importMetaUrl='file:///radixd';`,
-    },
-    footer: { js: 'return module.exports})' },
-  });
-  // Only the top level is compiled. Compiling every function makes this five times as large, and sending and
-  // loading that costs a host more than it saves.
-  const script = new Script(readFileSync(outfile, 'utf8'), { filename: 'radixd' });
-  writeFileSync(`dist/bundle/${name}.v8`, script.createCachedData());
+  const head = `(function(require){'use strict';const module={exports:{}},importMetaUrl='file:///radixd';`;
+  writeScript(name, `${head}\n${await bundled(BUNDLING, source)}return module.exports})`);
 }
 
 export async function build() {
@@ -73,8 +88,15 @@ export async function build() {
   execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '--noCheck'], {
     stdio: ['ignore', 2, 2],
   });
+  await bundle();
+}
+
+export async function bundle() {
+  for (const folder of ['dist/bin', 'dist/bundle']) mkdirSync(folder, { recursive: true });
   await Promise.all([
     ...Object.entries(LAUNCHED_DAEMONS).map(bundleLaunchedDaemon),
-    ...commandSources().map(bundleCommand),
+    ...['radixrun', 'radixctl'].map(bundleCommand),
+    bundleRadixd(),
   ]);
+  warm();
 }

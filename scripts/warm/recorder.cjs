@@ -1,0 +1,19 @@
+// Preloaded into a launcher, and from there into its local daemons. At its exit, each writes V8's compiled form
+// of its script into the folder $RECORDINGS.
+const childProcess = require('node:child_process');
+const { writeFileSync } = require('node:fs');
+const { join } = require('node:path');
+const vm = require('node:vm');
+
+vm.Script = class extends vm.Script {
+  constructor(source, options) {
+    super(source, options);
+    const name = options.filename === 'radixd' ? 'daemon' : 'radixrun';
+    const path = join(process.env.RECORDINGS, `${name}.${process.pid}`);
+    process.on('exit', () => writeFileSync(path, this.createCachedData()));
+  }
+};
+
+const { spawn } = childProcess;
+childProcess.spawn = (file, args, options) =>
+  spawn(file, file === process.execPath ? ['--require', __filename, ...args] : args, options);
