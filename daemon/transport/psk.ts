@@ -7,6 +7,8 @@ const CONTEXT = {
   minVersion: 'TLSv1.3',
   // OpenSSL ties a key from a PSK callback to SHA-256.
   ciphers: 'TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256',
+  // Left to itself, OpenSSL may agree on P-384, which more than doubles the cost of a handshake.
+  ecdhCurve: 'X25519:P-256',
   // No certificate is ever trusted. This also spares loading the system's, which takes tens of milliseconds.
   ca: [],
 } satisfies TlsOptions;
