@@ -2,6 +2,8 @@
 import type { OutputChunk } from '../../lib/job/events.ts';
 import type { StreamOptions } from '../options.ts';
 
+const NEWLINE = 0x0a;
+
 type Form = Pick<StreamOptions, 'tag' | 'timestamp'>;
 
 export function isTagged({ tag, timestamp }: Form): boolean {
@@ -24,11 +26,30 @@ export function tagOf(chunk: OutputChunk, { tag, timestamp }: Form, job: number,
 /** With `continues`, the first bytes belong to a line that has its tag already. */
 export function tagLines(bytes: Uint8Array, tag: string, continues: boolean): Buffer {
   if (bytes.length === 0) return Buffer.alloc(0);
-  // Latin-1 maps bytes to characters one to one, and one replaceAll is far faster than a copy for each line.
-  const text = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('latin1');
-  const prefix = Buffer.from(tag).toString('latin1');
-  const body = text.slice(0, -1).replaceAll('\n', `\n${prefix.replaceAll('$', '$$$$')}`);
-  return Buffer.from(`${continues ? '' : prefix}${body}${text.slice(-1)}`, 'latin1');
+  const prefix = Buffer.from(tag);
+  const starts = lineStarts(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
+  if (continues) starts.shift();
+  const tagged = Buffer.allocUnsafe(bytes.length + starts.length * prefix.length);
+  tagged.set(bytes);
+  // Moving the lines in place, the last one first, needs no object for each.
+  for (let line = starts.length - 1, end = bytes.length; line >= 0; line--) {
+    const start = starts[line] as number;
+    const tagAt = start + line * prefix.length;
+    tagged.copyWithin(tagAt + prefix.length, start, end);
+    tagged.set(prefix, tagAt);
+    end = start;
+  }
+  return tagged;
+}
+
+function lineStarts(bytes: Buffer): number[] {
+  const starts = [];
+  let start = 0;
+  do {
+    starts.push(start);
+    start = bytes.indexOf(NEWLINE, start) + 1;
+  } while (start > 0 && start < bytes.length);
+  return starts;
 }
 
 /** As C's ctime writes it: `Fri Mar  7 09:05:01 2025`. */
