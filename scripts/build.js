@@ -56,7 +56,10 @@ function writeScript(name, text) {
 /** It is started once and lives long, so it gains nothing from a compiled form. */
 async function bundleRadixd() {
   const code = await bundled(COMMAND_BUNDLING, 'daemon/bin/radixd.ts');
-  writeCommand('radixd', `const importMetaUrl = require('node:url').pathToFileURL(__filename).href;\n${code}`);
+  writeCommand(
+    'radixd',
+    `const importMetaUrl = require('node:url').pathToFileURL(__filename).href;\n${code}`,
+  );
 }
 
 /** A Node of another version refuses the compiled form and compiles the source. */

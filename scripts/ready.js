@@ -6,7 +6,14 @@ import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from '
 import { fileURLToPath } from 'node:url';
 
 const STAMP = 'dist/.built-from';
-const SETTINGS = ['package.json', 'package-lock.json', 'tsconfig.json', 'scripts/build.js', 'scripts/warm/main.js', 'scripts/warm/recorder.cjs'];
+const SETTINGS = [
+  'package.json',
+  'package-lock.json',
+  'tsconfig.json',
+  'scripts/build.js',
+  'scripts/warm/main.js',
+  'scripts/warm/recorder.cjs',
+];
 
 const readJson = (path) => JSON.parse(readFileSync(path, 'utf8'));
 
