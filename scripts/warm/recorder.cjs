@@ -2,15 +2,15 @@
 // of its script into the folder $RECORDINGS.
 const childProcess = require('node:child_process');
 const { writeFileSync } = require('node:fs');
-const { join } = require('node:path');
+const path = require('node:path');
 const vm = require('node:vm');
 
 vm.Script = class extends vm.Script {
   constructor(source, options) {
     super(source, options);
     const name = options.filename === 'radixd' ? 'daemon' : 'radixrun';
-    const path = join(process.env.RECORDINGS, `${name}.${process.pid}`);
-    process.on('exit', () => writeFileSync(path, this.createCachedData()));
+    const file = path.join(process.env.RECORDINGS, `${name}.${process.pid}`);
+    process.on('exit', () => writeFileSync(file, this.createCachedData()));
   }
 };
 
