@@ -146,10 +146,7 @@ export class JobService {
     }
     this.#hosting.applied();
     this.#steward.applied(input);
-    if (changed.size > 0) {
-      this.#followSuspension();
-      this.#followTasks();
-    }
+    if (changed.size > 0) this.#followSuspension();
     for (const watcher of this.#watchers) watcher.applied(input, effects);
   }
 
@@ -167,16 +164,6 @@ export class JobService {
     this.#suspended = suspended;
     engine.setSuspended(suspended);
     this.#hosting.setSuspended(suspended);
-  }
-
-  /** Each task's end is an entry. To acknowledge them one by one would triple the messages that they cost. */
-  #followTasks(): void {
-    const { unhurried } = engineOf(this.#overlay.member).core.xcasts;
-    const busy = this.#replica.state.jobs.some(
-      ({ spec, queue, over }) => spec.work.kind === 'tasks' && !queue && !over,
-    );
-    if (busy) unhurried.add(TOPICS.log);
-    else unhurried.delete(TOPICS.log);
   }
 
   #mailArrived(mail: Mail | OutputMail, from: Life): void {

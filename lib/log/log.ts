@@ -37,7 +37,7 @@ export class Log {
   /** Every member holds the entries up to here. */
   stable: number;
   applied: number;
-  /** The last entry whose spreading someone waits for. Of xcasts, that is known once they are applied. */
+  /** The last entry whose spreading someone waits for: any but a fence outcome. */
   awaited = 0;
   retainedBytes = 0;
   readonly #loop: Loop;
@@ -109,7 +109,7 @@ export class Log {
     assert(roster.term === entry.term, 'a term begins with a view');
     this.#entries.push({ ...entry, roster });
     this.retainedBytes += entry.frame.length;
-    if (entry.kind === 'view' || entry.kind === 'mended') this.awaited = entry.index;
+    if (entry.kind !== 'fence') this.awaited = entry.index;
     if (entry.kind !== 'view' || !this.#needsConfirming) this.#confirmed = entry.index;
     return true;
   }

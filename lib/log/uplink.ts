@@ -10,7 +10,7 @@ import { NO_STATUS, type Status, sameEdges, sameHeld, writeStatus } from './stat
 
 /** An orphan waits this long for a new parent before it troubles the root. */
 const ADOPTION_WAIT_MS = 100;
-/** How long to put off acknowledging entries that nobody waits for, such as fence outcomes. */
+/** Nobody waits for a fence outcome to be acknowledged, so that yields the way to the next fence. */
 const LAZY_STATUS_MS = 20;
 
 /** A child's link to its parent. The parent always dials: it gets the view that makes it the parent first. */

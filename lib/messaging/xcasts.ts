@@ -50,8 +50,6 @@ function prefixFor(members: Audience | undefined): Buffer {
 
 /** Broadcasts through the log. A sender's credit on a topic follows the slowest handler of all members. */
 export class Xcasts {
-  /** Topics whose senders do not wait for their xcasts, which are therefore acknowledged many at a time. */
-  readonly unhurried = new Set<string>();
   readonly #core: Core;
   readonly #lanes = new Map<string, TopicLane>();
   /** The lane of each call since the last step, so that calls keep their order across topics. */
@@ -132,16 +130,15 @@ export class Xcasts {
   }
 
   apply(entry: LoggedEntry): void {
-    const { self, inbox, log } = this.#core;
+    const { self, inbox } = this.#core;
     const body = entryBody(entry);
     requireLength(body, 4, 'an xcast');
     const pieceAt = 4 + body.readUInt32LE(0);
-    const piece = readPiece(body.subarray(pieceAt));
-    if (!this.unhurried.has(piece.topic)) log.awaited = Math.max(log.awaited, entry.index);
     if (pieceAt > 4) {
       const { ranks, asOf } = unpack(body.subarray(4, pieceAt), audience, 'an audience');
       if (self.since > asOf || !inRuns(ranks, self.rank)) return;
     }
+    const piece = readPiece(body.subarray(pieceAt));
     if (piece.shape === 'chunk') {
       const key = `${entry.origin} ${piece.topic}`;
       if (piece.offset > 0 && !this.#begun.has(key)) return;

@@ -237,14 +237,6 @@ describe('a task list', () => {
       },
     ));
 
-  test('is acknowledged for many tasks at a time', () =>
-    withCluster({ hosts: 2, script: async () => 0 }, async (cluster) => {
-      const { job } = cluster.submit(tasks(Array(400).fill('a'), [1]));
-      expect(await job.result).toMatchObject({ status: 0, succeeded: 400 });
-      const { framesSent, framesReceived } = cluster.nodes[2]!.daemon.stats();
-      expect(framesSent).toBeLessThan(framesReceived / 4);
-    }));
-
   test('with nothing left to do succeeds', () =>
     withCluster({ hosts: 1, script: forever }, async (cluster) => {
       expect(await cluster.submit(tasks([null], [1])).job.result).toMatchObject({ status: 0, size: 0 });
