@@ -15,4 +15,6 @@ export const AGENT_LIMITS = {
   /** What a host prints while it starts is kept up to this length. The end is kept, since errors come last. */
   maxOutputCharacters: 64 * 1024,
   maxLineCharacters: 64 * 1024,
+  /** How long a Slurm task's output may trail behind the news of its end. */
+  taskOutputMs: 2000,
 } as const;

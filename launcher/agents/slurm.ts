@@ -1,6 +1,7 @@
 import { LaunchError } from '../errors.ts';
 import { type Agent, type Carry, type CommonOrder, isInstalled } from './agent.ts';
 import { BOOT_COMMAND, bootScript, loaderInput } from './boot.ts';
+import { AGENT_LIMITS } from './limits.ts';
 import { parseReport, type Startup } from './startup.ts';
 import type { StarterOptions } from './types.ts';
 
@@ -66,6 +67,12 @@ export class SlurmAgent implements Agent {
   }
 }
 
+/** srun hears of a task's end by another way than its output, and may tell it first. The output says more. */
+function failSoon(startup: Startup | undefined, cause: string): void {
+  const fail = (): void => startup?.fail('other', cause);
+  setTimeout(() => setImmediate(fail), AGENT_LIMITS.taskOutputMs).unref();
+}
+
 /** srun labels a task's lines with its number, and a task's first report says which node it is on. */
 function sortLines(byNode: ReadonlyMap<string, Startup>): (line: string) => void {
   const byTask = new Map<string, Startup | undefined>();
@@ -76,7 +83,7 @@ function sortLines(byNode: ReadonlyMap<string, Startup>): (line: string) => void
     const speaker = byTask.get(task);
     if (speaker !== undefined) return speaker.hear(text);
     const [, node = '', ending] = /^srun: error: (\S+): task \d+: (.*)$/.exec(line) ?? [];
-    if (ending !== undefined) return byNode.get(node)?.fail('other', `its task ended: ${ending}`);
+    if (ending !== undefined) return failSoon(byNode.get(node), `its task ended: ${ending}`);
     // srun's own words. Once a daemon is up, the overlay is the better witness of what becomes of it.
     for (const startup of byNode.values()) if (!startup.settled) startup.hear(line);
   };
