@@ -6,6 +6,14 @@ import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expectThat, Hang } from './comparison.ts';
 
+const running = new Set<ChildProcess>();
+const scratchFolders: string[] = [];
+
+process.once('exit', () => {
+  running.forEach(stop);
+  for (const folder of scratchFolders) rmSync(folder, { recursive: true, force: true });
+});
+
 export function inPackage(path: string): string {
   return fileURLToPath(new URL(`../../../${path}`, import.meta.url));
 }
@@ -30,7 +38,7 @@ export function findProgram(name: string): string | undefined {
 /** A directory that is removed when the benchmark exits. */
 export function scratch(parent = tmpdir()): string {
   const folder = mkdtempSync(join(parent, 'radixrun-bench-'));
-  process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
+  scratchFolders.push(folder);
   return folder;
 }
 
@@ -41,9 +49,6 @@ export function signalProcess(pid: number, signal: NodeJS.Signals): void {
     // It has ended already.
   }
 }
-
-const running = new Set<ChildProcess>();
-process.once('exit', () => running.forEach(stop));
 
 /** Starts a command in a process group of its own, so that `stop` ends its ssh clients too. */
 export function start(

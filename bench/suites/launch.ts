@@ -49,11 +49,11 @@ export const launch: Suite = {
   },
 };
 
-/** With the Open MPI that prterun came with. */
+/** With the Open MPI that prterun came with, into a folder that the hosts share. */
 async function compileHello(): Promise<string | undefined> {
   const prterun = findProgram('prterun');
   if (!prterun) return undefined;
-  const program = join(scratch(), 'hello');
+  const program = join(scratch(inPackage('dist')), 'hello');
   await run([
     'env',
     'OMPI_CC=gcc',
