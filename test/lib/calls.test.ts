@@ -57,6 +57,25 @@ describe('send', () => {
     expect(root.view.failed).toEqual([]);
   });
 
+  onOverlay(
+    'is not taken once its sender is out of the view',
+    { size: 8, survivors: 'root' },
+    async (daemons, sim) => {
+      const [receiver, sender] = [daemons[1], daemons[7]];
+      const seen = [];
+      receiver.subscribe('t', (word) => seen.push(word));
+      let packets = 0;
+      // The second hop, from the relay to the receiver.
+      const release = sim.hold(({ type }) => type === 'packet' && ++packets === 2);
+      sender.send(1, 't', 'late').catch(() => {});
+      await sender.close({ timeoutMs: 100 });
+      await sim.until(() => !receiver.view.members.includes(7));
+      release();
+      await daemons[3].send(1, 't', 'behind it');
+      expect(seen).toEqual(['behind it']);
+    },
+  );
+
   const limits = { windowMessages: 8, maxQueuedMessages: 100 };
   onOverlay(
     'is refused past the backlog, which holds back no other topic',
