@@ -61,6 +61,8 @@ async function suffer(
     Promise.race([promise, sleep(ms, undefined, { ref: false })]);
   let stdout = '';
   let spokeAtMs: number | undefined;
+  // What it says while starting is no notice of the fault.
+  child.stderr?.resume();
   try {
     const up = new Promise((resolve) =>
       child.stdout?.on('data', (chunk) => (stdout += chunk).startsWith('up\nup\n') && resolve(true)),
