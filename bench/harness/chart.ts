@@ -4,7 +4,7 @@ import { figure } from './report.ts';
 const ROW = 26;
 const LABEL_WIDTH = 470;
 const PIXELS_PER_DOUBLING = 42;
-const [MIN_DOUBLINGS, MAX_DOUBLINGS] = [-3, 6];
+const [MIN_DOUBLINGS, MAX_DOUBLINGS] = [-4, 5];
 const WIDTH = LABEL_WIDTH + (MAX_DOUBLINGS - MIN_DOUBLINGS) * PIXELS_PER_DOUBLING + 60;
 
 function xOf(advantage: number): number {
@@ -23,7 +23,8 @@ export function chart(results: readonly Result[]): string {
     const upright = (ratio: number): number => (result.better === 'lower' ? 1 / ratio : ratio);
     return (result.targets ?? []).flatMap((target) => {
       const verdict = judge(result, target);
-      const title = `${result.title}, against ${target.peer}`;
+      const how = result.targets?.some(({ ours }) => ours !== target.ours) ? ` by ${target.ours}` : '';
+      const title = `${result.title}${how}, against ${target.peer}`;
       return verdict
         ? { title, met: verdict.met, advantage: upright(verdict.ratio), goal: upright(target.factor) }
         : [];
