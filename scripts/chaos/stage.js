@@ -69,10 +69,8 @@ class RealStage {
   }
 
   tell(life, order) {
-    if ((order === 'finish' || order === 'release') && !this.#isFinishing) {
-      this.#isFinishing = true;
-      this.#read();
-    }
+    // The poller reads it, once all have been told: daemons that still work write faster than it reads.
+    if (order === 'finish' || order === 'release') this.#isFinishing = true;
     this.#players[life].tell(order);
   }
 

@@ -79,7 +79,7 @@ test('on a DVM, jobs keep their values apart, and their fences outlive the root'
     mustRun([process.execPath, inRepository('dist/bin/radixctl.cjs'), ...args, '--dvm', `${folder}/dvm`], {
       env: { XDG_STATE_HOME: folder },
     });
-  onTestFinished(async () => void (await radixctl('stop')));
+  onTestFinished(() => radixctl('stop'));
   await radixctl('start', '--local-hosts', '2:2');
   const { hosts } = JSON.parse(await radixctl('status', '--json'));
   const jobs = ['a', 'b'].map((name) =>
