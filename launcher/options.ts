@@ -49,7 +49,7 @@ export interface OverlayOptions {
   readonly keepalive?: KeepaliveProfile | Partial<Keepalive> | undefined;
   /** How daemons start: by default `slurm` inside an allocation, otherwise `ssh`. */
   readonly launcher?: 'ssh' | 'slurm' | 'local' | undefined;
-  /** The ssh command, as shell-like words. */
+  /** The ssh command, as shell-like words. `a : b` means the first of the two that is installed. */
   readonly sshAgent?: string | undefined;
   readonly sshArgs?: string | undefined;
   /** How many daemons may be starting at once. */

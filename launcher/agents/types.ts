@@ -1,3 +1,4 @@
+import type { OverlayOptions } from '../options.ts';
 import type { DvmOrder } from '../../daemon/launched/protocol.ts';
 
 /** Where a daemon is to run. */
@@ -48,28 +49,26 @@ export interface StartFailure {
 export type StartResult =
   { readonly state: 'up'; readonly pid: number; readonly address: string } | StartFailure;
 
-export interface StarterOptions {
+/** The user's options that reach the starter unchanged. */
+type HostAccess = Pick<
+  OverlayOptions,
+  | 'sshAgent'
+  | 'sshArgs'
+  | 'launchTimeoutMs'
+  | 'remoteNode'
+  | 'includeInterfaces'
+  | 'excludeInterfaces'
+  | 'ports'
+  | 'logLevel'
+>;
+
+export interface StarterOptions extends HostAccess {
   /** No host is or will be remote, so the daemons listen on loopback only. */
   readonly thisMachineOnly: boolean;
   /** How the daemons of remote hosts start. By default `ssh`. */
   readonly launcher?: 'ssh' | 'slurm' | undefined;
-  /** The ssh command as shell-like words. `a : b` means the first of the two that is installed. */
-  readonly sshAgent?: string | undefined;
-  /** More arguments for it, as shell-like words. */
-  readonly sshArgs?: string | undefined;
   /** How many daemons may be starting at once. */
   readonly concurrency?: number | undefined;
-  /** For each daemon, from its turn until it is up. 0 is no limit. */
-  readonly launchTimeoutMs?: number | undefined;
-  /** Where to look for Node on a host first. */
-  readonly remoteNode?: string | undefined;
-  /** Names (`ib0`, `eth*`) or subnets (`10.1.0.0/16`) of this machine's interfaces, through which hosts join. */
-  readonly includeInterfaces?: readonly string[] | undefined;
-  readonly excludeInterfaces?: readonly string[] | undefined;
-  /** The ports on which daemons listen, such as `5000-5099,6000`. By default any free one. */
-  readonly ports?: string | undefined;
-  /** Makes the daemons log to `onOutput`, as pino's JSON lines. */
-  readonly logLevel?: 'debug' | 'info' | 'warn' | 'error' | undefined;
   /** Gets each line that a daemon prints once it is up: its logs, or its last words. */
   readonly onOutput?: ((request: DaemonRequest, line: string) => void) | undefined;
 }
