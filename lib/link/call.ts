@@ -107,7 +107,7 @@ export class Call {
     const sentAtMs = loop.runtime.now();
     const { pulse = null, vouchedAtMs = null } = this.#owner.heartbeat?.() ?? {};
     // A callee that cannot be heard is on its way to eviction, and must not be vouched for any further.
-    const limitMs = sentAtMs - Math.max(0, sentAtMs - this.confirmedAtMs - timing.suspectMs);
+    const limitMs = Math.min(sentAtMs, this.confirmedAtMs + timing.suspectMs);
     const vouch = vouchedAtMs === null ? -Infinity : Math.min(vouchedAtMs, limitMs) + this.#clockOffsetMs;
     this.channel.tell({ type: 'ping', sentAtMs, pulse, vouchedAtMs: Number.isFinite(vouch) ? vouch : null });
     this.#pingedAtMs = clock.now();
