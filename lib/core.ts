@@ -112,6 +112,10 @@ export class Core {
     return this.roster.epoch >= this.self.since;
   }
 
+  get ending(): boolean {
+    return this.#ending !== undefined;
+  }
+
   get stopped(): boolean {
     return this.#closure !== undefined;
   }

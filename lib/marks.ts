@@ -24,6 +24,7 @@ export const MARKS = [
   'removed-caller-refused',
   'root-deposed',
   'root-outnumbered',
+  'stale-applicant-dismissed',
   'stale-contribution',
   'stale-parent-refused',
   'subtree-checked',

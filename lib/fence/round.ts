@@ -85,8 +85,8 @@ export class Round {
     return this.outcome(roster);
   }
 
-  #scope(): { cutoff: number; lost: Set<number> } {
-    return { cutoff: this.#party?.asOf ?? Infinity, lost: new Set(this.#party?.lost) };
+  get #cutoff(): number {
+    return this.#party?.asOf ?? Infinity;
   }
 
   #witness({ members, asOf, epoch, lost }: Terms): void {
@@ -95,20 +95,21 @@ export class Round {
   }
 
   #awaits(roster: Roster): (rank: number) => boolean {
-    const { cutoff, lost } = this.#scope();
+    const cutoff = this.#cutoff;
+    const lost = this.#party?.lost;
     const members = this.#members;
     return (rank) => {
-      if (lost.has(rank) || (members && !inRuns(members, rank))) return false;
+      if (lost?.has(rank) || (members && !inRuns(members, rank))) return false;
       const slot = roster.slot(rank);
       return slot ? slot.state === 'member' && slot.since <= cutoff : members !== null;
     };
   }
 
   #conclude(living: readonly number[]): FenceOutcome {
-    const { cutoff, lost } = this.#scope();
+    const lost = new Set(this.#party?.lost);
     const entrants = new Map(living.map((rank) => [rank, this.entrants.get(rank) as Entrant]));
     const policies = new Set(Array.from(entrants.values(), ({ terms }) => terms.onFailure));
-    const dead = [...this.#earlier].filter(([rank, { since }]) => since <= cutoff && lost.has(rank));
+    const dead = [...this.#earlier].filter(([rank, { since }]) => since <= this.#cutoff && lost.has(rank));
     for (const [rank, entrant] of dead) {
       lost.delete(rank);
       entrants.set(rank, entrant);

@@ -85,7 +85,8 @@ export class Applier {
     if (!core.admitted) return false;
     core.fences.newGeneration(index);
     core.router.viewApplied();
-    core.host.admitted();
+    // A join must not resolve to a daemon that is closed before its caller can use it.
+    if (!core.ending) core.host.admitted();
     return true;
   }
 

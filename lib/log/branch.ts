@@ -9,12 +9,11 @@ import { Uplink } from './uplink.ts';
 /** This daemon's place in the tree of the newest view, and its part in spreading the log along it. */
 export class Branch {
   readonly uplink: Uplink;
-  /** What the root last said of the topics that some handler is holding back. */
-  held: Held = [];
   readonly #core: Core;
   readonly #children = new Map<number, Downlink>();
   #wired: Roster | undefined;
-  #commit: { readonly stable: number; readonly frame: Buffer } | undefined;
+  /** The root's last word on what all members hold, and on the topics that some handler is holding back. */
+  #commit: { readonly stable: number; readonly held: Held; readonly frame: Buffer } | undefined;
 
   constructor(core: Core) {
     this.#core = core;
@@ -36,11 +35,20 @@ export class Branch {
   }
 
   commit(stable: number, held: Held): void {
-    if (stable === this.#commit?.stable && sameHeld(held, this.held)) return;
+    if (stable === this.#commit?.stable && sameHeld(held, this.#commit.held)) return;
     this.#core.log.stabilize(stable);
-    this.held = held;
-    this.#commit = { stable, frame: encodeMessage({ type: 'commit', stable, held }) };
+    this.#commit = { stable, held, frame: encodeMessage({ type: 'commit', stable, held }) };
     this.#core.loop.wake();
+  }
+
+  /**
+   * For a topic, the index up to which all handlers have finished with it. Only a commit tells: the log also
+   * learns what is stable from voters, who say nothing of handlers.
+   */
+  handledUpTo(): (topic: string) => number {
+    const { stable = 0, held } = this.#commit ?? {};
+    const oldest = new Map(held);
+    return (topic) => Math.min(stable, (oldest.get(topic) ?? Infinity) - 1);
   }
 
   pingChildren(): void {

@@ -112,10 +112,12 @@ export class Outbox {
     this.#credited = true;
   }
 
-  #hasCredit({ unreported, unhandled }: TopicLane): boolean {
+  /** For the first waiting draft. The window of messages is exact; the last packet may pass that of bytes. */
+  #hasCredit({ waiting, unreported, unhandled }: TopicLane): boolean {
     const { windowMessages, windowBytes } = this.#limits;
+    const messages = Math.max(1, waiting.first?.writer.messages ?? 0);
     return (
-      unreported.messages + unhandled.messages < windowMessages &&
+      unreported.messages + unhandled.messages + messages <= windowMessages &&
       unreported.bytes + unhandled.bytes < windowBytes
     );
   }

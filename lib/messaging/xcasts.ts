@@ -1,20 +1,17 @@
-// The body of an xcast entry is the length of its audience (u32, 0 for everyone), the audience, and a piece.
 import type { Core } from '../core.ts';
 import type { OverlayError } from '../errors.ts';
 import type { LoggedEntry } from '../log/log.ts';
 import { type Deferred, deferred } from '../promises.ts';
 import { Queue } from '../queue.ts';
-import { type Audience, audience, entryBody } from '../wire/entries.ts';
-import { requireLength } from '../wire/frame.ts';
+import { entryBody } from '../wire/entries.ts';
 import type { Held } from '../wire/messages.ts';
 import type { BorrowedPayload } from '../wire/payload.ts';
-import { PieceWriter, readPiece } from '../wire/piece.ts';
+import { PieceWriter } from '../wire/piece.ts';
 import { inRuns } from '../wire/ranks.ts';
-import { pack, unpack } from '../wire/schema.ts';
+import { type Audience, readXcast, xcastPrefix } from '../wire/xcast.ts';
 
 /** What a waiting xcast costs beside its data. */
 const CAST_OVERHEAD_BYTES = 600;
-const EVERYONE = Buffer.alloc(4);
 
 interface Cast {
   readonly prefix: Buffer;
@@ -39,13 +36,6 @@ interface TopicLane {
   readonly spread: Queue<LoggedPiece>;
   /** Both of those, and the pieces on their way to the log. `unspreadBytes` leaves out `spread`. */
   readonly outstanding: { pieces: number; bytes: number; unspreadBytes: number };
-}
-
-function prefixFor(members: Audience | undefined): Buffer {
-  if (!members) return EVERYONE;
-  const prefix = Buffer.concat([EVERYONE, pack(members)]);
-  prefix.writeUInt32LE(prefix.length - 4);
-  return prefix;
 }
 
 /** Broadcasts through the log. A sender's credit on a topic follows the slowest handler of all members. */
@@ -75,12 +65,12 @@ export class Xcasts {
     const bytes = payload.body.length + CAST_OVERHEAD_BYTES;
     backlog.admit(bytes, known?.waiting.first !== undefined);
     backlog.add(1, bytes);
-    // The payload is borrowed from the arena that `prefixFor` writes to, so it is copied first.
+    // The payload is borrowed from the arena that `xcastPrefix` writes to, so it is copied first.
     const pieces = PieceWriter.cut(0, topic, payload, settings.limits.chunkBytes).map((writer) =>
       writer.finish(),
     );
     const cast: Cast = {
-      prefix: prefixFor(members),
+      prefix: xcastPrefix(members),
       pieces,
       bytes,
       settlement: deferred(),
@@ -113,14 +103,14 @@ export class Xcasts {
       cast.settlement.resolve();
     }
     for (const lane of this.#fresh.splice(0)) this.#propose(lane);
-    const held = new Map(branch.held);
+    const handledUpTo = branch.handledUpTo();
     for (const lane of this.#lanes.values()) {
       for (const piece of lane.spreading.shiftWhile(({ index }) => index <= stable)) {
         lane.outstanding.unspreadBytes -= piece.bytes;
         lane.spread.push(piece);
       }
-      const oldestUnhandled = held.get(lane.topic) ?? Infinity;
-      for (const { bytes } of lane.spread.shiftWhile(({ index }) => index < oldestUnhandled)) {
+      const handled = handledUpTo(lane.topic);
+      for (const { bytes } of lane.spread.shiftWhile(({ index }) => index <= handled)) {
         lane.outstanding.pieces--;
         lane.outstanding.bytes -= bytes;
       }
@@ -131,14 +121,8 @@ export class Xcasts {
 
   apply(entry: LoggedEntry): void {
     const { self, inbox } = this.#core;
-    const body = entryBody(entry);
-    requireLength(body, 4, 'an xcast');
-    const pieceAt = 4 + body.readUInt32LE(0);
-    if (pieceAt > 4) {
-      const { ranks, asOf } = unpack(body.subarray(4, pieceAt), audience, 'an audience');
-      if (self.since > asOf || !inRuns(ranks, self.rank)) return;
-    }
-    const piece = readPiece(body.subarray(pieceAt));
+    const { members, piece } = readXcast(entryBody(entry));
+    if (members && (self.since > members.asOf || !inRuns(members.ranks, self.rank))) return;
     if (piece.shape === 'chunk') {
       const key = `${entry.origin} ${piece.topic}`;
       if (piece.offset > 0 && !this.#begun.has(key)) return;

@@ -9,6 +9,8 @@ import type { MessageOf } from '../wire/messages.ts';
 interface Applicant {
   readonly channel: Channel;
   readonly join: MessageOf<'join'>;
+  /** On the listening clock. */
+  readonly askedAtMs: number;
   /** A call to the member that holds the rank asked for. It may have died a moment ago. */
   holder?: Call | undefined;
 }
@@ -31,7 +33,7 @@ export class Admissions {
     if (this.#slotOf(join.nonce)) return channel.close();
     this.#drop(join.nonce)?.close();
     channel.handler = { message: () => {}, ended: () => this.#drop(join.nonce) };
-    this.#waiting.set(join.nonce, { channel, join });
+    this.#waiting.set(join.nonce, { channel, join, askedAtMs: this.#core.clock.now() });
     this.#core.loop.wake();
   }
 
@@ -50,6 +52,19 @@ export class Admissions {
         this.#deny(applicant, `rank ${call.peer.rank} is taken, at ${call.peer.address}`);
     }
     return removals;
+  }
+
+  /**
+   * One that has waited long may have died meanwhile, and would hold its view up for a whole timeout.
+   * If it lives, it asks again.
+   */
+  dismissStale(): void {
+    const { clock, timing, loop } = this.#core;
+    for (const { join, holder, askedAtMs } of this.#waiting.values()) {
+      if (holder || clock.now() - askedAtMs < timing.graceMs) continue;
+      loop.mark('stale-applicant-dismissed');
+      this.#drop(join.nonce)?.close();
+    }
   }
 
   get anyReady(): boolean {

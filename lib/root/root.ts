@@ -78,6 +78,7 @@ export class Root {
     if (status.pulse !== null && status.pulse > this.#inTouchAtMs)
       this.#renewTouch(status.pulse, status.edges.length);
     const removals = [...dead, ...this.admissions.reviewHolders(), ...voter.leavers()];
+    this.admissions.dismissStale();
     if (this.#gathering || (removals.length === 0 && !this.admissions.anyReady)) return;
     this.#changeView([...new Map(removals.map((removal) => [removal.rank, removal])).values()]);
   }

@@ -86,9 +86,6 @@ export const viewChange = record({
 
 export const mendedEdge = tuple(whole, whole);
 
-/** The members of a group: these ranks, if they have been members since the epoch `asOf`. */
-export const audience = record({ ranks: runs, asOf: whole });
-
 export const fenceOutcome = record({
   name: text,
   result: oneOf('ok', 'failed', 'mismatch', 'too-large'),
@@ -104,5 +101,4 @@ export const fenceOutcome = record({
 
 export type Removal = Infer<typeof removal>;
 export type ViewChange = Infer<typeof viewChange>;
-export type Audience = Infer<typeof audience>;
 export type FenceOutcome = Infer<typeof fenceOutcome>;

@@ -1,10 +1,11 @@
 import { entryBody, fenceOutcome, mendedEdge, readEntry, viewChange } from './entries.ts';
-import { FrameType, readVersion, splitBatch, typeOf } from './frame.ts';
+import { FrameType, readVersion, requireLength, splitBatch, typeOf } from './frame.ts';
 import { decodeMessage } from './messages.ts';
 import { decodePayload } from './payload.ts';
 import { readPiece } from './piece.ts';
 import { ROUTED_HEADER_BYTES, RoutedKind, readRoute } from './routed.ts';
 import { anything, unpack } from './schema.ts';
+import { readXcast } from './xcast.ts';
 
 /** A frame as traces show it and as scenarios pick it out. */
 export interface InspectedFrame {
@@ -29,7 +30,7 @@ function inspectEntry(frame: Buffer): Omit<InspectedFrame, 'bytes'> {
     view: () => unpack(body, viewChange, kind),
     fence: () => ({ ...unpack(body, fenceOutcome, kind), data: undefined }),
     mended: () => ({ edge: unpack(body, mendedEdge, kind) }),
-    xcast: () => ({ origin, serial, topic: readPiece(body.subarray(4 + body.readUInt32LE(0))).topic }),
+    xcast: () => ({ origin, serial, topic: readXcast(body).piece.topic }),
   };
   return { type: kind, body: { term, index, ...details[kind]() } };
 }
@@ -44,6 +45,7 @@ function inspectRouted(kind: RoutedKind, body: Buffer): { type: string; body: ob
       };
     }
     case RoutedKind.PROBE:
+      requireLength(body, 4, 'a probe');
       return { type: 'probe', body: { round: body.readUInt32LE(0) } };
     case RoutedKind.REPORT:
       return { type: 'report', body: { report: unpack(body, anything, 'a report') } };

@@ -111,8 +111,8 @@ export const BUGS = [
   {
     name: 'xcasts ignore a slow handler',
     file: 'messaging/xcasts.ts',
-    right: 'new Map(branch.held)',
-    wrong: 'new Map()',
+    right: 'index <= handled)',
+    wrong: 'index <= stable)',
   },
   {
     name: 'a joiner misses an xcast that was half sent',

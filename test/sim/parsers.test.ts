@@ -94,6 +94,16 @@ describe('the frames of real histories', () => {
     }
   });
 
+  test('cut short at any byte, a frame is inspected or refused, and never read past its end', () => {
+    for (const frame of samples.values()) {
+      const whole = orRefused(() => inspectBatch(frame));
+      const cut = Array.from({ length: frame.length - 5 }, (_, length) =>
+        orRefused(() => inspectBatch(frameOf(frame[4], frame.subarray(5, 5 + length)))),
+      );
+      expect(cut).not.toContainEqual(whole);
+    }
+  });
+
   test('a damaged frame on a new connection never harms the overlay', () =>
     check(
       fc.asyncProperty(
