@@ -4,6 +4,7 @@ import { findProgram, scratch, start, stop } from '../harness/commands.ts';
 import { compare, type Result, type Trial } from '../harness/comparison.ts';
 import { type RemoteDaemon, withOverlay } from '../harness/overlay.ts';
 import { Worker } from '../harness/worker.ts';
+import type { BareWorker } from '../workers/bare.ts';
 import type { NatsWorker } from '../workers/nats.ts';
 import { type Effort, type Suite, scaled } from './suite.ts';
 
@@ -14,6 +15,8 @@ interface Nats {
   readonly sender: Worker<NatsWorker>;
   readonly receiver: Worker<NatsWorker>;
 }
+
+type Bare = Readonly<Record<'relay' | 'sender' | 'receiver', Worker<BareWorker>>>;
 
 /** Messages a second, from the first send to the last handler. */
 export async function sendRate(
@@ -75,11 +78,29 @@ function natsRate(
   };
 }
 
+async function startBare(): Promise<Bare> {
+  const worker = (): Worker<BareWorker> => new Worker('bare');
+  const bare = { relay: worker(), sender: worker(), receiver: worker() };
+  const address = await bare.relay.call('relay');
+  await Promise.all([
+    bare.sender.call('connectSender', address),
+    bare.receiver.call('connectReceiver', address),
+  ]);
+  return bare;
+}
+
+async function bareRate({ sender, receiver }: Bare, count: number, bytes: number): Promise<number> {
+  await receiver.call('expect', count, bytes);
+  const [startMs, atMs] = await Promise.all([sender.call('send', count, bytes), receiver.call('received')]);
+  return (1000 * count) / (atMs - startMs);
+}
+
 async function measure(
   effort: Effort,
   sender: RemoteDaemon,
   receiver: RemoteDaemon,
   nats: Nats | undefined,
+  bare: Bare,
 ): Promise<Result[]> {
   const [small, kept, trips, large] = [500_000, 20_000, 3000, 200].map((count) => scaled(effort, count)) as [
     number,
@@ -118,6 +139,7 @@ async function measure(
       {
         radixrun: async () => 1000 * (await sender.call('roundTrip', 2, trips)),
         'NATS request': nats && (async () => 1000 * (await nats.sender.call('roundTrip', trips))),
+        'bare links': async () => 1000 * (await bare.sender.call('roundTrip', trips)),
       },
     ),
     await compare(
@@ -131,6 +153,7 @@ async function measure(
       {
         radixrun: () => sendRate(sender, receiver, large, MIB),
         'NATS core': natsRate(nats, 'publish', large, MIB),
+        'bare links': () => bareRate(bare, large, MIB),
       },
     ),
   ];
@@ -140,9 +163,11 @@ export const messaging: Suite = {
   hosts: 0,
   async *run(effort) {
     const nats = await startNats();
+    const bare = await startBare();
     try {
-      yield* await withOverlay(3, {}, (daemon) => measure(effort, daemon(1), daemon(2), nats));
+      yield* await withOverlay(3, {}, (daemon) => measure(effort, daemon(1), daemon(2), nats, bare));
     } finally {
+      for (const worker of Object.values(bare)) worker.kill();
       nats?.sender.kill();
       nats?.receiver.kill();
       if (nats) stop(nats.server);
