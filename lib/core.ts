@@ -1,4 +1,3 @@
-import { checkSignal } from './arguments.ts';
 import { Fences } from './fence/fences.ts';
 import { FenceRelay } from './fence/relay.ts';
 import type { Answer } from './link/answer.ts';
@@ -10,8 +9,7 @@ import { Branch } from './log/branch.ts';
 import type { Log } from './log/log.ts';
 import { Proposals } from './log/proposals.ts';
 import type { Loop } from './loop.ts';
-import { Departure } from './membership/departure.ts';
-import { closedError, evicted, outnumbered, rootLost } from './membership/endings.ts';
+import { Ending } from './membership/ending.ts';
 import { Lease } from './membership/lease.ts';
 import type { Roster, Slot } from './membership/roster.ts';
 import { Backlog } from './messaging/backlog.ts';
@@ -21,14 +19,13 @@ import { Router } from './messaging/router.ts';
 import { Streams } from './messaging/streams.ts';
 import { Xcasts } from './messaging/xcasts.ts';
 import type { Settings } from './options.ts';
-import { abortedError } from './promises.ts';
 import { type Mandate, Root } from './root/root.ts';
 import { Seeker } from './takeover/seeker.ts';
 import { Voter } from './takeover/voter.ts';
-import type { CallOptions, Closure, Loss, MemberEvents, Warning } from './types.ts';
+import type { Closure, Loss, MemberEvents, Warning } from './types.ts';
 import { readEntry } from './wire/entries.ts';
 import { FrameType, typeOf } from './wire/frame.ts';
-import { type Bye, bye, type MessageOf, type Purpose, type Standing } from './wire/messages.ts';
+import { bye, type MessageOf, type Purpose, type Standing } from './wire/messages.ts';
 import { pack, WireError } from './wire/schema.ts';
 
 export interface CoreHost {
@@ -41,7 +38,7 @@ export interface CoreHost {
   readonly reachedAt: ReadonlyMap<string, string>;
 }
 
-/** One incarnation's protocol: it holds the parts, runs them in order once a turn, and ends them. */
+/** One incarnation's protocol: it holds the parts, and runs them in order once a turn. */
 export class Core {
   readonly loop: Loop;
   readonly host: CoreHost;
@@ -56,7 +53,7 @@ export class Core {
 
   readonly reception = new Reception(this);
   readonly router = new Router(this);
-
+  readonly ending = new Ending(this);
   readonly xcasts = new Xcasts(this);
   readonly fenceRelay = new FenceRelay(this);
   readonly seeker = new Seeker(this);
@@ -72,12 +69,8 @@ export class Core {
   readonly questions: Questions;
   root: Root | undefined;
 
-  #departure: Departure | undefined;
-  #ending: { readonly closure: Closure; readonly lastWord: Bye | undefined } | undefined;
-  #closure: Closure | undefined;
   #chores: (() => void)[] = [];
   #helloSerial = 0;
-  #lastPause: { readonly ms: number; readonly atMs: number } | undefined;
 
   constructor(loop: Loop, host: CoreHost, settings: Settings, log: Log, self: Slot) {
     this.loop = loop;
@@ -86,7 +79,7 @@ export class Core {
     this.timing = timingOf(settings.keepalive);
     this.self = self;
     this.log = log;
-    this.clock = new ListeningClock(loop.runtime, this.timing.tickMs, (ms) => this.#paused(ms));
+    this.clock = new ListeningClock(loop.runtime, this.timing, (ms) => this.#paused(ms));
     this.inbox = new Inbox(this);
     this.applier = new Applier(this);
     this.lease = new Lease(this);
@@ -98,7 +91,8 @@ export class Core {
     this.fences = new Fences(this);
     this.questions = new Questions(this);
     if (log.tip.root === self) this.root = new Root(this);
-    loop.turn = (onlyTraffic) => (onlyTraffic && !this.#departure ? this.#carryTraffic() : this.#turn());
+    loop.turn = (onlyTraffic) =>
+      onlyTraffic && !this.ending.departure ? this.#carryTraffic() : this.#turn();
     this.#tickLater();
     loop.wake();
   }
@@ -112,17 +106,9 @@ export class Core {
     return this.roster.epoch >= this.self.since;
   }
 
-  get ending(): boolean {
-    return this.#ending !== undefined;
-  }
-
-  get stopped(): boolean {
-    return this.#closure !== undefined;
-  }
-
   get role(): Standing['role'] {
     if (this.root) return 'root';
-    if (this.#departure?.leaving) return 'leaving';
+    if (this.ending.departure?.leaving) return 'leaving';
     return this.log.confirmed.has(this.self) ? 'member' : 'joining';
   }
 
@@ -148,14 +134,6 @@ export class Core {
     };
   }
 
-  /** Throws unless a caller may start something new. */
-  checkCall(what: string, options?: CallOptions): void {
-    if (this.#closure || this.#departure) throw closedError(this.#closure ?? { reason: 'closed' });
-    const signal = options?.signal;
-    checkSignal(signal);
-    if (signal?.aborted) throw abortedError(what, signal);
-  }
-
   /** For callers' listeners, which must not run in the middle of the protocol's own work. */
   later(chore: () => void): void {
     this.#chores.push(chore);
@@ -177,10 +155,10 @@ export class Core {
 
   receiveEntry(frame: Buffer): void {
     if (typeOf(frame) !== FrameType.ENTRY) throw new WireError('a frame is of an unexpected type');
-    if (this.#ending || this.root) return;
+    if (this.ending.decided || this.root) return;
     const { log, voter } = this;
     const { term } = log.tip;
-    if (!log.add(readEntry(frame)) || !log.tip.has(this.self)) return this.hearBye(bye('removed'));
+    if (!log.add(readEntry(frame)) || !log.tip.has(this.self)) return this.ending.hearBye(bye('removed'));
     if (log.tip.term !== term) voter.rootOut = null;
     voter.raise(log.tip.term);
     this.loop.wake();
@@ -214,67 +192,6 @@ export class Core {
     this.root = new Root(this, mandate);
   }
 
-  /** The root leaves. Its children see a broken link, and seek at once. */
-  abdicate(): void {
-    if (this.settings.survivors === 'root')
-      return this.end({ reason: 'closed' }, bye('root-lost', this.self.nonce));
-    this.root?.close();
-    this.root = undefined;
-    this.branch.dropChildren(null);
-  }
-
-  concede(): void {
-    this.end(outnumbered(), bye('outnumbered', this.self.nonce));
-  }
-
-  /** There is no root, and nobody who could become one. */
-  giveUp(): void {
-    const { root } = this.log.tip;
-    const news = bye(this.voter.rootOut === root.nonce ? 'root-lost' : 'root-silent', root.nonce);
-    this.end(rootLost(root), this.settings.survivors === 'root' ? news : bye('dissolved'));
-  }
-
-  hearBye(message: Bye): void {
-    const { reason, leader } = message;
-    const { voter, lease, timing } = this;
-    const { root } = this.log.tip;
-    const ofMyRoot = !this.root && leader === root.nonce;
-    const rootLooksLost = reason === 'root-silent' && lease.rootQuietMs >= timing.timeoutMs - timing.graceMs;
-    if (reason === 'removed') this.end(evicted(timing.timeoutMs, this.#recentPauseMs()));
-    else if (reason === 'dissolved' && this.role === 'leaving') this.end({ reason: 'closed' }, message);
-    else if ((reason === 'root-lost' || rootLooksLost) && ofMyRoot) this.end(rootLost(root), message);
-    else if (reason === 'outnumbered' && leader === voter.backed && voter.rootLost) this.end(outnumbered());
-    // The root's own links say nothing of this daemon's, which may reach a majority.
-    else if (reason === 'outnumbered' && ofMyRoot) voter.rootOut = voter.conceded = leader;
-  }
-
-  leave(timeoutMs: number): void {
-    if (this.stopped || this.#departure) return;
-    this.#departure = new Departure(this, timeoutMs);
-    const error = closedError({ reason: 'closed' });
-    this.fences.fail(error);
-    this.questions.fail(error);
-  }
-
-  /** Stops at the end of the turn, so that the entries that came before the news still take effect. */
-  end(closure: Closure, lastWord?: Bye): void {
-    this.#ending ??= { closure: this.#departure?.leaving ? { reason: 'closed' } : closure, lastWord };
-    this.loop.wake();
-  }
-
-  stop(closure: Closure, lastWord?: Bye): void {
-    if (this.stopped) return;
-    this.#closure = closure;
-    // One that does not answer was not counted on this side, and may yet be part of a majority.
-    const wordFor = (responsive: boolean): Bye | undefined =>
-      responsive || lastWord?.reason !== 'outnumbered' ? lastWord : undefined;
-    for (const call of this.calls) call.close(wordFor(call.responsive) ?? null);
-    for (const answer of this.answers) answer.close(wordFor(answer.responsive));
-    const error = closedError(closure);
-    for (const part of [this.streams, this.xcasts, this.fences, this.questions]) part.fail(error);
-    this.host.stopped(closure);
-  }
-
   #carryTraffic(): void {
     this.inbox.step();
     this.streams.flush();
@@ -286,17 +203,16 @@ export class Core {
     this.applier.resume();
     for (const chore of this.#chores.splice(0)) chore();
     this.inbox.step();
-    if (!this.#ending) this.#elect();
+    if (!this.ending.decided) this.#elect();
     this.#advance();
     this.#produce();
-    this.#departure?.step();
+    this.ending.departure?.step();
     // What the root asks of itself, and what follows from it, leaves in the same turn.
     if (this.router.deliverToSelf() || this.root) this.#advance();
     if (!this.router.idle) this.loop.wake();
     this.#report();
     this.log.trim();
-    if (this.#ending && (!this.log.due || this.voter.frozen))
-      this.stop(this.#ending.closure, this.#ending.lastWord);
+    this.ending.step();
   }
 
   #elect(): void {
@@ -308,7 +224,7 @@ export class Core {
   #advance(): void {
     if (this.voter.frozen) return;
     const abdicated = this.log.tip.root.nonce === this.self.nonce && !this.root;
-    if (this.root && !this.#ending) {
+    if (this.root && !this.ending.decided) {
       this.root.review(this.branch.status());
       this.root.sequencer.step();
     }
@@ -346,14 +262,7 @@ export class Core {
   #paused(ms: number): void {
     this.loop.mark('own-pause-noticed');
     if (ms < this.timing.suspectMs) return;
-    this.#lastPause = { ms, atMs: this.loop.runtime.now() };
     const message = `the event loop stood still for ${Math.round(ms)} ms; from ${this.timing.timeoutMs - this.timing.periodMs} ms on, that can get this daemon evicted`;
     this.warn({ code: 'LOOP_PAUSED', message });
-  }
-
-  #recentPauseMs(): number | undefined {
-    this.clock.now();
-    const pause = this.#lastPause;
-    return pause && this.loop.runtime.now() - pause.atMs < this.timing.timeoutMs ? pause.ms : undefined;
   }
 }

@@ -145,7 +145,7 @@ export class Engine {
     if (this.#over) return;
     const error =
       cause instanceof OverlayError ? cause : new OverlayError('INTERNAL', messageOf(cause), { cause });
-    if (this.#core && !this.#core.stopped) this.#core.stop({ reason: 'error', error });
+    if (this.#core && !this.#core.ending.over) this.#core.ending.stop({ reason: 'error', error });
     else this.#finish({ reason: 'error', error });
   }
 

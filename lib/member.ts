@@ -102,7 +102,7 @@ export class Member extends EventEmitter<MemberEvents> {
       const core = this.#core;
       checkRank('rank', rank);
       checkName('topic', topic);
-      core.checkCall('the send', options);
+      core.ending.checkCall('the send', options);
       return abortable(core.streams.send(rank, topic, borrowPayload(payload)), options?.signal, 'the send');
     } catch (error) {
       return Promise.reject(error);
@@ -112,7 +112,7 @@ export class Member extends EventEmitter<MemberEvents> {
   /** Goes to every member, this one too, and resolves when all the living have it. An aborted one may still arrive. */
   async xcast(topic: string, payload: unknown, options?: CallOptions): Promise<void> {
     checkName('topic', topic);
-    this.#core.checkCall('the xcast', options);
+    this.#core.ending.checkCall('the xcast', options);
     await abortable(this.#core.xcasts.send(topic, borrowPayload(payload)), options?.signal, 'the xcast');
   }
 
@@ -129,7 +129,7 @@ export class Member extends EventEmitter<MemberEvents> {
   /** Keeps a copy of the value here, for others to `get`. */
   put(key: string, value: unknown): void {
     checkName('key', key);
-    this.#core.checkCall('the put');
+    this.#core.ending.checkCall('the put');
     this.#core.questions.put(key, encodePayload(value));
   }
 
@@ -142,7 +142,7 @@ export class Member extends EventEmitter<MemberEvents> {
   async get<T = unknown>(rank: number, key: string, options?: CallOptions): Promise<T> {
     checkRank('rank', rank);
     checkName('key', key);
-    this.#core.checkCall('the get', options);
+    this.#core.ending.checkCall('the get', options);
     return decodePayload(
       (await this.#core.questions.ask(rank, 'value', key, options?.signal)) as Uint8Array,
       true,
@@ -177,8 +177,8 @@ export class Member extends EventEmitter<MemberEvents> {
     checkKeys('the options of close', options, ['timeoutMs', 'signal']);
     checkSignal(options.signal);
     const core = this.#core;
-    const hurry = (): void => core.end({ reason: 'closed' });
-    core.leave(checkDuration('timeoutMs', options.timeoutMs ?? DEFAULT_CLOSE_TIMEOUT_MS, 0));
+    const hurry = (): void => core.ending.decide({ reason: 'closed' });
+    core.ending.leave(checkDuration('timeoutMs', options.timeoutMs ?? DEFAULT_CLOSE_TIMEOUT_MS, 0));
     if (options.signal?.aborted) hurry();
     else watchSignal(this.closed, options.signal, hurry);
     await this.closed;

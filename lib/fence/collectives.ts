@@ -30,7 +30,7 @@ function enter(
 ): Promise<FenceSuccess> {
   const onFailure = checkChoice('onFailure', options.onFailure ?? 'error', ['error', 'continue']);
   const data = options.data === undefined ? null : encodePayload(options.data, LIMITS.maxFenceDataBytes);
-  core.checkCall(label, options);
+  core.ending.checkCall(label, options);
   return core.fences.enter({ key, label, party, onFailure, data }, options.signal);
 }
 
@@ -92,7 +92,7 @@ class AgreedGroup implements Group {
   async xcast(topic: string, payload: unknown, options: CallOptions = {}): Promise<void> {
     this.#checkOpen();
     checkName('topic', topic);
-    this.#core.checkCall('the xcast', options);
+    this.#core.ending.checkCall('the xcast', options);
     const { members: ranks, asOf } = this.#party;
     await abortable(
       this.#core.xcasts.send(topic, borrowPayload(payload), { ranks, asOf }),

@@ -59,7 +59,7 @@ export class Answer {
       this.#owner.pinged?.(message);
       loop.wake();
     } else if (message.type === 'bye') {
-      this.#core.hearBye(message);
+      this.#core.ending.hearBye(message);
       this.channel.close();
       this.#end(message);
     } else this.#owner.message?.(message);

@@ -197,7 +197,7 @@ export class Call {
 
   #hearBye(channel: Channel, message: Bye): void {
     this.#lose(channel, message.reason === 'stranger' ? 'refused' : 'broken', message.reason);
-    this.#core.hearBye(message);
+    this.#core.ending.hearBye(message);
   }
 
   #lose(channel: Channel, cause: ChannelEnd, detail: string): void {

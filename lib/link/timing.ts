@@ -55,16 +55,17 @@ export function timingOf(keepalive: Keepalive): Timing {
  */
 export class ListeningClock {
   readonly #runtime: Runtime;
-  readonly #tickMs: number;
+  readonly #timing: Timing;
   readonly #onPause: (pausedMs: number) => void;
   #readAtMs: number;
   #listenedMs = 0;
   #suspended = false;
+  #longPause: { readonly ms: number; readonly atMs: number } | undefined;
 
   /** The owner must read the clock at least every `tickMs`: a much longer gap is taken for a pause. */
-  constructor(runtime: Runtime, tickMs: number, onPause: (pausedMs: number) => void) {
+  constructor(runtime: Runtime, timing: Timing, onPause: (pausedMs: number) => void) {
     this.#runtime = runtime;
-    this.#tickMs = tickMs;
+    this.#timing = timing;
     this.#onPause = onPause;
     this.#readAtMs = runtime.now();
   }
@@ -82,9 +83,18 @@ export class ListeningClock {
     const gapMs = this.#runtime.now() - this.#readAtMs;
     this.#readAtMs += gapMs;
     if (this.#suspended) return this.#listenedMs;
-    const paused = gapMs > 2 * this.#tickMs;
-    this.#listenedMs += paused ? this.#tickMs : gapMs;
+    const { tickMs, suspectMs } = this.#timing;
+    const paused = gapMs > 2 * tickMs;
+    this.#listenedMs += paused ? tickMs : gapMs;
+    if (gapMs >= suspectMs) this.#longPause = { ms: gapMs, atMs: this.#readAtMs };
     if (paused) this.#onPause(gapMs);
     return this.#listenedMs;
+  }
+
+  /** The length of a pause within the last timeout that was long enough to raise suspicion. */
+  recentPauseMs(): number | undefined {
+    this.now();
+    const pause = this.#longPause;
+    return pause && this.#readAtMs - pause.atMs < this.#timing.timeoutMs ? pause.ms : undefined;
   }
 }

@@ -40,7 +40,7 @@ export class Applier {
    */
   run(): void {
     const { log, loop } = this.#core;
-    for (let entry = log.due; entry && !this.#core.stopped && !this.#slice.spent; entry = log.due) {
+    for (let entry = log.due; entry && !this.#core.ending.over && !this.#slice.spent; entry = log.due) {
       if (this.#settled === 'view' || (this.#settled && entry.kind !== 'fence')) break;
       log.applied = entry.index;
       if (this.#apply(entry)) this.#settled = entry.kind;
@@ -86,7 +86,7 @@ export class Applier {
     core.fences.newGeneration(index);
     core.router.viewApplied();
     // A join must not resolve to a daemon that is closed before its caller can use it.
-    if (!core.ending) core.host.admitted();
+    if (!core.ending.decided) core.host.admitted();
     return true;
   }
 

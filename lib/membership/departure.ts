@@ -1,4 +1,5 @@
 import type { Core } from '../core.ts';
+import { bye } from '../wire/messages.ts';
 
 /** The rest of the time is kept for leaving, so that a stalled receiver does not turn a leave into a death. */
 const DRAIN_SHARE = 0.8;
@@ -18,7 +19,7 @@ export class Departure {
       this.#outOfTime = true;
       core.loop.wake();
     });
-    core.loop.after(timeoutMs, () => core.end({ reason: 'closed' }));
+    core.loop.after(timeoutMs, () => core.ending.decide({ reason: 'closed' }));
     core.loop.wake();
   }
 
@@ -27,8 +28,18 @@ export class Departure {
     if (this.leaving || !(this.#outOfTime || this.#drained())) return;
     if (this.#outOfTime) core.loop.log.warn({}, 'leaving before all messages have drained');
     this.leaving = true;
-    if (core.root) core.abdicate();
+    if (core.root) this.#abdicate();
     core.loop.wake();
+  }
+
+  /** The root's children see a broken link, and seek at once. */
+  #abdicate(): void {
+    const core = this.#core;
+    if (core.settings.survivors === 'root')
+      return core.ending.decide({ reason: 'closed' }, bye('root-lost', core.self.nonce));
+    core.root?.close();
+    core.root = undefined;
+    core.branch.dropChildren(null);
   }
 
   #drained(): boolean {

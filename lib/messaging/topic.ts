@@ -56,7 +56,7 @@ export class Topic {
     if (this.#state !== 'free') return false;
     let yielded = false;
     this.#state = 'pumping';
-    while (this.#state === 'pumping' && this.arrivals.first && !this.#core.stopped) {
+    while (this.#state === 'pumping' && this.arrivals.first && !this.#core.ending.over) {
       const arrival = this.arrivals.first;
       const { piece, info } = arrival;
       if (piece === null) this.#forget(info.from);

@@ -127,7 +127,7 @@ export class Root {
     const ranks = new Set(removed.map(({ rank }) => rank));
     if (removed.length > 0 && !this.#prevails(({ rank }) => !ranks.has(rank), removed)) {
       this.#core.loop.mark('root-outnumbered');
-      return this.#core.concede();
+      return this.#core.ending.concede();
     }
     // A root that is about to be outnumbered must not leave the others a view that splits their majority.
     if (

@@ -51,7 +51,7 @@ export class Seeker {
     const finding = settings.survivors === 'root' ? this.#watchRoot() : this.#walk();
     if (finding === 'myself') return this.#campaign();
     this.#candidate = undefined;
-    if (finding === 'nobody') core.giveUp();
+    if (finding === 'nobody') core.ending.giveUp();
     if (finding === 'waiting') this.#lookAgainSoon();
     return role === 'leaving' ? { type: 'leave' } : { type: 'urge', promised: voter.promised };
   }
@@ -106,7 +106,7 @@ export class Seeker {
     const campaign = candidate.step();
     if (campaign.state === 'lost') {
       core.loop.mark('candidate-outnumbered');
-      core.concede();
+      core.ending.concede();
     }
     if (campaign.state !== 'won') return candidate.canvass;
     this.#candidate = undefined;
