@@ -138,8 +138,8 @@ export class Fences {
 
   /** The caller stops waiting, but it has entered: the round goes on, and its next call is for the next one. */
   #abort({ key, label, settlement, party }: OpenCall, signal: AbortSignal): void {
-    const { loop, questions, roster, self, stopped } = this.#core;
-    if (stopped) return;
+    const { loop, questions, roster, self, ending } = this.#core;
+    if (ending.over) return;
     const reject = (absentees: number[] | null): void => {
       const others = party.members ? fromRuns(party.members) : roster.members;
       const failed = absentees ?? others.filter((rank) => rank !== self.rank);
