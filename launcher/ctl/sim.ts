@@ -2,6 +2,7 @@ import { writeFile } from 'node:fs/promises';
 import type { Argv, InferredOptionTypes } from 'yargs';
 import { messageOf } from '../../lib/errors.ts';
 import type { PlanOptions } from '../../sim/plan/draw.ts';
+import { readTextFile } from '../hosts/text-file.ts';
 
 const DRAWN = ['seed', 'size', 'radix', 'strategy', 'survivors', 'faults', 'max-steps'];
 
@@ -17,7 +18,7 @@ const OPTIONS = {
     type: 'string',
     requiresArg: true,
     conflicts: DRAWN,
-    describe: 'A plan in JSON, as a failure prints it',
+    describe: 'A plan in JSON, as a failure prints it, or a file that holds one',
   },
   shrink: { type: 'boolean', describe: 'If the history fails, show the simplest one that fails alike' },
   trace: { type: 'boolean', describe: 'Print every call, frame and log line' },
@@ -33,6 +34,10 @@ export function simCommand(parser: Argv): Argv {
   );
 }
 
+function planText(argument: string): string {
+  return (/^\s*\{/.test(argument) ? argument : readTextFile(argument, 'plan')).trim();
+}
+
 async function runSim(args: InferredOptionTypes<typeof OPTIONS>): Promise<void> {
   const { seed, size, radix, strategy, survivors } = args;
   if (seed === undefined && args.plan === undefined) throw new Error('sim needs --seed or --plan');
@@ -41,7 +46,7 @@ async function runSim(args: InferredOptionTypes<typeof OPTIONS>): Promise<void> 
   const given =
     args.plan === undefined
       ? sim.drawPlan(seed!, { size, radix, strategy, survivors, faults, maxSteps: args['max-steps'] })
-      : sim.parsePlan(args.plan);
+      : sim.parsePlan(planText(args.plan));
   const plan = args.shrink ? await sim.shrinkFailure(given) : given;
   const trace = await sim.tracePlan(plan);
   process.stdout.write(`${sim.describeTrace(trace, args.trace ? trace.events : undefined)}\n`);

@@ -36,10 +36,7 @@ describe('radixctl sim', () => {
   });
 
   test('a plan of the first version still plays', async () => {
-    const { status, stdout } = await sim(
-      '--plan',
-      readFileSync(inRepository('test/formats/plan-1.json'), 'utf8'),
-    );
+    const { status, stdout } = await sim('--plan', inRepository('test/formats/plan-1.json'));
     expect(stdout).toContain('1 is gone and 5 takes its seat');
     expect(status).toBe(0);
   });
@@ -59,6 +56,7 @@ describe('radixctl sim', () => {
     [['--seed', 'x'], 'seed must be an integer'],
     [['--seed', '1', '--size', '0'], 'size must be an integer from 1 to 256'],
     [['--seed', '1', '--faults', 'kill,fire'], 'not "fire"'],
+    [['--plan', 'absent.json'], 'cannot read the plan absent.json'],
     [['--plan', '{'], 'the plan is not JSON'],
     [['--plan', '{"version":2}'], "the plan's version must be 1"],
     [['--seed', '1', '--html', '/nonexistent/page.html'], 'cannot write the page'],
