@@ -1,4 +1,3 @@
-import type { DvmEvent } from '../daemon/dvm/protocol.ts';
 import { LaunchError, systemCause } from './errors.ts';
 import type { Emit, LaunchEvent } from './events.ts';
 import { type OpenedOutlet, openOutlet } from './stdio/outlets.ts';
@@ -6,8 +5,11 @@ import { type OpenedOutlet, openOutlet } from './stdio/outlets.ts';
 /** Rises only when a field goes or changes its meaning. New types and fields can come at any time. */
 const EVENT_LOG_VERSION = 1;
 
-/** One line of the log. `time` is in milliseconds since 1970. */
-export function formatEvent(event: LaunchEvent | DvmEvent, time: number): string {
+/** `time` is in milliseconds since 1970. */
+export type Stamped<Event> = { readonly version: typeof EVENT_LOG_VERSION; readonly time: number } & Event;
+
+/** One line of the log. */
+export function formatEvent<Event extends { readonly type: string }>(event: Event, time: number): string {
   return `${JSON.stringify({ version: EVENT_LOG_VERSION, time, ...event })}\n`;
 }
 

@@ -14,7 +14,7 @@ const NOTICED: Readonly<Record<LossCause, string>> = {
   preempted: 'preempted (it was told to leave)',
 };
 
-export function print(stream: 'stdout' | 'stderr', text: string): void {
+export function print(stream: 'stdout' | 'stderr', text: string | Uint8Array): void {
   standardOutlets()[stream].write('radixrun', Buffer.from(text));
 }
 

@@ -1,98 +1,79 @@
-// The commands that a rank of a job runs: radixrun/client for programs in any language.
-
-import type { Argv } from 'yargs';
-import type { Job } from '../../daemon/client/index.ts';
+/** The commands that a rank of a job runs: radixrun/client for programs in any language. */
+import { connect, type Job } from '../../daemon/client/index.ts';
 import { OverlayError } from '../../lib/errors.ts';
 import { STATUS } from '../../lib/job/events.ts';
-import { parseCount, parseDurationMs } from '../values.ts';
+import { print } from '../cli/report.ts';
+import { parseChoice, parseCount, parseDurationMs } from '../values.ts';
+import { type Command, type Invocation, own, say } from './command.ts';
 
-const TIMEOUT = {
-  type: 'string',
-  requiresArg: true,
-  describe: 'Give up after this long, with status 124',
-} as const;
+const TIMEOUT = own('timeout', ['D'], 'Give up after this long, with status 124');
 
-const ON_FAILURE = {
-  choices: ['error', 'continue'],
-  describe: 'If ranks have ended without entering: fail (the default), or print their numbers',
-} as const;
+export const FENCE: Command = {
+  name: 'fence',
+  operands: '[NAME]',
+  summary: 'Wait until all ranks have entered the fence',
+  details: `A rank's k-th fence of one name pairs with the others' k-th. If ranks have ended without
+entering, the status is 1. With --on-failure continue it is 0, and their numbers are printed.`,
+  options: [own('on-failure', ['POLICY'], 'error (default) or continue'), TIMEOUT],
+  run(invocation) {
+    const policy = invocation.given.get('on-failure') ?? 'error';
+    const onFailure = parseChoice(policy, '--on-failure', ['error', 'continue']);
+    return asRank(invocation, async (job, signal) => {
+      const { failed } = await job.fence(invocation.words[0], { onFailure, signal });
+      for (const rank of failed) print('stdout', `${rank}\n`);
+    });
+  },
+};
 
-export function rankCommands(parser: Argv): Argv {
-  return parser
-    .command(
-      'fence',
-      'In a job: wait until all ranks have entered the fence',
-      (command) => taking(command, 'fence [NAME]').options({ 'on-failure': ON_FAILURE, timeout: TIMEOUT }),
-      ({ _, timeout, 'on-failure': onFailure }) => {
-        const [name] = wordsOf(_, 'fence [NAME]');
-        return asRank(timeout, async (job, signal) => {
-          const { failed } = await job.fence(name, { onFailure, signal });
-          return failed.map((rank) => `${rank}\n`).join('');
-        });
-      },
-    )
-    .command(
-      'put',
-      "In a job: publish a value under this rank's name",
-      (command) =>
-        taking(command, 'put KEY VALUE').parserConfiguration({
-          ...AS_TYPED,
-          'unknown-options-as-args': true,
-        }),
-      ({ _ }) => {
-        const [key = '', value] = wordsOf(_, 'put KEY VALUE');
-        return asRank(undefined, (job) => job.put(key, value).then(() => ''));
-      },
-    )
-    .command(
-      'get',
-      "In a job: wait for a rank's value, and print it",
-      (command) => taking(command, 'get RANK KEY').options({ timeout: TIMEOUT }),
-      ({ _, timeout }) => {
-        const [word = '', key = ''] = wordsOf(_, 'get RANK KEY');
-        const rank = parseCount(word, 'RANK', 0);
-        return asRank(timeout, async (job, signal) => show(await job.get(rank, key, { signal })));
-      },
+export const PUT: Command = {
+  name: 'put',
+  operands: 'KEY VALUE',
+  takesText: true,
+  summary: "Publish a value under this rank's name",
+  details: 'The value is text. Once this returns, it outlives the rank and its host.',
+  run(invocation) {
+    const [key = '', value] = invocation.words;
+    return asRank(invocation, (job) => job.put(key, value));
+  },
+};
+
+export const GET: Command = {
+  name: 'get',
+  operands: 'RANK KEY',
+  summary: "Wait for a rank's value, and print it",
+  details: `Text gets a newline, bytes are printed as they are, and other values as JSON.
+The status is 1 if the rank ends without putting the key.`,
+  options: [TIMEOUT],
+  run(invocation) {
+    const [word = '', key = ''] = invocation.words;
+    const rank = parseCount(word, 'RANK', 0);
+    return asRank(invocation, async (job, signal) =>
+      print('stdout', printedForm(await job.get(rank, key, { signal }))),
     );
-}
+  },
+};
 
-const AS_TYPED = { 'parse-positional-numbers': false, 'duplicate-arguments-array': false };
-
-/** The words are not declared as positionals, because yargs would read those again and change some. */
-function taking(command: Argv, usage: string): Argv {
-  return command.usage(`radixctl ${usage}`).strict(false).strictOptions().parserConfiguration(AS_TYPED);
-}
-
-function wordsOf([, ...given]: readonly (string | number)[], usage: string): string[] {
-  const [, ...names] = usage.split(' ');
-  const required = names.filter((name) => !name.startsWith('['));
-  if (given.length < required.length || given.length > names.length)
-    throw new Error(`usage: radixctl ${usage}`);
-  return given.map(String);
-}
-
-/** Prints what `call` gives. What is wrong with the command itself is thrown. */
+/** Gives the exit status. What is wrong with the command itself is thrown. */
 async function asRank(
-  timeout: string | undefined,
-  call: (job: Job, signal: AbortSignal | undefined) => Promise<string | Uint8Array>,
-): Promise<void> {
-  const timeoutMs = timeout === undefined ? 0 : parseDurationMs(timeout, '--timeout');
-  const { connect } = await import('../../daemon/client/index.ts');
+  { given }: Invocation,
+  call: (job: Job, signal: AbortSignal | undefined) => Promise<void>,
+): Promise<number> {
+  const timeout = given.get('timeout') ?? '0';
+  const timeoutMs = parseDurationMs(timeout, '--timeout');
   const job = await connect();
   try {
-    const signal =
-      timeoutMs > 0 ? AbortSignal.timeout(Math.min(Math.ceil(timeoutMs), 2 ** 31 - 1)) : undefined;
-    process.stdout.write(await call(job, signal));
+    await call(job, timeoutMs > 0 ? AbortSignal.timeout(Math.ceil(timeoutMs)) : undefined);
+    return 0;
   } catch (error) {
     if (!(error instanceof OverlayError) || error.code === 'BAD_ARGUMENT') throw error;
     const isLate = error.code === 'ABORTED';
-    process.stderr.write(`radixctl: ${error.message}${isLate ? ` by --timeout ${timeout}` : ''}\n`);
-    process.exitCode = isLate ? STATUS.timeout : 1;
+    say(isLate ? `${error.message} by --timeout ${timeout}` : error.message);
+    return isLate ? STATUS.timeout : 1;
   }
 }
 
 /** Node ranks can put more than text. */
-function show(value: unknown): string | Uint8Array {
+function printedForm(value: unknown): string | Uint8Array {
   if (value instanceof Uint8Array) return value;
   if (typeof value === 'string' || typeof value === 'bigint') return `${value}\n`;
   return `${JSON.stringify(value, (_key, each: unknown) => (typeof each === 'bigint' ? String(each) : each))}\n`;

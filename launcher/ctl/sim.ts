@@ -1,61 +1,81 @@
 import { writeFile } from 'node:fs/promises';
-import type { Argv, InferredOptionTypes } from 'yargs';
-import { messageOf } from '../../lib/errors.ts';
 import type { PlanOptions } from '../../sim/plan/draw.ts';
+import { print } from '../cli/report.ts';
+import { LaunchError, systemCause } from '../errors.ts';
 import { readTextFile } from '../hosts/text-file.ts';
+import { type Command, type Invocation, own } from './command.ts';
 
-const DRAWN = ['seed', 'size', 'radix', 'strategy', 'survivors', 'faults', 'max-steps'];
+const DRAWING_OPTIONS = [
+  own('seed', ['S'], 'Decides the whole history'),
+  own('size', ['N'], 'Daemons at the start'),
+  own('radix', ['K'], 'Children for each daemon in the tree'),
+  own('strategy', ['NAME'], 'How messages survive a repair: ack or ring'),
+  own('survivors', ['WHO'], 'Which side of a split goes on: majority or root'),
+  own('faults', ['LIST'], 'The kinds of fault, such as kill,rejoin'),
+  own('max-steps', ['N'], 'The most faults in the history'),
+];
 
-const OPTIONS = {
-  seed: { type: 'number', requiresArg: true, describe: 'Decides the whole history' },
-  size: { type: 'number', requiresArg: true, describe: 'Daemons at the start' },
-  radix: { type: 'number', requiresArg: true, describe: 'Children of each daemon' },
-  strategy: { choices: ['ack', 'ring'], describe: 'How sends are made reliable' },
-  survivors: { choices: ['majority', 'root'], describe: 'Which side of a split goes on' },
-  faults: { type: 'string', requiresArg: true, describe: 'The kinds of fault, such as kill,rejoin' },
-  'max-steps': { type: 'number', requiresArg: true, describe: 'The most faults in the history' },
-  plan: {
-    type: 'string',
-    requiresArg: true,
-    conflicts: DRAWN,
-    describe: 'A plan in JSON, as a failure prints it, or a file that holds one',
-  },
-  shrink: { type: 'boolean', describe: 'If the history fails, show the simplest one that fails alike' },
-  trace: { type: 'boolean', describe: 'Print every call, frame and log line' },
-  html: { type: 'string', requiresArg: true, describe: 'Write a page that steps through the history' },
-} as const;
+export const SIM: Command = {
+  name: 'sim',
+  operands: '',
+  summary: 'Run one simulated history, check it and draw it',
+  details: 'What is not given is drawn from the seed. The status is 1 if a guarantee was broken.',
+  options: [
+    ...DRAWING_OPTIONS,
+    own('plan', ['JSON|FILE'], 'In place of those: a plan, as a failure prints it'),
+    own('shrink', [], 'If the history fails, show the simplest one that fails alike'),
+    own('trace', [], 'Print every call, frame and log line'),
+    own('html', ['FILE'], 'Write a page that steps through the history'),
+  ],
+  run: simulate,
+};
 
-export function simCommand(parser: Argv): Argv {
-  return parser.command(
-    'sim',
-    'Run one simulated history, check it and draw it',
-    (command) => command.options(OPTIONS).epilogue('What is not given is drawn from the seed.'),
-    (args) => runSim(args),
-  );
-}
-
-function planText(argument: string): string {
-  return (/^\s*\{/.test(argument) ? argument : readTextFile(argument, 'plan')).trim();
-}
-
-async function runSim(args: InferredOptionTypes<typeof OPTIONS>): Promise<void> {
-  const { seed, size, radix, strategy, survivors } = args;
-  if (seed === undefined && args.plan === undefined) throw new Error('sim needs --seed or --plan');
+async function simulate({ given }: Invocation): Promise<number> {
+  const written = writtenPlan(given);
+  // It takes longer to load than most other commands take to run.
   const sim = await import('../../sim/replay.ts');
-  const faults = args.faults?.split(',') as PlanOptions['faults'];
-  const given =
-    args.plan === undefined
-      ? sim.drawPlan(seed!, { size, radix, strategy, survivors, faults, maxSteps: args['max-steps'] })
-      : sim.parsePlan(planText(args.plan));
-  const plan = args.shrink ? await sim.shrinkFailure(given) : given;
+  const asked =
+    written === undefined
+      ? sim.drawPlan(Number(given.get('seed')), planOptions(given))
+      : sim.parsePlan(written);
+  const plan = given.has('shrink') ? await sim.shrinkFailure(asked) : asked;
   const trace = await sim.tracePlan(plan);
-  process.stdout.write(`${sim.describeTrace(trace, args.trace ? trace.events : undefined)}\n`);
-  if (trace.violations.length > 0) {
-    process.stdout.write(`Replay it with: ${sim.replayCommand(plan)}\n`);
-    process.exitCode = 1;
+  const isBroken = trace.violations.length > 0;
+  print('stdout', `${sim.describeTrace(trace, given.has('trace') ? trace.events : undefined)}\n`);
+  if (isBroken) print('stdout', `Replay it with: ${sim.replayCommand(plan)}\n`);
+  const page = given.get('html');
+  if (page !== undefined) await writePage(page, sim.renderPage(trace));
+  return isBroken ? 1 : 0;
+}
+
+/** Undefined if the plan is to be drawn from a seed. */
+function writtenPlan(given: Invocation['given']): string | undefined {
+  const plan = given.get('plan');
+  if (plan === undefined) {
+    if (given.has('seed')) return undefined;
+    throw new LaunchError('sim needs --seed or --plan');
   }
-  if (args.html === undefined) return;
-  await writeFile(args.html, sim.renderPage(trace)).catch((error: unknown) => {
-    throw new Error(`cannot write the page: ${messageOf(error)}`);
+  const drawing = DRAWING_OPTIONS.flatMap(({ names }) => names).find((name) => given.has(name));
+  if (drawing) throw new LaunchError(`--plan decides everything: leave out --${drawing}`);
+  return (/^\s*\{/.test(plan) ? plan : readTextFile(plan, 'plan')).trim();
+}
+
+/** The simulator checks the values. */
+function planOptions(given: Invocation['given']): PlanOptions {
+  const number = (name: string): number | undefined =>
+    given.has(name) ? Number(given.get(name)) : undefined;
+  return {
+    size: number('size'),
+    radix: number('radix'),
+    strategy: given.get('strategy') as PlanOptions['strategy'],
+    survivors: given.get('survivors') as PlanOptions['survivors'],
+    faults: given.get('faults')?.split(',') as PlanOptions['faults'],
+    maxSteps: number('max-steps'),
+  };
+}
+
+function writePage(path: string, page: string): Promise<void> {
+  return writeFile(path, page).catch((error: unknown) => {
+    throw new LaunchError(`cannot write the page ${path}: ${systemCause(error)}`);
   });
 }

@@ -63,6 +63,11 @@ export class Declarations {
     return names.sort((a, b) => (a < b ? -1 : 1));
   }
 
+  /** Takes in one declaration, which is no export of the package. */
+  reach(path, name) {
+    this.#reach(this.#module(declarationFile(path)), name);
+  }
+
   #module(path) {
     if (!this.#modules.has(path)) this.#modules.set(path, readModule(path));
     return this.#modules.get(path);

@@ -18,12 +18,20 @@ for (const [subpath, path] of Object.entries(exports).filter(([, path]) => path.
   sections.push(section(`import 'radixrun${subpath.slice(1)}'`, names));
 }
 
+// No import gives these, but scripts read them.
+declarations.reach(inPackage('dist/launcher/ctl/dvm/json.js'), 'RadixctlJson');
+
 const reached = [...declarations.reached.values()].sort((a, b) =>
   `${a.name} ${a.text}` < `${b.name} ${b.text}` ? -1 : 1,
 );
 const textsOf = (wanted) => reached.filter(({ exported }) => exported === wanted).map(({ text }) => text);
 sections.push(section('Exported declarations, with the events and error codes', textsOf(true)));
-sections.push(section('Their parts, whose names are not exported', textsOf(false)));
+sections.push(
+  section(
+    'Types without an export: parts of those above, and RadixctlJson for radixctl --json',
+    textsOf(false),
+  ),
+);
 for (const [command, options] of await commandOptions()) sections.push(section(command, options));
 
 if (outputPath) writeFileSync(outputPath, sections.join('\n'));

@@ -42,6 +42,15 @@ describe('a running DVM', () => {
     expect(text).toContain('# TYPE radixrun_jobs_ended_total counter\n');
   });
 
+  test('prints the same metrics as JSON', async () => {
+    expect(JSON.parse((await dvm.ctl('metrics --json')).stdout)).toContainEqual({
+      name: 'radixrun_root',
+      help: 'The daemon that is the root',
+      type: 'gauge',
+      samples: [{ labels: {}, value: 0 }],
+    });
+  });
+
   test('drops a client that talks nonsense, logs that, and goes on', async () => {
     const { secret, members } = contact();
     await new Promise((ended) => {
@@ -72,7 +81,7 @@ describe('a running DVM', () => {
   });
 
   test.each([
-    ['wait', 'needs the number of a job'],
+    ['wait', 'wait needs a JOB'],
     ['kill 1 --signal FOO', '--signal must be a signal'],
     ['status --wacth', 'did you mean --watch'],
     ['grow node9', 'this DVM is on one machine only'],
@@ -159,8 +168,11 @@ test('help and completion know every command and its options', async () => {
   expect(await ctl('start', '--help')).toMatch(/--dvm FILE.*--hostfile FILE.*--radix K/s);
   const complete = (line) =>
     `COMP_WORDS=(${line}); COMP_CWORD=$((\${#COMP_WORDS[@]} - 1)); _radixctl; echo "\${COMPREPLY[@]}"`;
-  const script = [await ctl('completion'), complete('radixctl st'), complete('radixctl shrink --n')].join(
-    '\n',
+  const script = [
+    await ctl('--completion'),
+    ...['st', 'shrink --n', 'sim --ht'].map((typed) => complete(`radixctl ${typed}`)),
+  ].join('\n');
+  expect((await dvm.start(['bash', '-c', script]).finished).stdout).toBe(
+    'start status stop\n--now\n--html\n',
   );
-  expect((await dvm.start(['bash', '-c', script]).finished).stdout).toBe('start status stop\n--now\n');
 });

@@ -101,7 +101,7 @@ describe('jobs on a DVM of three hosts with two slots each', () => {
       .split('\n')
       .map((line) => JSON.parse(line));
     expect(lines).toContainEqual(
-      expect.objectContaining({ type: 'output', stream: 'stderr', text: 'after\n' }),
+      expect.objectContaining({ version: 1, type: 'output', stream: 'stderr', text: 'after\n' }),
     );
     const waited = await dvm.ctl(`wait ${job} --json`);
     expect([waited.status, JSON.parse(waited.stdout).outcome]).toEqual([5, 'failed']);

@@ -139,13 +139,13 @@ test('a bad, aborted or late call rejects, and the connection goes on', async ()
 
 test('radixctl passes values as they were typed', async () => {
   const script = `${RADIXCTL}; set -e; i=0
-    for value in 007 -5 '--x=1' '"a  b"' ''; do
+    for value in 007 -5 '--x=1' '"a  b"' '' --help; do
       i=$((i + 1))
       if [ $RADIXRUN_RANK = 0 ]; then radixctl put 0$i "$value"; else radixctl get 0 0$i; fi
     done
     radixctl fence done`;
   const ended = await runScript('--local-hosts 2', script);
-  expect(ended).toMatchObject({ status: 0, stdout: '007\n-5\n--x=1\n"a  b"\n\n', stderr: '' });
+  expect(ended).toMatchObject({ status: 0, stdout: '007\n-5\n--x=1\n"a  b"\n\n--help\n', stderr: '' });
 });
 
 test("radixctl's status tells a missing rank from a timeout and from a mistake", async () => {
@@ -160,7 +160,7 @@ test("radixctl's status tells a missing rank from a timeout and from a mistake",
       'radixctl: rank 1 ended without putting "k"\nstatus 1',
       'radixctl: the get was aborted by --timeout 10ms\nstatus 124',
       'radixctl: rank must be a whole number from 0 to 1, not 2\nstatus 125',
-      'radixctl: usage: radixctl put KEY VALUE\nstatus 125\n',
+      'radixctl: put needs a VALUE: see radixctl put --help\nstatus 125\n',
     ].join('\n'),
   );
 });

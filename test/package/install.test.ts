@@ -65,7 +65,7 @@ describe.each(Object.keys(SOURCES))('installed from %s', (source) => {
 
   test.each([
     ['radixrun --completion', 'radixrun --hostf', '--hostfile'],
-    ['radixctl completion', 'radixctl shr', 'shrink'],
+    ['radixctl --completion', 'radixctl shr', 'shrink'],
     ['radixd --completion', 'radixd --sec', '--secret-file'],
   ])('%s completes in bash', async (printing, typed, completed) => {
     const script = `source <(${printing}); COMP_WORDS=(${typed}); COMP_CWORD=1; _$COMP_WORDS; echo $COMPREPLY`;

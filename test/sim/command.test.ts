@@ -57,6 +57,8 @@ describe('radixctl sim', () => {
     [['--seed', '1', '--size', '0'], 'size must be an integer from 1 to 256'],
     [['--seed', '1', '--faults', 'kill,fire'], 'not "fire"'],
     [['--plan', 'absent.json'], 'cannot read the plan absent.json'],
+    [['--seed', '1', '--strategy', 'rng'], 'strategy must be'],
+    [['--plan', '{}', '--size', '3'], 'leave out --size'],
     [['--plan', '{'], 'the plan is not JSON'],
     [['--plan', '{"version":2}'], "the plan's version must be 1"],
     [['--seed', '1', '--html', '/nonexistent/page.html'], 'cannot write the page'],

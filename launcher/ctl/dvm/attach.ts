@@ -1,17 +1,20 @@
-import type { JobEvent, JobResult, OutputChunk } from '../../../lib/job/events.ts';
+import type { JobResult, OutputChunk } from '../../../lib/job/events.ts';
 import { counted } from '../../../lib/job/words.ts';
 import { OUTPUT_FLAGS } from '../../cli/flags/output.ts';
 import { print } from '../../cli/report.ts';
 import type { DvmClient } from '../../dvm/client.ts';
 import { type FeedListener, JobFeed } from '../../dvm/feed.ts';
 import { LaunchError, systemCause } from '../../errors.ts';
+import { formatEvent } from '../../event-log.ts';
 import { JobOutput } from '../../output/job-output.ts';
 import { standardOutlets } from '../../stdio/outlets.ts';
 import { outputFailed } from '../../verdicts.ts';
-import { type DvmCommand, type Invocation, say, withDvm } from './command.ts';
+import { type Command, type Invocation, say } from '../command.ts';
+import { withDvm } from './command.ts';
 import { endWith, jobOf } from './jobs.ts';
+import type { AttachEvent } from './json.ts';
 
-export const ATTACH: DvmCommand = {
+export const ATTACH: Command = {
   name: 'attach',
   operands: 'JOB',
   summary: "Show a job's output, and exit with its status",
@@ -89,7 +92,7 @@ function textView(invocation: Invocation, job: number, size: number): View {
 }
 
 function jsonView(): View {
-  const line = (value: object): void => print('stdout', `${JSON.stringify(value)}\n`);
+  const line = (event: AttachEvent): void => print('stdout', formatEvent(event, Date.now()));
   /** A character can be split between two chunks of a stream. */
   const decoders = new Map<string, InstanceType<typeof TextDecoder>>();
   const textOf = ({ rank, attempt, stream, bytes, last }: OutputChunk): string => {
@@ -100,7 +103,7 @@ function jsonView(): View {
     return decoder.decode(bytes, { stream: !last });
   };
   return {
-    event: (event: JobEvent) => line(event),
+    event: line,
     output(chunks) {
       for (const chunk of chunks) {
         const { rank, attempt, stream, host } = chunk;

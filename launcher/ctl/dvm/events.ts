@@ -6,9 +6,10 @@ import type { DvmClient } from '../../dvm/client.ts';
 import { SeenEvents } from '../../dvm/repeats.ts';
 import { formatEvent } from '../../event-log.ts';
 import { standardOutlets } from '../../stdio/outlets.ts';
-import { type DvmCommand, type Invocation, own, withDvm } from './command.ts';
+import { type Command, type Invocation, own } from '../command.ts';
+import { withDvm } from './command.ts';
 
-export const EVENTS: DvmCommand = {
+export const EVENTS: Command = {
   name: 'events',
   operands: '',
   summary: 'Follow what happens to hosts and jobs, as JSON lines',

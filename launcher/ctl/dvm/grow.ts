@@ -10,10 +10,11 @@ import { LaunchError } from '../../errors.ts';
 import { parseHostList } from '../../hosts/names.ts';
 import { type Host, HostSource } from '../../hosts/pool.ts';
 import { isThisMachine } from '../../hosts/this-machine.ts';
-import { type DvmCommand, type Invocation, say, show, withDvm } from './command.ts';
+import { type Command, type Invocation, say } from '../command.ts';
+import { show, withDvm } from './command.ts';
 import { describeFailures, enlist, type Reach, type Recruit, reachOf, starterFor } from './daemons.ts';
 
-export const GROW: DvmCommand = {
+export const GROW: Command = {
   name: 'grow',
   operands: '[HOST...]',
   summary: 'Add hosts, or bring back those that are down',

@@ -2,9 +2,10 @@ import { constants } from 'node:os';
 import type { JobResult } from '../../../lib/job/events.ts';
 import { LaunchError } from '../../errors.ts';
 import { parseInteger, quote } from '../../values.ts';
-import { type DvmCommand, type Invocation, own, say, show, withDvm } from './command.ts';
+import { type Command, type Invocation, own, say } from '../command.ts';
+import { show, withDvm } from './command.ts';
 
-export const WAIT: DvmCommand = {
+export const WAIT: Command = {
   name: 'wait',
   operands: 'JOB',
   summary: 'Wait for a job, and exit with its status',
@@ -17,7 +18,7 @@ export const WAIT: DvmCommand = {
   },
 };
 
-export const KILL: DvmCommand = {
+export const KILL: Command = {
   name: 'kill',
   operands: 'JOB',
   summary: 'End a job, running or queued',

@@ -1,30 +1,31 @@
-import { print } from '../../cli/report.ts';
 import { LaunchError } from '../../errors.ts';
 import { parseHostList } from '../../hosts/names.ts';
-import { type DvmCommand, say, withDvm } from './command.ts';
+import { type Command, say } from '../command.ts';
+import { printable } from '../text.ts';
+import { show, withDvm } from './command.ts';
+import type { LogEntry } from './json.ts';
 import { hostsNamed } from './shrink.ts';
-import { printable } from './text.ts';
 
-export const LOGS: DvmCommand = {
+export const LOGS: Command = {
   name: 'logs',
   operands: '[HOST...]',
   summary: "Show the daemons' latest log lines, in order of time",
   details: 'Each daemon keeps its own, in memory. For logs that outlast it, see radixctl start --log-dir.',
   run: (invocation) =>
     withDvm(invocation, async (dvm) => {
-      const { words, json } = invocation;
+      const { words } = invocation;
       const names = words.length === 0 ? undefined : parseHostList(words.join()).map(({ name }) => name);
       const daemons = names ? hostsNamed(dvm.roster, names).map(({ daemon }) => daemon) : null;
       const hostOf = new Map(dvm.roster.hosts.map(({ daemon, name }) => [daemon, name]));
       const logs = await dvm.call({ type: 'logs', daemons });
       const entries = logs
         .flatMap(({ daemon, lines }) =>
-          (lines ?? []).map((line) => ({ entry: JSON.parse(line) as Entry, daemon })),
+          (lines ?? []).map((line) => ({ entry: JSON.parse(line) as LogEntry, daemon })),
         )
         .sort((a, b) => a.entry.time - b.entry.time);
       for (const { entry, daemon } of entries) {
         const host = hostOf.get(daemon) ?? `daemon ${daemon}`;
-        print('stdout', `${json ? JSON.stringify({ ...entry, from: host }) : asText(entry, host)}\n`);
+        show(invocation, { ...entry, from: host }, asText(entry, host));
       }
       const silent = logs
         .filter(({ lines }) => lines === null)
@@ -35,17 +36,10 @@ export const LOGS: DvmCommand = {
     }),
 };
 
-interface Entry {
-  readonly level: number;
-  readonly time: number;
-  readonly msg: string;
-  readonly [field: string]: unknown;
-}
-
 const LEVEL_NAMES: Readonly<Record<number, string>> = { 20: 'debug', 30: 'info', 40: 'warn', 50: 'error' };
 
 function asText(
-  { level, time, msg, pid: _pid, hostname: _hostname, ...fields }: Entry,
+  { level, time, msg, pid: _pid, hostname: _hostname, ...fields }: LogEntry,
   host: string,
 ): string {
   const details = Object.entries(fields).map(([name, value]) => `${name}=${JSON.stringify(value)}`);

@@ -5,12 +5,13 @@ import { parseHostList } from '../../hosts/names.ts';
 import { parseDurationMs } from '../../values.ts';
 import { HOST_FLAGS } from '../../cli/flags/hosts.ts';
 import { readHostfile } from '../../hosts/hostfile.ts';
-import { type DvmCommand, type Invocation, own, say, show, withDvm } from './command.ts';
+import { type Command, type Invocation, own, say } from '../command.ts';
+import { show, withDvm } from './command.ts';
 
 /** A drain that is over sooner says nothing. */
 const QUIET_MS = 1000;
 
-export const SHRINK: DvmCommand = {
+export const SHRINK: Command = {
   name: 'shrink',
   operands: '[HOST...]',
   summary: 'Drain hosts, and remove them',

@@ -16,10 +16,11 @@ import { DvmClient } from '../../dvm/client.ts';
 import { conditionAt, open } from '../../dvm/locate.ts';
 import { LaunchError, systemCause } from '../../errors.ts';
 import { HostSource } from '../../hosts/pool.ts';
-import { type DvmCommand, type Invocation, own, say, show } from './command.ts';
+import { type Command, type Invocation, own, say } from '../command.ts';
+import { show } from './command.ts';
 import { describeFailures, enlist, ordersFor, type Reach, reachIn, starterFor } from './daemons.ts';
 
-export const START: DvmCommand = {
+export const START: Command = {
   name: 'start',
   operands: '',
   summary: 'Start a DVM: daemons that stay, and run many jobs',

@@ -4,13 +4,14 @@ import { counted } from '../../../lib/job/words.ts';
 import { print } from '../../cli/report.ts';
 import { type DvmClient, DvmLost } from '../../dvm/client.ts';
 import { standardOutlets } from '../../stdio/outlets.ts';
-import { type DvmCommand, type Invocation, own, say, show, withDvm } from './command.ts';
-import { age, table } from './text.ts';
+import { type Command, type Invocation, own, say } from '../command.ts';
+import { age, table } from '../text.ts';
+import { show, withDvm } from './command.ts';
 
 const WATCH_MS = 1000;
 const NAMED_HOSTS = 4;
 
-export const STATUS_COMMAND: DvmCommand = {
+export const STATUS_COMMAND: Command = {
   name: 'status',
   operands: '',
   summary: 'Draw the tree with its hosts, slots and jobs',

@@ -3,9 +3,10 @@ import { removeContact } from '../../../daemon/dvm/registry.ts';
 import { type LinkEnd, Switchboard } from '../../dvm/link.ts';
 import { conditionOf, type Located, locate, unreachable } from '../../dvm/locate.ts';
 import { LaunchError, systemCause } from '../../errors.ts';
-import { type DvmCommand, type Invocation, say, show } from './command.ts';
+import { type Command, type Invocation, say } from '../command.ts';
+import { show } from './command.ts';
 
-export const STOP: DvmCommand = {
+export const STOP: Command = {
   name: 'stop',
   operands: '',
   summary: 'End all jobs, and then the DVM',
