@@ -19,15 +19,20 @@ import { Listener } from './transport/listener.ts';
 /** @internal The key of a join option that is no part of the public interface. */
 export const ROUTES = Symbol('routes');
 
-const listeners = new WeakMap<Daemon, Listener>();
+interface Parts {
+  readonly engine: Engine;
+  readonly listener: Listener;
+  readonly secret: string;
+}
 
-/** A member of an overlay, on real sockets. */
+/** With a private field, the type `Daemon` would refuse a simulated daemon. */
+const parts = new WeakMap<Daemon, Parts>();
+
+/** A member of an overlay, on real sockets. Code that takes a `Daemon` also takes one from `radixrun/sim`. */
 export class Daemon extends Member {
-  readonly #secret: string;
-
-  private constructor(engine: Engine, secret: string) {
-    super(engine);
-    this.#secret = secret;
+  private constructor(own: Parts) {
+    super(own.engine);
+    parts.set(this, own);
   }
 
   /** Founds an overlay, as rank 0. */
@@ -35,7 +40,7 @@ export class Daemon extends Member {
     checkDaemonOptions('start', options);
     resolveSettings(options);
     const { secret = newSecret() } = options;
-    const daemon = await Daemon.#listen(secret, options);
+    const daemon = new Daemon(await listen(secret, options));
     engineOf(daemon).found(options);
     return daemon;
   }
@@ -44,7 +49,7 @@ export class Daemon extends Member {
   static async join(options: DaemonJoinOptions): Promise<Daemon> {
     checkDaemonOptions('join', options);
     checkJoinOptions(options);
-    const daemon = await Daemon.#listen(options.secret, options);
+    const daemon = new Daemon(await listen(options.secret, options));
     try {
       await engineOf(daemon).join(options);
     } catch (error) {
@@ -56,26 +61,30 @@ export class Daemon extends Member {
 
   /** Whoever holds this can join the overlay. It is a getter so that printing a daemon does not show it. */
   get secret(): string {
-    return this.#secret;
+    return partsOf(this).secret;
   }
+}
 
-  static async #listen(secret: string, options: DaemonOptions & { [ROUTES]?: Routes }): Promise<Daemon> {
-    checkSecret(secret);
-    const endpoint = parseEndpoint(options.listen, options.advertise);
-    const log = options.logger ?? SILENT_LOG;
-    const listener = new Listener(secret, log);
-    const bound = await listener.listen(endpoint);
-    const engine = new Engine(socketRuntime(new Dialer(secret, { log, routes: options[ROUTES] }), log), {
-      nonce: randomBytes(12).toString('base64url'),
-      address: (localHost) => advertisedAddress(endpoint, bound, localHost),
-    });
-    listener.serve(OVERLAY_PATH, (connection) => engine.accept(connection));
-    // Registered first, so that the port is free before anyone else hears of the end.
-    void engine.closed.then(() => listener.close());
-    const daemon = new Daemon(engine, secret);
-    listeners.set(daemon, listener);
-    return daemon;
-  }
+async function listen(secret: string, options: DaemonOptions & { [ROUTES]?: Routes }): Promise<Parts> {
+  checkSecret(secret);
+  const endpoint = parseEndpoint(options.listen, options.advertise);
+  const log = options.logger ?? SILENT_LOG;
+  const listener = new Listener(secret, log);
+  const bound = await listener.listen(endpoint);
+  const engine = new Engine(socketRuntime(new Dialer(secret, { log, routes: options[ROUTES] }), log), {
+    nonce: randomBytes(12).toString('base64url'),
+    address: (localHost) => advertisedAddress(endpoint, bound, localHost),
+  });
+  listener.serve(OVERLAY_PATH, (connection) => engine.accept(connection));
+  // Registered first, so that the port is free before anyone else hears of the end.
+  void engine.closed.then(() => listener.close());
+  return { engine, listener, secret };
+}
+
+function partsOf(daemon: Daemon): Parts {
+  const found = parts.get(daemon);
+  assert(found, 'a real daemon has its parts');
+  return found;
 }
 
 /** @internal */
@@ -85,7 +94,5 @@ export function newSecret(): string {
 
 /** @internal For serving clients that hold the secret but are not members, on a path of their own. */
 export function listenerOf(daemon: Daemon): Listener {
-  const listener = listeners.get(daemon);
-  assert(listener, 'every daemon has a listener');
-  return listener;
+  return partsOf(daemon).listener;
 }

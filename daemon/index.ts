@@ -1,9 +1,8 @@
 export { OverlayError, type OverlayErrorCode } from '../lib/errors.ts';
-export type { Member } from '../lib/member.ts';
 export type { FlowLimits, Keepalive, KeepaliveProfile } from '../lib/options.ts';
 export { type RingOptions, ringStrategy } from '../lib/reliable/ring.ts';
 export type * from '../lib/reliable/strategy.ts';
-export type { Log } from '../lib/runtime.ts';
+export type { Log as Logger } from '../lib/runtime.ts';
 export { type RoutingTree, routingTree, type TreeOptions } from '../lib/tree.ts';
 export type {
   CallOptions,
@@ -19,7 +18,7 @@ export type {
   GroupOptions,
   Handler,
   Loss,
-  MemberEvents,
+  MemberEvents as DaemonEvents,
   MessageInfo,
   Peer,
   Stats,

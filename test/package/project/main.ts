@@ -11,6 +11,11 @@ async function asRank(): Promise<void> {
   if (job.rank === 0) console.log('client', [...data.values()]);
 }
 
+/** Written for a real daemon, and given a simulated one. */
+async function missing(daemon: Daemon): Promise<readonly number[]> {
+  return (await daemon.fence('step', { members: [0, 2], onFailure: 'continue' })).failed;
+}
+
 async function asService(): Promise<void> {
   const root = await Daemon.start({ listen: '127.0.0.1:0' });
   const peer = await Daemon.join({ listen: '127.0.0.1:0', secret: root.secret, contacts: [root.address] });
@@ -23,8 +28,7 @@ async function asService(): Promise<void> {
   await simulate({ seed: 1 }, async (sim) => {
     const [first, , last] = await sim.overlay(3);
     sim.kill(last!);
-    const { failed } = await first!.fence('step', { members: [0, 2], onFailure: 'continue' });
-    console.log('sim', failed);
+    console.log('sim', await missing(first!));
   });
 
   const command = [process.execPath, fileURLToPath(import.meta.url)];
