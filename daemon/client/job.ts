@@ -7,9 +7,9 @@ import type { CallOptions, FailurePolicy } from '../../lib/types.ts';
 import { decodePayload, encodePayload } from '../../lib/wire/payload.ts';
 import { type Runs, toRuns } from '../../lib/wire/ranks.ts';
 import { unpack } from '../../lib/wire/schema.ts';
+import { fenceResult, SERVER_VARIABLE, VERSION } from '../mpi/client/protocol.ts';
 import { MPI_LIMITS } from '../mpi/limits.ts';
 import { Link, type Said } from './link.ts';
-import { fenceResult, SERVER_VARIABLE, VERSION } from './protocol.ts';
 
 export interface RankFailure {
   readonly rank: number;

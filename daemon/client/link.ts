@@ -1,9 +1,9 @@
 import { createConnection, type Socket } from 'node:net';
 import { messageOf, OverlayError, type OverlayErrorCode } from '../../lib/errors.ts';
 import { abortedError, type Deferred, deferred, watchSignal } from '../../lib/promises.ts';
+import * as protocol from '../mpi/client/protocol.ts';
 import { FrameReader } from '../mpi/frames.ts';
 import { MPI_LIMITS } from '../mpi/limits.ts';
-import * as protocol from './protocol.ts';
 
 export type Said<Type> = Extract<protocol.Reply, { type: Type }>;
 

@@ -1,7 +1,7 @@
 // The variables by which a rank's library finds its daemon. Every rank is offered all three protocols.
 
-import { SERVER_VARIABLE } from '../client/protocol.ts';
 import type { Environment } from '../jobs/environment.ts';
+import { SERVER_VARIABLE } from './client/protocol.ts';
 import { SERVER } from './pmix/session.ts';
 
 /** Left by an outer launcher, any of these would lead a rank to that one's server. */

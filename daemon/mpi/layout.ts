@@ -7,7 +7,7 @@ export interface Node {
   readonly ranks: readonly number[];
 }
 
-export interface Seat {
+export interface Place {
   readonly node: Node;
   /** Its index in `node.ranks`. */
   readonly localRank: number;
@@ -17,16 +17,16 @@ export interface Seat {
 export interface Layout {
   readonly nodes: readonly Node[];
   /** By rank. */
-  readonly seats: readonly Seat[];
+  readonly places: readonly Place[];
 }
 
 /** Where the ranks are, in the terms that MPI libraries ask in. */
 export function layoutOf(ranks: World['ranks']): Layout {
   const nodes = new Map<string, Node & { readonly ranks: number[] }>();
-  const seats = ranks.map(({ host, program }, rank) => {
+  const places = ranks.map(({ host, program }, rank) => {
     const node = nodes.get(host) ?? { id: nodes.size, name: host, ranks: [] };
     nodes.set(host, node);
     return { node, localRank: node.ranks.push(rank) - 1, program };
   });
-  return { nodes: [...nodes.values()], seats };
+  return { nodes: [...nodes.values()], places };
 }

@@ -3,7 +3,7 @@ import type { Exit } from '../../lib/job/events.ts';
 import type { JobInfo, Launch, World } from '../../lib/job/host/machine.ts';
 import type { Environment } from '../jobs/environment.ts';
 import type { RankSetup, WorldHooks } from '../jobs/extension.ts';
-import { admitClient } from './client-session.ts';
+import { admitClient } from './client/session.ts';
 import type { Connection } from './connection.ts';
 import { IGNORING_SIGPIPE, mpiEnvironment, wantsUlfm } from './environment.ts';
 import type { Bulletin } from './exchange/exchange.ts';

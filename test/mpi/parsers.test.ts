@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import * as client from '../../daemon/client/protocol.ts';
+import * as client from '../../daemon/mpi/client/protocol.ts';
 import { FrameReader, type Measure } from '../../daemon/mpi/frames.ts';
 import { userIn } from '../../daemon/mpi/peer-user.ts';
 import { processMapping } from '../../daemon/mpi/pmi/mapping.ts';

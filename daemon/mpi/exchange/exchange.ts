@@ -25,7 +25,7 @@ export interface Put {
 
 export type Bulletin = ({ readonly type: 'put' } & Put) | ({ readonly type: 'fence' } & Arrival);
 
-export interface Log {
+export interface JobLog {
   announce(bulletin: Bulletin): void;
   /** Whether this host is the one that speaks for the rank. */
   isLocal(rank: number): boolean;
@@ -40,7 +40,7 @@ interface Unheard {
 }
 
 export class Exchange {
-  readonly #log: Log;
+  readonly #log: JobLog;
   readonly #ended = new Map<number, Exit>();
   readonly #store = new Store();
   readonly #fences = new Fences((rank) => this.#ended.has(rank));
@@ -50,12 +50,8 @@ export class Exchange {
   #unheardBytes = 0;
   #congestion: Deferred<void> | undefined;
 
-  constructor(log: Log) {
+  constructor(log: JobLog) {
     this.#log = log;
-  }
-
-  get ended(): ReadonlyMap<number, Exit> {
-    return this.#ended;
   }
 
   /** While there is one, nothing more should be put. It resolves when that changes. */

@@ -78,7 +78,7 @@ export class PmiServer {
 
   #get(key: string): string | undefined {
     if (key === 'PMI_process_mapping') {
-      this.#mapping ??= processMapping(this.#hosted.layout.seats.map(({ node }) => node.id));
+      this.#mapping ??= processMapping(this.#hosted.layout.places.map(({ node }) => node.id));
       // Without it, MPICH compares host names.
       return this.#mapping.length < MAXES.vallen_max ? this.#mapping : undefined;
     }

@@ -1,4 +1,4 @@
-import type { Layout, Node, Seat } from '../layout.ts';
+import type { Layout, Node, Place } from '../layout.ts';
 import { entry, field, info, int32, join, string, value } from './encode.ts';
 
 export interface JobFacts {
@@ -12,18 +12,20 @@ export interface JobFacts {
 /** All that a rank learns of its job before it asks for anything else. It is the same for a host's ranks. */
 export function jobInfo({
   namespace,
-  layout: { nodes, seats },
+  layout: { nodes, places },
   directory,
   oversubscribed,
 }: JobFacts): Buffer {
   return Buffer.concat([
     field(string(namespace)),
-    ...['pmix.job.size', 'pmix.max.size', 'pmix.univ.size'].map((key) => entry(key, value.u32(seats.length))),
+    ...['pmix.job.size', 'pmix.max.size', 'pmix.univ.size'].map((key) =>
+      entry(key, value.u32(places.length)),
+    ),
     ...['pmix.tmpdir', 'pmix.nsdir'].map((key) => entry(key, value.string(directory))),
     // Ranks then yield while they wait, rather than spin.
     ...(oversubscribed ? [entry('pmix.ndosub', value.bool(true))] : []),
     ...nodes.map(nodeEntry),
-    ...seats.map(rankEntry),
+    ...places.map(rankEntry),
   ]);
 }
 
@@ -37,7 +39,7 @@ function nodeEntry({ id, name, ranks }: Node): Buffer {
   return entry('pmix.node.arr', value.infos(infos));
 }
 
-function rankEntry({ node, localRank, program }: Seat, rank: number): Buffer {
+function rankEntry({ node, localRank, program }: Place, rank: number): Buffer {
   const facts = join(
     field(int32(rank)),
     entry('pmix.lrank', value.u16(localRank)),

@@ -1,16 +1,16 @@
 // The daemon's side of radixrun/client.
 
-import { checkName } from '../../lib/arguments.ts';
-import { OverlayError } from '../../lib/errors.ts';
-import type { Exit } from '../../lib/job/events.ts';
-import { describeFailure } from '../../lib/job/words.ts';
-import { fromRuns, inRuns, toRuns } from '../../lib/wire/ranks.ts';
-import { pack, WireError } from '../../lib/wire/schema.ts';
-import * as protocol from '../client/protocol.ts';
-import type { Connection, Session } from './connection.ts';
-import type { Outcome } from './exchange/fences.ts';
-import { MPI_LIMITS } from './limits.ts';
-import type { HostedWorld } from './world.ts';
+import { checkName } from '../../../lib/arguments.ts';
+import { OverlayError } from '../../../lib/errors.ts';
+import type { Exit } from '../../../lib/job/events.ts';
+import { describeFailure } from '../../../lib/job/words.ts';
+import { fromRuns, inRuns, toRuns } from '../../../lib/wire/ranks.ts';
+import { pack, WireError } from '../../../lib/wire/schema.ts';
+import * as protocol from './protocol.ts';
+import type { Connection, Session } from '../connection.ts';
+import type { Outcome } from '../exchange/fences.ts';
+import { MPI_LIMITS } from '../limits.ts';
+import type { HostedWorld } from '../world.ts';
 
 type Asked<Type> = Extract<protocol.Request, { type: Type }>;
 
