@@ -50,13 +50,18 @@ test('a frame past the limit is refused before it has arrived', async () => {
   await expect(framesOf(Buffer.alloc(1001, 'x'), [], pmi.measureRequest)).rejects.toThrow(WireError);
 });
 
-test('a PMI-1 value keeps every byte but a space and a newline', () => {
-  const values = bytes.map((each) => each.toString('latin1').replace(/[ \n]/g, '='));
+test('a PMI-1 value keeps every byte but a newline', () => {
+  const values = bytes.map((each) => each.toString('latin1').replace(/\n/g, ' '));
   const check = (value: string) => {
     const words = pmi.parseRequest(pmi.formatReply('put', { key: 'k', value }));
     expect(Object.fromEntries(words)).toEqual({ cmd: 'put', key: 'k', value });
   };
   fc.assert(fc.property(values, check), SEEDED);
+});
+
+test('any white space may stand between PMI-1 words', () => {
+  const words = pmi.parseRequest(Buffer.from('cmd=put \t key=k\tvalue=a key=b\n'));
+  expect(Object.fromEntries(words)).toEqual({ cmd: 'put', key: 'k', value: 'a key=b' });
 });
 
 test('PMIx lists are read as they were written', () => {

@@ -106,7 +106,7 @@ const ASK = 'ask() { echo "$*" >&3; read -r reply <&3 && echo "$reply"; }';
 test('a PMI-1 request that cannot be served gets an error', async () => {
   const { stdout } = await runScript(
     '--local-hosts 1',
-    `${ASK}; ask cmd=init pmi_version=2; ask cmd=get key=none; ask cmd=lookup_name; ask cmd=put key=k value=${'v'.repeat(2000)}`,
+    `${ASK}; ask cmd=init pmi_version=2; ask cmd=get key=none; ask cmd=lookup_name; ask cmd=put key=k value=${'v'.repeat(1024)}`,
   );
   expect(stdout.match(/^cmd=\w+|rc=\S+/gm)).toEqual(
     ['response_to_init', 'get_result', 'lookup_result', 'put_result'].flatMap((name) => [

@@ -90,7 +90,7 @@ export class PmiServer {
 type Reply = (...reply: Parameters<typeof formatReply>) => void;
 
 function put(mpi: MpiRank, key: string, value: string): typeof SUCCESS {
-  if (key.length > MAXES.keylen_max || value.length > MAXES.vallen_max) return { rc: -1, msg: 'too_long' };
+  if (key.length >= MAXES.keylen_max || value.length >= MAXES.vallen_max) return { rc: -1, msg: 'too_long' };
   mpi.put(`pmi:${key}`, Buffer.from(value, 'latin1'), EVERYONE);
   return SUCCESS;
 }

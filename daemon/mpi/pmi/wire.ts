@@ -17,7 +17,7 @@ export const measureRequest: Measure = (bytes) => {
 
 export function parseRequest(request: Buffer): Words {
   const text = request.toString('latin1');
-  const words = text.startsWith(SPAWN) ? ['cmd=spawn', ...text.split('\n')] : text.slice(0, -1).split(' ');
+  const words = text.startsWith(SPAWN) ? ['cmd=spawn', ...text.split('\n')] : wordsOf(text.slice(0, -1));
   if (!/^cmd=\w+$/.test(words[0] ?? '')) {
     throw new WireError('descriptor 3 is for PMI, and what was written to it is no PMI request');
   }
@@ -29,6 +29,13 @@ export function parseRequest(request: Buffer): Words {
     if (at > 0 && !found.has(name)) found.set(name, word.slice(at + 1));
   }
   return found;
+}
+
+/** A value comes last and may hold white space, so it takes the rest of the line. */
+function wordsOf(line: string): string[] {
+  const at = line.search(/[ \t]value=/);
+  if (at < 0) return line.split(/[ \t]/);
+  return [...wordsOf(line.slice(0, at)), line.slice(at + 1)];
 }
 
 export function formatReply(command: string, words: Record<string, string | number> = {}): Buffer {
