@@ -14,6 +14,7 @@ import {
 import { parseAddress } from '../../lib/address.ts';
 import * as is from '../../lib/wire/schema.ts';
 import { checkSecret } from '../options.ts';
+import { checkPrivate } from '../secret-file.ts';
 import { DVM_LIMITS } from './limits.ts';
 import type { Roster } from './protocol.ts';
 
@@ -62,8 +63,7 @@ export function readContact(path: string): Contact {
     if (!stats.isFile()) throw new Error('it is not a file');
     if (stats.size > DVM_LIMITS.contactFileBytes) throw new Error('it is too long to be one');
     const found = parseContact(readFileSync(descriptor, 'utf8'));
-    if ((stats.mode & 0o006) !== 0)
-      throw new Error('every user of this machine has access to it; run chmod 600 on it');
+    checkPrivate(stats);
     return found;
   } finally {
     closeSync(descriptor);

@@ -1,20 +1,16 @@
 /** Reads the line-based files that people write by hand, however their editor saved them. */
-import { closeSync, openSync, readSync } from 'node:fs';
+import { encodingOf, readAtMost } from '../../daemon/typed-file.ts';
 import { LaunchError, systemCause, within } from '../errors.ts';
 import { LAUNCHER_LIMITS } from '../limits.ts';
 
 /** `kind` names the file in errors, as in "hostfile". The path can be a pipe. */
 export function readTextFile(path: string, kind: string): string {
-  let bytes: Buffer;
   try {
-    bytes = readUpTo(path, LAUNCHER_LIMITS.maxTextFileBytes + 1);
+    const bytes = readAtMost(path, LAUNCHER_LIMITS.maxTextFileBytes);
+    return new TextDecoder(encodingOf(bytes)).decode(bytes);
   } catch (error) {
     throw new LaunchError(`cannot read the ${kind} ${path}: ${systemCause(error)}`);
   }
-  if (bytes.length > LAUNCHER_LIMITS.maxTextFileBytes) {
-    throw new LaunchError(`the ${kind} ${path} is larger than ${LAUNCHER_LIMITS.maxTextFileBytes} bytes`);
-  }
-  return decode(bytes);
 }
 
 /** Calls `visit` with each line that is more than a comment. An error from it gains the file and line number. */
@@ -32,27 +28,4 @@ export function forEachLine(text: string, path: string, visit: (line: string) =>
       visit(line.replace(/\s+/g, ' ').replace(/ ?= ?/g, '='));
     });
   }
-}
-
-function readUpTo(path: string, maxBytes: number): Buffer {
-  const fd = openSync(path, 'r');
-  try {
-    const buffer = Buffer.allocUnsafe(maxBytes);
-    let length = 0;
-    for (let read = -1; read !== 0 && length < maxBytes; length += read) {
-      read = readSync(fd, buffer, length, maxBytes - length, null);
-    }
-    return buffer.subarray(0, length);
-  } finally {
-    closeSync(fd);
-  }
-}
-
-/** PowerShell's `>` writes UTF-16. */
-function decode(bytes: Buffer): string {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return bytes.toString('utf16le');
-  if (bytes[0] === 0xfe && bytes[1] === 0xff && bytes.length % 2 === 0) {
-    return bytes.swap16().toString('utf16le');
-  }
-  return bytes.toString('utf8');
 }

@@ -75,7 +75,7 @@ describe('a hostfile', () => {
   });
 
   test('that never ends is refused at the limit', () => {
-    expect(() => readHostfile('/dev/zero')).toThrow('is larger than');
+    expect(() => readHostfile('/dev/zero')).toThrow('is longer than');
   });
 });
 
