@@ -4,12 +4,14 @@ import { checkEntryCount, type HostEntry, parseHostList } from './names.ts';
 
 /** The hosts and slots of the Slurm allocation that `env` belongs to, if any. */
 export function readAllocation(env: NodeJS.ProcessEnv): HostEntry[] | undefined {
-  const list = env.SLURM_JOB_NODELIST ?? env.SLURM_NODELIST;
+  // salloc describes a heterogeneous job only by its components. srun starts steps in the first.
+  const read = (name: string): string | undefined => env[name] ?? env[`${name}_HET_GROUP_0`];
+  const list = read('SLURM_JOB_NODELIST') ?? read('SLURM_NODELIST');
   if (!list || !env.SLURM_JOB_ID) return undefined;
   const hosts = within('SLURM_JOB_NODELIST', () => parseHostList(list));
   // Inside a step, the tasks are the step's and may cover fewer nodes than the allocation has.
   const slots = ['SLURM_TASKS_PER_NODE', 'SLURM_JOB_CPUS_PER_NODE']
-    .map((name) => within(name, () => expandCounts(env[name])))
+    .map((name) => within(name, () => expandCounts(read(name))))
     .find((counts) => counts.length === hosts.length);
   return hosts.map((host, index) => ({ ...host, slots: slots?.[index] }));
 }

@@ -1,5 +1,6 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
+import { radixctl } from '../dvm/dvm.ts';
 import { LIBRARIES, useCompiler } from '../mpi/libraries.ts';
 import { radixrun, scratchDir } from '../support/files.ts';
 import { describeWith, needs } from '../support/needs.ts';
@@ -62,6 +63,29 @@ describeWith([needs.sshd, needs.slurm], 'in a Slurm allocation', () => {
     ]).finished;
     expect({ status, stderr }).toEqual({ status: 0, stderr: '' });
     expect(sorted(stdout)).toEqual([1, 1, 2, 2, 3, 3, 4].map((node) => `node${node} 0`));
+    await untilClean();
+  });
+
+  test('a heterogeneous job runs on its first component, and not on the machine that asked', async () => {
+    const { stdout } = await allocated('-w node3 -n2 : -w node1', ['hostname']).finished;
+    expect(stdout).toBe('node3\nnode3\n');
+  });
+
+  test('a DVM takes the allocation, regains a host in a step of its own, and leaves nothing', async () => {
+    const script = `set -e; radixctl() { ${process.execPath} ${radixctl} "$@" --dvm dvm >&2; }
+      trap 'radixctl stop' EXIT
+      radixctl start; radixctl shrink node2; radixctl grow node2
+      ${radixrun} --dvm dvm sh -c 'echo $(hostname) $SLURM_STEP_ID'`;
+    const cwd = scratchDir();
+    const { status, stdout, stderr } = await net.run(
+      ['salloc', '--quiet', '-N2', '-n3', 'sh', '-c', script],
+      {
+        cwd,
+        env: { ...env, XDG_STATE_HOME: cwd },
+      },
+    );
+    expect(status, stderr).toBe(0);
+    expect(sorted(stdout)).toEqual(['node1 0', 'node1 0', 'node2 1']);
     await untilClean();
   });
 

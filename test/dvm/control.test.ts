@@ -144,6 +144,25 @@ test("without --dvm, commands use the user's only DVM, and stop leaves nothing o
   expect(readdirSync(dvm.dir, { recursive: true })).toEqual(['state']);
 });
 
+test('Ctrl-C during a start leaves no daemon, no ssh and no file', async () => {
+  const dvm = newDvm();
+  // Host a logs in, and host b never does.
+  const agent = '#!/bin/sh\necho $$ > $1.pid\n[ $1 = b ] && exec sleep 600\nexec sh -c "$2"\n';
+  writeFileSync(join(dvm.dir, 'agent'), agent, { mode: 0o700 });
+  const starting = dvm.startCtl('start -H a,b --ssh-agent ./agent --include-interfaces lo --log-dir logs');
+  const logs = join(dvm.dir, 'logs');
+  const readyPids = () =>
+    (existsSync(logs) ? readdirSync(logs) : [])
+      .flatMap((name) => /"pid":(\d+).*"ready"/.exec(readFileSync(join(logs, name), 'utf8'))?.[1] ?? [])
+      .map(Number);
+  await until(() => readyPids().length === 2);
+  const stuck = Number(await dvm.read('b.pid'));
+  starting.kill('SIGINT');
+  expect(await starting.finished).toMatchObject({ status: 130, stdout: '' });
+  await untilDead(...readyPids(), stuck);
+  expect(readdirSync(dvm.dir).sort()).toEqual(['a.pid', 'agent', 'b.pid', 'logs']);
+});
+
 test('daemons started by hand serve as a DVM', async () => {
   const dvm = newDvm();
   writeFileSync(join(dvm.dir, 'secret'), 'a secret that two daemons share', { mode: 0o600 });
