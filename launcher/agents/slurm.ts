@@ -23,8 +23,18 @@ const STEP_OPTIONS = [
   '--label',
 ];
 
-/** Inherited from the allocation, these describe the user's tasks, and would contradict one task on each node. */
-const TASK_VARIABLES = /^SLURM_(NTASKS_PER_|DISTRIBUTION$|CPU_BIND|HINT$|STD(IN|OUT|ERR)MODE$)/;
+/**
+ * Inherited from the allocation, these describe the user's tasks, and would contradict one task on each node.
+ * Given a task's share, srun ignores --whole and confines the daemon, with all its ranks, to that.
+ */
+const TASK_VARIABLES =
+  /^S(LURM|RUN)_(NTASKS_PER_|CPU_BIND|((CPUS|GPUS|TRES)_PER_TASK|EXACT|EXCLUSIVE|DISTRIBUTION|HINT|STD(IN|OUT|ERR)MODE)$)/;
+
+/** Ranks choose their number of threads by this one, so it goes past srun. */
+function keptForRanks(): string[] {
+  const cpus = process.env.SLURM_CPUS_PER_TASK;
+  return cpus === undefined ? [] : ['/usr/bin/env', `SLURM_CPUS_PER_TASK=${cpus}`];
+}
 
 /** Starts daemons as the tasks of one job step. */
 export class SlurmAgent implements Agent {
@@ -57,7 +67,7 @@ export class SlurmAgent implements Agent {
       `--nodelist=${[...byNode.keys()].join()}`,
     ];
     const command = {
-      argv: ['srun', ...STEP_OPTIONS, ...nodes, '/bin/sh', '-c', BOOT_COMMAND],
+      argv: ['srun', ...STEP_OPTIONS, ...nodes, ...keptForRanks(), '/bin/sh', '-c', BOOT_COMMAND],
       env: Object.fromEntries(Object.entries(process.env).filter(([name]) => !TASK_VARIABLES.test(name))),
       input: [this.#script, ...loaderInput({ ...order, rank })],
       detached: true,

@@ -66,6 +66,12 @@ describeWith([needs.sshd, needs.slurm], 'in a Slurm allocation', () => {
     await untilClean();
   });
 
+  test("a daemon gets all of its node's share, whatever the script says of one task", async () => {
+    const args = ['-n', '1', 'sh', '-c', 'echo $SLURM_CPUS_ON_NODE $SLURM_CPUS_PER_TASK'];
+    const ofTasks = { ...env, SRUN_CPUS_PER_TASK: '1', SLURM_EXACT: '1' };
+    expect((await allocated('-N1 -n2 -c1', args, { env: ofTasks }).finished).stdout).toBe('2 1\n');
+  });
+
   test('a heterogeneous job runs on its first component, and not on the machine that asked', async () => {
     const { stdout } = await allocated('-w node3 -n2 : -w node1', ['hostname']).finished;
     expect(stdout).toBe('node3\nnode3\n');
