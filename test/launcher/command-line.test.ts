@@ -57,6 +57,16 @@ describe('options', () => {
     expect(parse('true', { [`PRTE_MCA_${key}`]: value }).options).toEqual(options);
   });
 
+  test.for([
+    ['rmaps_base_oversubscribe', '1', { oversubscribe: true }],
+    ['rmaps_base_mapping_policy', 'node', { mapBy: 'node' }],
+    ['rmaps_base_ranking_policy', 'slot', { rankBy: 'slot' }],
+    ['hwloc_base_binding_policy', 'core', { bindTo: 'core' }],
+  ] as const)("mpirun 4's %s places ranks", ([key, value, options]) => {
+    expect(parse(`--mca ${key} ${value} true`).options).toMatchObject(options);
+    expect(parse('true', { [`OMPI_MCA_${key}`]: value }).options).toMatchObject(options);
+  });
+
   test('a plain option overrides --prtemca, which overrides the environment', () => {
     const env = {
       PRTE_MCA_routed_radix: '2',
@@ -83,6 +93,8 @@ describe('options', () => {
   test.for([
     ['--hostfle h true', 'unknown option "--hostfle": did you mean --hostfile?'],
     ['--xterm 0 true', '--xterm is not supported: use --output dir=DIR'],
+    ['-f hosts true', '-f is not supported: use --hostfile'],
+    ['--mca mca_base_env_list A true', 'use -x'],
     ['-n', '-n needs a value'],
     ['--host --tag-output true', '--host needs a value'],
     ['--wdir= true', '--wdir was given an empty value'],

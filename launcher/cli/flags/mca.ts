@@ -1,11 +1,14 @@
 /** PRRTE's MCA parameters. Each one that radixrun knows stands for a plain option. */
-import { quote } from '../../values.ts';
-import { type Apply, type Draft, fixed, ignored, text } from '../draft.ts';
+import { LaunchError } from '../../errors.ts';
+import { parseBoolean, quote } from '../../values.ts';
+import { type Apply, type Draft, fixed, ignored, set, text } from '../draft.ts';
 import type { OptionGroup } from '../scan.ts';
 import { OVERLAY_FLAGS, REACH_FLAGS } from './overlay.ts';
 import { setVariable } from './ranks.ts';
 
-const ENV_PREFIX = 'PRTE_MCA_';
+/** Of Open MPI's variables only those for placement count: packagers set the others to suit their own mpirun. */
+const IN_ENVIRONMENT =
+  /^(?:PRTE_MCA_(.+)|OMPI_MCA_(rmaps_base_(?:oversubscribe|\w+_policy)|hwloc_base_binding_policy))$/;
 
 function plain(name: string): Apply {
   return (draft, given) => {
@@ -33,10 +36,13 @@ const KEYS: readonly (readonly [RegExp, Apply])[] = [
   [/^(?:prte|prte_oob|oob|oob_tcp)_keepalive_time$/, plain('keepalive-time')],
   [/^(?:prte|prte_oob|oob|oob_tcp)_keepalive_intvl$/, plain('keepalive-interval')],
   [/^(?:prte|prte_oob|oob|oob_tcp)_keepalive_probes$/, plain('keepalive-probes')],
-  [/^(?:prte|prte_oob|oob|oob_tcp)_if_include$/, plain('interfaces')],
+  [/^(?:prte|prte_oob|oob|oob_tcp)_if_include$/, plain('include-interfaces')],
   [/^(?:prte|prte_oob|oob|oob_tcp)_if_exclude$/, plain('exclude-interfaces')],
   [/^(?:prte|prte_oob|oob|oob_tcp)_(?:static|dynamic)_ipv[46]_ports$/, plain('ports')],
-  [/^rmaps_default_mapping_policy$/, text('mapBy')],
+  [/^rmaps_(?:default|base)_mapping_policy$/, text('mapBy')],
+  [/^rmaps_(?:default|base)_ranking_policy$/, text('rankBy')],
+  [/^hwloc_(?:default|base)_binding_policy$/, text('bindTo')],
+  [/^rmaps_base_oversubscribe$/, set('oversubscribe', parseBoolean)],
   [/^ras$/, ({ options }, { value }) => void (options.ignoreAllocation = !allowsSlurm(value))],
   [/^plm$/, ({ options }, { value }) => void (options.launcher = allowsSlurm(value) ? undefined : 'ssh')],
   [/_verbose$/, verbose],
@@ -60,7 +66,8 @@ export function overlay(under: Draft['options'], over: Draft['options']): Draft[
 
 export function applyMcaEnvironment(draft: Draft, env: NodeJS.ProcessEnv): void {
   for (const [name, value = ''] of Object.entries(env)) {
-    if (name.startsWith(ENV_PREFIX)) applyKey(draft, name.slice(ENV_PREFIX.length), value, name);
+    const [, prte, key = prte] = IN_ENVIRONMENT.exec(name) ?? [];
+    if (key !== undefined) applyKey(draft, key, value, name);
   }
 }
 
@@ -81,9 +88,11 @@ export const MCA_FLAGS: OptionGroup<Draft> = {
       takesEmpty: true,
       apply(draft, { flag, value: key, second: value }) {
         setVariable(draft, `OMPI_MCA_${key}`, value);
+        if (key === 'mca_base_env_list') throw new LaunchError(`${flag} ${key} is not supported: use -x`);
         // Under mpirun 4 this option also set the launcher's own parameters.
         const isOurs =
-          /^(?:plm|ras|oob|routed|orte)(?:_|$)/.test(key) && KEYS.some(([pattern]) => pattern.test(key));
+          /^(?:plm|ras|oob|routed|orte|rmaps|hwloc)(?:_|$)/.test(key) &&
+          KEYS.some(([pattern]) => pattern.test(key));
         if (isOurs) applyKey(draft, key, value, `${flag} ${key}`);
       },
     },

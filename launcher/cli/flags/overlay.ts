@@ -56,7 +56,7 @@ export const REACH_FLAGS: OptionGroup<Draft> = {
       apply: text('remoteNode'),
     },
     {
-      names: ['include-interfaces', 'interfaces'],
+      names: ['include-interfaces'],
       values: ['LIST'],
       help: 'Interfaces or subnets through which hosts join',
       apply: list('includeInterfaces'),

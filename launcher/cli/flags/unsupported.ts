@@ -3,9 +3,10 @@ const PREFIX =
   'radixrun sends its own daemon. For the ranks, use -x PATH -x LD_LIBRARY_PATH; for Node, --remote-node';
 const ENVIRONMENT = 'use -x NAME=value, or run the program through env';
 const LOGS = 'use --log-level debug';
+const QUIET = 'leave it out, since radixrun prints only warnings and errors';
 const DVM = 'use radixctl start and --dvm';
 
-/** The options of prterun and mpirun that radixrun lacks, each with the nearest thing that it has. */
+/** The options of prterun, mpirun and MPICH's mpiexec that radixrun lacks, each with the nearest thing that it has. */
 export const UNSUPPORTED: ReadonlyMap<string, string> = new Map(
   Object.entries({
     'add-host': 'use --host, or radixctl grow on a DVM',
@@ -51,6 +52,14 @@ export const UNSUPPORTED: ReadonlyMap<string, string> = new Map(
     continuous: 'use --on-failure restart',
     personality: 'MPICH and Open MPI programs both run without it; see --mca',
     pset: 'MPI Sessions have only the standard process sets; use " : " to run several programs',
+    quiet: QUIET,
+    q: QUIET,
+    f: 'use --hostfile',
+    env: ENVIRONMENT,
+    genv: ENVIRONMENT,
+    genvall: "use -x '*'",
+    'prepend-rank': 'use --output rank',
+    l: 'use --output rank',
     'gpu-support': 'pass what the library needs with --mca or -x',
   }),
 );
