@@ -32,7 +32,11 @@ describe('jobs on a DVM of three hosts with two slots each', () => {
       'local3',
       'local3',
     ]);
-    const large = await dvm.detach('-n 6', 'echo large >> order');
+    // A rank's slot is free when it ends, so each stays until all six have written.
+    const large = await dvm.detach(
+      '-n 6',
+      'echo large >> order; until [ $(wc -l < order) -ge 6 ]; do sleep 0.05; done',
+    );
     const small = await dvm.detach('-n 1', 'echo small >> order');
     const doomed = dvm.startJob('-n 1', 'echo doomed >> order');
     const { jobs } = await dvm.untilStatus((status) => status.jobs.length === 4);
