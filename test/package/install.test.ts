@@ -36,12 +36,14 @@ beforeAll(async () => {
 }, INSTALL_LIMIT_MS);
 afterAll(() => user.leave());
 
-test('the package holds the built product and no more', async () => {
+test('the package holds the built product and its manual, and no more', async () => {
   const files = sortedLines(await mustRun(['tar', '-tzf', tarball])).map((path) =>
     path.slice('package/'.length),
   );
-  const product = /^(LICENSE|README\.md|package\.json|dist\/(bin|bundle|daemon|launcher|lib|sim)\/.*)$/;
+  const product =
+    /^(LICENSE|README\.md|package\.json|(docs|examples|dist\/(bin|bundle|daemon|launcher|lib|sim))\/.*)$/;
   expect(files.filter((path) => !product.test(path) || /\.test\.|(?<!\.d)\.ts$/.test(path))).toEqual([]);
+  expect(files).toEqual(expect.arrayContaining(['docs/library.md', 'examples/radixd.service']));
   const folder = join(projectOf('git'), 'node_modules/radixrun');
   const fromGit: string[] = readdirSync(folder, { recursive: true, encoding: 'utf8' });
   expect(fromGit.filter((path) => /\.\w+$|LICENSE/.test(path)).sort()).toEqual(files);
