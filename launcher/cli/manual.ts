@@ -11,7 +11,7 @@ A duration D is seconds, or has a unit: 500ms, 2m, 1h.`,
   groups: RADIXRUN_FLAGS,
   epilogue: `Examples:
   radixrun --local-hosts 4 --tag-output hostname       Try it on this machine
-  radixrun --host node[1-8]:2 ./solver input.dat       16 ranks over ssh
+  radixrun --host 'node[1-8]:2' ./solver input.dat     16 ranks over ssh
   radixrun --hostfile hosts -N 1 -x 'OMP_*' ./solver   One rank on each host
   radixrun -H a,b:4 -n 1 ./master : -n 4 ./worker      Two programs in one job
   radixrun -H a,b,c --on-failure continue ./worker     Go on when a host dies

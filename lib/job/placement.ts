@@ -1,4 +1,5 @@
 /** Decides which host runs each rank, by prterun's rules. */
+import { counted } from './words.ts';
 
 export class PlacementError extends Error {
   override readonly name = 'PlacementError';
@@ -81,7 +82,7 @@ function hostsOfRanks(layout: Layout, count: number, load: Load, policy: Placeme
   if (layout.kind === 'seq') {
     if (count <= layout.sequence.length) return layout.sequence.slice(0, count);
     throw new PlacementError(
-      `${count} ranks were asked for, but the list of hosts has entries for only ${layout.sequence.length}`,
+      `the job asks for ${counted(count, 'rank')}, but the list of hosts has entries for only ${layout.sequence.length}`,
     );
   }
   const counts =
@@ -104,14 +105,14 @@ function countsBySlots(
   if (excess <= 0) return tally(kind === 'slot' ? fill(free, count) : deal(free, count), hosts.length);
   if (!policy.oversubscribe) {
     throw new PlacementError(
-      `not enough slots: ${count} ranks were asked for, and the hosts have ${sum(free)} free. ` +
+      `not enough slots: the job asks for ${counted(count, 'rank')}, and the hosts have ${sum(free)} free. ` +
         'Give more slots (host:N, or slots=N in a hostfile), or add --oversubscribe',
     );
   }
   const spare = roomBelow('maxSlots', hosts, load).map((room, index) => room - (free[index] as number));
   if (excess > sum(spare)) {
     throw new PlacementError(
-      `${count} ranks were asked for, but the hosts' max_slots allow only ${sum(free) + sum(spare)}`,
+      `the job asks for ${counted(count, 'rank')}, but the hosts' max_slots allow only ${sum(free) + sum(spare)}`,
     );
   }
   return tally(deal(spare, excess), hosts.length).map((extra, index) => extra + (free[index] as number));
@@ -126,7 +127,7 @@ function countsPerPattern(
   const pattern = hosts.map((host) => host.ranks);
   if (count > sum(pattern)) {
     throw new PlacementError(
-      `${count} ranks were asked for, but the count per host gives only ${sum(pattern)}`,
+      `the job asks for ${counted(count, 'rank')}, but the count per host gives only ${sum(pattern)}`,
     );
   }
   const counts = tally(fill(pattern, count), hosts.length);
@@ -134,7 +135,7 @@ function countsPerPattern(
   const full = counts.findIndex((ranks, index) => ranks > (room[index] as number));
   if (full < 0) return counts;
   throw new PlacementError(
-    `not enough slots: ${hosts[full]?.name} is to run ${counts[full]} ranks and has room for ${room[full]}. ` +
+    `not enough slots: ${hosts[full]?.name} is to run ${counted(counts[full] as number, 'rank')} and has room for ${room[full]}. ` +
       (policy.oversubscribe ? 'Raise its max_slots' : 'Give it more slots, or add --oversubscribe'),
   );
 }

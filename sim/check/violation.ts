@@ -10,5 +10,6 @@ export interface Violation {
 export type Report = (guarantee: Guarantee, rule: string, message: string) => void;
 
 export function describeViolation({ guarantee, rule, message }: Violation): string {
-  return `${guarantee} ${rule}: ${message}`;
+  // What a user's own code does wrong breaks none of the overlay's guarantees.
+  return `${rule.startsWith('application-') ? '' : `${guarantee} `}${rule}: ${message}`;
 }

@@ -3,6 +3,11 @@ import { drawPlan, type PlanOptions } from './draw.ts';
 import type { Plan } from './plan.ts';
 import { simplerPlans } from './shrink.ts';
 
+/** Without undefined fields, the counterexample that fast-check prints is JSON, and can be replayed. */
+function valueOf(plan: Plan): fc.Value<Plan> {
+  return new fc.Value(JSON.parse(JSON.stringify(plan)) as Plan, undefined);
+}
+
 class PlanArbitrary extends fc.Arbitrary<Plan> {
   readonly #options: PlanOptions;
 
@@ -12,7 +17,7 @@ class PlanArbitrary extends fc.Arbitrary<Plan> {
   }
 
   generate(random: fc.Random): fc.Value<Plan> {
-    return new fc.Value(drawPlan(random.nextInt(0, 2 ** 31 - 1), this.#options), undefined);
+    return valueOf(drawPlan(random.nextInt(0, 2 ** 31 - 1), this.#options));
   }
 
   canShrinkWithoutContext(value: unknown): value is Plan {
@@ -21,10 +26,7 @@ class PlanArbitrary extends fc.Arbitrary<Plan> {
 
   shrink(plan: Plan): fc.Stream<fc.Value<Plan>> {
     const allowed = ({ size }: Plan): boolean => size === (this.#options.size ?? size);
-    return fc
-      .stream(simplerPlans(plan))
-      .filter(allowed)
-      .map((simpler) => new fc.Value(simpler, undefined));
+    return fc.stream(simplerPlans(plan)).filter(allowed).map(valueOf);
   }
 }
 

@@ -119,11 +119,12 @@ describe('plans', () => {
     );
     const { counterexample } = await fc.check(twoDie, { seed: 1 });
     expect(counterexample[0]).toMatchObject({ size: 3, steps: [{ kind: 'kill' }, { kind: 'kill' }] });
+    expect(parsePlan(fc.stringify(counterexample[0]))).toEqual(counterexample[0]);
   });
 
   test.each([
     ['throws', () => Promise.reject(new Error('out of cheese')), /application-fails.*out of cheese/],
-    ['hangs', () => new Promise(() => {}), /application-hangs/],
+    ['hangs', () => new Promise(() => {}), /^application-hangs/m],
   ])('an application that %s at a survivor fails with the history', async (_, application, message) => {
     const plan = drawPlan(1, { size: 3, faults: ['kill'], maxSteps: 1, survivors: 'majority' });
     await expect(simulatePlan(plan, application)).rejects.toThrow(message);

@@ -27,7 +27,7 @@ export const START: Command = {
   details: `It returns once the DVM is ready. If a host fails, nothing is left running.
 
 Examples:
-  radixctl start --dvm my.dvm --host node[1-8]:4
+  radixctl start --dvm my.dvm --host 'node[1-8]:4'
   radixrun --dvm my.dvm -n 8 ./solver
   radixctl stop`,
   options: [own('log-dir', ['DIR'], "Also write each daemon's log to a file in DIR, on its host")],
