@@ -85,6 +85,14 @@ async function bundleLaunchedDaemon([name, source]) {
   writeScript(name, `${head}\n${await bundled(BUNDLING, source)}return module.exports})`);
 }
 
+/** One line, because it is a word in a line of sh. Without template literals, a line break stays an escape. */
+async function bundleLoader() {
+  const options = { ...BUNDLING, minify: true, lineLimit: 0, supported: { 'template-literal': false } };
+  const code = await bundled(options, 'daemon/launched/loader.ts');
+  // The function keeps its names, and with them the secret, out of the global scope.
+  writeFileSync('dist/bundle/loader.cjs', `(()=>{${code.trim()}})()`);
+}
+
 export async function build() {
   rmSync('dist', { recursive: true, force: true });
   // `npm run check` checks the types.
@@ -100,6 +108,7 @@ export async function bundle() {
     ...Object.entries(LAUNCHED_DAEMONS).map(bundleLaunchedDaemon),
     ...['radixrun', 'radixctl'].map(bundleCommand),
     bundleRadixd(),
+    bundleLoader(),
   ]);
   warm();
 }

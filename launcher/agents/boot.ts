@@ -2,17 +2,19 @@
 //
 // Its standard input carries, in order:
 //   1. one line of sh, which finds Node and becomes it (remote hosts only)
-//   2. one line of JSON: the launch order, and the sizes of what follows
-//   3. the daemon's source, and V8's compiled form of it
-import { readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
+//   2. one line for daemon/launched/loader.ts: the launch order, and which code to run
+//   3. that code, unless the host has a copy of it
 import {
   HELD_PREFIX,
   HELD_VARIABLES,
   type LaunchOrder,
+  LENGTH_DIGITS,
+  type Manifest,
   REPORT_MARK,
 } from '../../daemon/launched/protocol.ts';
 import { LaunchError } from '../errors.ts';
+import type { Input } from './carrier.ts';
+import { type Built, daemonCode, loaderCode } from './code.ts';
 import { quoteWord } from './words.ts';
 
 export const OLDEST_NODE = '20.19';
@@ -27,21 +29,11 @@ const GOOD_VERSIONS = 'v20.19.*|v20.[2-9][0-9].*|v2[1-9].*|v[3-9][0-9].*|v[1-9][
  */
 export const BOOT_COMMAND = [
   'read -r radixd_mark radixd',
-  // If something has read part of the input already, the line is the secret or JavaScript, and must not be run.
+  // If something has read part of the input already, the line holds the secret, and must not be run.
   `if [ "$radixd_mark" = ${SCRIPT_MARK} ]; then eval "$radixd"; fi`,
   'echo "radixd: standard input did not arrive whole; an rc file must not read it, and ssh must not have -n"',
   'exit 1',
 ].join('; ');
-
-/** For `node -e`. A Node of another version refuses the compiled form and compiles the source. */
-export const LOADER = [
-  '{ const input = require("fs").readFileSync(0), start = input.indexOf(10) + 1;',
-  'const { order, source, compiled } = JSON.parse(input.toString("utf8", 0, start));',
-  'if (input.length !== start + source + compiled) throw "radixd: the input was cut short";',
-  'new (require("vm").Script)(input.toString("utf8", start, start + source),',
-  '{ filename: "radixd", cachedData: input.subarray(start + source) })',
-  '.runInThisContext()(require).main(order); }',
-].join(' ');
 
 export function bootScript(remoteNode: string | undefined): string {
   if (remoteNode?.includes('\n')) throw new LaunchError('--remote-node cannot hold a line break');
@@ -55,7 +47,7 @@ export function bootScript(remoteNode: string | undefined): string {
     ),
     `for radixd in ${candidates.join(' ')}; do command -v "$radixd" >/dev/null || continue`,
     'radixd_version=$("$radixd" -v 2>&1 </dev/null)',
-    `case $radixd_version in ${GOOD_VERSIONS}) exec "$radixd" -e ${quoteWord(LOADER)};; esac`,
+    `case $radixd_version in ${GOOD_VERSIONS}) exec "$radixd" -e ${quoteWord(loaderCode())};; esac`,
     `printf '%s: %s\\n' "$radixd" "$radixd_version"`,
     'done',
     `echo "${REPORT_MARK} no-node"`,
@@ -64,22 +56,20 @@ export function bootScript(remoteNode: string | undefined): string {
   return `${SCRIPT_MARK} ${steps.join('; ')}\n`;
 }
 
-const bundles = new Map<string, Buffer>();
-
-function bundle(name: string): Buffer {
-  const bytes = bundles.get(name) ?? readFileSync(createRequire(import.meta.url).resolve(`#bundle/${name}`));
-  bundles.set(name, bytes);
-  return bytes;
+function manifestLine(order: LaunchOrder, code: readonly Built[], codeFollows: boolean): string {
+  const manifest: Manifest = { order, files: code.map(({ file }) => file), codeFollows };
+  const line = `${JSON.stringify(manifest)}\n`;
+  return String(Buffer.byteLength(line)).padEnd(LENGTH_DIGITS) + line;
 }
 
-/** What `LOADER` reads. The large parts are shared between all hosts. */
-export function loaderInput(order: LaunchOrder): (string | Buffer)[] {
-  const name = order.dvm ? 'dvm-daemon' : order.logLevel === undefined ? 'daemon' : 'logging-daemon';
-  const source = bundle(`${name}.cjs`);
-  const compiled = bundle(`${name}.v8`);
-  return [
-    `${JSON.stringify({ order, source: source.length, compiled: compiled.length })}\n`,
-    source,
-    compiled,
-  ];
+/** What the loader reads. Sending the code costs more than logging in, so it waits until the host asks. */
+export function loaderInput(order: LaunchOrder): { input: Input; inputOnRequest: Input } {
+  const code = daemonCode(order);
+  return { input: [manifestLine(order, code, false)], inputOnRequest: code.map(({ bytes }) => bytes) };
+}
+
+/** The same for hosts that share one input, where any that left the code unread would hold up the others. */
+export function sharedLoaderInput(order: LaunchOrder): Input {
+  const code = daemonCode(order);
+  return [manifestLine(order, code, true), ...code.map(({ bytes }) => bytes)];
 }

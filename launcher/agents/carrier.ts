@@ -3,10 +3,14 @@ import { systemCause } from '../errors.ts';
 import { AGENT_LIMITS } from './limits.ts';
 import { readLines } from './lines.ts';
 
+export type Input = readonly (string | Buffer)[];
+
 export interface Command {
   readonly argv: readonly string[];
   readonly env?: NodeJS.ProcessEnv;
-  readonly input: readonly (string | Buffer)[];
+  readonly input: Input;
+  /** With this, its standard input stays open until `sendRest` or `endInput`. */
+  readonly inputOnRequest?: Input;
   /** In a session of its own, out of reach of the terminal and its signals. */
   readonly detached: boolean;
 }
@@ -21,9 +25,11 @@ export interface Exit {
 export class Carrier {
   /** Resolves after its last line. */
   readonly exited: Promise<Exit>;
+  readonly #rest: Input;
   #child: ChildProcess | undefined;
 
   constructor(command: Command, onLine: (line: string) => void) {
+    this.#rest = command.inputOnRequest ?? [];
     this.exited = this.#run(command, onLine).catch((error: unknown) => ({
       status: null,
       words: `could not be run: ${systemCause(error)}`,
@@ -32,6 +38,15 @@ export class Carrier {
 
   get pid(): number | undefined {
     return this.#child?.pid;
+  }
+
+  sendRest(): void {
+    this.#write(this.#rest);
+    this.endInput();
+  }
+
+  endInput(): void {
+    this.#child?.stdin?.end();
   }
 
   /** SIGTERM first lets ssh end its proxy and restore the terminal, and lets a daemon remove its files. */
@@ -52,6 +67,11 @@ export class Carrier {
     this.#child?.unref();
   }
 
+  #write(input: Input): void {
+    const stdin = this.#child?.stdin;
+    if (stdin?.writable) for (const part of input) stdin.write(part);
+  }
+
   #run({ argv, env, input, detached }: Command, onLine: (line: string) => void): Promise<Exit> {
     return new Promise((resolve, reject) => {
       const child = spawn(argv[0] ?? '', argv.slice(1), { env, detached }).on('error', reject);
@@ -59,8 +79,8 @@ export class Carrier {
       if (child.pid === undefined) return;
       this.#child = child;
       child.stdin.on('error', () => {}); // Its exit says more than EPIPE does.
-      for (const part of input) child.stdin.write(part);
-      child.stdin.end();
+      this.#write(input);
+      if (this.#rest.length === 0) this.endInput();
       readLines(child.stdout, onLine);
       readLines(child.stderr, onLine);
       let lastWords: NodeJS.Timeout | undefined;

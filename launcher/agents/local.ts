@@ -1,6 +1,7 @@
 import { HELD_PREFIX, HELD_VARIABLES } from '../../daemon/launched/protocol.ts';
 import type { Agent } from './agent.ts';
-import { LOADER, loaderInput } from './boot.ts';
+import { loaderInput } from './boot.ts';
+import { loaderCode } from './code.ts';
 
 function daemonEnvironment(): NodeJS.ProcessEnv {
   const env = { ...process.env };
@@ -16,9 +17,9 @@ export const localAgent: Agent = {
   collective: false,
   async run([startup], order, carry) {
     const command = {
-      argv: [process.execPath, '-e', LOADER],
+      argv: [process.execPath, '-e', loaderCode()],
       env: daemonEnvironment(),
-      input: loaderInput({ ...order, rank: startup.request.rank, launcherHosts: undefined }),
+      ...loaderInput({ ...order, rank: startup.request.rank, launcherHosts: undefined }),
       detached: true,
     };
     startup.state = 'running';

@@ -1,6 +1,6 @@
 import { LaunchError } from '../errors.ts';
 import { type Agent, type Carry, type CommonOrder, isInstalled } from './agent.ts';
-import { BOOT_COMMAND, bootScript, loaderInput } from './boot.ts';
+import { BOOT_COMMAND, bootScript, sharedLoaderInput } from './boot.ts';
 import { AGENT_LIMITS } from './limits.ts';
 import { parseReport, type Startup } from './startup.ts';
 import type { StarterOptions } from './types.ts';
@@ -69,7 +69,7 @@ export class SlurmAgent implements Agent {
     const command = {
       argv: ['srun', ...STEP_OPTIONS, ...nodes, ...keptForRanks(), '/bin/sh', '-c', BOOT_COMMAND],
       env: Object.fromEntries(Object.entries(process.env).filter(([name]) => !TASK_VARIABLES.test(name))),
-      input: [this.#script, ...loaderInput({ ...order, rank })],
+      input: [this.#script, ...sharedLoaderInput({ ...order, rank })],
       detached: true,
     };
     const exit = await carry(command, startups, sortLines(byNode)).exited;

@@ -55,7 +55,8 @@ export class SshAgent implements Agent {
     const login = (...options: string[]): string[] => [...this.#command, ...options, ...destination(host)];
     const argv = [...IGNORING_INTERRUPTS, ...(name === 'ssh' ? login('-T') : login())];
     argv.push(`exec /bin/sh -c '${BOOT_COMMAND}'`);
-    const command = { argv, input: [this.#script, ...loaderInput({ ...order, rank })], detached: false };
+    const { input, inputOnRequest } = loaderInput({ ...order, rank });
+    const command = { argv, input: [this.#script, ...input], inputOnRequest, detached: false };
     startup.probe = [...login(), 'true'].map(quoteWord).join(' ');
     for (let retries = 0; !startup.settled; retries++) {
       startup.output = '';

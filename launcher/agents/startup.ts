@@ -5,7 +5,7 @@ import type { Carrier } from './carrier.ts';
 import { AGENT_LIMITS } from './limits.ts';
 import type { DaemonRequest, StarterOptions, StartFailureKind, StartResult } from './types.ts';
 
-const REPORT = new RegExp(`${REPORT_MARK} (started|no-node|up|failed) ?(.*)$`);
+const REPORT = new RegExp(`${REPORT_MARK} (started|no-node|no-code|up|failed) ?(.*)$`);
 
 export function parseReport(line: string): { state: ReportState; text: string; before: string } | undefined {
   const match = REPORT.exec(line);
@@ -61,6 +61,8 @@ export class Startup {
         break;
       case 'no-node':
         return this.fail('no-node', `it has no Node.js ${OLDEST_NODE} or later`);
+      case 'no-code':
+        return this.carrier?.sendRest();
       case 'failed':
         return this.fail('other', report.text);
       case 'up':
@@ -93,6 +95,7 @@ export class Startup {
 
   #settle(state: 'up' | 'dropped', result: StartResult): void {
     clearTimeout(this.#deadline);
+    this.carrier?.endInput();
     this.state = state;
     this.#resolve(result);
   }

@@ -1,6 +1,6 @@
 import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
-import { radixrun, scratchDir } from '../support/files.ts';
+import { inRepository, radixrun, scratchDir } from '../support/files.ts';
 import { describeWith, needs, program } from '../support/needs.ts';
 import { useTestnet } from '../support/testnet.ts';
 import { until } from '../support/wait.ts';
@@ -64,6 +64,12 @@ describeWith([needs.sshd, program('tcsh', 'tcsh')], 'reaching hosts', () => {
     );
     const ended = await launch('--host', 'node1:1', '/bin/sh', '-c', 'echo "$NODE_OPTIONS"');
     expect(ended).toMatchObject({ status: 0, stdout: '-r /missing\n', stderr: '' });
+  });
+
+  test('a host need not have radixrun', async () => {
+    const built = inRepository('dist');
+    await change('node1', `mount -n -t tmpfs tmpfs ${built}`, `umount -nl ${built}`);
+    expect(await hostnameOn('node1')).toMatchObject(ranOn('node1'));
   });
 
   test('the home may be read-only or full', async () => {

@@ -4,9 +4,11 @@ import { expect, onTestFinished, test } from 'vitest';
 import { attachJobs } from '../../daemon/jobs/index.ts';
 import { createStarter } from '../../launcher/agents/index.ts';
 import { found } from '../support/daemons.ts';
-import { scratchDir } from '../support/files.ts';
+import { inRepository, scratchDir } from '../support/files.ts';
 import { isAlive } from '../support/processes.ts';
 import { until } from '../support/wait.ts';
+
+const BUNDLES = inRepository('dist/bundle');
 
 async function setUp(options: object, size = 2) {
   const starter = createStarter({ thisMachineOnly: true, ...options });
@@ -109,8 +111,36 @@ test('a host that prints without end costs bounded memory', async () => {
   expect(output).toMatch(/^[x\n]{65000,65536}\nthe end$/);
 });
 
-test('input that is cut short is never run', async () => {
-  const { start } = await setUp(standIn('head -c 50000 | sh -c "$2"'));
+test('a host that has the very same code is not sent it', async () => {
+  const agent = standIn('tee input | sh -c "$2"');
+  const { start } = await setUp(agent);
+  expect(await start(['a'])[0]).toMatchObject({ state: 'up' });
+  expect(agent.read('input').split('\n')).toHaveLength(3);
+});
+
+/** An agent for a host whose dist/bundle holds only what `fill` puts there. It passes its input through `filter`. */
+function standInWithOwnCode(fill: string, filter = 'cat') {
+  // The same length, because the line states its own.
+  const elsewhere = `./${'b'.repeat(Buffer.byteLength(BUNDLES) - 2)}`;
+  const redirect = `read -r script; read -r manifest; printf '%s\\n' "$script"
+    printf '%s\\n' "$manifest" | sed 's|${BUNDLES}|${elsewhere}|g'`;
+  return standIn(`mkdir ${elsewhere}; (cd ${elsewhere}; ${fill}); { ${redirect}; ${filter}; } | sh -c "$2"`);
+}
+
+test.for([
+  ['nothing', ':'],
+  ['other code of the same size', `cp ${BUNDLES}/daemon.* .; sed -i s/function/FUNCTION/ daemon.cjs`],
+  ['half of it', `cp ${BUNDLES}/daemon.cjs .`],
+  ['a named pipe', 'mkfifo daemon.cjs daemon.v8'],
+] as const)('a host that has %s in the place of the code is sent it', async ([, fill]) => {
+  const agent = standInWithOwnCode(fill, 'tee code');
+  const { start } = await setUp(agent);
+  expect(await start(['a'])[0]).toMatchObject({ state: 'up' });
+  expect(agent.read('code').startsWith(readFileSync(`${BUNDLES}/daemon.cjs`, 'utf8'))).toBe(true);
+});
+
+test('code that is cut short is never run', async () => {
+  const { start } = await setUp(standInWithOwnCode(':', 'head -c 50000'));
   expect(await start(['a'])[0]).toMatchObject({
     kind: 'other',
     output: expect.stringContaining('cut short'),

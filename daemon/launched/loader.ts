@@ -1,0 +1,49 @@
+// The first code that a host's Node runs, from `node -e`: it gets the daemon's code and starts it.
+// The host's shell reads this a byte at a time, so it stays small. See launcher/agents/boot.ts.
+import { createHash } from 'node:crypto';
+import { closeSync, constants, openSync, readSync, writeSync } from 'node:fs';
+import { Script } from 'node:vm';
+import { type CodeFile, LENGTH_DIGITS, type Manifest, REPORT_MARK } from './protocol.ts';
+
+const STDIN = 0;
+
+function read(descriptor: number, sizeBytes: number): Buffer {
+  const bytes = Buffer.allocUnsafeSlow(sizeBytes);
+  for (let at = 0; at < sizeBytes; ) {
+    const count = readSync(descriptor, bytes, at, sizeBytes - at, null);
+    if (count === 0) throw new Error('radixd: the input was cut short');
+    at += count;
+  }
+  return bytes;
+}
+
+/** Anyone may have put anything at that path on this host, so only the very same bytes count. */
+function copyOf({ path, sizeBytes, sha256 }: CodeFile): Buffer | undefined {
+  let descriptor: number | undefined;
+  try {
+    // Opening a named pipe would otherwise wait for a writer.
+    descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY);
+    const bytes = read(descriptor, sizeBytes);
+    return createHash('sha256').update(bytes).digest('hex') === sha256 ? bytes : undefined;
+  } catch {
+    return undefined;
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor);
+  }
+}
+
+function codeOf({ files, codeFollows }: Manifest): Buffer[] {
+  if (!codeFollows) {
+    const copies = files.map(copyOf);
+    if (copies.every((copy) => copy !== undefined)) return copies;
+    writeSync(1, `${REPORT_MARK} no-code\n`);
+  }
+  return files.map(({ sizeBytes }) => read(STDIN, sizeBytes));
+}
+
+const manifest: Manifest = JSON.parse(String(read(STDIN, Number(String(read(STDIN, LENGTH_DIGITS))))));
+const [source, cachedData] = codeOf(manifest);
+// A Node of another version refuses the compiled form and compiles the source.
+new Script(String(source), { filename: 'radixd', cachedData })
+  .runInThisContext()(require)
+  .main(manifest.order);
