@@ -8,6 +8,7 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { Script } from 'node:vm';
 import * as esbuild from 'esbuild';
+import { lazyRequire } from './lazy-require.js';
 import { warm } from './warm/main.js';
 
 const LAUNCHED_DAEMONS = {
@@ -25,18 +26,21 @@ const BUNDLING = {
   minifySyntax: true,
   lineLimit: 200,
   logLevel: 'error',
-  // Optional native addons of ws and msgpackr, which a host does not have.
-  external: ['bufferutil', 'utf-8-validate', 'msgpackr-extract'],
+  // Optional native addons of ws, which a host does not have.
+  external: ['bufferutil', 'utf-8-validate'],
+  // The same msgpackr, without its streams and the search for its native addon.
+  alias: { msgpackr: 'msgpackr/pack' },
   define: {
     'import.meta.url': 'importMetaUrl',
     'process.env.WS_NO_BUFFER_UTIL': '"1"',
     'process.env.WS_NO_UTF_8_VALIDATE': '"1"',
-    'process.env.MSGPACKR_NATIVE_ACCELERATION_DISABLED': '"true"',
   },
 };
 
 /** Few runs need these, and a command would have to load them at every start. */
 const COMMAND_BUNDLING = { ...BUNDLING, external: [...BUNDLING.external, 'yargs', 'pino', 'prom-client'] };
+
+const PROLOGUE = `'use strict';require=(${lazyRequire})(require);`;
 
 function writeCommand(name, text) {
   writeFileSync(`dist/bin/${name}.cjs`, `#!/usr/bin/env node\n'use strict';\n${text}`, { mode: 0o755 });
@@ -67,7 +71,7 @@ async function bundleCommand(name) {
   const code = await bundled(COMMAND_BUNDLING, `launcher/bin/${name}.ts`);
   // Node gives `import()` to modules only, so the script borrows the command's.
   const body = code.replaceAll(/\bimport\(/g, 'importModule(');
-  writeScript(name, `(function(require,importMetaUrl,importModule){'use strict';${body}})`);
+  writeScript(name, `(function(require,importMetaUrl,importModule){${PROLOGUE}${body}})`);
   writeCommand(
     name,
     `const { readFileSync } = require('node:fs');
@@ -81,7 +85,7 @@ start(require, require('node:url').pathToFileURL(__filename).href, (specifier) =
 
 /** A script whose value is a function from `require` to the entry's exports. */
 async function bundleLaunchedDaemon([name, source]) {
-  const head = `(function(require){'use strict';const module={exports:{}},importMetaUrl='file:///radixd';`;
+  const head = `(function(require){${PROLOGUE}const module={exports:{}},importMetaUrl='file:///radixd';`;
   writeScript(name, `${head}\n${await bundled(BUNDLING, source)}return module.exports})`);
 }
 

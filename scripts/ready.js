@@ -11,6 +11,7 @@ const SETTINGS = [
   'package-lock.json',
   'tsconfig.json',
   'scripts/build.js',
+  'scripts/lazy-require.js',
   'scripts/warm/main.js',
   'scripts/warm/recorder.cjs',
 ];
