@@ -14,8 +14,6 @@ export const LAUNCHER_LIMITS = {
   maxQueuedOutputBytes: MIB,
   /** After a host fails to start, how long the others have to report their own failure. */
   gatherFailuresMs: 300,
-  /** Hosts whose failure to start is told in full. The rest are named. */
-  shownFailures: 8,
   /** How long a job that was told to end waits for a stalled reader, beyond the grace time. */
   lastOutputMs: 1000,
   /** And then how long for each of the last things that it writes. */

@@ -42,14 +42,16 @@ export class OneShotOverlay implements Cluster {
     if (hosts.length >= LIMITS.maxSize)
       throw new LaunchError(`a job can list at most ${LIMITS.maxSize - 1} hosts, not ${hosts.length}`);
     const { radix, strategy, keepalive, logLevel } = options;
-    const starter = starterFor(hosts, options, emit);
-    const logger =
-      logLevel === undefined ? SILENT_LOG : rootLogger((await import('pino')).pino, logLevel, emit);
+    const starter = createStarter({
+      ...options,
+      thisMachineOnly: hosts.every((host) => host.local),
+      onOutput: ({ rank, host }, line) => emit({ type: 'log', daemon: rank, host: host.name, line }),
+    });
+    const logger = logLevel === undefined ? SILENT_LOG : await rootLogger(logLevel, emit);
     const settings = { radix, strategy, keepalive, size: hosts.length + 1, survivors: 'root' } as const;
     const root = await Daemon.start({ ...starter.listenOptions, ...settings, logger });
     const overlay = new OneShotOverlay(root, starter, emit);
     for (const host of hosts) overlay.#daemonOf(host);
-
     return overlay;
   }
 
@@ -111,26 +113,10 @@ export class OneShotOverlay implements Cluster {
   }
 }
 
-function starterFor(hosts: readonly Host[], options: OverlayOptions, emit: Emit): DaemonStarter {
-  const { sshAgent, sshArgs, launchTimeoutMs, remoteNode, excludeInterfaces } = options;
-  return createStarter({
-    thisMachineOnly: hosts.every((host) => host.local),
-    launcher: options.launcher === 'slurm' ? 'slurm' : 'ssh',
-    concurrency: options.launchConcurrency,
-    ports: options.ports,
-    logLevel: options.logLevel,
-    includeInterfaces: options.includeInterfaces,
-    sshAgent,
-    sshArgs,
-    launchTimeoutMs,
-    remoteNode,
-    excludeInterfaces,
-    onOutput: ({ rank, host }, line) => emit({ type: 'log', daemon: rank, host: host.name, line }),
-  });
-}
-
-function rootLogger(pino: typeof import('pino').pino, level: string, emit: Emit): Log {
+async function rootLogger(level: string, emit: Emit): Promise<Log> {
+  const { pino } = await import('pino');
   const write = (line: string): void =>
     emit({ type: 'log', daemon: 0, host: hostname(), line: line.trimEnd() });
-  return pino({ level }, { write });
+  const log: Log = pino({ level }, { write });
+  return log;
 }

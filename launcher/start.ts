@@ -1,8 +1,7 @@
 /** Brings up the hosts that a job needs, and places its ranks on them. */
 import type { JobHost } from '../lib/job/spec.ts';
-import type { StartFailure } from './agents/index.ts';
+import { type StartFailure, startError } from './agents/index.ts';
 import type { Cluster } from './cluster.ts';
-import { LaunchError } from './errors.ts';
 import type { Emit, MappedRank } from './events.ts';
 import type { Host } from './hosts/pool.ts';
 import { LAUNCHER_LIMITS } from './limits.ts';
@@ -118,11 +117,7 @@ export class Startup {
     }
   }
 
-  #startError(): LaunchError {
-    const messages = [...this.#failures.values()].map(({ message }) => message);
-    const more = messages.length - LAUNCHER_LIMITS.shownFailures;
-    const others = [...this.#failures.keys()].slice(LAUNCHER_LIMITS.shownFailures);
-    const rest = more > 0 ? [`${more} more could not start: ${others.join(', ')}`] : [];
-    return new LaunchError([...messages.slice(0, LAUNCHER_LIMITS.shownFailures), ...rest].join('\n'));
+  #startError(): Error {
+    return startError([...this.#failures].map(([host, { message }]) => ({ host, message })));
   }
 }

@@ -15,6 +15,8 @@ export const AGENT_LIMITS = {
   /** What a host prints while it starts is kept up to this length. The end is kept, since errors come last. */
   maxOutputCharacters: 64 * 1024,
   maxLineCharacters: 64 * 1024,
+  /** Hosts whose failure to start is told in full. The rest are named. */
+  shownFailures: 8,
   /** How long a Slurm task's output may trail behind the news of its end. */
   taskOutputMs: 2000,
 } as const;

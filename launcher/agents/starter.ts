@@ -40,13 +40,13 @@ class Starter implements DaemonStarter {
   #closed = false;
 
   constructor(options: StarterOptions) {
-    const { ports = '0', concurrency = AGENT_LIMITS.defaultConcurrency, thisMachineOnly } = options;
+    const { ports = '0', launchConcurrency = AGENT_LIMITS.defaultConcurrency, thisMachineOnly } = options;
     if (parsePorts(ports) === undefined) {
       throw new LaunchError(`--ports must look like 5000-5099,6000, not ${JSON.stringify(ports)}`);
     }
-    if (!(concurrency >= 1)) throw new LaunchError('--launch-concurrency must be at least 1');
+    if (!(launchConcurrency >= 1)) throw new LaunchError('--launch-concurrency must be at least 1');
     this.#options = options;
-    this.#freeTurns = concurrency;
+    this.#freeTurns = launchConcurrency;
     this.#timeoutMs = options.launchTimeoutMs ?? AGENT_LIMITS.defaultLaunchTimeoutMs;
     // Remote daemons turn loopback into their own way here: see daemon/launched/routes.ts.
     this.listenOptions = {

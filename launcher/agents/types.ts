@@ -45,30 +45,21 @@ export interface StartFailure {
   readonly output: string;
 }
 
+export interface HostFailure {
+  readonly host: string;
+  readonly message: string;
+}
+
 /** `up` means that the daemon has joined the overlay and serves jobs. */
 export type StartResult =
   { readonly state: 'up'; readonly pid: number; readonly address: string } | StartFailure;
 
-/** The user's options that reach the starter unchanged. */
-type HostAccess = Pick<
-  OverlayOptions,
-  | 'sshAgent'
-  | 'sshArgs'
-  | 'launchTimeoutMs'
-  | 'remoteNode'
-  | 'includeInterfaces'
-  | 'excludeInterfaces'
-  | 'ports'
-  | 'logLevel'
->;
+/** The user's options that say how hosts are reached and their daemons started. */
+export type HostAccess = Omit<OverlayOptions, 'radix' | 'strategy' | 'keepalive'>;
 
 export interface StarterOptions extends HostAccess {
   /** No host is or will be remote, so the daemons listen on loopback only. */
   readonly thisMachineOnly: boolean;
-  /** How the daemons of remote hosts start. By default `ssh`. */
-  readonly launcher?: 'ssh' | 'slurm' | undefined;
-  /** How many daemons may be starting at once. */
-  readonly concurrency?: number | undefined;
   /** Gets each line that a daemon prints once it is up: its logs, or its last words. */
   readonly onOutput?: ((request: DaemonRequest, line: string) => void) | undefined;
 }

@@ -70,7 +70,7 @@ test('with a log level, the lines of the daemons reach the caller', async () => 
 
 test('no more daemons start at once than the concurrency allows', async () => {
   const agent = standIn('echo + >>log; sleep 0.1; echo - >>log; exit 255');
-  const { start } = await setUp({ ...agent, concurrency: 3 });
+  const { start } = await setUp({ ...agent, launchConcurrency: 3 });
   const results = await Promise.all(start('abcdefghij'.split('')));
   expect(results.map(({ kind }) => kind)).toEqual(Array(10).fill('unreachable'));
   let running = 0;
@@ -84,7 +84,7 @@ test('no more daemons start at once than the concurrency allows', async () => {
 
 test('cancelling settles the running and the waiting, and ends their processes', async () => {
   const agent = standIn('trap "" TERM; echo $$ >>pids; exec sleep 1000');
-  const { start, end } = await setUp({ ...agent, concurrency: 1 });
+  const { start, end } = await setUp({ ...agent, launchConcurrency: 1 });
   const cancel = new AbortController();
   const results = start(['a', 'b'], cancel.signal);
   const pid = Number(await until(() => agent.read('pids')));

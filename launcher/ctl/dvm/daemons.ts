@@ -1,7 +1,7 @@
 /** Starting a DVM's daemons, for `start` and `grow`. */
 import type { Contact } from '../../../daemon/dvm/contact-file.ts';
 import type { HostOrder } from '../../../daemon/dvm/server.ts';
-import { createStarter, type DaemonStarter, type StarterOptions } from '../../agents/index.ts';
+import type { DaemonStarter, HostAccess, HostFailure } from '../../agents/index.ts';
 import { OVERLAY_CHECKS } from '../../check-options.ts';
 import * as is from '../../checks.ts';
 import { LaunchProgress } from '../../cli/progress.ts';
@@ -9,12 +9,10 @@ import type { DvmClient } from '../../dvm/client.ts';
 import { CLIENT_LIMITS } from '../../dvm/limits.ts';
 import { within } from '../../errors.ts';
 import type { Host } from '../../hosts/pool.ts';
-import { LAUNCHER_LIMITS } from '../../limits.ts';
-import type { OverlayOptions } from '../../options.ts';
 import { standardOutlets } from '../../stdio/outlets.ts';
 
 /** How the hosts are reached. The contact file keeps it, so that `grow` need not be told again. */
-export interface Reach extends Omit<OverlayOptions, 'radix' | 'strategy' | 'keepalive'> {
+export interface Reach extends HostAccess {
   readonly logDirectory?: string | undefined;
 }
 
@@ -39,33 +37,22 @@ export function reachOf({ reach }: Contact, path: string): Reach {
   return reach ?? {};
 }
 
-export function starterFor(reach: Reach, thisMachineOnly: boolean): DaemonStarter {
-  const { launcher, launchConcurrency: concurrency, ...rest } = reach;
-  const options: StarterOptions = {
-    ...rest,
-    thisMachineOnly,
-    concurrency,
-    launcher: launcher === 'slurm' ? launcher : 'ssh',
-  };
-  return createStarter(options);
-}
-
 export function ordersFor(recruits: readonly Recruit[]): Record<number, HostOrder> {
   return Object.fromEntries(recruits.map(({ rank, host: { local: _local, ...host } }) => [rank, host]));
 }
 
-/** Resolves once each is in the DVM's pool or has failed, to the words of those that failed. */
+/** Resolves once each is in the DVM's pool or has failed. */
 export async function enlist(
   dvm: DvmClient,
   starter: DaemonStarter,
   recruits: readonly Recruit[],
   { logDirectory }: Reach,
-): Promise<Map<Recruit, string>> {
+): Promise<{ added: string[]; failed: HostFailure[] }> {
   const { secret, home } = dvm.located.contact;
   const contacts = dvm.roster.members.slice(0, CLIENT_LIMITS.joinContacts).map(({ address }) => address);
   const order = { hosts: ordersFor(recruits), logDirectory };
   const progress = new LaunchProgress(standardOutlets().stderr, 'radixctl');
-  const failures = new Map<Recruit, string>();
+  const failures = new Map<Recruit, HostFailure>();
   const starts = starter.start(recruits, { secret, contacts, launcherHosts: home.addresses, dvm: order });
   await Promise.all(
     recruits.map(async (recruit, index) => {
@@ -74,17 +61,12 @@ export async function enlist(
       const start = await starts[index];
       const failure = start?.state === 'up' ? await untilEnlisted(dvm, recruit, start.pid) : start?.message;
       if (failure === undefined) return progress.update({ type: 'daemon-up', ...who, pid: 0 });
-      failures.set(recruit, failure);
+      failures.set(recruit, { host: who.host, message: failure });
       progress.update({ type: 'host-failed', ...who, message: failure });
     }),
   ).finally(() => progress.update({ type: 'map', ranks: [] }));
-  return failures;
-}
-
-export function describeFailures(failures: ReadonlyMap<Recruit, string>): string {
-  const others = [...failures.keys()].slice(LAUNCHER_LIMITS.shownFailures).map(({ host }) => host.name);
-  const rest = others.length > 0 ? [`${others.length} more could not start: ${others.join(', ')}`] : [];
-  return [...[...failures.values()].slice(0, LAUNCHER_LIMITS.shownFailures), ...rest].join('\n');
+  const added = recruits.filter((recruit) => !failures.has(recruit)).map(({ host }) => host.name);
+  return { added, failed: [...failures.values()] };
 }
 
 /** A daemon says that it is up as it joins, a moment before it has a place in the pool. */

@@ -2,6 +2,7 @@ import { hostname } from 'node:os';
 import type { HostStatus, Roster } from '../../../daemon/dvm/protocol.ts';
 import { isLoopback } from '../../../daemon/transport/addresses.ts';
 import { parseAddress } from '../../../lib/address.ts';
+import { createStarter, startError } from '../../agents/index.ts';
 import { HOST_FLAGS } from '../../cli/flags/hosts.ts';
 import { REACH_FLAGS } from '../../cli/flags/overlay.ts';
 import type { DvmClient } from '../../dvm/client.ts';
@@ -12,7 +13,7 @@ import { type Host, HostSource } from '../../hosts/pool.ts';
 import { isThisMachine } from '../../hosts/this-machine.ts';
 import { type Command, type Invocation, say } from '../command.ts';
 import { show, withDvm } from './command.ts';
-import { describeFailures, enlist, type Reach, type Recruit, reachOf, starterFor } from './daemons.ts';
+import { enlist, type Reach, type Recruit, reachOf } from './daemons.ts';
 
 export const GROW: Command = {
   name: 'grow',
@@ -44,14 +45,17 @@ async function grow(invocation: Invocation, dvm: DvmClient): Promise<number> {
   if (!isAllLocal && isOnLoopback(dvm)) {
     throw new LaunchError('this DVM listens on one machine only, so no other host can join it');
   }
-  // A daemon on this machine must listen for the other hosts too.
-  const starter = starterFor(isAllLocal ? { ...reach, launcher: 'ssh' } : reach, isOnLoopback(dvm));
-  const failures = await enlist(dvm, starter, recruits, reach).finally(() => starter.detach());
-  const added = recruits.filter((recruit) => !failures.has(recruit)).map(({ host }) => host.name);
-  const failed = Array.from(failures, ([{ host }, message]) => ({ host: host.name, message }));
+  const starter = createStarter({
+    ...reach,
+    // Daemons on this machine need no allocation.
+    launcher: isAllLocal ? 'local' : reach.launcher,
+    // They must listen for the other hosts too.
+    thisMachineOnly: isOnLoopback(dvm),
+  });
+  const { added, failed } = await enlist(dvm, starter, recruits, reach).finally(() => starter.detach());
   if (recruits.length === 0) say(named ? 'those hosts are up already' : 'no host is down');
   show(invocation, { added, failed }, added.length === 0 ? '' : `Added ${added.join(', ')}`);
-  if (failures.size > 0) throw new LaunchError(describeFailures(failures));
+  if (failed.length > 0) throw startError(failed);
   return 0;
 }
 

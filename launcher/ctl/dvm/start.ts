@@ -7,7 +7,7 @@ import { newContactPath, register } from '../../../daemon/dvm/registry.ts';
 import { messageOf } from '../../../lib/errors.ts';
 import { counted } from '../../../lib/job/words.ts';
 import { type OverlayOptions, resolveSettings } from '../../../lib/options.ts';
-import type { DaemonStarter } from '../../agents/index.ts';
+import { createStarter, type DaemonStarter, startError } from '../../agents/index.ts';
 import { launcherHosts } from '../../agents/interfaces.ts';
 import { HOST_FLAGS } from '../../cli/flags/hosts.ts';
 import { MCA_FLAGS, overlay } from '../../cli/flags/mca.ts';
@@ -18,7 +18,7 @@ import { LaunchError, systemCause } from '../../errors.ts';
 import { HostSource } from '../../hosts/pool.ts';
 import { type Command, type Invocation, own, say } from '../command.ts';
 import { show } from './command.ts';
-import { describeFailures, enlist, ordersFor, type Reach, reachIn, starterFor } from './daemons.ts';
+import { enlist, ordersFor, type Reach, reachIn } from './daemons.ts';
 
 export const START: Command = {
   name: 'start',
@@ -48,7 +48,7 @@ async function start(invocation: Invocation): Promise<number> {
     launcher: source.launcher,
     logDirectory: logDirectory && resolve(logDirectory),
   });
-  const starter = starterFor(reach, source.launcher === 'local');
+  const starter = createStarter({ ...reach, thisMachineOnly: source.launcher === 'local' });
   const path = options.dvm ?? explained('name a place for the contact file with --dvm: ', newContactPath);
   await checkVacant(path);
 
@@ -57,13 +57,13 @@ async function start(invocation: Invocation): Promise<number> {
     const contact = await found(starter, founds, reach);
     dvm = await DvmClient.connect({ path, contact });
     await dvm.call({ type: 'hold', held: true });
-    const failures = await enlist(
+    const { failed } = await enlist(
       dvm,
       starter,
       hosts.map((host, index) => ({ rank: index + 1, host })),
       reach,
     );
-    if (failures.size > 0) throw new LaunchError(describeFailures(failures));
+    if (failed.length > 0) throw startError(failed);
     await checkVacant(path);
     const members = addressesOf(dvm.roster);
     explained(`cannot write the contact file ${path}: `, () => writeContact(path, { ...contact, members }));
