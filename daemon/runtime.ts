@@ -2,7 +2,7 @@ import type { Log, Runtime, Timer } from '../lib/runtime.ts';
 import type { Dialer } from './transport/dialer.ts';
 
 /** Node runs a longer timer at once. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
+export const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export const SILENT_LOG: Log = { debug() {}, info() {}, warn() {}, error() {} };
 

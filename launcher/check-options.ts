@@ -5,9 +5,9 @@ import * as is from './checks.ts';
 import { checkDvmOptions, DVM_CHECKS } from './dvm/options.ts';
 import { LaunchError } from './errors.ts';
 import type { LaunchOptions, OverlayOptions, ProgramOptions } from './options.ts';
+import { programsOf } from './programs.ts';
 import { RECOVERY_CHECKS } from './recovery/options.ts';
 import { checkRecovery } from './recovery/policy.ts';
-import { TASK_SHELL } from './recovery/tasks/task-run.ts';
 
 const hostList = is.either(is.word, is.listOf(is.word));
 const destination = is.either(is.oneOf('inherit', 'ignore'), is.instanceOf(Writable));
@@ -96,23 +96,4 @@ export function checkLaunchOptions(options: LaunchOptions): void {
   } catch (error) {
     throw error instanceof OverlayError ? new LaunchError(error.message) : error;
   }
-}
-
-/** Each program with its defaults filled in. One that names no hosts is left so: it shares the first one's. */
-export function programsOf(options: LaunchOptions): ProgramOptions[] {
-  return (options.programs ?? [{}]).map((program) => {
-    const { hosts, hostfile } =
-      program.hosts === undefined && program.hostfile === undefined ? options : program;
-    return {
-      command: options.tasks === undefined ? (program.command ?? options.command) : TASK_SHELL,
-      ranks: program.ranks ?? options.ranks,
-      ranksPerHost: program.ranksPerHost ?? options.ranksPerHost,
-      hosts,
-      hostfile,
-      env: { ...options.env, ...program.env },
-      forwardEnv: [...(options.forwardEnv ?? []), ...(program.forwardEnv ?? [])],
-      cwd: program.cwd ?? options.cwd,
-      preloadBinary: program.preloadBinary ?? options.preloadBinary,
-    };
-  });
 }

@@ -1,5 +1,6 @@
 /** What a launch tells those who watch it. */
 import type { JobEvent, JobResult, MappedRank, OutputChunk } from '../lib/job/events.ts';
+import type { Verdict } from './verdicts.ts';
 
 export type LaunchResult = JobResult;
 
@@ -17,7 +18,6 @@ export type LaunchEvent =
   | { readonly type: 'view'; readonly epoch: number; readonly failed: readonly number[] }
   /** The size of a task list, and how many of its tasks the journal has as done. */
   | { readonly type: 'tasks'; readonly total: number; readonly done: number }
-
   /** A line of a daemon's log, or its last words. */
   | { readonly type: 'log'; readonly daemon: number; readonly host: string; readonly line: string };
 
@@ -31,7 +31,7 @@ export type LaunchEvents = { [Event in LaunchEvent as Event['type']]: [event: Ev
 };
 
 /** The result of a job that was never submitted. */
-export function resultWithoutJob(verdict: Pick<JobResult, 'status' | 'outcome' | 'message'>): LaunchResult {
+export function resultWithoutJob(verdict: Verdict): LaunchResult {
   return {
     job: 0,
     ...verdict,

@@ -5,7 +5,7 @@ import type { LaunchOptions } from './options.ts';
 import { countByHost } from './plan/map.ts';
 import { Preload } from './preload.ts';
 import { resolvePrograms } from './programs.ts';
-import type { Started } from './start.ts';
+import type { Started } from './bring-up.ts';
 
 /** A job as far as it is known before its hosts are. */
 export class JobDraft {

@@ -1,6 +1,7 @@
 import { EventEmitter } from 'node:events';
 import { constants } from 'node:os';
 import { checkLaunchOptions } from './check-options.ts';
+import type { Control } from './control.ts';
 import { LaunchError } from './errors.ts';
 import type { LaunchEvents, LaunchResult } from './events.ts';
 import type { LaunchOptions } from './options.ts';
@@ -19,25 +20,25 @@ export function launch(options: LaunchOptions): Launch {
 export class Launch extends EventEmitter<LaunchEvents> {
   /** Resolves after the last event, once all is written and the daemons are gone. A failed job resolves too. */
   readonly result: Promise<LaunchResult>;
-  readonly #run: Run;
+  readonly #control: Control;
 
   /** @internal */
   constructor(options: LaunchOptions) {
     super();
-
-    this.#run = new Run(options, {
+    const run = new Run(options, {
       event: (event) => {
         tell(this, 'event', event);
         tell(this, event.type, event);
       },
       output: (chunk) => tell(this, 'output', chunk),
     });
+    this.#control = run.control;
     const { signal } = options;
     const abort = (): void => this.cancel();
     if (signal?.aborted) abort();
     signal?.addEventListener('abort', abort);
     this.result = Promise.resolve()
-      .then(() => this.#run.toEnd())
+      .then(() => run.toEnd())
       .finally(() => signal?.removeEventListener('abort', abort));
   }
 
@@ -46,12 +47,12 @@ export class Launch extends EventEmitter<LaunchEvents> {
    * A later call with SIGKILL does not wait, and keeps the first status.
    */
   cancel(signal: NodeJS.Signals = 'SIGTERM'): void {
-    this.#run.cancel(checkSignal(signal));
+    this.#control.cancel(checkSignal(signal));
   }
 
   /** Sends a signal to the process group of one running rank, or of all. */
   signal(signal: NodeJS.Signals, rank?: number): void {
-    this.#run.signal(checkSignal(signal), rank);
+    this.#control.signal(checkSignal(signal), rank);
   }
 
   /**
@@ -59,11 +60,11 @@ export class Launch extends EventEmitter<LaunchEvents> {
    * and nobody is evicted. If the daemons are still starting, it waits for them.
    */
   suspend(): Promise<void> {
-    return this.#run.suspend();
+    return this.#control.suspend();
   }
 
   resume(): void {
-    this.#run.resume();
+    this.#control.resume();
   }
 }
 

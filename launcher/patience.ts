@@ -1,3 +1,4 @@
+import { MAX_TIMER_MS } from '../daemon/runtime.ts';
 import { LAUNCHER_LIMITS } from './limits.ts';
 
 /** How long a launch waits for those who read its output: for ever, until the job is told to end. */
@@ -13,8 +14,7 @@ export class Patience {
 
   /** Of several calls, the one that ends first counts. */
   endsIn(delayMs: number): void {
-    if (!this.#closed)
-      this.#timers.push(setTimeout(this.#giveUp, Math.min(delayMs, LAUNCHER_LIMITS.maxDurationMs)));
+    if (!this.#closed) this.#timers.push(setTimeout(this.#giveUp, Math.min(delayMs, MAX_TIMER_MS)));
   }
 
   /** Even when patience is gone, `work` gets the moment that a reader who is not stalled needs. */
@@ -32,5 +32,5 @@ export class Patience {
 
 /** Calls `act` once a time limit has been over for `extraMs`. A limit of 0 is none. */
 export function afterLimit(limitMs: number, extraMs: number, act: () => void): NodeJS.Timeout | undefined {
-  return limitMs > 0 ? setTimeout(act, Math.min(limitMs + extraMs, 2 ** 31 - 1)) : undefined;
+  return limitMs > 0 ? setTimeout(act, Math.min(limitMs + extraMs, MAX_TIMER_MS)) : undefined;
 }

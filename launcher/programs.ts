@@ -1,11 +1,11 @@
 /** What each rank runs: its command, environment and directory. */
 import { resolve } from 'node:path';
 import type { Directory, Program } from '../lib/job/spec.ts';
-import { programsOf } from './check-options.ts';
 import { LaunchError, systemCause } from './errors.ts';
 import type { Emit } from './events.ts';
 import type { LaunchOptions, ProgramOptions } from './options.ts';
 import type { Preload } from './preload.ts';
+import { TASK_SHELL } from './recovery/tasks/task-run.ts';
 
 /** As under mpirun, Open MPI's settings follow the job without being named. */
 const ALWAYS_FORWARDED = ['OMPI_MCA_*'];
@@ -16,6 +16,25 @@ const NOT_PORTABLE = new RegExp(
     '|SLURMD_NODENAME|SLURM_(?:NODEID|PROCID|LOCALID)|(?:RADIXRUN|PMI|OMPI_COMM_WORLD)_.*|PMIX_(?!MCA_).*' +
     '|(?:LOCAL_|GROUP_)?RANK|(?:LOCAL_)?WORLD_SIZE|MASTER_(?:ADDR|PORT))$',
 );
+
+/** Each program with its defaults filled in. One that names no hosts is left so: it shares the first one's. */
+export function programsOf(options: LaunchOptions): ProgramOptions[] {
+  return (options.programs ?? [{}]).map((program) => {
+    const { hosts, hostfile } =
+      program.hosts === undefined && program.hostfile === undefined ? options : program;
+    return {
+      command: options.tasks === undefined ? (program.command ?? options.command) : TASK_SHELL,
+      ranks: program.ranks ?? options.ranks,
+      ranksPerHost: program.ranksPerHost ?? options.ranksPerHost,
+      hosts,
+      hostfile,
+      env: { ...options.env, ...program.env },
+      forwardEnv: [...(options.forwardEnv ?? []), ...(program.forwardEnv ?? [])],
+      cwd: program.cwd ?? options.cwd,
+      preloadBinary: program.preloadBinary ?? options.preloadBinary,
+    };
+  });
+}
 
 export function resolvePrograms(options: LaunchOptions, preload: Preload, emit: Emit): Program[] {
   const programs = programsOf(options);

@@ -43,6 +43,12 @@ export function notStarted(message: string): Verdict {
   return { status: STATUS.notStarted, outcome: 'not-started', message };
 }
 
+export function jobLost({ message }: Error): Verdict {
+  return { status: STATUS.lost, outcome: 'failed', message: `the job was lost: ${message}` };
+}
+
+export const NOTHING_TO_DO: Verdict = { status: 0, outcome: 'succeeded', message: '' };
+
 export const TIMED_OUT_IN_STARTUP: Verdict = {
   status: STATUS.timeout,
   outcome: 'timed-out',

@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { MAX_TIMER_MS } from '../../daemon/runtime.ts';
 import { parsePorts } from '../../daemon/transport/endpoint.ts';
 import { messageOf } from '../../lib/errors.ts';
 import { LaunchError } from '../errors.ts';
@@ -122,7 +123,7 @@ class Starter implements DaemonStarter {
       listen: this.listenOptions.listen,
       launcherHosts: rendezvous.launcherHosts ?? this.#remote?.launcherHosts,
       // A little less, so that the daemon's own account of a failed join usually comes first.
-      joinTimeoutMs: this.#timeoutMs === 0 ? 2 ** 31 - 1 : Math.ceil(this.#timeoutMs * 0.8),
+      joinTimeoutMs: this.#timeoutMs === 0 ? MAX_TIMER_MS : Math.ceil(this.#timeoutMs * 0.8),
       logLevel: this.#options.logLevel,
     };
     const together: Startup[] = [];

@@ -44,7 +44,7 @@ export class Startup {
       this.fail('timeout', `${what} within ${timeoutMs / 1000} s (--launch-timeout)`);
     };
     // The verdict waits for one more poll: after Ctrl-Z, the report may be there unread.
-    this.#deadline = setTimeout(() => setImmediate(expire), Math.min(timeoutMs, 2 ** 31 - 1));
+    this.#deadline = setTimeout(() => setImmediate(expire), timeoutMs);
   }
 
   hear(line: string): void {

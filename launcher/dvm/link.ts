@@ -119,7 +119,6 @@ export class Switchboard {
     const addresses = members.flatMap((member) => this.#waysTo(member));
     const links: Link[] = [];
     const ends: LinkEnd[] = [];
-
     let stagger: NodeJS.Timeout | undefined;
     let isOver = false;
     return new Promise((resolve) => {

@@ -1,10 +1,10 @@
 import type { Sharing } from '../../lib/job/spec.ts';
-import { programsOf } from '../check-options.ts';
+import type { Started } from '../bring-up.ts';
 import type { Cluster } from '../cluster.ts';
 import type { LaunchOptions } from '../options.ts';
 import { dependsOnCpus, type Machines, programRequests } from '../plan/map.ts';
 import { hostsOf, type PlacementRequest } from '../plan/request.ts';
-import type { Started } from '../start.ts';
+import { programsOf } from '../programs.ts';
 
 export interface SharedJob {
   readonly options: LaunchOptions;

@@ -1,9 +1,9 @@
 /** All that the options and their files say about placement, read before any host is contacted. */
-import { programsOf } from '../check-options.ts';
 import { LaunchError } from '../errors.ts';
 import { type Host, HostSource, type Pool } from '../hosts/pool.ts';
 import { type RankfileEntry, readRankfile } from '../hosts/rankfile.ts';
 import type { LaunchOptions, ProgramOptions } from '../options.ts';
+import { programsOf } from '../programs.ts';
 import { type Mapping, parseMapping } from './mapping.ts';
 
 export interface PlacementRequest {

@@ -6,7 +6,7 @@ import type { Emit, LaunchEvent } from '../events.ts';
 import type { Host } from '../hosts/pool.ts';
 import type { LaunchOptions } from '../options.ts';
 import { hostsOf, type PlacementRequest } from '../plan/request.ts';
-import type { Started } from '../start.ts';
+import type { Started } from '../bring-up.ts';
 import { Chaos, type ChaosPlan, parseChaos } from './chaos.ts';
 import { pickHosts, sparesOf, withHosts } from './hosts/first-choice.ts';
 import { Listing } from './hosts/listing.ts';

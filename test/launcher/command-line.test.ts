@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { programsOf } from '../../launcher/check-options.ts';
+import { programsOf } from '../../launcher/programs.ts';
 import { parseCommandLine, RADIXRUN_FLAGS } from '../../launcher/cli/command-line.ts';
 import { UNSUPPORTED } from '../../launcher/cli/flags/unsupported.ts';
 import { flagOf } from '../../launcher/cli/scan.ts';

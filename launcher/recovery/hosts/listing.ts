@@ -1,5 +1,5 @@
 import { readFileSync, statSync } from 'node:fs';
-import { programsOf } from '../../check-options.ts';
+import { programsOf } from '../../programs.ts';
 import { LaunchError } from '../../errors.ts';
 import type { Host } from '../../hosts/pool.ts';
 import type { LaunchOptions } from '../../options.ts';

@@ -3,7 +3,7 @@ import type { Cluster } from '../../cluster.ts';
 import type { Host } from '../../hosts/pool.ts';
 import { countByHost, slotsOf } from '../../plan/map.ts';
 import type { PlacementRequest } from '../../plan/request.ts';
-import type { Started } from '../../start.ts';
+import type { Started } from '../../bring-up.ts';
 
 /** How many ranks a host takes in a recovery: as many as the job's first placement would have given it. */
 export class Sizing {

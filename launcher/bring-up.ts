@@ -15,7 +15,7 @@ export interface Started {
   readonly ranks: readonly MappedRank[];
 }
 
-export class Startup {
+export class BringUp {
   readonly #cluster: Cluster;
   readonly #emit: Emit;
   readonly #signal: AbortSignal;
