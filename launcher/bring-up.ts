@@ -6,6 +6,7 @@ import type { Emit, MappedRank } from './events.ts';
 import type { Host } from './hosts/pool.ts';
 import { LAUNCHER_LIMITS } from './limits.ts';
 import { bindAll, hostsToAsk, type Machine, placeRanks, slotsOf, wantsBinding } from './plan/map.ts';
+import { isPinned } from './plan/mapping.ts';
 import { hostsOf, type PlacementRequest } from './plan/request.ts';
 
 export interface Started {
@@ -109,7 +110,7 @@ export class BringUp {
     };
     if (failure.kind !== 'unreachable' && failure.kind !== 'timeout') return false;
     if (!this.#request.isElastic && programs.some(({ count }) => count === undefined)) return false;
-    if (mapping.layout === 'seq' || mapping.layout === 'rankfile') return false;
+    if (isPinned(mapping)) return false;
     try {
       return this.#needed().length > 0;
     } catch {

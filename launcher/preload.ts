@@ -1,8 +1,9 @@
 import { accessSync, constants, createReadStream, readdirSync, type Stats, statSync } from 'node:fs';
-import { basename, delimiter, isAbsolute, join, normalize, resolve } from 'node:path';
+import { basename, isAbsolute, join, normalize, resolve } from 'node:path';
 import { JOB_LIMITS } from '../lib/job/limits.ts';
 import type { PreloadFile } from '../lib/job/spec.ts';
 import { LaunchError, systemCause } from './errors.ts';
+import { findInstalled } from './search-path.ts';
 
 /** The files that travel with a job. A path below this directory keeps its folders; any other keeps its last part. */
 export class Preload {
@@ -29,12 +30,7 @@ export class Preload {
 
   /** Finds the program as a rank on this machine would, and gives its name on the hosts. */
   addProgram(command: string): string {
-    const folders = [...(process.env.PATH ?? '').split(delimiter), '.'];
-    const path = command.includes('/')
-      ? command
-      : folders.map((folder) => resolve(folder, command)).find(isProgram);
-    if (path === undefined)
-      throw new LaunchError(`cannot preload ${command}: it is not on this machine's PATH`);
+    const path = command.includes('/') ? command : onPath(command);
     if (readable(path).isDirectory()) throw new LaunchError(`cannot preload ${path}: it is a directory`);
     this.add(path);
     return nameOf(path);
@@ -51,6 +47,13 @@ export class Preload {
   }
 }
 
+function onPath(command: string): string {
+  const found = findInstalled(command, '.');
+  if (found === undefined)
+    throw new LaunchError(`cannot preload ${command}: it is not on this machine's PATH`);
+  return resolve(found);
+}
+
 function nameOf(path: string): string {
   const name = normalize(path);
   return isAbsolute(name) || name.split('/')[0] === '..' ? basename(resolve(path)) : name;
@@ -62,14 +65,5 @@ function readable(path: string): Stats {
     return statSync(path);
   } catch (error) {
     throw new LaunchError(`cannot preload ${path}: ${systemCause(error)}`);
-  }
-}
-
-function isProgram(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
   }
 }

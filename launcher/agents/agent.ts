@@ -1,5 +1,3 @@
-import { accessSync, constants, statSync } from 'node:fs';
-import { delimiter, resolve } from 'node:path';
 import type { LaunchOrder } from '../../daemon/launched/protocol.ts';
 import type { Carrier, Command } from './carrier.ts';
 import type { Startup } from './startup.ts';
@@ -20,17 +18,4 @@ export interface Agent {
   readonly collective: boolean;
   /** By the time it resolves, each startup has its result. */
   run(startups: readonly [Startup, ...Startup[]], order: CommonOrder, carry: Carry): Promise<void>;
-}
-
-export function isInstalled(program: string): boolean {
-  const folders = program.includes('/') ? [''] : (process.env.PATH ?? '/usr/bin:/bin').split(delimiter);
-  return folders.some((folder) => {
-    try {
-      const path = resolve(folder, program);
-      accessSync(path, constants.X_OK);
-      return statSync(path).isFile();
-    } catch {
-      return false;
-    }
-  });
 }

@@ -1,5 +1,6 @@
 import { LaunchError } from '../errors.ts';
-import { type Agent, type Carry, type CommonOrder, isInstalled } from './agent.ts';
+import { findInstalled } from '../search-path.ts';
+import type { Agent, Carry, CommonOrder } from './agent.ts';
 import { BOOT_COMMAND, bootScript, sharedLoaderInput } from './boot.ts';
 import { AGENT_LIMITS } from './limits.ts';
 import { parseReport, type Startup } from './startup.ts';
@@ -45,7 +46,7 @@ export class SlurmAgent implements Agent {
     if (process.env.SLURM_JOB_ID === undefined) {
       throw new LaunchError('--launcher slurm needs an allocation: run radixrun under salloc or sbatch');
     }
-    if (!isInstalled('srun')) {
+    if (!findInstalled('srun')) {
       throw new LaunchError('cannot find srun: put it on PATH, or use ssh with --launcher ssh');
     }
     this.#script = bootScript(remoteNode);

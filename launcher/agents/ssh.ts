@@ -1,7 +1,8 @@
 import { basename } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LaunchError, within } from '../errors.ts';
-import { type Agent, type Carry, type CommonOrder, isInstalled } from './agent.ts';
+import { findInstalled } from '../search-path.ts';
+import type { Agent, Carry, CommonOrder } from './agent.ts';
 import { BOOT_COMMAND, bootScript, loaderInput } from './boot.ts';
 import { AGENT_LIMITS } from './limits.ts';
 import type { Startup } from './startup.ts';
@@ -30,7 +31,7 @@ function chooseProgram(sshAgent: string): string[] {
     if (word === ':') choices.push([]);
     else choices.at(-1)?.push(word);
   }
-  const chosen = choices.find(([program]) => program !== undefined && isInstalled(program));
+  const chosen = choices.find(([program]) => program !== undefined && findInstalled(program));
   if (chosen !== undefined) return chosen;
   throw new LaunchError(
     `cannot find ${JSON.stringify(sshAgent)} to reach hosts with: install OpenSSH's client, or name another with --ssh-agent`,

@@ -3,6 +3,7 @@ import type { Started } from '../bring-up.ts';
 import type { Cluster } from '../cluster.ts';
 import type { LaunchOptions } from '../options.ts';
 import { dependsOnCpus, type Machines, programRequests } from '../plan/map.ts';
+import { isPinned } from '../plan/mapping.ts';
 import { hostsOf, type PlacementRequest } from '../plan/request.ts';
 import { programsOf } from '../programs.ts';
 
@@ -18,16 +19,14 @@ export interface SharedJob {
 /** Tells a DVM how to place a job once it is the job's turn. */
 export async function sharingOf(job: SharedJob, cluster: Cluster): Promise<Sharing> {
   const { options, request } = job;
-  const { layout, oversubscribe } = request.mapping;
-  const isPinned = layout === 'seq' || layout === 'rankfile';
   const listed = new Set([...hostsOf(job.started.request), ...hostsOf(request)].map(({ name }) => name));
   return {
     waits: options.queue ?? true,
     detached: options.detach ?? false,
-    oversubscribe,
+    oversubscribe: request.mapping.oversubscribe,
     hosts: [...listed],
     takesNewHosts: takesAnyHost(options, request),
-    placement: isPinned ? null : await placementOf(job, cluster),
+    placement: isPinned(request.mapping) ? null : await placementOf(job, cluster),
   };
 }
 

@@ -6,7 +6,7 @@ import type { HostReport } from '../../lib/job/spec.ts';
 import { LaunchError } from '../errors.ts';
 import type { MappedRank } from '../events.ts';
 import type { Host, Pool } from '../hosts/pool.ts';
-import type { Mapping } from './mapping.ts';
+import { isPinned, type Mapping } from './mapping.ts';
 import { hostsOf, type PlacementRequest, type ProgramPlacement } from './request.ts';
 
 export type Machine = Pick<HostReport, 'cores' | 'cpus' | 'memoryBytes'>;
@@ -17,7 +17,7 @@ export type Machines = ReadonlyMap<string, Machine>;
 export function hostsToAsk(request: PlacementRequest): Host[] {
   const { mapping, programs } = request;
   if (request.memoryBytes > 0) return hostsOf(request);
-  if (mapping.layout === 'seq' || mapping.layout === 'rankfile') return [];
+  if (isPinned(mapping)) return [];
   const asksAll = dependsOnCpus(mapping);
   // Every host takes at least one rank, so n ranks never reach past n hosts.
   const reach = programs.reduce((sum, { count }) => sum + (count ?? Infinity), 0);
@@ -121,15 +121,14 @@ function bindHost(
 function layoutOf(program: ProgramPlacement, request: PlacementRequest, machines: Machines): Layout {
   const { mapping } = request;
   const pool = request.pools[program.pool] as Pool;
-  const { layout } = mapping;
-  if (layout === 'seq' || layout === 'rankfile') return { kind: 'seq', sequence: pool.sequence };
+  if (isPinned(mapping)) return { kind: 'seq', sequence: pool.sequence };
   const hosts = pool.hosts.map((host) => ({
     name: host.name,
     slots: Math.min(slotsOf(host, mapping, machines.get(host.name)), fitInMemory(host, request, machines)),
     maxSlots: Math.min(host.maxSlots ?? Infinity, fitInMemory(host, request, machines)),
   }));
   const { ranks = program.ranksPerHost, per = 'host' } = mapping.pattern ?? {};
-  if (ranks === undefined) return { kind: layout === 'node' ? 'node' : 'slot', hosts };
+  if (ranks === undefined) return { kind: mapping.layout === 'node' ? 'node' : 'slot', hosts };
   const objectsOn = (name: string): number =>
     Math.max(1, countObjects(machines.get(name) ?? { cpus: [] }, per));
   return { kind: 'ppr', hosts: hosts.map((host) => ({ ...host, ranks: ranks * objectsOn(host.name) })) };

@@ -21,6 +21,11 @@ export interface Mapping {
   readonly bindingIs: 'required' | 'optional' | 'never';
 }
 
+/** Whether a list names each rank's host, so that nothing is left to choose. */
+export function isPinned({ layout }: Mapping): boolean {
+  return layout === 'seq' || layout === 'rankfile';
+}
+
 const LEVELS = {
   hwthread: 'hwthread',
   core: 'core',

@@ -4,7 +4,7 @@ import { type Host, HostSource, type Pool } from '../hosts/pool.ts';
 import { type RankfileEntry, readRankfile } from '../hosts/rankfile.ts';
 import type { LaunchOptions, ProgramOptions } from '../options.ts';
 import { programsOf } from '../programs.ts';
-import { type Mapping, parseMapping } from './mapping.ts';
+import { isPinned, type Mapping, parseMapping } from './mapping.ts';
 
 export interface PlacementRequest {
   readonly mapping: Mapping;
@@ -33,8 +33,10 @@ export function readRequest(
   const mapping = parseMapping(options);
   const source = new HostSource({ ...options, dvmHosts }, env, mapping.excludesThisMachine);
   const given = programsOf(options);
-  const isListed = mapping.layout === 'seq' || mapping.layout === 'rankfile';
-  if (given.some(({ ranksPerHost }) => ranksPerHost !== undefined) && (isListed || mapping.pattern)) {
+  if (
+    given.some(({ ranksPerHost }) => ranksPerHost !== undefined) &&
+    (isPinned(mapping) || mapping.pattern)
+  ) {
     throw new LaunchError(`-N and --map-by ${mapping.layout} both say how many ranks a host gets: use one`);
   }
   // Programs that name the same hosts share their slots.

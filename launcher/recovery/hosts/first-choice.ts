@@ -3,6 +3,7 @@ import type { Cluster } from '../../cluster.ts';
 import { LaunchError } from '../../errors.ts';
 import type { Host } from '../../hosts/pool.ts';
 import { placeRanks } from '../../plan/map.ts';
+import { isPinned } from '../../plan/mapping.ts';
 import { hostsOf, type PlacementRequest } from '../../plan/request.ts';
 import type { Preference } from './preference.ts';
 import { gatherReports } from './reports.ts';
@@ -49,8 +50,7 @@ export async function pickHosts(
 }
 
 function hasChoice(request: PlacementRequest): boolean {
-  const { layout } = request.mapping;
-  if (layout === 'seq' || layout === 'rankfile') return false;
+  if (isPinned(request.mapping)) return false;
   const hosts = hostsOf(request);
   const isSized = request.programs.every(({ count }) => count !== undefined);
   if (!isSized || hosts.some(({ slots }) => slots === undefined)) return isSized && hosts.length > 1;
