@@ -21,6 +21,7 @@ interface Handshake {
   readonly deadline: NodeJS.Timeout;
 }
 
+/** No fault: a daemon or client that dials several addresses at once hangs up on all but the first to answer. */
 const HUNG_UP = 'it hung up during the handshake';
 
 /** What OpenSSL's errors mean here. */
@@ -29,6 +30,7 @@ const TLS_FAILURES: Record<string, string> = {
   ERR_SSL_HTTP_REQUEST: 'it sent a plain HTTP request',
   ERR_SSL_NO_SUITABLE_SIGNATURE_ALGORITHM: 'it offered no secret',
   ECONNRESET: HUNG_UP,
+  EPIPE: HUNG_UP,
 };
 
 function remoteOf(socket: Socket): string {
@@ -132,7 +134,9 @@ export class Listener {
   #refuse(name: string, reason: string): void {
     const handshake = this.#forget(name);
     if (handshake === undefined) return;
-    this.#log.warn({ remote: handshake.remote, reason }, 'refused a connection');
+    const fields = { remote: handshake.remote, reason };
+    if (reason === HUNG_UP) this.#log.info(fields, 'a caller gave up');
+    else this.#log.warn(fields, 'refused a connection');
     handshake.socket.destroy();
   }
 

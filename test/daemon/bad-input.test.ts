@@ -81,7 +81,6 @@ test('a wrong secret', async () => {
 test.for([
   ['a plain HTTP client', (at) => closing(http.get(at)), /plain HTTP/],
   ['an HTTPS client', (at) => closing(https.get({ ...at, rejectUnauthorized: false })), /no secret/],
-  ['a connection that says nothing and hangs up', (at) => closing(net.connect(at).end()), /hung up/],
   ['bytes that are not TLS', (at) => closing(net.connect(at).end('SSH-2.0-OpenSSH\r\n')), /version/],
   [
     'a request for no WebSocket',
@@ -101,6 +100,21 @@ test.for([
   const { at, expectUnharmed } = await overlay();
   await misbehave(at);
   await expectUnharmed(reason);
+});
+
+const secured = (at) => tls.connect({ ...pskClientOptions(SECRET), ...at });
+
+test.for([
+  ['before it says anything', (at) => net.connect(at), 'connect'],
+  ['during TLS', secured, 'ready'],
+  ['after TLS', secured, 'secureConnect'],
+] as const)('a dial that is abandoned %s is noted, and is no warning', async ([, dial, stage]) => {
+  const { at, logger } = await overlay();
+  const socket = dial(at);
+  await once(socket, stage);
+  socket.destroy();
+  await logger.logged(/^info .*"remote":.*hung up/);
+  expect(logger.lines.filter((line) => !/^(debug|info)/.test(line))).toEqual([]);
 });
 
 const control = (body: Uint8Array) => [VERSION_FRAME, frameOf(FrameType.CONTROL, body)];
