@@ -33,7 +33,7 @@ export interface CoreHost {
   admitted(): void;
   emit<K extends keyof MemberEvents>(event: K, value: MemberEvents[K][0]): void;
   /** The core has said its last words. Its timers and connections are the host's to clear. */
-  stopped(closure: Closure): void;
+  stopped(closure: Closure, rootClosed: boolean): void;
   /** By nonce, addresses that are known to work, and so are better than what a daemon says of itself. */
   readonly reachedAt: ReadonlyMap<string, string>;
 }

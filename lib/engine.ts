@@ -189,7 +189,7 @@ export class Engine {
       reachedAt: this.#reachedAt,
       emit: (event, value) => this.emit(event, value),
       admitted: () => this.#endJoining()?.resolve(),
-      stopped: (closure) => this.#stopped(closure),
+      stopped: (closure, rootClosed) => this.#stopped(closure, rootClosed),
     };
     return (this.#core = new Core(this.#loop, host, settings, log, self));
   }
@@ -201,19 +201,20 @@ export class Engine {
     return joining?.settlement;
   }
 
-  #stopped(closure: Closure): void {
-    if (!this.#joining || closure.reason === 'error') return this.#finish(closure);
+  #stopped(closure: Closure, rootClosed: boolean): void {
+    if (!this.#joining || closure.reason === 'error') return this.#finish(closure, rootClosed);
     this.#loop.mark('join-restarted');
     this.#loop.clear();
     this.#core = undefined;
     this.#apply(this.#joining);
   }
 
-  #finish(closure: Closure): void {
+  /** A root that closes takes the others along by design, so their error is for callers and not for the log. */
+  #finish(closure: Closure, rootClosed = false): void {
     const { reason, error } = closure;
     this.#over = true;
     this.#loop.clear();
-    if (!error) this.#loop.log.info({ reason }, 'closed');
+    if (!error || rootClosed) this.#loop.log.info({ reason }, 'closed');
     else
       this.#loop.log.error(
         { reason, code: error.code, ...(error.code === 'INTERNAL' && { err: error }) },

@@ -36,7 +36,7 @@ export class Departure {
   #abdicate(): void {
     const core = this.#core;
     if (core.settings.survivors === 'root')
-      return core.ending.decide({ reason: 'closed' }, bye('root-lost', core.self.nonce));
+      return core.ending.decide({ reason: 'closed' }, bye('root-closed', core.self.nonce));
     core.root?.close();
     core.root = undefined;
     core.branch.dropChildren(null);

@@ -60,10 +60,11 @@ export class Ending {
     const { timeoutMs, graceMs } = timing;
     const { root } = log.tip;
     const ofMyRoot = role !== 'root' && leader === root.nonce;
+    const rootHasEnded = reason === 'root-lost' || reason === 'root-closed';
     const rootLooksLost = reason === 'root-silent' && lease.rootQuietMs >= timeoutMs - graceMs;
     if (reason === 'removed') this.decide(evicted(timeoutMs, clock.recentPauseMs()));
     else if (reason === 'dissolved' && role === 'leaving') this.decide({ reason: 'closed' }, message);
-    else if ((reason === 'root-lost' || rootLooksLost) && ofMyRoot) this.decide(rootLost(root), message);
+    else if ((rootHasEnded || rootLooksLost) && ofMyRoot) this.decide(rootLost(root), message);
     else if (reason === 'outnumbered' && leader === voter.backed && voter.rootLost)
       this.decide(outnumbered());
     // The root's own links say nothing of this daemon's, which may reach a majority.
@@ -94,6 +95,6 @@ export class Ending {
     for (const answer of answers) answer.close(wordFor(answer.responsive));
     const error = closedError(closure);
     for (const part of [streams, xcasts, fences, questions]) part.fail(error);
-    host.stopped(closure);
+    host.stopped(closure, lastWord?.reason === 'root-closed');
   }
 }

@@ -103,6 +103,7 @@ const message = union({
    * - `superseded`: the callee has a newer parent, or has promised a newer term.
    * - `released`: the caller has no more use for the link.
    * - `root-lost`: the root `leader` has ended, and under `survivors: 'root'` all must.
+   * - `root-closed`: the same, but it was told to close.
    * - `outnumbered`: the root or candidate `leader` gives up. A candidate's backers give up with it.
    * - `root-silent`: the sender has given up on the root `leader`, which others may still hear.
    * - `dissolved`: every member is leaving.
@@ -114,6 +115,7 @@ const message = union({
       'superseded',
       'released',
       'root-lost',
+      'root-closed',
       'root-silent',
       'outnumbered',
       'dissolved',

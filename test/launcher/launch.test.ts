@@ -13,6 +13,14 @@ function collector() {
   return stream;
 }
 
+test('a job that succeeds logs no warning or error, at any depth of the tree', async () => {
+  const job = launch({ command: ['true'], localHosts: 3, radix: 2, logLevel: 'warn' });
+  const lines: string[] = [];
+  job.on('log', ({ line }) => lines.push(line));
+  expect(await job.result).toMatchObject({ status: 0 });
+  expect(lines).toEqual([]);
+});
+
 test('runs a job, with events in order, output and a result', async () => {
   const stdout = collector();
   const job = launch({
