@@ -1,3 +1,4 @@
+import { isIPv6 as matchesIPv6 } from 'node:net';
 import { networkInterfaces } from 'node:os';
 
 export interface MachineAddress {
@@ -13,6 +14,11 @@ const PRIVATE_BRIDGE = /^(docker|virbr|br-|cni|podman|lxcbr|lxdbr|veth)/;
 /** A dual-stack socket writes an IPv4 address as an IPv6 one. */
 export function unmapped(host: string): string {
   return host.replace(/^::ffff:(?=\d+\.)/i, '');
+}
+
+/** Node's own test is a pattern so large that compiling it takes milliseconds. */
+export function isIPv6(host: string): boolean {
+  return /:.*:/.test(host) && matchesIPv6(host);
 }
 
 export function isLoopback(host: string): boolean {

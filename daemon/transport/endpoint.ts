@@ -1,7 +1,6 @@
-import { isIPv6 } from 'node:net';
 import { formatAddress } from '../../lib/address.ts';
 import { OverlayError } from '../../lib/errors.ts';
-import { isLoopback, machineAddresses } from './addresses.ts';
+import { isIPv6, isLoopback, machineAddresses } from './addresses.ts';
 
 const MAX_PORT = 65_535;
 const HOST_AND_REST = /^(?:\[(?<ipv6>[^\]]+)\]|(?<name>[\w.-]+|\*))(?::(?<rest>.*))?$/;

@@ -1,5 +1,5 @@
 /** The syntax of a host wherever one is written: `[user@]name[:slots]`, with ranges in the name. */
-import { isIPv6 } from 'node:net';
+import { isIPv6 } from '../../daemon/transport/addresses.ts';
 import { LaunchError } from '../errors.ts';
 import { LAUNCHER_LIMITS } from '../limits.ts';
 import { parseCount, quote } from '../values.ts';
