@@ -39,7 +39,8 @@ export class TemporaryDirectory {
     const path = join(this.path, ...names);
     try {
       rmdirSync(path);
-    } catch {
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code === 'ENOENT') return;
       rm(path, { recursive: true, force: true, maxRetries: 2 }).catch(() => {});
     }
   }

@@ -125,6 +125,8 @@ export class ProcessWorkplace implements Workplace {
     this.#closed = true;
     for (const process of this.#processes) process.destroy();
     for (const hooks of this.#hooks.splice(0)) hooks.close();
+    // One by one, because an empty directory goes far more cheaply than a tree.
+    this.#facilities.temporary.remove(this.#name, 'cache');
     this.#facilities.temporary.remove(this.#name);
   }
 
