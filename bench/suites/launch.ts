@@ -1,3 +1,4 @@
+import { cpSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { findProgram, inPackage, run, scratch } from '../harness/commands.ts';
 import { compare, expectThat, type Trial, upTo } from '../harness/comparison.ts';
@@ -18,7 +19,19 @@ export function expectHosts(stdout: string, hosts: readonly string[]): void {
 }
 
 export function coldLaunch(name: LauncherName, hosts: readonly string[]): Trial | undefined {
-  return launchTrial(launchCommand(name, hosts), hosts, async (command) => {
+  return launchOf(launchCommand(name, hosts), hosts);
+}
+
+/** A copy of radixrun in the head host's own temporary folder, so that it must send each host the daemon. */
+function unsharedRadixrun(): string {
+  const folder = scratch();
+  for (const path of ['package.json', 'dist/bin', 'dist/bundle'])
+    cpSync(inPackage(path), join(folder, path), { recursive: true });
+  return join(folder, 'dist/bin/radixrun.cjs');
+}
+
+function launchOf(launcher: string[] | undefined, hosts: readonly string[]): Trial | undefined {
+  return launchTrial(launcher, hosts, async (command) => {
     const { ms, stdout } = await run([...command, PROGRAM], { limitMs: 5000 + 500 * hosts.length });
     expectHosts(stdout, hosts);
     return ms;
@@ -28,12 +41,14 @@ export function coldLaunch(name: LauncherName, hosts: readonly string[]): Trial 
 export const launch: Suite = {
   hosts: 32,
   async *run(effort) {
+    const unshared = unsharedRadixrun();
     for (const hosts of [8, 32].map((count) => hostNames(scaled(effort, count, 2)))) {
       yield await compare(
         { title: `Cold launch on ${hosts.length} hosts`, unit: 'ms', better: 'lower', targets: TARGETS },
         effort,
         {
           radixrun: coldLaunch('radixrun', hosts),
+          'radixrun, sending its code': launchOf([unshared, '--host', hosts.join(',')], hosts),
           prterun: coldLaunch('prterun', hosts),
           mpiexec: coldLaunch('mpiexec', hosts),
           pdsh: coldLaunch('pdsh', hosts),
