@@ -40,7 +40,7 @@ const BUNDLING = {
 /** Few runs need these, and a command would have to load them at every start. */
 const COMMAND_BUNDLING = { ...BUNDLING, external: [...BUNDLING.external, 'yargs', 'pino', 'prom-client'] };
 
-const PROLOGUE = `'use strict';require=(${lazyRequire})(require);`;
+const PROLOGUE = `'use strict';require=(${lazyRequire.toString()})(require);`;
 
 function writeCommand(name, text) {
   writeFileSync(`dist/bin/${name}.cjs`, `#!/usr/bin/env node\n'use strict';\n${text}`, { mode: 0o755 });
