@@ -6,6 +6,8 @@ export const AGENT_LIMITS = {
   busyRetries: 10,
   firstBusyDelayMs: 100,
   maxBusyDelayMs: 3000,
+  /** A login that has not run the boot script by then gets all its input unasked, and the end of it. */
+  holdInputMs: 5000,
   /** How long `close` lets daemons clean up and exit by themselves. */
   exitWaitMs: 5000,
   /** From SIGTERM to SIGKILL, for an ssh or srun that is no longer wanted. */

@@ -4,6 +4,7 @@ import { LaunchError, within } from '../errors.ts';
 import { findInstalled } from '../search-path.ts';
 import type { Agent, Carry, CommonOrder } from './agent.ts';
 import { BOOT_COMMAND, bootScript, loaderInput } from './boot.ts';
+import type { Command, Exit } from './carrier.ts';
 import { AGENT_LIMITS } from './limits.ts';
 import type { Startup } from './startup.ts';
 import type { StarterOptions, Target } from './types.ts';
@@ -61,7 +62,7 @@ export class SshAgent implements Agent {
     startup.probe = [...login(), 'true'].map(quoteWord).join(' ');
     for (let retries = 0; !startup.settled; retries++) {
       startup.output = '';
-      const exit = await carry(command, [startup], (line) => startup.hear(line)).exited;
+      const exit = await logIn(command, startup, carry);
       const neverRan = startup.state === 'waiting' && exit.status === SSH_FAILED;
       if (neverRan && retries < AGENT_LIMITS.busyRetries && wasTurnedAway(startup.output)) {
         await backOff(retries, startup);
@@ -70,6 +71,14 @@ export class SshAgent implements Agent {
       }
     }
   }
+}
+
+async function logIn(command: Command, startup: Startup, carry: Carry): Promise<Exit> {
+  const carrier = carry(command, [startup], (line) => startup.hear(line));
+  // An agent or an rc file may be waiting for the end of the input.
+  const held = setTimeout(() => startup.state === 'waiting' && carrier.sendRest(), AGENT_LIMITS.holdInputMs);
+  held.unref();
+  return carrier.exited.finally(() => clearTimeout(held));
 }
 
 function destination({ name, user, port }: Target): string[] {

@@ -154,6 +154,14 @@ test('input of which an rc file took a line is never run, or shown', async () =>
   expect(message).not.toContain(root.secret);
 });
 
+test('an agent may wait for the end of its input before it passes any on', async () => {
+  const { start, end } = await setUp(standIn('cat >all; cat all | sh -c "$2"'));
+  const result = await start(['a'])[0];
+  expect(result).toMatchObject({ state: 'up' });
+  await end();
+  expect(isAlive(result.pid)).toBe(false);
+});
+
 test('a bad option is refused before anything starts', () => {
   const create = (options: object) => () => createStarter({ thisMachineOnly: false, ...options });
   expect(create({ ports: '9-1' })).toThrow('--ports');
