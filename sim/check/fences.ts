@@ -1,5 +1,5 @@
 import type { Outcome } from '../history/observation.ts';
-import { describeCall, type Ledger } from './ledger.ts';
+import { type Biography, describeCall, type Ledger } from './ledger.ts';
 import { type FenceCall, findRounds, isBinding, type Round } from './rounds.ts';
 import type { Report } from './violation.ts';
 
@@ -70,7 +70,10 @@ function checkFailed(
   }
 }
 
-/** Whether a joiner whose round is unknown may have entered this one while it still saw the dead as living. */
+/**
+ * Whether a daemon may have entered this round, unknown to the checker, while it still saw the dead as living.
+ * Only an outcome with data ties a joiner's rounds to the founders', so either can be missing from the other's.
+ */
 function hasUnplacedEntrant(
   { lives, phases }: Ledger,
   round: Round,
@@ -78,11 +81,19 @@ function hasUnplacedEntrant(
   deathEpoch: number,
 ): boolean {
   const begunAt = phases.get('begun')!.index;
+  const isJoiner = (life: Biography): boolean => (life.up?.index ?? 0) > begunAt;
+  const onlyJoiners = [...round.keys()].every(isJoiner);
+  const enteredAt = Math.min(...[...round.values()].map(({ index }) => index));
   return lives.some(
     (life) =>
       !round.has(life) &&
-      (life.up?.index ?? 0) > begunAt &&
-      life.calls.some(({ call, epoch }) => call.op === 'fence' && call.name === name && epoch < deathEpoch),
+      life.calls.some(
+        ({ call, epoch, settled }) =>
+          call.op === 'fence' &&
+          call.name === name &&
+          epoch < deathEpoch &&
+          (isJoiner(life) || (onlyJoiners && (settled?.index ?? Infinity) > enteredAt)),
+      ),
   );
 }
 
