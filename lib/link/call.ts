@@ -38,6 +38,8 @@ export class Call {
   /** On the listening clock. */
   heardAtMs: number;
   everHeard = false;
+  /** When it last answered after a suspicious silence, on the listening clock. */
+  revivedAtMs = -Infinity;
   /** When the latest ping that was answered was sent, on the runtime's clock. */
   confirmedAtMs = -Infinity;
   /** Set while the latest dial proved that the process is dead. It is `excused` if this daemon had a lease then. */
@@ -185,7 +187,10 @@ export class Call {
     this.confirmedAtMs = sentAtMs;
     this.#clockOffsetMs = calleeClockMs - loop.runtime.now();
     this.#dialer.succeeded();
-    if (wasSuspect) this.#pingedAtMs = -Infinity;
+    if (wasSuspect) {
+      this.revivedAtMs = this.heardAtMs;
+      this.#pingedAtMs = -Infinity;
+    }
     loop.wake();
   }
 

@@ -62,9 +62,11 @@ export class Candidate {
     if (!voter.rootLost || this.#catchUp(others)) return { state: 'open' };
     const backers = new Set(others.filter(({ standing }) => standing && standing.ballot !== 'none'));
     const rest = others.filter((contact) => !backers.has(contact));
-    if (!rest.every(({ departure, call }) => departure || call.silent || (impatient && call.responsive))) {
-      return { state: 'open' };
-    }
+    // One link that comes back hints at a cut around this daemon, whose other links may be about to follow.
+    const healing = others.some(({ call }) => clock.now() - call.revivedAtMs < timing.suspectMs);
+    const isDecided = ({ departure, call }: Contact): boolean =>
+      departure !== undefined || (call.silent && !healing) || (impatient && call.responsive);
+    if (!rest.every(isDecided)) return { state: 'open' };
     if (!this.#prevails(backers)) return { state: 'lost' };
     const claim = this.#renewClaim(others, backers);
     const promised = ({ standing }: Contact): boolean =>
