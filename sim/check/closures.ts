@@ -25,6 +25,8 @@ export function checkClosures(ledger: Ledger, report: Report): void {
     for (const death of view.deaths) {
       const life = ledger.find(death.rank, death.incarnation);
       if (!life || (life.killedAtMs ?? Infinity) <= atMs || hasCause(ledger, outages, life, atMs)) continue;
+      // One that had closed by itself was not healthy, and its closure is judged above.
+      if (life.closed && life.closed.reason !== 'closed' && life.closed.atMs <= atMs) continue;
       if (life.leftAtMs === undefined) {
         report(
           'G2',
