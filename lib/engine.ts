@@ -68,9 +68,9 @@ export class Engine {
     return this.core.settings;
   }
 
-  /** Whether this daemon can be sure that it has not been evicted. */
+  /** Whether the overlay has vouched for this daemon within a lease. */
   get inTouch(): boolean {
-    return !this.#over && this.core.lease.valid;
+    return !this.#over && this.core.lease.inTouch;
   }
 
   /** The longest that a silent daemon goes unannounced. Infinity if keepalives are off. */
