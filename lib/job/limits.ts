@@ -45,10 +45,18 @@ export const JOB_LIMITS = {
   clientWaitMs: 60_000,
   maxBackoffMs: 30_000,
 
+  /** A host holds as many tasks in reserve as it has ended in this time, up to so many for each slot. */
+  reserveMs: 300,
+  reservePerSlot: 32,
+  /** It gives them back once one has waited this long. */
+  reservePatienceMs: 600,
+
   /** Inputs in one entry of the log. */
   batchInputs: 1000,
   /** How long news that nobody waits for may be held back, so that it travels with other news. */
   lazyMs: 20,
+  /** The same while a host has tasks in reserve: it is about to ask for more. */
+  reserveLazyMs: 200,
   /** The pause before sending again what the overlay had no room for. */
   resendMs: 100,
   /** How long a newcomer first waits for a copy of the jobs' state before it asks another daemon. */

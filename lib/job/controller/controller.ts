@@ -4,16 +4,17 @@ import { STATUS } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import { end, finishIfOver } from './ending.ts';
 import { attemptDrained, attemptExited, currentAttempt, hostLost, hostPreempted } from './exits.ts';
-import type { Effect, Input, JobInput, LivingHost, Step, Update } from './inputs.ts';
+import type { Effect, Input, JobInput, Step, Update } from './inputs.ts';
 import { changed, emit } from './inputs.ts';
 import { answerRollCall } from './recovery.ts';
+import { givenBack, takenUp, topUpReserve } from './reserve.ts';
 import { acceptOffer, searchForHosts } from './search.ts';
 import { drain, enlist, poolHostEnded } from './sharing/pool.ts';
 import { serveQueue } from './sharing/queue.ts';
 import { supplyHosts } from './sharing/supply.ts';
 import { startWaiting } from './start.ts';
 import type { ControllerState, Job, Life } from './state.ts';
-import { hostOf, newRank, sameLife, unstarted } from './state.ts';
+import { hostOf, newHost, newRank, pending, rankOf, sameLife } from './state.ts';
 
 type Attach = Extract<Input, { type: 'attach' }>;
 
@@ -109,7 +110,7 @@ function newJob(id: number, token: string, submit: NonNullable<Attach['submit']>
     client: { state: 'away', session: 0, untilMs: nowMs },
     queue: sharing ? 'new' : null,
     choices: [],
-    hosts: sharing ? [] : submit.hosts.map((host: LivingHost) => ({ ...host, state: 'up', active: [] })),
+    hosts: sharing ? [] : submit.hosts.map(newHost),
     size: work.kind === 'ranks' ? work.ranks.length : work.commands.length,
     skipped: work.kind === 'ranks' ? 0 : work.commands.filter((command) => command === null).length,
     ranks: [],
@@ -193,6 +194,12 @@ function applyToJob(step: Step, input: JobInput): void {
       return;
     case 'drained':
       return attemptDrained(step, input);
+    case 'reserve-wanted':
+      return topUpReserve(step, input.host, input.upTo);
+    case 'taken-up':
+      return takenUp(step, input.task);
+    case 'given-back':
+      return givenBack(step, input.tasks);
     case 'prepared':
       if (job.rendezvous.state !== 'wanted' || input.round !== job.round) return;
       job.rendezvous.awaiting = job.rendezvous.awaiting.filter((host) => host !== input.host);
@@ -247,9 +254,8 @@ function advance(state: ControllerState, step: Step): void {
   if (!job.queue && finishIfOver(state, step)) return;
 
   const times = [limitMs, clientMs, job.notBeforeMs, job.search?.untilMs ?? Infinity];
-  const taskTimes =
-    job.spec.work.kind === 'tasks' ? job.waiting.map((r) => job.ranks[r]?.notBeforeMs ?? 0) : [];
-  const wakeMs = [...times, ...taskTimes].reduce((a, b) => (b > nowMs && b < a ? b : a), Infinity);
+  if (job.spec.work.kind === 'tasks') for (const task of job.waiting) times.push(rankOf(job, task).notBeforeMs);
+  const wakeMs = times.reduce((a, b) => (b > nowMs && b < a ? b : a), Infinity);
   job.wakeMs = wakeMs === Infinity ? null : wakeMs;
 }
 
@@ -257,8 +263,7 @@ function advance(state: ControllerState, step: Step): void {
 function hasWorkLeft(job: Job): boolean {
   return (
     job.queue !== null ||
-    job.waiting.length > 0 ||
-    unstarted(job) > 0 ||
+    pending(job) > 0 ||
     job.hosts.some(({ active }) => active.some((rank) => job.ranks[rank]?.process === 'running'))
   );
 }

@@ -7,7 +7,7 @@ import { commandOf, describeFailure } from '../words.ts';
 import type { Step } from './inputs.ts';
 import { changed, emit } from './inputs.ts';
 import type { ControllerState, Ending, Job } from './state.ts';
-import { rankOf, unstarted } from './state.ts';
+import { isIdle, rankOf, unstarted } from './state.ts';
 
 /** The order of the exit status table: the first reason that fits gives the status. */
 const PRECEDENCE: readonly Ending['reason'][] = ['not-started', 'timed-out', 'cancelled', 'decided'];
@@ -50,7 +50,7 @@ export function isSuccess({ spec, ranks, size, skipped, tally }: Job): boolean {
 export function finishIfOver(state: ControllerState, step: Step): boolean {
   const { job } = step;
   const allStarted = job.ending !== null || (job.waiting.length === 0 && unstarted(job) === 0);
-  const quiet = allStarted && !job.rollCall && job.hosts.every(({ active }) => active.length === 0);
+  const quiet = allStarted && !job.rollCall && job.hosts.every(isIdle);
   if (!quiet && job.ending?.signal !== 'SIGKILL') return false;
   const result = resultOf(job);
   job.over = true;

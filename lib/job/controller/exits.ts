@@ -6,6 +6,7 @@ import { dropWaiting, end, isSuccess } from './ending.ts';
 import type { Input, Step } from './inputs.ts';
 import { changed, emit } from './inputs.ts';
 import { answerRollCall, giveUp, programFailed, ranksLost } from './recovery.ts';
+import { reserveLost } from './reserve.ts';
 import type { Host, Job, Rank } from './state.ts';
 import { hostAt, hostOf, rankOf } from './state.ts';
 
@@ -99,6 +100,7 @@ export function hostLost(step: Step, index: number, loss: Extract<Input, { type:
     rank.process = 'none';
     rank.exit = null;
   }
+  reserveLost(step, host, step.nowMs + loss.deadAfterMs);
   if (loss.mayBeAhead && victims.length > 0)
     job.notBeforeMs = Math.max(job.notBeforeMs, step.nowMs + loss.deadAfterMs);
   if (!announced) announceLoss(step, index, loss, victims);

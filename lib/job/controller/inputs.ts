@@ -19,6 +19,10 @@ export type Report =
   | ({ readonly type: 'started'; readonly pid: number } & AttemptId)
   | ({ readonly type: 'exited'; readonly exit: Exit; readonly drained: boolean } & AttemptId)
   | ({ readonly type: 'drained' } & AttemptId)
+  /** About a host's reserve of tasks. */
+  | { readonly type: 'reserve-wanted'; readonly host: number; readonly upTo: number }
+  | { readonly type: 'taken-up'; readonly task: number }
+  | { readonly type: 'given-back'; readonly tasks: readonly number[] }
   | {
       readonly type: 'prepared';
       readonly host: number;

@@ -8,7 +8,7 @@ import type { LivingHost, Step } from './inputs.ts';
 import { changed, emit } from './inputs.ts';
 import { giveUp } from './recovery.ts';
 import type { Host, Job } from './state.ts';
-import { hostAt, hostOf, rankOf, sameLife, takesWork, unstarted } from './state.ts';
+import { hostAt, hostOf, newHost, rankOf, sameLife, takesWork, unstarted } from './state.ts';
 
 interface Use {
   slots: number;
@@ -152,7 +152,7 @@ export function acceptOffer(step: Step, offer: readonly LivingHost[]): void {
   const known = job.hosts.length;
   const offered = offer.map((host) => {
     const index = job.hosts.findIndex((other) => sameLife(other, host));
-    return index >= 0 ? index : job.hosts.push({ ...host, state: 'up', active: [] }) - 1;
+    return index >= 0 ? index : job.hosts.push(newHost(host)) - 1;
   });
   if (job.hosts.length > known && job.spec.preload.length > 0)
     step.effects.push({ type: 'files-wanted', job });

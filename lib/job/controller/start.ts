@@ -43,21 +43,28 @@ function startRanks(step: Step): void {
 
 /** Tasks that have run before go first. Slots are filled one per host in turn, to spread a short list. */
 function startTasks(step: Step): void {
-  const { job, nowMs } = step;
-  const due = job.waiting.filter((task) => {
-    const { process, notBeforeMs } = rankOf(job, task);
-    return process === 'none' && notBeforeMs <= nowMs;
-  });
-  let open = [...job.hosts.entries()].filter(([, host]) => takesWork(job, host));
+  const { job } = step;
+  const hasRoom = (host: Host): boolean =>
+    host.reserve.length === 0 && host.active.length < host.slots && takesWork(job, host);
+  if (!job.hosts.some(hasRoom)) return;
+  const due = dueTasks(step);
+  let open = [...job.hosts.entries()];
   while (open.length > 0) {
     open = open.filter(([index, host]) => {
-      const task = host.active.length < host.slots ? takeTask(job, due, host) : undefined;
+      const task = hasRoom(host) ? takeTask(job, due, host) : undefined;
       if (task === undefined) return false;
       rankOf(job, task).host = index;
       start(step, [task]);
       return true;
     });
   }
+}
+
+export function dueTasks({ job, nowMs }: Step): number[] {
+  return job.waiting.filter((task) => {
+    const { process, notBeforeMs } = rankOf(job, task);
+    return process === 'none' && notBeforeMs <= nowMs;
+  });
 }
 
 function takeTask(job: Job, due: number[], host: Host): number | undefined {
@@ -69,9 +76,13 @@ function takeTask(job: Job, due: number[], host: Host): number | undefined {
     job.waiting.splice(job.waiting.indexOf(again), 1);
     return again;
   }
-  const { work, policy } = job.spec;
-  if (work.kind !== 'tasks' || unstarted(job) === 0 || policy.memoryBytes > freeBytes) return undefined;
-  while (work.commands[job.ranks.length] === null)
+  return unstarted(job) > 0 && job.spec.policy.memoryBytes <= freeBytes ? enterTask(job) : undefined;
+}
+
+/** Gives the next task of the list its entry. */
+export function enterTask(job: Job): number {
+  const { work } = job.spec;
+  while (work.kind === 'tasks' && work.commands[job.ranks.length] === null)
     job.ranks.push({ ...newRank(job, 0, 0, []), fate: 'over' });
   job.tally.entered++;
   return job.ranks.push(newRank(job, 0, 0, [])) - 1;
@@ -81,16 +92,20 @@ function start(step: Step, ranks: readonly number[]): void {
   const { job } = step;
   let attempt = 0;
   for (const number of ranks) {
-    const rank = rankOf(job, number);
-    rank.attempt++;
-    rank.fate = 'open';
-    rank.process = 'running';
-    hostOf(job, number).active.push(number);
-    attempt = Math.max(attempt, rank.attempt);
+    rankOf(job, number).fate = 'open';
+    attempt = Math.max(attempt, run(job, number));
   }
-  job.tally.attempts = Math.max(job.tally.attempts, attempt);
   changed(step);
   if (attempt === 1) return;
   const hosts = [...new Set(ranks.map((rank) => hostOf(job, rank).name))];
   emit(step, { type: 'restart', ranks, attempt, size: job.size, hosts });
+}
+
+/** Puts a rank's next attempt on its host's books, and gives that attempt's number. */
+export function run(job: Job, number: number): number {
+  const rank = rankOf(job, number);
+  rank.process = 'running';
+  hostOf(job, number).active.push(number);
+  job.tally.attempts = Math.max(job.tally.attempts, ++rank.attempt);
+  return rank.attempt;
 }

@@ -49,7 +49,7 @@ export interface Job {
   size: number;
   /** The nulls in a task list, which count in `size`. */
   readonly skipped: number;
-  /** A task gets its entry when it first starts. */
+  /** A task gets its entry when it is first handed out. */
   ranks: Rank[];
   /** The ranks whose fate is `waiting`. */
   waiting: number[];
@@ -86,6 +86,8 @@ export interface Host extends JobHost, Life {
   state: 'up' | 'leaving' | 'down';
   /** The ranks whose process here is not `none`. */
   active: number[];
+  /** Tasks that it was handed ahead, and starts by itself as its slots come free. */
+  reserve: number[];
 }
 
 export interface Rank {
@@ -189,20 +191,33 @@ export function sameLife(a: Life, b: Life): boolean {
   return a.daemon === b.daemon && a.incarnation === b.incarnation;
 }
 
+export function isIdle({ active, reserve }: Host): boolean {
+  return active.length === 0 && reserve.length === 0;
+}
+
 /** Ranks may start there. */
 export function takesWork({ spec, tally }: Job, host: Host): boolean {
   const isShunned = host.preemptible && tally.preemptibleLost >= (spec.policy.preemptibleTries ?? Infinity);
   return host.state === 'up' && !isShunned;
 }
 
-/** Tasks that have never been started. */
+/** Tasks that have never been handed out. */
 export function unstarted(job: Job): number {
   return job.size - job.skipped - job.tally.entered;
+}
+
+/** Ranks or tasks that have yet to start, as far as the controller knows. */
+export function pending(job: Job): number {
+  return job.hosts.reduce((sum, { reserve }) => sum + reserve.length, job.waiting.length + unstarted(job));
 }
 
 /** A directory that all ranks share must be moved aside before any of them starts. */
 export function sharesFreshDirectory({ policy }: JobSpec): boolean {
   return policy.freshDirectory !== null && !policy.freshDirectory.includes('{rank}');
+}
+
+export function newHost(host: JobHost & Life): Host {
+  return { ...host, state: 'up', active: [], reserve: [] };
 }
 
 export function newRank(job: Job, host: number, program: number, cpus: readonly number[]): Rank {

@@ -18,6 +18,8 @@ export interface AttemptContext {
   readonly workplace: Workplace;
   readonly output: OutputSender;
   report(report: Report): void;
+  /** The attempt has made its last report. */
+  ended(id: AttemptId): void;
 }
 
 /** One attempt of one rank on this host, from its start until the client has all its output. */
@@ -107,5 +109,6 @@ export class Attempt implements ProcessListener {
     this.#context.report(
       exit ? { type: 'exited', ...this.id, exit, drained: true } : { type: 'drained', ...this.id },
     );
+    this.#context.ended(this.id);
   }
 }

@@ -1,9 +1,10 @@
 import { messageOf } from '../../errors.ts';
 import type { Report } from '../controller/inputs.ts';
 import type { Host, Job, Rank } from '../controller/state.ts';
-import { hostAt, hostOf, rankOf, sharesFreshDirectory } from '../controller/state.ts';
-import type { Exit, JobEvent } from '../events.ts';
+import { hostAt, hostOf, isIdle, rankOf, sharesFreshDirectory } from '../controller/state.ts';
+import type { AttemptId, Exit, JobEvent } from '../events.ts';
 import { isClean, STATUS } from '../events.ts';
+import { JOB_LIMITS } from '../limits.ts';
 import type { Outbox } from '../log/outbox.ts';
 import type { Post, StdinMail } from '../mail.ts';
 import type { Overlay } from '../overlay.ts';
@@ -14,6 +15,7 @@ import { FileReceiver } from './files.ts';
 import { Launches } from './launches.ts';
 import type { Machine, Workplace } from './machine.ts';
 import { OutputSender } from './output.ts';
+import { Reserve } from './reserve.ts';
 
 export interface Hosting {
   readonly overlay: Overlay;
@@ -33,8 +35,11 @@ export class HostedJob {
   readonly #context: AttemptContext;
   readonly #launches: Launches;
   readonly #files: FileReceiver;
+  readonly #reserve: Reserve;
   readonly #attempts = new Map<number, Attempt>();
-  /** For each rank that is on the controller's books, the attempt that was started here or turned down. */
+  /** The ranks whose attempt has yet to make its last report. Each fills a slot. */
+  readonly #busy = new Set<number>();
+  /** By rank, the attempt that was started here or turned down, until the controller has heard of its end. */
   readonly #seen = new Map<number, number>();
   #world = 0;
   #preparedRound = 0;
@@ -50,20 +55,22 @@ export class HostedJob {
     this.#index = index;
     this.#host = hostAt(job, index);
     const host = this.#host.name;
-    const report = (input: Report): void => this.#report(input);
+    const report = (input: Report, spread?: () => void): void => this.#report(input, spread);
+    const ended = (id: AttemptId): void => this.#ended(id);
     const warn = (topic: string, message: string): void => report({ type: 'warning', topic, message });
     this.#workplace = machine.open({ id: job.id, spec: job.spec, host, warn });
     this.output = new OutputSender(overlay, post, job, (paused) => {
       for (const { process } of this.#attempts.values()) process.setOutputPaused(paused);
     });
-    this.#context = { overlay, post, job, host, workplace: this.#workplace, output: this.output, report };
+    this.#context = { overlay, post, job, host, workplace: this.#workplace, output: this.output, report, ended };
+    this.#reserve = new Reserve(overlay.clock, job, index, report);
     this.#launches = new Launches(job, index);
     this.#files = new FileReceiver(job.spec.preload.length);
   }
 
-  /** The controller has no attempt on this host's books. */
+  /** The controller has nothing on this host's books. */
   get isIdle(): boolean {
-    return this.#host.active.length === 0;
+    return isIdle(this.#host);
   }
 
   jobChanged(): void {
@@ -72,6 +79,8 @@ export class HostedJob {
     this.#forgetEnded();
     this.#enterWorld();
     this.#startNew();
+    this.#reserve.jobChanged();
+    this.#startFromReserve();
     for (const [rank, { process, stdin }] of this.#attempts) {
       stdin?.jobChanged();
       if (job.suspended !== this.#suspended) process.setSuspended(job.suspended);
@@ -119,6 +128,7 @@ export class HostedJob {
   /** The ranks get their grace time at once, without waiting for the log. */
   leave(): void {
     this.#leaving = true;
+    this.#reserve.close();
     for (const attempt of this.#attempts.values()) {
       attempt.tellExit();
       attempt.process.stop('SIGTERM', { kind: 'stopped' });
@@ -127,21 +137,32 @@ export class HostedJob {
 
   close(): void {
     this.#closed = true;
+    this.#reserve.close();
     for (const attempt of this.#attempts.values()) attempt.abandon();
     this.#workplace.close();
   }
 
-  #report(report: Report): void {
+  #report(report: Report, spread?: () => void): void {
     if (this.#closed) return;
+    const { outbox } = this.#hosting;
     const input = { ...report, job: this.#job.id };
-    if (report.type === 'started') this.#hosting.outbox.putLazily(input);
-    else this.#hosting.outbox.put(input);
+    if (!this.#reserve.isEmpty && isRoutine(report)) outbox.putLazily(input, JOB_LIMITS.reserveLazyMs);
+    else if (report.type === 'started') outbox.putLazily(input, JOB_LIMITS.lazyMs);
+    else outbox.put(input, spread);
+  }
+
+  #ended({ rank }: AttemptId): void {
+    this.#busy.delete(rank);
+    if (this.#job.spec.work.kind !== 'tasks') return;
+    this.#startFromReserve();
+    this.#reserve.taskEnded();
   }
 
   #forgetEnded(): void {
     for (const [number, attempt] of this.#seen) {
       const rank = this.#job.ranks[number];
-      if (rank?.attempt === attempt && rank.process !== 'none') continue;
+      const isUnheardOf = rank !== undefined && rank.attempt < attempt;
+      if (isUnheardOf || (rank?.attempt === attempt && rank.process !== 'none')) continue;
       this.#seen.delete(number);
       this.#attempts.delete(number);
     }
@@ -177,7 +198,7 @@ export class HostedJob {
 
   #startNew(): void {
     const files = this.#files.state;
-    const starting: number[] = [];
+    const starting: AttemptId[] = [];
     for (const number of this.#host.active) {
       if (this.#seen.has(number)) continue;
       const { attempt, fate } = rankOf(this.#job, number);
@@ -188,10 +209,21 @@ export class HostedJob {
       else if (files === 'waiting' || this.#job.suspended) continue;
       this.#seen.set(number, attempt);
       if (exit) this.#report({ type: 'exited', rank: number, attempt, exit, drained: true });
-      else starting.push(number);
+      else starting.push({ rank: number, attempt });
     }
-    if (starting.length === 0) return;
-    for (const launch of this.#launches.plan(starting)) {
+    this.#start(starting);
+  }
+
+  #startFromReserve(): void {
+    const tasks = this.#reserve.takeUp(this.#busy.size);
+    for (const task of tasks) this.#seen.set(task, 1);
+    this.#start(tasks.map((rank) => ({ rank, attempt: 1 })));
+  }
+
+  #start(attempts: readonly AttemptId[]): void {
+    if (attempts.length === 0) return;
+    for (const launch of this.#launches.plan(attempts, this.#busy)) {
+      this.#busy.add(launch.rank);
       this.#attempts.set(launch.rank, new Attempt(this.#context, launch));
     }
   }
@@ -225,6 +257,12 @@ export class HostedJob {
       this.#report({ type: 'present', host: this.#index, rollCall: rollCall.id });
     });
   }
+}
+
+/** What a host that works through its reserve has to say while all goes well. */
+function isRoutine(report: Report): boolean {
+  if (report.type === 'exited') return isClean(report.exit);
+  return report.type === 'taken-up' || report.type === 'started' || report.type === 'drained';
 }
 
 /** The controller keeps no more of an exit than its fate once the output is delivered. */

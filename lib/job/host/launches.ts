@@ -1,6 +1,7 @@
 import { assert } from '../../errors.ts';
 import type { Job } from '../controller/state.ts';
 import { hostAt, rankOf } from '../controller/state.ts';
+import type { AttemptId } from '../events.ts';
 import type { Launch } from './machine.ts';
 
 /** Numbers a job's ranks on one host. Programs pick a GPU by that number, so no two running ranks share one. */
@@ -14,33 +15,34 @@ export class Launches {
     this.#host = host;
   }
 
-  /** For ranks that start now, in ascending order. */
-  plan(ranks: readonly number[]): Launch[] {
+  /** For attempts that start now, in ascending order, beside the ranks that are `running`. */
+  plan(attempts: readonly AttemptId[], running: Iterable<number>): Launch[] {
     const job = this.#job;
-    const { active, slots } = hostAt(job, this.#host);
+    const { slots } = hostAt(job, this.#host);
     const isTasks = job.spec.work.kind === 'tasks';
     const here = isTasks
-      ? active
+      ? [...running]
       : [...job.ranks.keys()].filter((rank) => rankOf(job, rank).host === this.#host);
-    this.#number(ranks, new Set(job.spec.policy.onFailure === 'restart-all' ? [] : here));
+    this.#number(attempts, new Set(job.spec.policy.onFailure === 'restart-all' ? [] : here));
     const shared = {
       size: job.size,
       localSize: isTasks ? slots : here.length,
       group: isTasks ? null : this.#group(),
     };
-    return ranks.map((rank) => {
-      const { attempt, program, cpus, memoryBytes } = rankOf(job, rank);
+    return attempts.map(({ rank, attempt }) => {
+      const { program, cpus, memoryBytes } = rankOf(job, rank);
       const readsStdin = job.spec.stdin === 'all' || job.spec.stdin === rank;
       const localRank = this.#localRanks.get(rank) ?? 0;
       return { ...shared, rank, attempt, program, cpus, memoryBytes, readsStdin, localRank };
     });
   }
 
-  #number(starting: readonly number[], keeping: ReadonlySet<number>): void {
+  #number(starting: readonly AttemptId[], keeping: ReadonlySet<number>): void {
     for (const rank of this.#localRanks.keys()) if (!keeping.has(rank)) this.#localRanks.delete(rank);
     const taken = new Set(this.#localRanks.values());
     let free = 0;
-    for (const rank of starting.filter((number) => !this.#localRanks.has(number))) {
+    for (const { rank } of starting) {
+      if (this.#localRanks.has(rank)) continue;
       while (taken.has(free)) free++;
       this.#localRanks.set(rank, free++);
     }

@@ -29,10 +29,10 @@ export class Outbox {
     this.#hurry();
   }
 
-  /** For news that nobody waits for. */
-  putLazily(input: Input): void {
+  /** For news that nobody waits for. It leaves with the next that is urgent, or when the first has waited enough. */
+  putLazily(input: Input, waitMs: number): void {
     this.#queue.push({ input, spread: undefined });
-    this.#lazy ??= this.#overlay.clock.after(JOB_LIMITS.lazyMs, () => this.#hurry());
+    this.#lazy ??= this.#overlay.clock.after(waitMs, () => this.#hurry());
   }
 
   /** The batch on its way is in the log. */

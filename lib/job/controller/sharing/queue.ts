@@ -8,7 +8,7 @@ import { end } from '../ending.ts';
 import type { Step, Update } from '../inputs.ts';
 import { changed, emit } from '../inputs.ts';
 import type { ControllerState, Job } from '../state.ts';
-import { newRank } from '../state.ts';
+import { newHost, newRank } from '../state.ts';
 import { byHost, fit, type Place } from './fit.ts';
 import { openHosts, type PoolHost } from './pool.ts';
 import { addUsage, usageOf } from './usage.ts';
@@ -70,7 +70,7 @@ function admit(step: Step, places: readonly Place[]): void {
   for (const [host, local] of byHost(places)) {
     const { name, daemon, incarnation, memoryBytes } = host;
     indexOf.set(host, job.hosts.length);
-    job.hosts.push({ name, daemon, incarnation, memoryBytes, slots: local.length, state: 'up', active: [] });
+    job.hosts.push(newHost({ name, daemon, incarnation, memoryBytes, slots: local.length }));
   }
   if (!isTaskList) {
     job.ranks = places.map(({ host, program, cpus }) => newRank(job, indexOf.get(host) ?? 0, program, cpus));

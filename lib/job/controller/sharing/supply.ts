@@ -3,7 +3,7 @@
 import type { Step, Update } from '../inputs.ts';
 import { changed } from '../inputs.ts';
 import type { ControllerState, Job } from '../state.ts';
-import { sameLife, unstarted } from '../state.ts';
+import { newHost, pending, sameLife } from '../state.ts';
 import { openHosts, type PoolHost } from './pool.ts';
 import { roomOn, usageOf } from './usage.ts';
 
@@ -25,8 +25,8 @@ export function supplyHosts(state: ControllerState, update: Update): void {
 /** A task list that has started its last task keeps only the slots in use. For a retry it asks anew. */
 function returnIdleSlots(job: Job): void {
   const { sharing, work } = job.spec;
-  if (!sharing || work.kind !== 'tasks' || (!job.ending && job.waiting.length + unstarted(job) > 0)) return;
-  for (const host of job.hosts) host.slots = Math.min(host.slots, host.active.length);
+  if (!sharing || work.kind !== 'tasks' || (!job.ending && pending(job) > 0)) return;
+  for (const host of job.hosts) host.slots = Math.min(host.slots, host.active.length + host.reserve.length);
 }
 
 function grantsFor(state: ControllerState, job: Job): Grant[] {
@@ -62,7 +62,7 @@ function grant(step: Step, grants: readonly Grant[]): void {
     const index = job.hosts.findIndex((own) => sameLife(own, host));
     const own = job.hosts[index];
     if (!own)
-      return job.hosts.push({ name, daemon, incarnation, memoryBytes, slots, state: 'up', active: [] }) - 1;
+      return job.hosts.push(newHost({ name, daemon, incarnation, memoryBytes, slots })) - 1;
     const isHeld = (rank: Job['ranks'][number]): boolean =>
       rank.host === index && (rank.fate === 'open' || rank.fate === 'waiting');
     own.slots = slots + (job.spec.work.kind === 'tasks' ? own.slots : job.ranks.filter(isHeld).length);

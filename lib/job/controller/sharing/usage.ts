@@ -35,9 +35,11 @@ export function addUsage(usage: Usage, job: Job): void {
   }
 
   const nextTask = { memoryBytes: job.spec.policy.memoryBytes, cpus: [] };
-  for (const [index, { active, slots }] of job.hosts.entries()) {
+  for (const [index, { active, reserve, slots }] of job.hosts.entries()) {
     for (const task of active) hold(index, rankOf(job, task));
-    for (let held = active.length; held < slots; held++) hold(index, nextTask);
+    // A host that is being drained has no slots, but may just have taken up a task of its reserve.
+    const kept = Math.max(slots, Math.min(reserve.length, 1));
+    for (let held = active.length; held < kept; held++) hold(index, nextTask);
   }
 }
 

@@ -1,0 +1,99 @@
+import { Queue } from '../../queue.ts';
+import type { Timer } from '../../runtime.ts';
+import type { Report } from '../controller/inputs.ts';
+import { fillsSlots, reservable } from '../controller/reserve.ts';
+import type { Host, Job } from '../controller/state.ts';
+import { hostAt } from '../controller/state.ts';
+import { JOB_LIMITS } from '../limits.ts';
+import type { Overlay } from '../overlay.ts';
+
+type Reporter = (report: Report, spread?: () => void) => void;
+
+/**
+ * The tasks that wait on this host for a slot. It asks for as many as it has lately got through, and gives them
+ * back if they wait long, so that none is stuck behind a slow task while another host is idle.
+ */
+export class Reserve {
+  readonly #clock: Overlay['clock'];
+  readonly #job: Job;
+  readonly #index: number;
+  readonly #host: Host;
+  readonly #report: Reporter;
+  readonly #waiting = new Queue<{ readonly task: number; readonly untilMs: number }>();
+  /** The controller's list as last seen. It still has tasks that were taken up or given back since. */
+  #known = new Set<number>();
+  /** When the latest tasks ended. */
+  readonly #endsMs = new Queue<number>();
+  #asking = false;
+  #closed = false;
+  #patience: Timer | undefined;
+
+  constructor(clock: Overlay['clock'], job: Job, index: number, report: Reporter) {
+    this.#clock = clock;
+    this.#job = job;
+    this.#index = index;
+    this.#host = hostAt(job, index);
+    this.#report = report;
+  }
+
+  get isEmpty(): boolean {
+    return this.#waiting.length === 0;
+  }
+
+  jobChanged(): void {
+    const { reserve } = this.#host;
+    const untilMs = this.#clock.now() + JOB_LIMITS.reservePatienceMs;
+    for (const task of reserve) if (!this.#known.has(task)) this.#waiting.push({ task, untilMs });
+    this.#known = new Set(reserve);
+    this.#review();
+  }
+
+  /** The tasks that are to start now, in the slots that are not `busy`. */
+  takeUp(busy: number): number[] {
+    const tasks: number[] = [];
+    const hasSlot = (): boolean => busy + tasks.length < this.#host.slots && this.#isOpen;
+    for (const { task } of this.#waiting.shiftWhile(hasSlot)) {
+      tasks.push(task);
+      this.#report({ type: 'taken-up', task });
+    }
+    return tasks;
+  }
+
+  taskEnded(): void {
+    const ends = this.#endsMs;
+    const { slots } = this.#host;
+    const nowMs = this.#clock.now();
+    ends.push(nowMs);
+    while ((ends.first as number) < nowMs - JOB_LIMITS.reserveMs) ends.shift();
+    // Long tasks that began together also end together, but only once.
+    if (ends.length <= 2 * slots || this.#asking || this.#closed) return;
+    const upTo = Math.min(ends.length, slots * JOB_LIMITS.reservePerSlot, reservable(this.#job, this.#host));
+    if (this.#waiting.length >= upTo / 2) return;
+    this.#asking = true;
+    this.#report({ type: 'reserve-wanted', host: this.#index, upTo }, () => (this.#asking = false));
+  }
+
+  /** Gives back what it has, and all that may still come. */
+  close(): void {
+    this.#closed = true;
+    this.#review();
+  }
+
+  get #isOpen(): boolean {
+    return !this.#closed && fillsSlots(this.#job, this.#host);
+  }
+
+  #review(): void {
+    this.#patience?.cancel();
+    const { first } = this.#waiting;
+    if (!first) return;
+    const leftMs = first.untilMs - this.#clock.now();
+    if (leftMs > 0 && this.#isOpen) {
+      this.#patience = this.#clock.after(Math.ceil(leftMs), () => this.#review());
+      return;
+    }
+    const tasks = Array.from(this.#waiting, ({ task }) => task);
+    this.#waiting.truncate(0);
+    this.#report({ type: 'given-back', tasks });
+  }
+}
