@@ -26,7 +26,7 @@ export class Backlog {
 
   add(chunks: readonly OutputChunk[]): void {
     for (const chunk of chunks) {
-      this.#chunks.push({ chunk });
+      this.#chunks.push({ chunk: unshared(chunk) });
       this.cost += chunk.bytes.length + JOB_LIMITS.chunkOverheadBytes;
     }
     for (let first = this.#chunks.first; first && this.cost > this.#maxCost; first = this.#chunks.first) {
@@ -42,4 +42,12 @@ export class Backlog {
       }
     }
   }
+}
+
+/** A line that is kept must not keep the whole read that it came in, which no limit would count. */
+function unshared(chunk: OutputChunk): OutputChunk {
+  if (2 * chunk.bytes.length >= chunk.bytes.buffer.byteLength) return chunk;
+  const bytes = Buffer.allocUnsafeSlow(chunk.bytes.length);
+  bytes.set(chunk.bytes);
+  return { ...chunk, bytes };
 }

@@ -5,6 +5,7 @@ import { assert } from '../../lib/errors.ts';
 import { Daemon } from '../daemon.ts';
 import { joinAsOrdered, live, rankOf } from '../launched/main.ts';
 import type { LaunchOrder } from '../launched/protocol.ts';
+import { keepHeapSteady } from './heap.ts';
 import { DaemonLog } from './log.ts';
 import { DvmServer, type HostOrder } from './server.ts';
 
@@ -21,6 +22,7 @@ export async function main(order: LaunchOrder): Promise<void> {
     const daemon = dvm.founds
       ? await Daemon.start({ ...dvm.founds, secret, listen, advertise: '127.0.0.1', logger: log })
       : await joinAsOrdered(order, log);
+    keepHeapSteady();
     log.info({ daemon: rank, host: host.name, address: daemon.address }, 'ready');
     return { daemon, log, extend: (jobs) => new DvmServer({ daemon, jobs, log }, host) };
   });

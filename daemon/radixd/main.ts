@@ -1,5 +1,6 @@
 import { messageOf, OverlayError } from '../../lib/errors.ts';
 import { Daemon } from '../daemon.ts';
+import { keepHeapSteady } from '../dvm/heap.ts';
 import { DaemonLog } from '../dvm/log.ts';
 import { DvmServer } from '../dvm/server.ts';
 import { standardErrorLogger } from '../logger.ts';
@@ -47,6 +48,7 @@ export async function main(args: readonly string[]): Promise<void> {
     return refuse(error);
   }
   becomeDaemonProcess();
+  keepHeapSteady();
   const level = invocation.logLevel;
   const logger = new DaemonLog({
     level: level === 'silent' ? 'info' : level,
