@@ -7,6 +7,11 @@ import { hostAt } from '../controller/state.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import type { Overlay } from '../overlay.ts';
 
+interface Waiting {
+  readonly task: number;
+  readonly untilMs: number;
+}
+
 type Reporter = (report: Report, spread?: () => void) => void;
 
 /**
@@ -19,7 +24,7 @@ export class Reserve {
   readonly #index: number;
   readonly #host: Host;
   readonly #report: Reporter;
-  readonly #waiting = new Queue<{ readonly task: number; readonly untilMs: number }>();
+  readonly #waiting = new Queue<Waiting>();
   /** The controller's list as last seen. It still has tasks that were taken up or given back since. */
   #known = new Set<number>();
   /** When the latest tasks ended. */
@@ -51,8 +56,8 @@ export class Reserve {
   /** The tasks that are to start now, in the slots that are not `busy`. */
   takeUp(busy: number): number[] {
     const tasks: number[] = [];
-    const hasSlot = (): boolean => busy + tasks.length < this.#host.slots && this.#isOpen;
-    for (const { task } of this.#waiting.shiftWhile(hasSlot)) {
+    const mayStart = (next: Waiting): boolean => busy + tasks.length < this.#host.slots && this.#keeps(next);
+    for (const { task } of this.#waiting.shiftWhile(mayStart)) {
       tasks.push(task);
       this.#report({ type: 'taken-up', task });
     }
@@ -79,17 +84,17 @@ export class Reserve {
     this.#review();
   }
 
-  get #isOpen(): boolean {
-    return !this.#closed && fillsSlots(this.#job, this.#host);
+  /** By the clock, not the timer: a daemon that wakes from a long pause may have lost its tasks to another. */
+  #keeps({ untilMs }: Waiting): boolean {
+    return !this.#closed && fillsSlots(this.#job, this.#host) && this.#clock.now() < untilMs;
   }
 
   #review(): void {
     this.#patience?.cancel();
     const { first } = this.#waiting;
     if (!first) return;
-    const leftMs = first.untilMs - this.#clock.now();
-    if (leftMs > 0 && this.#isOpen) {
-      this.#patience = this.#clock.after(Math.ceil(leftMs), () => this.#review());
+    if (this.#keeps(first)) {
+      this.#patience = this.#clock.after(Math.ceil(first.untilMs - this.#clock.now()), () => this.#review());
       return;
     }
     const tasks = Array.from(this.#waiting, ({ task }) => task);
