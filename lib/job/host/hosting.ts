@@ -87,6 +87,7 @@ export class JobHosting {
 
   dropAll(): void {
     for (const id of this.#jobs.keys()) this.#drop(id);
+    this.#lease.release();
   }
 
   #announceLeaving(spread?: () => void): void {
@@ -100,7 +101,9 @@ export class JobHosting {
     if (this.#jobs.delete(id)) this.#checkLease();
   }
 
+  /** No lease is needed without ranks, and none may lapse while the whole overlay is suspended. */
   #checkLease(): void {
-    this.#lease.setNeeded(this.#jobs.size > 0 && !this.#suspended);
+    if (this.#suspended) this.#lease.release();
+    else this.#lease.setNeeded(this.#jobs.size > 0);
   }
 }

@@ -33,6 +33,7 @@ export class Lease {
   readonly #overlay: Overlay;
   readonly #membership: Membership;
   readonly #machine: Machine;
+  #needed = false;
   #timer: Timer | undefined;
 
   constructor(overlay: Overlay, membership: Membership, machine: Machine) {
@@ -41,11 +42,16 @@ export class Lease {
     this.#machine = machine;
   }
 
-  /** No lease is needed without ranks, and none may lapse while the whole overlay is suspended. */
+  /** One that is no longer needed lasts until its renewal is due, so that a run of short jobs shares it. */
   setNeeded(needed: boolean): void {
-    if (termMs(this.#membership) === null || needed === (this.#timer !== undefined)) return;
-    if (needed) return this.#renew(true);
-    this.#timer?.cancel();
+    this.#needed = needed;
+    if (needed && !this.#timer && termMs(this.#membership) !== null) this.#renew(true);
+  }
+
+  /** Lets the ranks live without one, from now on. */
+  release(): void {
+    if (!this.#timer) return;
+    this.#timer.cancel();
     this.#timer = undefined;
     this.#machine.lease(null);
   }
@@ -53,7 +59,7 @@ export class Lease {
   #renew(first: boolean): void {
     if (first || this.#membership.inTouch) this.#machine.lease(termMs(this.#membership));
     this.#timer = this.#overlay.clock.after(this.#membership.repairBoundMs / RENEWALS, () =>
-      this.#renew(false),
+      this.#needed ? this.#renew(false) : this.release(),
     );
   }
 }
