@@ -57,6 +57,11 @@ export const JOB_LIMITS = {
   lazyMs: 20,
   /** The same while a host has tasks in reserve: it is about to ask for more. */
   reserveLazyMs: 200,
+  /** A job on this many hosts reports through the root, which waits so long for more hosts to do the same. */
+  parcelHosts: 3,
+  gatherMs: 20,
+  /** How long a host waits to see its parcel in the log before it logs the reports itself. */
+  parcelWaitMs: 1000,
   /** The pause before sending again what the overlay had no room for. */
   resendMs: 100,
   /** How long a newcomer first waits for a copy of the jobs' state before it asks another daemon. */

@@ -4,6 +4,7 @@
 import type { ControllerState, Life } from './controller/state.ts';
 import type { AttemptId, OutputChunk } from './events.ts';
 import { JOB_LIMITS } from './limits.ts';
+import type { Parcel } from './log/entries.ts';
 import type { Overlay } from './overlay.ts';
 import { hasCode, isAlive, isDeath, TOPICS } from './overlay.ts';
 import type { HostReport } from './spec.ts';
@@ -48,6 +49,7 @@ export type Mail =
   | StdinWantedMail
   | StdinMail
   | SnapshotMail
+  | { readonly type: 'parcel'; readonly parcel: Parcel }
   | { readonly type: 'describe' }
   | { readonly type: 'description'; readonly report: HostReport };
 

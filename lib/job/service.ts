@@ -4,12 +4,13 @@ import { deferred } from '../promises.ts';
 import type { MessageInfo, View } from '../types.ts';
 import type { JobClient } from './client.ts';
 import type { Effect, Input } from './controller/inputs.ts';
-import type { ControllerState, Life } from './controller/state.ts';
+import type { ControllerState, Job, Life } from './controller/state.ts';
 import type { FilePiece } from './host/files.ts';
 import { JobHosting } from './host/hosting.ts';
 import { Lease, leaseBoundMs } from './host/lease.ts';
 import type { Machine } from './host/machine.ts';
 import type { Entry } from './log/entries.ts';
+import { Gatherer } from './log/gatherer.ts';
 import { Replica } from './log/replica.ts';
 import { Steward } from './log/steward.ts';
 import type { Mail, OutputMail } from './mail.ts';
@@ -34,6 +35,7 @@ export class JobService {
   readonly #post: Post;
   readonly #replica: Replica;
   readonly #steward: Steward;
+  readonly #gatherer: Gatherer;
   readonly #hosting: JobHosting;
   readonly #clients: Clients;
   readonly #observers = new Set<(effect: Effect) => void>();
@@ -55,6 +57,7 @@ export class JobService {
     });
     const { outbox } = this.#replica;
     this.#steward = new Steward(overlay, this.#replica, leaseBoundMs(engine));
+    this.#gatherer = new Gatherer(overlay, this.#replica);
     this.#hosting = new JobHosting({ overlay, post, outbox, machine }, new Lease(overlay, engine, machine));
     this.#clients = new Clients({ overlay, post, outbox });
 
@@ -67,6 +70,7 @@ export class JobService {
     this.closed = member.closed.then(({ error }) => {
       this.#replica.close();
       this.#steward.close();
+      this.#gatherer.close();
       this.#hosting.dropAll();
       this.#clients.close(error);
       return machine.close();
@@ -136,18 +140,22 @@ export class JobService {
 
   #applied(input: Input, effects: readonly Effect[]): void {
     // A host looks at a job once for each input, when it has heard all the events.
-    const changed = new Map(
-      effects.flatMap((effect) => (effect.type === 'changed' ? [[effect.job, effect]] : [])),
-    );
-    for (const effect of [...effects.filter(({ type }) => type !== 'changed'), ...changed.values()]) {
-      this.#hosting.effect(effect);
-      this.#clients.effect(effect, this.#replica.state);
-      for (const observer of this.#observers) observer(effect);
+    const changed = new Set<Job>();
+    for (const effect of effects) {
+      if (effect.type === 'changed') changed.add(effect.job);
+      else this.#effect(effect);
     }
+    for (const job of changed) this.#effect({ type: 'changed', job });
     this.#hosting.applied();
     this.#steward.applied(input);
     if (changed.size > 0) this.#followSuspension();
     for (const watcher of this.#watchers) watcher.applied(input, effects);
+  }
+
+  #effect(effect: Effect): void {
+    this.#hosting.effect(effect);
+    this.#clients.effect(effect, this.#replica.state);
+    for (const observer of this.#observers) observer(effect);
   }
 
   /** An overlay that ends with its root must not find the root silent while a client there is stopped. */
@@ -177,6 +185,8 @@ export class JobService {
         return this.#hosting.job(mail.job)?.stdinArrived(mail);
       case 'snapshot':
         return this.#replica.snapshotArrived(mail, from);
+      case 'parcel':
+        return this.#gatherer.add(mail.parcel);
       case 'describe':
         return this.#post.send(from, { type: 'description', report: this.#machine.describe() });
       case 'description':
@@ -190,7 +200,7 @@ export class JobService {
   }
 
   #viewChanged(view: View): void {
-    this.#replica.viewChanged();
+    this.#replica.viewChanged(view);
     this.#steward.viewChanged(view);
     this.#clients.viewChanged();
   }

@@ -3,7 +3,7 @@
 import { STATUS } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import { end, finishIfOver } from './ending.ts';
-import { attemptDrained, attemptExited, currentAttempt, hostLost, hostPreempted } from './exits.ts';
+import { attemptDrained, attemptExited, attemptStarted, hostLost, hostPreempted } from './exits.ts';
 import type { Effect, Input, JobInput, Step, Update } from './inputs.ts';
 import { changed, emit } from './inputs.ts';
 import { answerRollCall } from './recovery.ts';
@@ -14,7 +14,7 @@ import { serveQueue } from './sharing/queue.ts';
 import { supplyHosts } from './sharing/supply.ts';
 import { startWaiting } from './start.ts';
 import type { ControllerState, Job, Life } from './state.ts';
-import { hostOf, newHost, newRank, pending, rankOf, sameLife } from './state.ts';
+import { newHost, newRank, pending, rankOf, sameLife } from './state.ts';
 
 type Attach = Extract<Input, { type: 'attach' }>;
 
@@ -183,11 +183,7 @@ function applyToJob(step: Step, input: JobInput): void {
   const { job, effects } = step;
   switch (input.type) {
     case 'started':
-      if (currentAttempt(job, input)) {
-        const { rank, attempt, pid } = input;
-        emit(step, { type: 'rank-start', rank, attempt, host: hostOf(job, rank).name, pid });
-      }
-      return;
+      return attemptStarted(step, input, input.pid);
     case 'exited':
       attemptExited(step, input, input.exit);
       if (input.drained) attemptDrained(step, input);
@@ -254,7 +250,8 @@ function advance(state: ControllerState, step: Step): void {
   if (!job.queue && finishIfOver(state, step)) return;
 
   const times = [limitMs, clientMs, job.notBeforeMs, job.search?.untilMs ?? Infinity];
-  if (job.spec.work.kind === 'tasks') for (const task of job.waiting) times.push(rankOf(job, task).notBeforeMs);
+  if (job.spec.work.kind === 'tasks')
+    for (const task of job.waiting) times.push(rankOf(job, task).notBeforeMs);
   const wakeMs = times.reduce((a, b) => (b > nowMs && b < a ? b : a), Infinity);
   job.wakeMs = wakeMs === Infinity ? null : wakeMs;
 }

@@ -1,4 +1,4 @@
-// The ways in which an attempt ends: it exits, or its host goes.
+// What becomes of an attempt: it starts, and then it exits or its host goes.
 
 import type { AttemptId, Exit, Failure, LossCause } from '../events.ts';
 import { isClean, STATUS } from '../events.ts';
@@ -17,9 +17,16 @@ const HOW_LOST: Record<LossCause, string> = {
 };
 
 /** Reports of an old attempt, or of one that was given up with its host, never count. */
-export function currentAttempt(job: Job, id: AttemptId): Rank | undefined {
+function currentAttempt(job: Job, id: AttemptId): Rank | undefined {
   const rank = job.ranks[id.rank];
   return rank?.attempt === id.attempt && rank.process !== 'none' ? rank : undefined;
+}
+
+export function attemptStarted(step: Step, { rank, attempt }: AttemptId, pid: number): void {
+  const current = currentAttempt(step.job, { rank, attempt });
+  if (!current || current.announced === attempt) return;
+  current.announced = attempt;
+  emit(step, { type: 'rank-start', rank, attempt, host: hostOf(step.job, rank).name, pid });
 }
 
 function emitExit(step: Step, rank: number, exit: Exit): void {

@@ -98,6 +98,8 @@ export interface Rank {
   memoryBytes: number;
   /** The latest to be started; 0 before the first. */
   attempt: number;
+  /** The latest whose start was told. */
+  announced: number;
   /** `draining`: it has exited, and the client does not have all its output yet. */
   process: 'none' | 'running' | 'draining';
   exit: Exit | null;
@@ -227,6 +229,7 @@ export function newRank(job: Job, host: number, program: number, cpus: readonly 
     cpus,
     memoryBytes: job.spec.policy.memoryBytes,
     attempt: 0,
+    announced: 0,
     process: 'none',
     exit: null,
     fate: 'waiting',

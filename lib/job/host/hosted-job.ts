@@ -5,7 +5,7 @@ import { hostAt, hostOf, isIdle, rankOf, sharesFreshDirectory } from '../control
 import type { AttemptId, Exit, JobEvent } from '../events.ts';
 import { isClean, STATUS } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
-import type { Outbox } from '../log/outbox.ts';
+import type { Handling, Outbox } from '../log/outbox.ts';
 import type { Post, StdinMail } from '../mail.ts';
 import type { Overlay } from '../overlay.ts';
 import type { AttemptContext } from './attempt.ts';
@@ -62,7 +62,16 @@ export class HostedJob {
     this.output = new OutputSender(overlay, post, job, (paused) => {
       for (const { process } of this.#attempts.values()) process.setOutputPaused(paused);
     });
-    this.#context = { overlay, post, job, host, workplace: this.#workplace, output: this.output, report, ended };
+    this.#context = {
+      overlay,
+      post,
+      job,
+      host,
+      workplace: this.#workplace,
+      output: this.output,
+      report,
+      ended,
+    };
     this.#reserve = new Reserve(overlay.clock, job, index, report);
     this.#launches = new Launches(job, index);
     this.#files = new FileReceiver(job.spec.preload.length);
@@ -146,9 +155,16 @@ export class HostedJob {
     if (this.#closed) return;
     const { outbox } = this.#hosting;
     const input = { ...report, job: this.#job.id };
-    if (!this.#reserve.isEmpty && isRoutine(report)) outbox.putLazily(input, JOB_LIMITS.reserveLazyMs);
-    else if (report.type === 'started') outbox.putLazily(input, JOB_LIMITS.lazyMs);
+    if (isRoutine(report)) outbox.report(input, this.#handlingOf(report));
     else outbox.put(input, spread);
+  }
+
+  #handlingOf({ type }: Report): Handling {
+    if (!this.#reserve.isEmpty) return { lazyMs: JOB_LIMITS.reserveLazyMs };
+    const { spec, hosts } = this.#job;
+    // Tasks do not end together, and a slot waits for the news of each.
+    const inParcel = spec.work.kind === 'ranks' && hosts.length >= JOB_LIMITS.parcelHosts;
+    return type === 'started' ? { inParcel, lazyMs: JOB_LIMITS.lazyMs } : { inParcel };
   }
 
   #ended({ rank }: AttemptId): void {
@@ -259,7 +275,7 @@ export class HostedJob {
   }
 }
 
-/** What a host that works through its reserve has to say while all goes well. */
+/** What a host has to say while all goes well. */
 function isRoutine(report: Report): boolean {
   if (report.type === 'exited') return isClean(report.exit);
   return report.type === 'taken-up' || report.type === 'started' || report.type === 'drained';

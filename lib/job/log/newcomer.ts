@@ -2,8 +2,7 @@ import type { Timer } from '../../runtime.ts';
 import type { Life } from '../controller/state.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import type { Overlay } from '../overlay.ts';
-import { TOPICS, xcastPatiently } from '../overlay.ts';
-import type { Entry } from './entries.ts';
+import { type Entry, logEntry } from './entries.ts';
 
 export interface Logged {
   readonly entry: Entry;
@@ -31,13 +30,13 @@ export class Newcomer {
     const others = [root, ...members.filter((rank) => rank !== root)].filter(
       (rank) => rank !== member.rank && !this.#lacking.has(rank),
     );
-    if (others.length === 0 && root === member.rank) return this.#xcast({ type: 'reset' });
+    if (others.length === 0 && root === member.rank) return logEntry(this.#overlay, { type: 'reset' });
     const waitMs = Math.min(JOB_LIMITS.snapshotWaitMs * (this.#hellos + 1), JOB_LIMITS.maxBackoffMs);
     this.#timer = clock.after(waitMs, () => this.ask());
     const helper = others[(others.indexOf(this.#helper) + 1) % others.length];
     if (helper === undefined) return this.#lacking.clear();
     this.#helper = helper;
-    this.#xcast({ type: 'hello', hello: this.#hellos++, helper });
+    logEntry(this.#overlay, { type: 'hello', hello: this.#hellos++, helper });
   }
 
   keep(logged: Logged): void {
@@ -68,9 +67,5 @@ export class Newcomer {
 
   stop(): void {
     this.#timer?.cancel();
-  }
-
-  #xcast(entry: Entry): void {
-    xcastPatiently(this.#overlay, TOPICS.log, entry).catch((error: unknown) => this.#overlay.fail(error));
   }
 }

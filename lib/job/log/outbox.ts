@@ -1,9 +1,23 @@
 import type { Timer } from '../../runtime.ts';
 import type { Input } from '../controller/inputs.ts';
+import { sameLife } from '../controller/state.ts';
 import { JOB_LIMITS } from '../limits.ts';
+import type { Post } from '../mail.ts';
 import type { Overlay } from '../overlay.ts';
-import { TOPICS, xcastPatiently } from '../overlay.ts';
-import type { Entry } from './entries.ts';
+import { lifeOf } from '../overlay.ts';
+import { type JobReport, logEntry, type Parcel } from './entries.ts';
+
+export interface Handling {
+  /** For news that nobody waits for: how long it may be held back, so that it travels with other news. */
+  readonly lazyMs?: number;
+  /** Other hosts are likely to report the same just now, and it does no harm if it is logged twice. */
+  readonly inParcel?: boolean;
+}
+
+type Item = { readonly spread?: (() => void) | undefined } & (
+  | { readonly inParcel: false; readonly input: Input }
+  | { readonly inParcel: true; readonly input: JobReport }
+);
 
 /**
  * Puts this daemon's inputs into the log, in order. One batch is on its way at a time, until it comes back
@@ -12,33 +26,55 @@ import type { Entry } from './entries.ts';
  */
 export class Outbox {
   readonly #overlay: Overlay;
+  readonly #post: Post;
   readonly #timeMs: () => number;
-  readonly #queue: { readonly input: Input; readonly spread: (() => void) | undefined }[] = [];
+  readonly #queue: Item[] = [];
   #urgent = false;
   #inFlight = false;
+  /** The batch on its way, if it is a parcel. */
+  #mailed: { readonly parcel: Parcel; readonly timer: Timer } | undefined;
+  #serial = 0;
   #lazy: Timer | undefined;
 
-  constructor(overlay: Overlay, timeMs: () => number) {
+  constructor(overlay: Overlay, post: Post, timeMs: () => number) {
     this.#overlay = overlay;
+    this.#post = post;
     this.#timeMs = timeMs;
   }
 
   /** `spread` is called once all living daemons have the input, or this one has closed. */
   put(input: Input, spread?: () => void): void {
-    this.#queue.push({ input, spread });
+    this.#queue.push({ input, inParcel: false, spread });
     this.#hurry();
   }
 
-  /** For news that nobody waits for. It leaves with the next that is urgent, or when the first has waited enough. */
-  putLazily(input: Input, waitMs: number): void {
-    this.#queue.push({ input, spread: undefined });
-    this.#lazy ??= this.#overlay.clock.after(waitMs, () => this.#hurry());
+  report(input: JobReport, { lazyMs, inParcel = false }: Handling): void {
+    this.#queue.push({ input, inParcel });
+    if (lazyMs === undefined) this.#hurry();
+    else this.#lazy ??= this.#overlay.clock.after(lazyMs, () => this.#hurry());
   }
 
   /** The batch on its way is in the log. */
   landed(): void {
     this.#inFlight = false;
     if (this.#urgent) this.#overlay.clock.defer(() => this.#flush());
+  }
+
+  parcelLogged({ from, serial }: Parcel): void {
+    if (serial !== this.#mailed?.parcel.serial || !sameLife(from, lifeOf(this.#overlay))) return;
+    this.#takeMailed();
+    this.landed();
+  }
+
+  /** A parcel can be lost with the root, or by a ring. An xcast cannot. */
+  giveUpOnParcel(): void {
+    const parcel = this.#takeMailed();
+    if (parcel) this.#xcast(parcel.inputs);
+  }
+
+  close(): void {
+    this.#takeMailed();
+    this.#lazy?.cancel();
   }
 
   #hurry(): void {
@@ -56,10 +92,30 @@ export class Outbox {
     this.#inFlight = true;
     this.#lazy?.cancel();
     this.#lazy = undefined;
-    const entry: Entry = { type: 'inputs', timeMs: this.#timeMs(), inputs: batch.map(({ input }) => input) };
-    xcastPatiently(this.#overlay, TOPICS.log, entry).then(
-      () => batch.forEach(({ spread }) => spread?.()),
-      (error: unknown) => this.#overlay.fail(error),
+    if (batch.every((item) => item.inParcel)) return this.#mail(batch.map(({ input }) => input));
+    const inputs = batch.map(({ input }) => input);
+    this.#xcast(inputs, () => batch.forEach(({ spread }) => spread?.()));
+  }
+
+  #xcast(inputs: readonly Input[], spread?: () => void): void {
+    logEntry(this.#overlay, { type: 'inputs', timeMs: this.#timeMs(), inputs }, spread);
+  }
+
+  #mail(inputs: readonly JobReport[]): void {
+    const { member, clock } = this.#overlay;
+    const { root } = member.view;
+    const parcel = { from: lifeOf(this.#overlay), serial: ++this.#serial, inputs };
+    this.#mailed = { parcel, timer: clock.after(JOB_LIMITS.parcelWaitMs, () => this.giveUpOnParcel()) };
+    this.#post.send(
+      { daemon: root, incarnation: member.peer(root)?.incarnation ?? 0 },
+      { type: 'parcel', parcel },
     );
+  }
+
+  #takeMailed(): Parcel | undefined {
+    const mailed = this.#mailed;
+    this.#mailed = undefined;
+    mailed?.timer.cancel();
+    return mailed?.parcel;
   }
 }

@@ -1,3 +1,4 @@
+import type { View } from '../../types.ts';
 import { apply } from '../controller/controller.ts';
 import type { Effect, Input } from '../controller/inputs.ts';
 import type { ControllerState, Life } from '../controller/state.ts';
@@ -38,7 +39,7 @@ export class Replica {
     this.#post = post;
     this.#listener = listener;
     this.#offsetMs = -overlay.clock.now();
-    this.outbox = new Outbox(overlay, () => this.timeMs());
+    this.outbox = new Outbox(overlay, post, () => this.timeMs());
     if (isFounder(overlay)) return;
     this.#newcomer = new Newcomer(overlay);
     this.#newcomer.ask();
@@ -56,6 +57,9 @@ export class Replica {
     if (entry.type === 'inputs') {
       this.#keepUpWith(entry.timeMs);
       if (sameLife(from, lifeOf(this.#overlay))) this.outbox.landed();
+    } else if (entry.type === 'parcels') {
+      this.#keepUpWith(entry.timeMs);
+      for (const parcel of entry.parcels) this.outbox.parcelLogged(parcel);
     } else if (entry.type === 'hello' && entry.helper === this.#overlay.member.rank) {
       const state = this.hasState ? this.state : null;
       this.#post.send(from, { type: 'snapshot', hello: entry.hello, state, timeMs: this.#loggedMs });
@@ -73,11 +77,13 @@ export class Replica {
     this.#adoptSnapshot();
   }
 
-  viewChanged(): void {
+  viewChanged({ deaths, changes }: View): void {
     this.#newcomer?.viewChanged();
+    if (deaths.length + changes.left.length > 0) this.outbox.giveUpOnParcel();
   }
 
   close(): void {
+    this.outbox.close();
     this.#newcomer?.stop();
   }
 
@@ -100,9 +106,10 @@ export class Replica {
   }
 
   #apply(entry: Entry): void {
-    if (entry.type !== 'inputs') return;
+    if (entry.type !== 'inputs' && entry.type !== 'parcels') return;
+    const inputs = entry.type === 'inputs' ? entry.inputs : entry.parcels.flatMap((parcel) => parcel.inputs);
     this.#loggedMs = Math.max(this.#loggedMs, entry.timeMs);
-    for (const input of entry.inputs) this.#listener.applied(input, apply(this.state, input, this.#loggedMs));
+    for (const input of inputs) this.#listener.applied(input, apply(this.state, input, this.#loggedMs));
   }
 
   #keepUpWith(timeMs: number): void {

@@ -61,8 +61,7 @@ function grant(step: Step, grants: readonly Grant[]): void {
     const { name, daemon, incarnation, memoryBytes } = host;
     const index = job.hosts.findIndex((own) => sameLife(own, host));
     const own = job.hosts[index];
-    if (!own)
-      return job.hosts.push(newHost({ name, daemon, incarnation, memoryBytes, slots })) - 1;
+    if (!own) return job.hosts.push(newHost({ name, daemon, incarnation, memoryBytes, slots })) - 1;
     const isHeld = (rank: Job['ranks'][number]): boolean =>
       rank.host === index && (rank.fate === 'open' || rank.fate === 'waiting');
     own.slots = slots + (job.spec.work.kind === 'tasks' ? own.slots : job.ranks.filter(isHeld).length);
