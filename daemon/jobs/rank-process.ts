@@ -136,7 +136,7 @@ export class SupervisedProcess implements RankProcess {
 
   /** Kills it, and tells the listener nothing more. */
   destroy(): void {
-    if (this.#phase === 'running' || this.#phase === 'lingering') this.#killGroup();
+    if (this.#phase === 'running' || this.#phase === 'lingering') this.#flush();
     this.#phase = 'closed';
     for (const timer of Object.values(this.#timers)) timer.cancel();
     this.#stdio.close();
@@ -216,8 +216,8 @@ export class SupervisedProcess implements RankProcess {
   }
 
   #flush(): void {
-    this.#killGroup();
-    this.#phase = 'flushing';
+    signalGroup(this.#pid, 'SIGKILL');
+    this.#groupEnded();
     this.#regulate();
   }
 
@@ -225,11 +225,12 @@ export class SupervisedProcess implements RankProcess {
     if (this.#phase !== 'lingering' && this.#phase !== 'flushing') return;
     if (![...this.#stdio.outputs.values()].every((stream) => stream.destroyed)) return;
     if (this.#phase === 'lingering' && groupLives(this.#pid)) return;
+    this.#groupEnded();
     this.#close();
   }
 
-  #killGroup(): void {
-    signalGroup(this.#pid, 'SIGKILL');
+  #groupEnded(): void {
+    this.#phase = 'flushing';
     this.#supervision.watcher.remove(this.#pid);
   }
 

@@ -54,7 +54,7 @@ export const JOB_LIMITS = {
   /** Inputs in one entry of the log. */
   batchInputs: 1000,
   /** How long news that nobody waits for may be held back, so that it travels with other news. */
-  lazyMs: 20,
+  lazyMs: 50,
   /** The same while a host has tasks in reserve: it is about to ask for more. */
   reserveLazyMs: 200,
   /** A job on this many hosts reports through the root, which waits so long for more hosts to do the same. */

@@ -6,7 +6,7 @@ import { JOB_LIMITS } from '../limits.ts';
 import { commandOf, describeFailure } from '../words.ts';
 import type { Step } from './inputs.ts';
 import { changed, emit } from './inputs.ts';
-import type { ControllerState, Ending, Job } from './state.ts';
+import type { ControllerState, EndedJob, Ending, Job } from './state.ts';
 import { isIdle, rankOf, unstarted } from './state.ts';
 
 /** The order of the exit status table: the first reason that fits gives the status. */
@@ -68,8 +68,9 @@ function remember(state: ControllerState, { token, spec, client }: Job, result: 
     client.state === 'attached' ? { daemon: client.daemon, incarnation: client.incarnation } : null;
   state.outcomes[result.outcome] = (state.outcomes[result.outcome] ?? 0) + 1;
   state.ended.push({ token, result, command: commandOf(spec), detached, client: life });
-  const alike = state.ended.filter((ended) => ended.detached === detached);
-  if (alike.length > JOB_LIMITS.keptResults) state.ended = state.ended.filter((ended) => ended !== alike[0]);
+  const isAlike = (ended: EndedJob): boolean => ended.detached === detached;
+  const alike = state.ended.reduce((count, ended) => count + Number(isAlike(ended)), 0);
+  if (alike > JOB_LIMITS.keptResults) state.ended.splice(state.ended.findIndex(isAlike), 1);
 }
 
 function resultOf(job: Job): JobResult {
