@@ -18,8 +18,11 @@ export const JOB_LIMITS = {
   maxHostWindowBytes: 2 * MIB,
   /** Small batches of output in flight from one host. While they are, more output gathers into the next. */
   smallBatches: 2,
-  /** A batch of this size leaves at once. */
-  fullBatchBytes: 256 * KIB,
+  /** A batch of this size leaves at once. With one more read it is still within one chunk of the overlay. */
+  fullBatchBytes: 184 * KIB,
+  /** A batch of this size is no dialogue, so the next one has this long to fill. */
+  bulkBytes: 4 * KIB,
+  bulkFillMs: 20,
   /** What a chunk costs beyond its bytes, so that a window also bounds their number. */
   chunkOverheadBytes: 256,
   /** The end of a failed rank's standard error that is kept for the report. */

@@ -43,6 +43,8 @@ export class OutputSender {
   #firstBatch = 0;
   #session: number;
   #flushDue = false;
+  /** Runs while output that comes in bulk gathers into a full batch. */
+  #filling: Timer | undefined;
   #paused = false;
 
   constructor(overlay: Overlay, post: Post, job: Job, setPaused: (paused: boolean) => void) {
@@ -74,6 +76,7 @@ export class OutputSender {
 
   end(source: Source, delivered: () => void): void {
     source.delivered = delivered;
+    this.#stopFilling();
     this.#markReady(source, source.lines.release());
   }
 
@@ -115,7 +118,7 @@ export class OutputSender {
     // Each read is an object until its batch is made.
     this.#readyBytes += bytes + JOB_LIMITS.chunkOverheadBytes;
     this.#checkWindow();
-    if (this.#flushDue) return;
+    if (this.#flushDue || !this.#mayFlush) return;
     this.#flushDue = true;
     this.#overlay.clock.defer(() => {
       this.#flushDue = false;
@@ -123,16 +126,34 @@ export class OutputSender {
     });
   }
 
-  #flush(): void {
+  get #mayFlush(): boolean {
     const full = this.#readyBytes >= Math.min(JOB_LIMITS.fullBatchBytes, this.#windowBytes / 2);
-    if (!full && this.#unconfirmed.length >= JOB_LIMITS.smallBatches) return;
+    return full || (!this.#filling && this.#unconfirmed.length < JOB_LIMITS.smallBatches);
+  }
+
+  #flush(): void {
+    if (!this.#mayFlush) return;
     while (this.#ready.size > 0) {
       const batch = this.#takeBatch();
       this.#unconfirmedBytes += batch.cost;
       this.#send(this.#unconfirmed.push(batch) - 1);
+      if (batch.cost >= JOB_LIMITS.bulkBytes && batch.delivered.length === 0) this.#startFilling();
     }
     this.#readyBytes = 0;
     this.#checkWindow();
+  }
+
+  #startFilling(): void {
+    this.#filling?.cancel();
+    this.#filling = this.#overlay.clock.after(JOB_LIMITS.bulkFillMs, () => {
+      this.#stopFilling();
+      this.#flush();
+    });
+  }
+
+  #stopFilling(): void {
+    this.#filling?.cancel();
+    this.#filling = undefined;
   }
 
   #takeBatch(): Batch {
