@@ -10,9 +10,13 @@ import { launch } from '../../dist/launcher/index.js';
 
 const AT_ONCE = 16;
 const STAGES = 5;
-/** Resident memory moves with the garbage collector, and grows until the DVM's lists of results are full. */
-const MEMORY_SLACK = 1.15;
-const MIN_JOBS_FOR_MEMORY = 5000;
+/**
+ * Flat means that no later stage is more than this far above the first. Resident memory swings by a few MiB in each
+ * daemon with its collector, and files by the spare pipes, whose number follows the most ranks that ran at once.
+ */
+const TOLERANCE = 0.1;
+/** Memory grows by design until the DVM's lists of results and events are full. */
+const WARM_JOBS = 1000;
 
 const [dvm, count = '5000'] = process.argv.slice(2);
 
@@ -78,10 +82,13 @@ for (let stage = 1; stage <= STAGES; stage++) {
 }
 console.table(stages);
 const [first, ...later] = Object.values(stages);
-const filesGrew = later.at(-1).openFiles > first.openFiles * 1.1;
-const memoryGrew =
-  begun >= MIN_JOBS_FOR_MEMORY && later.some((each) => each.residentMiB > first.residentMiB * MEMORY_SLACK);
 console.log(`${begun} jobs in ${Math.round((performance.now() - startMs) / 1000)} s, ${wrong} wrong`);
-if (filesGrew) console.error("The daemons' open files grew");
-if (memoryGrew) console.error("The daemons' memory grew");
-process.exitCode = wrong > 0 || filesGrew || memoryGrew ? 1 : 0;
+let flat = true;
+for (const key of begun / STAGES >= WARM_JOBS ? ['residentMiB', 'openFiles'] : ['openFiles']) {
+  const growth = Math.max(...later.map((stage) => stage[key])) / first[key] - 1;
+  console.log(
+    `${key}: at most ${(100 * growth).toFixed(1)}% above the first stage, of ${100 * TOLERANCE}% allowed`,
+  );
+  flat &&= growth <= TOLERANCE;
+}
+process.exitCode = wrong === 0 && flat ? 0 : 1;
