@@ -10,9 +10,14 @@ import { decodePayload, encodePayload } from '../../lib/wire/payload.ts';
 import { radixd, radixrun } from '../support/files.ts';
 import { sortedLines } from '../support/launcher.ts';
 import { until } from '../support/wait.ts';
-import { newDvm, radixctl, untilDead, useDvm } from './dvm.ts';
+import { type Dvm, newDvm, radixctl, untilDead, useDvm } from './dvm.ts';
 
 const refused = (words: string) => ({ status: 125, stderr: expect.stringContaining(words) });
+
+const startByHand = (dvm: Dvm, line: string) =>
+  dvm.start([process.execPath, radixd, ...`--secret-file secret --listen 127.0.0.1:0 ${line}`.split(' ')]);
+
+const firstMember = (dvm: Dvm) => JSON.parse(readFileSync(dvm.file, 'utf8')).members[0];
 
 describe('a running DVM', () => {
   const dvm = useDvm('--local-hosts 3 --radix 2 --log-dir logs');
@@ -166,11 +171,9 @@ test('Ctrl-C during a start leaves no daemon, no ssh and no file', async () => {
 test('daemons started by hand serve as a DVM', async () => {
   const dvm = newDvm();
   writeFileSync(join(dvm.dir, 'secret'), 'a secret that two daemons share', { mode: 0o600 });
-  const byHand = (line) =>
-    dvm.start([process.execPath, radixd, ...`--secret-file secret --listen 127.0.0.1:0 ${line}`.split(' ')]);
-  const first = byHand('--name a --slots 1 --dvm contact');
+  const first = startByHand(dvm, '--name a --slots 1 --dvm contact');
   await until(() => existsSync(dvm.file));
-  const second = byHand(`--name b --slots 2 --join ${JSON.parse(readFileSync(dvm.file, 'utf8')).members[0]}`);
+  const second = startByHand(dvm, `--name b --slots 2 --join ${firstMember(dvm)}`);
   await dvm.untilStatus(({ hosts }) => hosts[1]?.slots === 2);
   expect(sortedLines((await dvm.run('', 'echo $RADIXRUN_HOST')).stdout)).toEqual(['a', 'b', 'b']);
   first.kill('SIGKILL');
@@ -178,6 +181,21 @@ test('daemons started by hand serve as a DVM', async () => {
   expect((await dvm.run('', 'echo $RADIXRUN_HOST')).stdout).toBe('b\nb\n');
   expect((await dvm.ctl('stop')).status).toBe(0);
   expect((await second.finished).status).toBe(0);
+});
+
+test('a daemon started by hand misses no fence of a job that was waiting for it', async () => {
+  const dvm = newDvm();
+  writeFileSync(join(dvm.dir, 'secret'), 'a secret that two daemons share', { mode: 0o600 });
+  startByHand(dvm, '--name a --slots 2 --dvm contact');
+  await until(() => existsSync(dvm.file));
+  await dvm.untilStatus(({ hosts }) => hosts[0].slots === 2);
+  await dvm.detach('-n 1', 'exec sleep 600');
+  const job = dvm.startJob('-n 2', `"${process.execPath}" "${radixctl}" fence && echo $RADIXRUN_HOST`);
+  await dvm.untilStatus(({ jobs }) => jobs[1]?.state === 'queued');
+  startByHand(dvm, `--name b --slots 1 --join ${firstMember(dvm)}`);
+  const { status, stdout } = await job.finished;
+  expect([status, sortedLines(stdout)]).toEqual([0, ['a', 'b']]);
+  expect((await dvm.ctl('stop')).status).toBe(0);
 });
 
 test('help and completion know every command and its options', async () => {

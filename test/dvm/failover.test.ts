@@ -93,6 +93,24 @@ test('a detached job finds a new host by itself, and shrink drains or preempts',
   await untilDead(draining.pid);
 });
 
+test('shrink --timeout lets ranks end that are in time, and preempts the others', async () => {
+  const dvm = await newDvm().up('--local-hosts 3');
+  const script = `echo $RADIXRUN_HOST > attempt$RADIXRUN_ATTEMPT; ${gate('done')}`;
+  const job = await dvm.detach('-n 1 --on-failure restart', script);
+  expect(await dvm.read('attempt1')).toBe('local1');
+  expect(await dvm.ctl('shrink --timeout 0.2 local1')).toMatchObject({
+    status: 0,
+    stdout: 'Removed local1\n',
+  });
+  expect(await dvm.read('attempt2')).toBe('local2');
+
+  const patient = dvm.startCtl('shrink --timeout 3600 local2');
+  await patient.printed(/waiting for the ranks on local2 to end/, 'stderr');
+  dvm.open('done');
+  expect((await patient.finished).status).toBe(0);
+  expect(JSON.parse((await dvm.ctl(`wait ${job} --json`)).stdout)).toMatchObject({ status: 0, attempts: 2 });
+});
+
 test('a client whose DVM dies says so, and exits with 123', async () => {
   const dvm = await newDvm().up('--local-hosts 1');
   const job = dvm.startJob('', 'echo $$; exec sleep 600');

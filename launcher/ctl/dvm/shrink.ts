@@ -28,12 +28,7 @@ A preempted rank gets SIGTERM and its grace time, and its job's policy decides t
 
 async function shrink(invocation: Invocation): Promise<number> {
   const { words, program, given } = invocation;
-  const timeout = given.get('timeout');
-  const timeoutMs = given.has('now')
-    ? 0
-    : timeout === undefined
-      ? undefined
-      : parseDurationMs(timeout, '--timeout');
+  const timeoutMs = patienceMs(given);
   const list = [...words, program.hosts ?? []].flat();
   const entries = [
     list.length > 0 ? parseHostList(list.join()) : [],
@@ -44,6 +39,13 @@ async function shrink(invocation: Invocation): Promise<number> {
   await withDvm(invocation, (dvm) => drain(dvm, hostsNamed(dvm.roster, names), timeoutMs));
   show(invocation, { removed: names }, `Removed ${names.join(', ')}`);
   return 0;
+}
+
+/** How long the ranks may go on. Undefined is for ever. */
+function patienceMs(given: Invocation['given']): number | undefined {
+  if (given.has('now')) return 0;
+  const timeout = given.get('timeout');
+  return timeout === undefined ? undefined : parseDurationMs(timeout, '--timeout');
 }
 
 /** Where the machine of daemon 0 is a host too, its name means the host. */
@@ -69,22 +71,20 @@ async function drain(
     hosts.filter(({ daemon }) =>
       [...dvm.roster.hosts, ...dvm.roster.members].some((each) => each.daemon === daemon),
     );
-  const preempt = (): void =>
-    void dvm
-      .call({ type: 'drain', daemons: staying().map(({ daemon }) => daemon), preempts: true })
-      .catch(() => {});
-  const timers = [
-    setTimeout(
-      () =>
-        say(
-          `waiting for the ranks on ${staying()
-            .map(({ name }) => name)
-            .join(', ')} to end`,
-        ),
-      QUIET_MS,
-    ),
-    timeoutMs ? setTimeout(preempt, timeoutMs) : undefined,
-  ];
+  const tell = (): void => {
+    const names = staying().map(({ name }) => name);
+    say(`waiting for the ranks on ${names.join(', ')} to end`);
+  };
+  const preempt = (): void => {
+    const request = {
+      type: 'drain',
+      daemons: staying().map(({ daemon }) => daemon),
+      preempts: true,
+    } as const;
+    // It fails only if the DVM is out of reach, which the wait below reports.
+    dvm.call(request).catch(() => {});
+  };
+  const timers = [setTimeout(tell, QUIET_MS), timeoutMs ? setTimeout(preempt, timeoutMs) : undefined];
   try {
     await dvm.call({ type: 'drain', daemons, preempts: timeoutMs === 0 });
     await dvm.until(() => staying().length === 0);
