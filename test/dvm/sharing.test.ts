@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { apply } from '../../lib/job/controller/controller.ts';
+import { usageOf } from '../../lib/job/controller/sharing/usage.ts';
 import { initialState } from '../../lib/job/controller/state.ts';
 import { decodePayload, encodePayload } from '../../lib/wire/payload.ts';
 import { specOn } from '../jobs/specs.ts';
@@ -185,4 +186,19 @@ test("jobs share a host's memory as they share its slots", () => {
   pool.exit(1);
   pool.answer();
   expect(pool.running).toContainEqual(expect.objectContaining({ job: 2, daemon: 2 }));
+});
+
+test('a drained host stays in use until it has given its reserve back, which then runs elsewhere', () => {
+  const pool = new Pool();
+  pool.submit(4, { onFailure: 'restart' }, { tasks: 20 });
+  pool.apply({ type: 'reserve-wanted', job: 1, host: 0, upTo: 3 });
+  const tasks = [...pool.state.jobs[0]!.hosts[0]!.reserve];
+  pool.apply({ type: 'drain', daemons: [1], preempts: false });
+  while (pool.running[0]?.daemon === 1) pool.exit(0);
+  expect([tasks.length, usageOf(pool.state.jobs).has(1)]).toEqual([3, true]);
+
+  pool.apply({ type: 'given-back', job: 1, tasks });
+  expect(usageOf(pool.state.jobs).has(1)).toBe(false);
+  while (pool.running.length > 0) pool.exit(0);
+  expect(pool.of('job-end')).toMatchObject([{ status: 0, succeeded: 20, attempts: 1 }]);
 });

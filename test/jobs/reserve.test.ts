@@ -34,13 +34,13 @@ const reserveOf = ({ nodes }: SimulatedCluster, daemon: number) =>
 
 test('each runs once, and one entry of the log serves many', () =>
   withCluster({ hosts: 2, script: brief }, async (cluster) => {
-    let entries = 0;
-    cluster.nodes[0]!.daemon.subscribe(TOPICS.log, () => void entries++);
+    const entries: unknown[] = [];
+    cluster.nodes[0]!.daemon.subscribe(TOPICS.log, (entry) => void entries.push(entry));
     const { job, transcript } = cluster.submit(listOf(1000, [1, 2]));
     expect(await job.result).toMatchObject({ status: 0, succeeded: 1000, attempts: 1 });
     expect([cluster.ranks.length, transcript.all('rank-start').length]).toEqual([1000, 1000]);
     expect([transcript.stdout.size, transcript.stdout.get('990.1')]).toEqual([100, '990\n']);
-    expect(entries).toBeLessThan(200);
+    expect(entries.length).toBeLessThan(200);
   }));
 
 test('none is stuck behind tasks that do not end', async () => {

@@ -56,7 +56,10 @@ test.each([
   await withCluster({ hosts: 1, script }, async (cluster) => {
     const { job, transcript } = cluster.submit(specOn([1]));
     let batches = 0;
-    transcript.reading = () => void batches++;
+    transcript.reading = () => {
+      batches++;
+      return undefined;
+    };
     await job.result;
     expect(transcript.stdout.get('0.1')).toBe(line.repeat(100));
     check(batches);
