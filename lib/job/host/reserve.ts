@@ -73,7 +73,7 @@ export class Reserve {
     // Long tasks that began together also end together, but only once.
     if (ends.length <= 2 * slots || this.#asking || this.#closed) return;
     const upTo = Math.min(ends.length, slots * JOB_LIMITS.reservePerSlot, reservable(this.#job, this.#host));
-    if (this.#waiting.length >= upTo / 2) return;
+    if (this.#waiting.length >= upTo / 4) return;
     this.#asking = true;
     this.#report({ type: 'reserve-wanted', host: this.#index, upTo }, () => (this.#asking = false));
   }
