@@ -6,6 +6,7 @@ import { messageOf } from '../lib/errors.ts';
 import type { JobClient } from '../lib/job/client.ts';
 import type { HostReport } from '../lib/job/spec.ts';
 import { LIMITS } from '../lib/limits.ts';
+import { engineOf } from '../lib/member.ts';
 import type { Log } from '../lib/runtime.ts';
 import type { View } from '../lib/types.ts';
 import { createStarter, type DaemonStarter, type StartResult } from './agents/index.ts';
@@ -45,11 +46,12 @@ export class OneShotOverlay implements Cluster {
     const starter = createStarter({
       ...options,
       thisMachineOnly: hosts.every((host) => host.local),
+      onLastStarting: (ranks) => engineOf(root).expectJoins(ranks),
       onOutput: ({ rank, host }, line) => emit({ type: 'log', daemon: rank, host: host.name, line }),
     });
     const logger = logLevel === undefined ? SILENT_LOG : await rootLogger(logLevel, emit);
     const settings = { radix, strategy, keepalive, size: hosts.length + 1, survivors: 'root' } as const;
-    const root = await Daemon.start({ ...starter.listenOptions, ...settings, logger });
+    const root: Daemon = await Daemon.start({ ...starter.listenOptions, ...settings, logger });
     const overlay = new OneShotOverlay(root, starter, emit);
     for (const host of hosts) overlay.#daemonOf(host);
     return overlay;

@@ -130,6 +130,11 @@ export class Engine {
     return channel;
   }
 
+  /** Tells the root which ranks are being started, so that it admits them together. */
+  expectJoins(ranks: Iterable<number>): void {
+    if (!this.#over) this.core.root?.admissions.expect(new Set(ranks));
+  }
+
   /** While suspended, as a whole job is by Ctrl-Z, nobody is declared silent and the lease holds. */
   setSuspended(suspended: boolean): void {
     const { clock, lease, loop, root } = this.core;

@@ -68,7 +68,10 @@ class Starter implements DaemonStarter {
     for (const startup of startups) {
       this.abandon(startup.request.rank);
       this.#startups.set(startup.request.rank, startup);
-      void startup.result.then(() => this.#endIfUnwanted(startup.carrier));
+      void startup.result.then(() => {
+        this.#endIfUnwanted(startup.carrier);
+        this.#tellLastStarting();
+      });
     }
     const results = startups.map(({ result }) => result);
     const cancel = (): void => startups.forEach(cancelStartup);
@@ -133,7 +136,15 @@ class Starter implements DaemonStarter {
       else if (!agent.collective) this.#queue.push({ agent, startups: [startup], order });
       else if (together.push(startup) === 1) this.#queue.push({ agent, startups: together, order });
     }
+    this.#tellLastStarting();
     void this.#dispatch();
+  }
+
+  /** While some have to wait for a turn, those under way must not wait for each other. */
+  #tellLastStarting(): void {
+    const allHaveTurns = this.#queue.length <= this.#freeTurns;
+    const starting = allHaveTurns ? [...this.#startups].filter(([, { settled }]) => !settled) : [];
+    this.#options.onLastStarting?.(starting.map(([rank]) => rank));
   }
 
   async #dispatch(): Promise<void> {

@@ -62,6 +62,8 @@ export interface StarterOptions extends HostAccess {
   readonly thisMachineOnly: boolean;
   /** Gets each line that a daemon prints once it is up: its logs, or its last words. */
   readonly onOutput?: ((request: DaemonRequest, line: string) => void) | undefined;
+  /** Gets the ranks that are still starting whenever they change, or none while others wait for a turn. */
+  readonly onLastStarting?: ((ranks: readonly number[]) => void) | undefined;
 }
 
 /** Starts daemons on hosts, at launch and at any time later. */

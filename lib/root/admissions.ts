@@ -3,8 +3,12 @@ import { LIMITS } from '../limits.ts';
 import { Call } from '../link/call.ts';
 import type { Channel } from '../link/channel.ts';
 import type { Roster, Slot } from '../membership/roster.ts';
+import type { Timer } from '../runtime.ts';
 import type { Removal, ViewChange } from '../wire/entries.ts';
 import type { MessageOf } from '../wire/messages.ts';
+
+/** The longest that an applicant waits for expected ones to share its view. */
+const COMPANY_WAIT_MS = 500;
 
 interface Applicant {
   readonly channel: Channel;
@@ -21,10 +25,18 @@ export class Admissions {
   readonly #waiting = new Map<string, Applicant>();
   /** Connections of those just admitted. The root's own children go on using theirs. */
   readonly #admitted = new Map<string, Channel>();
+  #expected: ReadonlySet<number> = new Set();
+  #companyWait: Timer | 'over' | undefined;
   #byNonce: { roster: Roster; slots: Map<string, Slot> } | undefined;
 
   constructor(core: Core) {
     this.#core = core;
+  }
+
+  /** These ranks are about to ask. Every view costs every member, so they had better share one. */
+  expect(ranks: ReadonlySet<number>): void {
+    this.#expected = ranks;
+    this.#core.loop.wake();
   }
 
   apply(channel: Channel, join: MessageOf<'join'>): void {
@@ -67,13 +79,30 @@ export class Admissions {
     }
   }
 
-  get anyReady(): boolean {
-    for (const { holder } of this.#waiting.values()) if (!holder) return true;
+  /** Whether a view should be made for the applicants now. */
+  isDue(): boolean {
+    const { log, loop, timing } = this.#core;
+    if (this.#waiting.size === 0) return false;
+    const ready = new Set(
+      [...this.#waiting.values()].filter(({ holder }) => !holder).map(({ join }) => join.rank),
+    );
+    if (ready.size === 0) return false;
+    if (
+      this.#companyWait === 'over' ||
+      [...this.#expected].every((rank) => ready.has(rank) || log.tip.member(rank))
+    )
+      return true;
+    this.#companyWait ??= loop.after(Math.min(COMPANY_WAIT_MS, timing.graceMs / 2), () => {
+      this.#companyWait = 'over';
+      loop.wake();
+    });
     return false;
   }
 
   /** Gives ranks to all who can have one in the next view. */
   admit(): ViewChange['joined'] {
+    if (this.#companyWait !== 'over') this.#companyWait?.cancel();
+    this.#companyWait = undefined;
     const ready = [...this.#waiting.values()].filter(({ holder }) => !holder);
     let size = ready.reduce(
       (most, { join }) => Math.max(most, (join.rank ?? 0) + 1),
