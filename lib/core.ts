@@ -181,7 +181,7 @@ export class Core {
     this.root = undefined;
     this.branch.uplink.drop();
     this.branch.dropChildren();
-    this.lease.enterTerm();
+    this.lease.heardRoot();
     this.loop.wake();
   }
 

@@ -68,9 +68,9 @@ export class Engine {
     return this.core.settings;
   }
 
-  /** Whether the overlay has vouched for this daemon within a lease. */
+  /** Whether this daemon can be sure that it has not been evicted. */
   get inTouch(): boolean {
-    return !this.#over && this.core.lease.inTouch;
+    return !this.#over && this.core.lease.valid;
   }
 
   /** The longest that a silent daemon goes unannounced. Infinity if keepalives are off. */

@@ -54,6 +54,8 @@ export class Call {
   #failed = false;
   #pingedAtMs = -Infinity;
   #unansweredSinceMs: number | undefined;
+  /** The callee gets no word for any earlier time, on the runtime's clock. */
+  #vouchFromMs = -Infinity;
   /** The callee's clock minus this one's, erring low. */
   #clockOffsetMs = 0;
 
@@ -110,7 +112,8 @@ export class Call {
     const { pulse = null, vouchedAtMs = null } = this.#owner.heartbeat?.() ?? {};
     // A callee that cannot be heard is on its way to eviction, and must not be vouched for any further.
     const limitMs = Math.min(sentAtMs, this.confirmedAtMs + timing.suspectMs);
-    const vouch = vouchedAtMs === null ? -Infinity : Math.min(vouchedAtMs, limitMs) + this.#clockOffsetMs;
+    const withheld = vouchedAtMs === null || vouchedAtMs < this.#vouchFromMs;
+    const vouch = withheld ? -Infinity : Math.min(vouchedAtMs, limitMs) + this.#clockOffsetMs;
     this.channel.tell({ type: 'ping', sentAtMs, pulse, vouchedAtMs: Number.isFinite(vouch) ? vouch : null });
     this.#pingedAtMs = clock.now();
     this.#unansweredSinceMs ??= this.#pingedAtMs;
@@ -180,8 +183,11 @@ export class Call {
   }
 
   #answered(sentAtMs: number, calleeClockMs: number): void {
-    const { clock, loop } = this.#core;
+    const { clock, loop, timing } = this.#core;
     const wasSuspect = !this.responsive;
+    // The root may evict a child that comes back this late before it hears of that. A later pulse shows that it did not.
+    if (this.#purpose === 'adopt' && this.quietMs >= timing.timeoutMs - timing.graceMs)
+      this.#vouchFromMs = loop.runtime.now() + 2 * timing.graceMs;
     this.#unansweredSinceMs = undefined;
     this.heardAtMs = clock.now();
     this.confirmedAtMs = sentAtMs;

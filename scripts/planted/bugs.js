@@ -109,6 +109,12 @@ export const BUGS = [
     wrong: 'log.applied',
   },
   {
+    name: 'a parent vouches for a child that is being evicted',
+    file: 'link/call.ts',
+    right: ' || vouchedAtMs < this.#vouchFromMs',
+    wrong: '',
+  },
+  {
     name: 'xcasts ignore a slow handler',
     file: 'messaging/xcasts.ts',
     right: 'index <= handled)',
