@@ -1,4 +1,5 @@
-import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { inRepository, radixrun, scratchDir } from '../support/files.ts';
 import { describeWith, needs, program } from '../support/needs.ts';
@@ -176,10 +177,14 @@ describeWith([needs.sshd, program('tcsh', 'tcsh')], 'reaching hosts', () => {
 
   test('Node is looked for at --remote-node, at the own path, then on PATH', async () => {
     const folder = scratchDir();
-    const [onPath, named] = [`${folder}/node`, `${folder}/it's $a "node"!/node`];
-    mkdirSync(named.slice(0, -5));
-    for (const copy of [onPath, named]) copyFileSync(process.execPath, copy);
-    await change('node1', `echo 'PATH=${folder}:$PATH' >~/.bashrc`, 'rm ~/.bashrc');
+    const [onPath, named] = [`${folder}/bin/node`, `${folder}/it's $a "node"!/node`];
+    for (const copy of [onPath, named]) {
+      mkdirSync(dirname(copy));
+      copyFileSync(process.execPath, copy);
+    }
+    // Some builds of Node, such as conda-forge's, load their libraries from ../lib.
+    symlinkSync(join(process.execPath, '../../lib'), `${folder}/lib`);
+    await change('node1', `echo 'PATH=${folder}/bin:$PATH' >~/.bashrc`, 'rm ~/.bashrc');
     const used = async (...options: string[]) =>
       (
         await launch(...options, '--host', 'node1:1', 'sh', '-c', 'readlink /proc/$PPID/exe')
