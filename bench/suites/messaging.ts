@@ -19,6 +19,11 @@ interface Nats {
 type Bare = Readonly<Record<'relay' | 'sender' | 'receiver', Worker<BareWorker>>>;
 
 /** Messages a second, from the first send to the last handler. */
+async function rateOf(count: number, began: Promise<number>, ended: Promise<number>): Promise<number> {
+  const [startMs, endMs] = await Promise.all([began, ended]);
+  return (1000 * count) / (endMs - startMs);
+}
+
 export async function sendRate(
   sender: RemoteDaemon,
   receiver: RemoteDaemon,
@@ -26,11 +31,11 @@ export async function sendRate(
   bytes: number,
 ): Promise<number> {
   await receiver.call('expect', count, bytes);
-  const [startMs, { atMs }] = await Promise.all([
+  return rateOf(
+    count,
     sender.call('send', 2, count, bytes),
-    receiver.call('received'),
-  ]);
-  return (1000 * count) / (atMs - startMs);
+    receiver.call('received').then(({ atMs }) => atMs),
+  );
 }
 
 async function startNats(): Promise<Nats | undefined> {
@@ -70,11 +75,7 @@ function natsRate(
   if (!nats) return undefined;
   return async () => {
     await nats.receiver.call('expect', count, bytes);
-    const [startMs, atMs] = await Promise.all([
-      nats.sender.call(how, count, bytes),
-      nats.receiver.call('received'),
-    ]);
-    return (1000 * count) / (atMs - startMs);
+    return rateOf(count, nats.sender.call(how, count, bytes), nats.receiver.call('received'));
   };
 }
 
@@ -91,8 +92,7 @@ async function startBare(): Promise<Bare> {
 
 async function bareRate({ sender, receiver }: Bare, count: number, bytes: number): Promise<number> {
   await receiver.call('expect', count, bytes);
-  const [startMs, atMs] = await Promise.all([sender.call('send', count, bytes), receiver.call('received')]);
-  return (1000 * count) / (atMs - startMs);
+  return rateOf(count, sender.call('send', count, bytes), receiver.call('received'));
 }
 
 async function measure(

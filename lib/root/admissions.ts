@@ -83,15 +83,10 @@ export class Admissions {
   isDue(): boolean {
     const { log, loop, timing } = this.#core;
     if (this.#waiting.size === 0) return false;
-    const ready = new Set(
-      [...this.#waiting.values()].filter(({ holder }) => !holder).map(({ join }) => join.rank),
-    );
+    const ready = new Set(this.#ready().map(({ join }) => join.rank));
     if (ready.size === 0) return false;
-    if (
-      this.#companyWait === 'over' ||
-      [...this.#expected].every((rank) => ready.has(rank) || log.tip.member(rank))
-    )
-      return true;
+    const allCame = [...this.#expected].every((rank) => ready.has(rank) || log.tip.member(rank));
+    if (allCame || this.#companyWait === 'over') return true;
     this.#companyWait ??= loop.after(Math.min(COMPANY_WAIT_MS, timing.graceMs / 2), () => {
       this.#companyWait = 'over';
       loop.wake();
@@ -103,7 +98,7 @@ export class Admissions {
   admit(): ViewChange['joined'] {
     if (this.#companyWait !== 'over') this.#companyWait?.cancel();
     this.#companyWait = undefined;
-    const ready = [...this.#waiting.values()].filter(({ holder }) => !holder);
+    const ready = this.#ready();
     let size = ready.reduce(
       (most, { join }) => Math.max(most, (join.rank ?? 0) + 1),
       this.#core.log.tip.size,
@@ -136,6 +131,11 @@ export class Admissions {
 
   close(): void {
     for (const nonce of this.#waiting.keys()) this.#drop(nonce)?.close();
+  }
+
+  /** Those whose rank is free. */
+  #ready(): Applicant[] {
+    return [...this.#waiting.values()].filter(({ holder }) => !holder);
   }
 
   #objection({ nonce, address, rank, strategy }: MessageOf<'join'>): string | undefined {
