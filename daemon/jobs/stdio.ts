@@ -29,9 +29,11 @@ export class Stdio {
 
   /** The first three entries for `spawn`. */
   open({ stdin, merged }: Wiring): (number | 'pipe' | 'ignore')[] {
+    // Pipes that are both full at the first look are read in the order of opening. A rank's first warning must not
+    // wait behind a flood of output that nobody takes.
+    const stderr = merged ? undefined : this.#openOutput('stderr');
     const stdout = this.#openOutput('stdout');
-    const stderr = merged ? stdout : this.#openOutput('stderr');
-    return [stdin ? this.#openInput() : 'ignore', stdout, stderr];
+    return [stdin ? this.#openInput() : 'ignore', stdout, stderr ?? stdout];
   }
 
   spawned(child: ChildProcess): void {

@@ -12,7 +12,7 @@ import type { Exit } from '../../lib/job/events.ts';
 import type { Launch } from '../../lib/job/host/machine.ts';
 import type { JobSpec, Policy } from '../../lib/job/spec.ts';
 import { scratchDir } from '../support/files.ts';
-import { describeWith, program as installed } from '../support/needs.ts';
+import { describeWith, needs, program as installed } from '../support/needs.ts';
 import { isAlive, mustRun } from '../support/processes.ts';
 import { until } from '../support/wait.ts';
 import { program, specOn } from './specs.ts';
@@ -23,8 +23,6 @@ interface Setting {
   launch?: Partial<Launch>;
   extensions?: JobExtension[];
 }
-
-const linux = () => (process.platform === 'linux' ? undefined : 'Linux');
 
 function open(argv: string[], { policy, spec, extensions = [] }: Setting = {}) {
   const machine = new RealMachine({ address: '127.0.0.1', log: SILENT_LOG, extensions });
@@ -262,7 +260,7 @@ test('paused output blocks a rank, but not the news of its exit', async () => {
   expect([stdout.length, stderr, exit?.status]).toEqual([60_006, 'why\n', 4]);
 });
 
-describeWith([linux], 'on Linux', () => {
+describeWith([needs.linux], 'on Linux', () => {
   test('a child that has left the group and holds the output does not hang the rank', async () => {
     const { stdout } = await shell('setsid sleep 600 & echo $!').ended;
     expect(isAlive(Number(stdout))).toBe(true);

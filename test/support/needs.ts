@@ -33,6 +33,7 @@ const root: Need = () => (process.getuid?.() === 0 ? undefined : 'root');
 
 export const needs = {
   root,
+  linux: () => (process.platform === 'linux' ? undefined : 'Linux'),
   /** All that `useTestnet` needs. */
   sshd: allOf(
     root,
