@@ -1,3 +1,4 @@
+import { unshared } from '../../lib/bytes.ts';
 import type { OutputChunk } from '../../lib/job/events.ts';
 import { JOB_LIMITS } from '../../lib/job/limits.ts';
 import { Queue } from '../../lib/queue.ts';
@@ -26,7 +27,7 @@ export class Backlog {
 
   add(chunks: readonly OutputChunk[]): void {
     for (const chunk of chunks) {
-      this.#chunks.push({ chunk: unshared(chunk) });
+      this.#chunks.push({ chunk: { ...chunk, bytes: unshared(chunk.bytes) } });
       this.cost += chunk.bytes.length + JOB_LIMITS.chunkOverheadBytes;
     }
     for (let first = this.#chunks.first; first && this.cost > this.#maxCost; first = this.#chunks.first) {
@@ -42,12 +43,4 @@ export class Backlog {
       }
     }
   }
-}
-
-/** A line that is kept must not keep the whole read that it came in, which no limit would count. */
-function unshared(chunk: OutputChunk): OutputChunk {
-  if (2 * chunk.bytes.length >= chunk.bytes.buffer.byteLength) return chunk;
-  const bytes = Buffer.allocUnsafeSlow(chunk.bytes.length);
-  bytes.set(chunk.bytes);
-  return { ...chunk, bytes };
 }

@@ -1,3 +1,4 @@
+import { unshared } from '../bytes.ts';
 import type { Core } from '../core.ts';
 import { LIMITS } from '../limits.ts';
 import type { Handler, MessageInfo } from '../types.ts';
@@ -15,10 +16,7 @@ interface Unclaimed {
 /** A piece that has to wait must not keep the whole batch that it came in alive. */
 function detach(arrival: Arrival): void {
   const { piece } = arrival;
-  if (!piece || piece.shape === 'lost' || piece.data.length * 2 > piece.data.buffer.byteLength) return;
-  const data = Buffer.allocUnsafeSlow(piece.data.length);
-  piece.data.copy(data);
-  arrival.piece = { ...piece, data };
+  if (piece && piece.shape !== 'lost') arrival.piece = { ...piece, data: unshared(piece.data) };
 }
 
 /**

@@ -79,8 +79,8 @@ export class Admissions {
     }
   }
 
-  /** Whether a view should be made for the applicants now. */
-  isDue(): boolean {
+  /** Says whether to make a view for the applicants now, or starts the wait for their company. */
+  reviewApplicants(): boolean {
     const { log, loop, timing } = this.#core;
     if (this.#waiting.size === 0) return false;
     const ready = new Set(this.#ready().map(({ join }) => join.rank));

@@ -79,7 +79,7 @@ export class Root {
       this.#renewTouch(status.pulse, status.edges.length);
     const removals = [...dead, ...this.admissions.reviewHolders(), ...voter.leavers()];
     this.admissions.dismissStale();
-    if (this.#gathering || (removals.length === 0 && !this.admissions.isDue())) return;
+    if (this.#gathering || (removals.length === 0 && !this.admissions.reviewApplicants())) return;
     this.#changeView([...new Map(removals.map((removal) => [removal.rank, removal])).values()]);
   }
 
