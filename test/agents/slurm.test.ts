@@ -68,7 +68,9 @@ describeWith([needs.sshd, needs.slurm], 'in a Slurm allocation', () => {
 
   test("a daemon gets all of its node's share, whatever the script says of one task", async () => {
     const args = ['-n', '1', 'sh', '-c', 'echo $SLURM_CPUS_ON_NODE $SLURM_CPUS_PER_TASK'];
-    const ofTasks = { ...env, SRUN_CPUS_PER_TASK: '1', SLURM_EXACT: '1' };
+    // These nodes have no GPU, so srun refuses a step that asks for one.
+    const gpus = { SLURM_GPUS_PER_TASK: '1', SLURM_TRES_PER_TASK: 'gres/gpu:1' };
+    const ofTasks = { ...env, ...gpus, SRUN_CPUS_PER_TASK: '1', SLURM_EXACT: '1' };
     expect((await allocated('-N1 -n2 -c1', args, { env: ofTasks }).finished).stdout).toBe('2 1\n');
   });
 
