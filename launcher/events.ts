@@ -9,7 +9,8 @@ export type { MappedRank };
 type HostLost = Extract<JobEvent, { type: 'host-lost' }>;
 
 export type LaunchEvent =
-  | Exclude<JobEvent, HostLost>
+  | Exclude<JobEvent, HostLost | { type: 'hosts-wanted' }>
+  | { readonly type: 'hosts-wanted'; readonly slots: number; readonly memoryBytes: number }
   | (HostLost & { readonly heirHost: string | null })
   | { readonly type: 'daemon-start'; readonly daemon: number; readonly host: string }
   | { readonly type: 'daemon-up'; readonly daemon: number; readonly host: string; readonly pid: number }

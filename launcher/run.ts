@@ -149,13 +149,22 @@ export class Run {
   }
 
   #onJobEvent(event: JobEvent): void {
-    // The end is told last of all, with the status that the launcher really gives.
-    if (event.type === 'job-end') return;
     if (event.type === 'rank-exit') this.#tasks?.ended(event);
     if (event.type === 'job-start') this.#output?.begin(event.job);
-    if (event.type !== 'host-lost') return this.#emit(event);
-    const heirHost = event.heir === null ? null : (this.#cluster?.hostOf(event.heir) ?? null);
-    this.#emit({ ...event, heirHost });
+    switch (event.type) {
+      // The end is told last of all, with the status that the launcher really gives.
+      case 'job-end':
+        return;
+      case 'host-lost': {
+        const heirHost = event.heir === null ? null : (this.#cluster?.hostOf(event.heir) ?? null);
+        return this.#emit({ ...event, heirHost });
+      }
+      case 'hosts-wanted':
+        this.#emit({ type: event.type, slots: event.slots, memoryBytes: event.memoryBytes });
+        return this.#recovery?.want(event);
+      default:
+        return this.#emit(event);
+    }
   }
 
   async #resultOfError(error: unknown): Promise<LaunchResult> {

@@ -1,4 +1,5 @@
 import type { JobHandle } from '../../lib/job/client.ts';
+import type { HostsWanted } from '../../lib/job/events.ts';
 import type { Cluster } from '../cluster.ts';
 import { takesAnyHost } from '../dvm/sharing.ts';
 import { LaunchError } from '../errors.ts';
@@ -121,12 +122,14 @@ export class Recovery {
         if (host) this.#preference.lost(host);
         return this.#replacements?.failed(event.host, event.cause);
       }
-      case 'hosts-wanted':
-        return this.#replacements?.want(event);
       case 'restart':
         return this.#warned.clear();
       default:
     }
+  }
+
+  want(wanted: HostsWanted): void {
+    this.#replacements?.want(wanted);
   }
 
   close(): void {
