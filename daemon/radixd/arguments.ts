@@ -1,11 +1,10 @@
-import { createRequire } from 'node:module';
 import { hostname } from 'node:os';
 import yargs from 'yargs';
 import { durationMs } from '../../lib/duration.ts';
 import { KEEPALIVE_PROFILES, type KeepaliveProfile } from '../../lib/options.ts';
-import { completionScript } from '../completion.ts';
 import type { LogOptions } from '../dvm/log.ts';
 import type { HostOrder } from '../dvm/server.ts';
+import type { Manual } from '../help.ts';
 import type { DaemonJoinOptions, DaemonStartOptions } from '../options.ts';
 
 export type Invocation = {
@@ -18,9 +17,10 @@ export type Invocation = {
   | { readonly role: 'join'; readonly options: Omit<DaemonJoinOptions, 'secret'> }
 );
 
-const FOUNDING = 'Founding an overlay (these hold for all who join):';
-const JOINING = 'Joining one:';
-const SERVING = 'As a host of a DVM:';
+const GENERAL = 'Options';
+const FOUNDING = 'Founding an overlay (these hold for all who join)';
+const JOINING = 'Joining one';
+const SERVING = 'As a host of a DVM';
 
 const EXAMPLES = `Examples:
   (umask 077; head -c 32 /dev/urandom | base64 > secret)
@@ -52,61 +52,120 @@ function count(name: string): (value: string) => number {
   };
 }
 
-const TEXT = { type: 'string', requiresArg: true } as const;
+const TEXT = { type: 'string', requiresArg: true, group: GENERAL } as const;
 const FOR_FOUNDER = { ...TEXT, group: FOUNDING, conflicts: 'join' } as const;
 const FOR_JOINER = { ...TEXT, group: JOINING, implies: 'join' } as const;
+const FOR_HOST = { ...TEXT, group: SERVING } as const;
 
+/** The settings of yargs, with what the help says of each option and calls its value. */
 const OPTIONS = {
-  'secret-file': { ...TEXT, demandOption: true, describe: 'A private file that holds the shared secret' },
-  listen: { ...TEXT, describe: 'HOST:PORT to listen on (*:0, any port on all interfaces)' },
-  advertise: { ...TEXT, describe: 'HOST or HOST:PORT for the others to dial' },
+  'secret-file': {
+    ...TEXT,
+    demandOption: true,
+    value: 'FILE',
+    help: 'A private file that holds the shared secret',
+  },
+  listen: { ...TEXT, value: 'HOST:PORT', help: 'Where to listen (*:0, any port on all interfaces)' },
+  advertise: { ...TEXT, value: 'HOST[:PORT]', help: 'What the others are to dial' },
   'log-level': {
     ...TEXT,
-    describe: 'How much to log',
     choices: ['debug', 'info', 'warn', 'error', 'silent'],
     default: 'info',
+    value: 'LEVEL',
+    help: 'debug, info (the default), warn, error or silent',
   },
-  completion: { type: 'boolean', describe: 'Print a completion script for bash and zsh' },
-  dvm: { ...TEXT, group: SERVING, describe: 'Keep a contact file here, for radixrun --dvm and radixctl' },
-  name: { ...TEXT, group: SERVING, describe: "The host's name in jobs (this machine's)" },
-  slots: {
-    ...TEXT,
-    group: SERVING,
-    coerce: count('slots'),
-    describe: 'Ranks that run here at once (one a core)',
+  radix: { ...FOR_FOUNDER, coerce: count('radix'), value: 'N', help: 'Children of each daemon (64)' },
+  size: { ...FOR_FOUNDER, coerce: count('size'), value: 'N', help: 'Ranks to reserve' },
+  strategy: {
+    ...FOR_FOUNDER,
+    choices: ['ack', 'ring'],
+    value: 'NAME',
+    help: 'How sends are made reliable: ack (the default) or ring',
   },
-  join: { ...TEXT, group: JOINING, array: true, describe: 'HOST:PORT of members, separated by commas' },
-  rank: { ...FOR_JOINER, coerce: count('rank'), describe: 'An absent rank to take (the next new one)' },
-  'join-timeout': { ...FOR_JOINER, coerce: duration('join-timeout'), describe: 'How long to try (30s)' },
-  radix: { ...FOR_FOUNDER, coerce: count('radix'), describe: 'Children of each daemon (64)' },
-  size: { ...FOR_FOUNDER, coerce: count('size'), describe: 'Ranks to reserve' },
-  strategy: { ...FOR_FOUNDER, choices: ['ack', 'ring'], describe: 'How sends are made reliable (ack)' },
-  survivors: { ...FOR_FOUNDER, choices: ['majority', 'root'], describe: 'Who outlives a split (majority)' },
-  keepalive: { ...FOR_FOUNDER, choices: ['fast', 'default', 'prrte'], describe: 'Sets the next three' },
-  'keepalive-time': { ...FOR_FOUNDER, coerce: duration('keepalive-time'), describe: 'Idle time; 0 is off' },
+  survivors: {
+    ...FOR_FOUNDER,
+    choices: ['majority', 'root'],
+    value: 'WHO',
+    help: 'Who outlives a split: majority (the default) or root',
+  },
+  keepalive: {
+    ...FOR_FOUNDER,
+    choices: ['fast', 'default', 'prrte'],
+    value: 'PROFILE',
+    help: 'Sets the next three: fast, default or prrte',
+  },
+  'keepalive-time': {
+    ...FOR_FOUNDER,
+    coerce: duration('keepalive-time'),
+    value: 'D',
+    help: 'Idle time before the first probe; 0 is off',
+  },
   'keepalive-interval': {
     ...FOR_FOUNDER,
     coerce: duration('keepalive-interval'),
-    describe: 'Between probes',
+    value: 'D',
+    help: 'Time between probes',
   },
-  'keepalive-probes': { ...FOR_FOUNDER, coerce: count('keepalive-probes'), describe: 'Missed before death' },
+  'keepalive-probes': {
+    ...FOR_FOUNDER,
+    coerce: count('keepalive-probes'),
+    value: 'N',
+    help: 'Probes missed before death',
+  },
+  join: { ...TEXT, group: JOINING, array: true, value: 'HOST:PORT,...', help: 'Members to ask' },
+  rank: {
+    ...FOR_JOINER,
+    coerce: count('rank'),
+    value: 'N',
+    help: 'An absent rank to take (the next new one)',
+  },
+  'join-timeout': {
+    ...FOR_JOINER,
+    coerce: duration('join-timeout'),
+    value: 'D',
+    help: 'How long to try (30s)',
+  },
+  dvm: { ...FOR_HOST, value: 'FILE', help: 'Keep a contact file here, for radixrun --dvm and radixctl' },
+  name: { ...FOR_HOST, value: 'NAME', help: "The host's name in jobs (this machine's)" },
+  slots: {
+    ...FOR_HOST,
+    coerce: count('slots'),
+    value: 'N',
+    help: 'Ranks that run here at once (one a core)',
+  },
 } as const;
 
-export function radixdCompletion(): string {
-  const flags = [...Object.keys(OPTIONS), 'help', 'version'].map((name) => `--${name}`);
-  return completionScript('radixd', flags);
-}
+export const RADIXD_MANUAL: Manual = {
+  command: 'radixd',
+  usage: `Usage: radixd --secret-file FILE [options]
 
-/** Throws for a mistake. Prints and exits for `--help` and `--version`. */
+Runs one daemon, and logs JSON lines to standard error.
+A duration D is seconds, or has a unit: 500ms, 2m, 1h.`,
+  groups: [
+    ...[GENERAL, FOUNDING, JOINING, SERVING].map((title) => ({
+      title,
+      options: Object.entries(OPTIONS)
+        .filter(([, { group }]) => group === title)
+        .map(([name, { value, help }]) => ({ names: [name], values: [value], help })),
+    })),
+    {
+      title: 'About radixd',
+      options: [
+        { names: ['h', 'help'], help: 'Show this help' },
+        { names: ['version'], help: 'Show the version' },
+        { names: ['completion'], help: 'Print a completion script for bash and zsh' },
+      ],
+    },
+  ],
+  epilogue: EXAMPLES,
+};
+
+/** Throws for a mistake. */
 export function parseArguments(args: readonly string[]): Invocation {
-  const { version } = createRequire(import.meta.url)('#package') as { version: string };
   const parsed = yargs(args)
-    .scriptName('radixd')
-    .usage('$0 --secret-file FILE [options]\n\nRuns one daemon, and logs JSON lines to standard error.')
     .options(OPTIONS)
-    .epilogue(EXAMPLES)
-    .version(`radixd ${version}`)
-    .alias('help', 'h')
+    .help(false)
+    .version(false)
     .parserConfiguration({ 'camel-case-expansion': false, 'dot-notation': false, 'boolean-negation': false })
     .detectLocale(false)
     .strict()

@@ -3,10 +3,12 @@ import { Daemon } from '../daemon.ts';
 import { keepHeapSteady } from '../dvm/heap.ts';
 import { DaemonLog } from '../dvm/log.ts';
 import { DvmServer } from '../dvm/server.ts';
+import { completionOf, helpText } from '../help.ts';
 import { standardErrorLogger } from '../logger.ts';
 import { readSecretFile } from '../secret-file.ts';
 import { becomeDaemonProcess, exitSoon, serveUntilClosed } from '../serve.ts';
-import { type Invocation, parseArguments, radixdCompletion } from './arguments.ts';
+import { versionText } from '../version.ts';
+import { type Invocation, parseArguments, RADIXD_MANUAL } from './arguments.ts';
 import { checkContactPath, keepContactFile } from './contact.ts';
 
 const FAILED = 1;
@@ -39,8 +41,15 @@ async function serve(invocation: Invocation, logger: DaemonLog): Promise<number>
   return reason === 'closed' ? 0 : FAILED;
 }
 
+async function textAskedFor(args: readonly string[]): Promise<string | undefined> {
+  if (args.includes('--help') || args.includes('-h')) return helpText(RADIXD_MANUAL);
+  if (args.includes('--version')) return versionText('radixd');
+  return args.includes('--completion') ? completionOf(RADIXD_MANUAL) : undefined;
+}
+
 export async function main(args: readonly string[]): Promise<void> {
-  if (args.includes('--completion')) return void process.stdout.write(radixdCompletion());
+  const text = await textAskedFor(args);
+  if (text !== undefined) return void process.stdout.write(text);
   let invocation: Invocation;
   try {
     invocation = parseArguments(args);

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
+import { versionText } from '../../daemon/version.ts';
 import { STATUS } from '../../lib/job/events.ts';
 import { LaunchError } from '../errors.ts';
 import type { LaunchResult } from '../events.ts';
@@ -61,11 +61,8 @@ function refuse(error: unknown): Ending {
 }
 
 async function textOf(what: NonNullable<CommandLine['shows']>): Promise<string> {
-  if (what === 'version') {
-    const { version } = createRequire(import.meta.url)('#package') as { version: string };
-    return `radixrun ${version}\n`;
-  }
-  const { completionOf, helpText } = await import('./help.ts');
+  if (what === 'version') return versionText('radixrun');
+  const { completionOf, helpText } = await import('../../daemon/help.ts');
   return what === 'help' ? helpText(RADIXRUN_MANUAL) : completionOf(RADIXRUN_MANUAL);
 }
 

@@ -1,8 +1,7 @@
+import type { Manual } from '../../daemon/help.ts';
 import { RADIXRUN_FLAGS } from './command-line.ts';
-import type { Draft } from './draft.ts';
-import type { Manual } from './help.ts';
 
-export const RADIXRUN_MANUAL: Manual<Draft> = {
+export const RADIXRUN_MANUAL: Manual = {
   command: 'radixrun',
   usage: `Usage: radixrun [options] program [args...] [: [options] program [args...]]...
 

@@ -2,6 +2,8 @@
  * Reads options from a table. A general parser cannot read prterun's syntax: long options take one dash or two,
  * some take two values, and only the table tells where the options end and the user's program begins.
  */
+import { flagOf } from '../../daemon/completion.ts';
+import type { OptionHelp } from '../../daemon/help.ts';
 import { LaunchError } from '../errors.ts';
 import { nearest } from '../nearest.ts';
 import { quote } from '../values.ts';
@@ -14,13 +16,7 @@ export interface Given {
   readonly second: string;
 }
 
-export interface Option<T> {
-  /** Without dashes. The help shows the single letters and the first long name. */
-  readonly names: readonly string[];
-  /** A placeholder for each value that the option takes: two at most. */
-  readonly values?: readonly string[];
-  /** Without it, the option is a spelling kept for old scripts, and the help leaves it out. */
-  readonly help?: string;
+export interface Option<T> extends OptionHelp {
   /** Users may expect it to differ between a job's programs, but it cannot. */
   readonly sameForAll?: true;
   /** Without this an empty value is refused: it is nearly always a variable that the script forgot to set. */
@@ -73,10 +69,6 @@ export function scanOptions<T>(
     found.push({ option, given: { flag, value: values[0] ?? '', second: values[1] ?? '' } });
   }
   return { found, rest: words.slice(next) };
-}
-
-export function flagOf(name: string): string {
-  return name.length === 1 ? `-${name}` : `--${name}`;
 }
 
 /** Takes `--name`, `-name`, either with `=value`, and a count joined to its option, as in `-n4`. */

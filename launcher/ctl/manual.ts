@@ -1,8 +1,7 @@
 /** Help and shell completion, from the table of commands. */
-import { createRequire } from 'node:module';
-import { ZSH_AS_BASH } from '../../daemon/completion.ts';
+import { flagOf, ZSH_AS_BASH } from '../../daemon/completion.ts';
+import { versionText } from '../../daemon/version.ts';
 import type { Draft } from '../cli/draft.ts';
-import { flagOf } from '../cli/scan.ts';
 import type { Command } from './command.ts';
 import { groupsOf, OWN_OPTIONS } from './command-line.ts';
 import { COMMANDS, SECTIONS } from './commands.ts';
@@ -12,8 +11,7 @@ export async function textOf(what: Draft['shows'], command: Command | undefined)
   if (command) return helpOn(command);
   if (what === 'help') return overview();
   if (what === 'completion') return completionScript();
-  const { version } = createRequire(import.meta.url)('#package') as { version: string };
-  return `radixctl ${version}\n`;
+  return versionText('radixctl');
 }
 
 function overview(): string {
@@ -38,7 +36,7 @@ function overview(): string {
 
 async function helpOn(command: Command): Promise<string> {
   const { name, operands, summary, details } = command;
-  const { helpText } = await import('../cli/help.ts');
+  const { helpText } = await import('../../daemon/help.ts');
   const synopsis = `Usage: radixctl ${name} [options] ${operands}`.trimEnd();
   const usage = `${synopsis}\n\n${summary}.`;
   return helpText({ command: 'radixctl', usage, groups: groupsOf(command), epilogue: details });

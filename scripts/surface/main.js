@@ -32,7 +32,7 @@ sections.push(
     textsOf(false),
   ),
 );
-for (const [command, options] of await commandOptions()) sections.push(section(command, options));
+for (const [command, options] of commandOptions()) sections.push(section(command, options));
 
 if (outputPath) writeFileSync(outputPath, sections.join('\n'));
 else process.stdout.write(sections.join('\n'));

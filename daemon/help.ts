@@ -1,18 +1,26 @@
 /** Help and shell completion, from the option tables. Load this file only when asked: yargs takes long to load. */
 import yargs, { type Argv } from 'yargs';
-import { completionScript } from '../../daemon/completion.ts';
-import { flagOf, type Option, type OptionGroup } from './scan.ts';
+import { completionScript, flagOf } from './completion.ts';
 
-export interface Manual<T> {
+export interface OptionHelp {
+  /** Without dashes. The help shows the single letters and the first long name. */
+  readonly names: readonly string[];
+  /** A placeholder for each value that the option takes: two at most. */
+  readonly values?: readonly string[];
+  /** Without it, the option is a spelling kept for old scripts, and the help leaves it out. */
+  readonly help?: string;
+}
+
+export interface Manual {
   readonly command: string;
   readonly usage: string;
-  readonly groups: readonly OptionGroup<T>[];
+  readonly groups: readonly { readonly title: string; readonly options: readonly OptionHelp[] }[];
   readonly epilogue: string;
 }
 
 const HELP_COLUMNS = 100;
 
-export async function helpText<T>(manual: Manual<T>): Promise<string> {
+export async function helpText(manual: Manual): Promise<string> {
   const parser = parserFor(manual).usage(manual.usage);
   for (const { title, options } of manual.groups) {
     for (const { names, values = [], help } of options.filter(isShown)) {
@@ -25,17 +33,17 @@ export async function helpText<T>(manual: Manual<T>): Promise<string> {
   return `${await parser.wrap(HELP_COLUMNS).getHelp()}\n\n${manual.epilogue}\n`;
 }
 
-export function completionOf<T>({ command, groups }: Manual<T>): string {
+export function completionOf({ command, groups }: Manual): string {
   const flags = groups.flatMap((group) =>
     group.options.filter(isShown).flatMap(({ names }) => names.map(flagOf)),
   );
   return completionScript(command, flags);
 }
 
-function parserFor<T>(manual: Manual<T>): Argv {
+function parserFor(manual: Manual): Argv {
   return yargs([]).scriptName(manual.command).help(false).version(false).detectLocale(false);
 }
 
-function isShown<T>(option: Option<T>): boolean {
+function isShown(option: OptionHelp): boolean {
   return option.help !== undefined;
 }
