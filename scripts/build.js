@@ -6,7 +6,7 @@
 //                   with V8's compiled form of it, which starts far sooner than its modules
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
-import { Script } from 'node:vm';
+import { runInThisContext, Script } from 'node:vm';
 import * as esbuild from 'esbuild';
 import { lazyRequire } from './lazy-require.js';
 import { warm } from './warm/main.js';
@@ -42,6 +42,13 @@ const COMMAND_BUNDLING = { ...BUNDLING, external: [...BUNDLING.external, 'yargs'
 
 const PROLOGUE = `'use strict';require=(${lazyRequire.toString()})(require);`;
 
+const NODE_BUILD = '[process.platform,process.arch,Object.values(process.versions)].join()';
+/**
+ * Code that tells whether a compiled form may be used. V8's own check is not enough: Node 20.19 accepts the form of
+ * 20.20.2, and then crashes.
+ */
+const IS_BUILDERS_NODE = `${NODE_BUILD}===${JSON.stringify(runInThisContext(NODE_BUILD))}`;
+
 function writeCommand(name, text) {
   writeFileSync(`dist/bin/${name}.cjs`, `#!/usr/bin/env node\n'use strict';\n${text}`, { mode: 0o755 });
 }
@@ -66,7 +73,6 @@ async function bundleRadixd() {
   );
 }
 
-/** A Node of another version refuses the compiled form and compiles the source. */
 async function bundleCommand(name) {
   const code = await bundled(COMMAND_BUNDLING, `launcher/bin/${name}.ts`);
   // Node gives `import()` to modules only, so the script borrows the command's.
@@ -76,7 +82,8 @@ async function bundleCommand(name) {
     name,
     `const { readFileSync } = require('node:fs');
 const path = require('node:path').join(__dirname, '../bundle/${name}');
-const options = { filename: path + '.cjs', cachedData: readFileSync(path + '.v8') };
+const isBuildersNode = ${IS_BUILDERS_NODE};
+const options = { filename: path + '.cjs', cachedData: isBuildersNode ? readFileSync(path + '.v8') : undefined };
 const start = new (require('node:vm').Script)(readFileSync(path + '.cjs', 'utf8'), options).runInThisContext();
 start(require, require('node:url').pathToFileURL(__filename).href, (specifier) => import(specifier));
 `,
@@ -94,7 +101,7 @@ async function bundleLoader() {
   const options = { ...BUNDLING, minify: true, lineLimit: 0, supported: { 'template-literal': false } };
   const code = await bundled(options, 'daemon/launched/loader.ts');
   // The function keeps its names, and with them the secret, out of the global scope.
-  writeFileSync('dist/bundle/loader.cjs', `(()=>{${code.trim()}})()`);
+  writeFileSync('dist/bundle/loader.cjs', `(isBuildersNode=>{${code.trim()}})(${IS_BUILDERS_NODE})`);
 }
 
 export async function build() {

@@ -5,6 +5,9 @@ import { closeSync, constants, openSync, readSync, writeSync } from 'node:fs';
 import { Script } from 'node:vm';
 import { type CodeFile, LENGTH_DIGITS, type Manifest, REPORT_MARK } from './protocol.ts';
 
+/** From scripts/build.js. Any other Node must compile the source itself. */
+declare const isBuildersNode: boolean;
+
 const STDIN = 0;
 
 function read(descriptor: number, sizeBytes: number): Buffer {
@@ -42,8 +45,7 @@ function codeOf({ files, codeFollows }: Manifest): Buffer[] {
 }
 
 const manifest: Manifest = JSON.parse(String(read(STDIN, Number(String(read(STDIN, LENGTH_DIGITS))))));
-const [source, cachedData] = codeOf(manifest);
-// A Node of another version refuses the compiled form and compiles the source.
-new Script(String(source), { filename: 'radixd', cachedData })
+const [source, compiled] = codeOf(manifest);
+new Script(String(source), { filename: 'radixd', cachedData: isBuildersNode ? compiled : undefined })
   .runInThisContext()(require)
   .main(manifest.order);
