@@ -2,7 +2,15 @@
 // to contact files, and the contact files of DVMs that were given no other place.
 
 import { createHash, randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, realpathSync, rmdirSync, rmSync, symlinkSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  realpathSync,
+  rmdirSync,
+  symlinkSync,
+  unlinkSync,
+} from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 
@@ -23,7 +31,7 @@ export function newContactPath(): string {
 export function register(path: string): void {
   if (dirname(resolve(path)) === folder()) return;
   mkdirSync(folder(), { recursive: true, mode: 0o700 });
-  rmSync(linkTo(path), { force: true });
+  remove(linkTo(path));
   symlinkSync(resolve(path), linkTo(path));
 }
 
@@ -40,13 +48,22 @@ export function registered(): string[] {
 
 /** Removes a contact file, and with it every entry that leads nowhere. */
 export function removeContact(path: string): void {
-  if (existsSync(path)) rmSync(realpathSync(path), { force: true });
-  rmSync(path, { force: true });
+  if (existsSync(path)) remove(realpathSync(path));
+  remove(path);
   try {
-    for (const entry of entries()) if (!existsSync(entry)) rmSync(entry);
+    for (const entry of entries()) if (!existsSync(entry)) remove(entry);
     rmdirSync(folder());
   } catch {
     // Other DVMs are listed, or there is no list.
+  }
+}
+
+/** The `rmSync` of Node 23 and 24 passes over a link that leads nowhere. */
+function remove(path: string): void {
+  try {
+    unlinkSync(path);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
   }
 }
 

@@ -56,7 +56,12 @@ export function isUsable(directory: string, mode = 0): boolean {
 }
 
 export function homeDirectory(): string {
-  return isUsable(homedir()) ? homedir() : '/';
+  try {
+    return isUsable(homedir()) ? homedir() : '/';
+  } catch {
+    // HOME is not set, and the user has no name.
+    return '/';
+  }
 }
 
 /** Renames it to `PATH.attempt-N`, or to a longer name if that one is taken. Throws `Unstartable`. */

@@ -25,14 +25,22 @@ export function isLoopback(host: string): boolean {
   return host === '::1' || host === 'localhost' || /^127\.\d+\.\d+\.\d+$/.test(host);
 }
 
+/** None in a sandbox that forbids the question, as systemd's RestrictAddressFamilies can. */
+export function interfaceAddresses(): MachineAddress[] {
+  try {
+    return Object.entries(networkInterfaces()).flatMap(([device, entries = []]) =>
+      entries.map(({ address, family }) => ({ device, host: address, family })),
+    );
+  } catch {
+    return [];
+  }
+}
+
 /** The addresses at which other hosts may reach this machine, the likeliest first. */
 export function machineAddresses(): MachineAddress[] {
   const doubt = ({ device, family }: MachineAddress): number =>
     (PRIVATE_BRIDGE.test(device) ? 2 : 0) + (family === 'IPv6' ? 1 : 0);
-  return Object.entries(networkInterfaces())
-    .flatMap(([device, entries = []]) =>
-      entries.map(({ address, family }) => ({ device, host: address, family })),
-    )
+  return interfaceAddresses()
     .filter(({ host }) => !isLoopback(host) && !/^fe80:/i.test(host))
     .sort((a, b) => doubt(a) - doubt(b));
 }

@@ -1,14 +1,12 @@
-import { hostname, networkInterfaces, userInfo } from 'node:os';
+import { hostname, userInfo } from 'node:os';
 import { isIPv4 } from 'node:net';
-import { isIPv6 } from '../../daemon/transport/addresses.ts';
+import { interfaceAddresses, isIPv6 } from '../../daemon/transport/addresses.ts';
 import type { HostEntry } from './names.ts';
 
 /** Asks no name server. With a port or another user, the host is one to log in to even if it is this one. */
 export function isThisMachine({ name, user, port }: HostEntry): boolean {
   if (port !== undefined || (user !== undefined && user !== userName())) return false;
-  if (isIPv4(name) || isIPv6(name)) {
-    return Object.values(networkInterfaces()).some((all) => all?.some(({ address }) => address === name));
-  }
+  if (isIPv4(name) || isIPv6(name)) return interfaceAddresses().some(({ host }) => host === name);
   const own = hostname().toLowerCase();
   return ['localhost', own, own.split('.')[0]].includes(name.toLowerCase());
 }

@@ -13,6 +13,7 @@ import { RECOVERY_LIMITS } from '../limits.ts';
 import type { Task } from './list.ts';
 
 const FORMAT = 'radixrun-journal';
+const SOCKET_NAME_BYTES = 108;
 const HEADER = `${JSON.stringify({ format: FORMAT, version: 1 })}\n`;
 
 export interface JournalRecord extends Task {
@@ -126,8 +127,10 @@ export class Journal {
   async #takeLock(file: string): Promise<void> {
     if (process.platform !== 'linux') return;
     const lock = createServer((socket) => socket.destroy()).unref();
+    // Some versions of Node pad a shorter name and some do not, which would make two locks of one.
+    const name = `\0${FORMAT}-${file}`.padEnd(SOCKET_NAME_BYTES, '_');
     const error = await new Promise<NodeJS.ErrnoException | void>((resolve) =>
-      lock.on('error', resolve).listen(`\0${FORMAT}-${file}`, resolve),
+      lock.on('error', resolve).listen(name, resolve),
     );
     if (error?.code === 'EADDRINUSE')
       throw new LaunchError(`another radixrun is using the journal ${this.#path}`);
