@@ -1,5 +1,5 @@
 /** Reads the launcher's standard input, no faster than it is taken, and never so that the launcher is stopped. */
-import { closeSync, read } from 'node:fs';
+import { closeSync, read, readSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { PassThrough, Readable } from 'node:stream';
 import { type Descriptor, openStandard, terminalState } from './descriptors.ts';
@@ -38,10 +38,21 @@ function polledStream({ kind, fd, own }: Descriptor): Readable {
   let timer: NodeJS.Timeout | undefined;
   let isReading = false;
   const poll = (): void => {
-    if (kind === 'terminal' && terminalState() === 'background')
-      return void (timer = setTimeout(poll, POLL_MS));
-    isReading = true;
-    read(fd, buffer, 0, buffer.length, null, deliver);
+    if (kind !== 'terminal') {
+      isReading = true;
+      read(fd, buffer, 0, buffer.length, null, deliver);
+    } else if (terminalState() === 'background') timer = setTimeout(poll, POLL_MS);
+    else readNow();
+  };
+  // It cannot block. On the thread pool it might run only after Ctrl-Z and `bg`, and so from the background.
+  const readNow = (): void => {
+    let length: number;
+    try {
+      length = readSync(fd, buffer);
+    } catch (error) {
+      return deliver(error as NodeJS.ErrnoException, 0);
+    }
+    deliver(null, length);
   };
   const deliver = (error: NodeJS.ErrnoException | null, length: number): void => {
     isReading = false;
