@@ -20,9 +20,6 @@ export const JOB_LIMITS = {
   smallBatches: 2,
   /** A batch of this size leaves at once. With one more read it is still within one chunk of the overlay. */
   fullBatchBytes: 184 * KIB,
-  /** A batch of this size is no dialogue, so the next one has this long to fill. */
-  bulkBytes: 4 * KIB,
-  bulkFillMs: 20,
   /** What a chunk costs beyond its bytes, so that a window also bounds their number. */
   chunkOverheadBytes: 256,
   /** The end of a failed rank's standard error that is kept for the report. */

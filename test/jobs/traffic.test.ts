@@ -44,11 +44,8 @@ test('exits that the root had yet to log when it died are not lost', () =>
     },
   ));
 
-test.each([
-  ['in bulk gathers into few batches', 8192, (batches: number) => expect(batches).toBeLessThan(30)],
-  ['in a trickle leaves line by line', 10, (batches: number) => expect(batches).toBeGreaterThanOrEqual(100)],
-])('output %s', async (_, lineBytes, check) => {
-  const line = `${'x'.repeat(lineBytes - 1)}\n`;
+test('output in a trickle leaves line by line', async () => {
+  const line = 'a line\n';
   const script: Script = async (rank) => {
     for (let count = 0; count < 100; count++) await rank.print(line).then(() => rank.sleep(4));
     return 0;
@@ -62,6 +59,6 @@ test.each([
     };
     await job.result;
     expect(transcript.stdout.get('0.1')).toBe(line.repeat(100));
-    check(batches);
+    expect(batches).toBeGreaterThanOrEqual(100);
   });
 });

@@ -43,8 +43,6 @@ export class OutputSender {
   #firstBatch = 0;
   #session: number;
   #flushDue = false;
-  /** Runs while output that comes in bulk gathers into a full batch. */
-  #filling: Timer | undefined;
   #paused = false;
 
   constructor(overlay: Overlay, post: Post, job: Job, setPaused: (paused: boolean) => void) {
@@ -76,7 +74,6 @@ export class OutputSender {
 
   end(source: Source, delivered: () => void): void {
     source.delivered = delivered;
-    this.#stopFilling();
     this.#markReady(source, source.lines.release());
   }
 
@@ -128,7 +125,7 @@ export class OutputSender {
 
   get #mayFlush(): boolean {
     const full = this.#readyBytes >= Math.min(JOB_LIMITS.fullBatchBytes, this.#windowBytes / 2);
-    return full || (!this.#filling && this.#unconfirmed.length < JOB_LIMITS.smallBatches);
+    return full || this.#unconfirmed.length < JOB_LIMITS.smallBatches;
   }
 
   #flush(): void {
@@ -137,23 +134,9 @@ export class OutputSender {
       const batch = this.#takeBatch();
       this.#unconfirmedBytes += batch.cost;
       this.#send(this.#unconfirmed.push(batch) - 1);
-      if (batch.cost >= JOB_LIMITS.bulkBytes && batch.delivered.length === 0) this.#startFilling();
     }
     this.#readyBytes = 0;
     this.#checkWindow();
-  }
-
-  #startFilling(): void {
-    this.#filling?.cancel();
-    this.#filling = this.#overlay.clock.after(JOB_LIMITS.bulkFillMs, () => {
-      this.#stopFilling();
-      this.#flush();
-    });
-  }
-
-  #stopFilling(): void {
-    this.#filling?.cancel();
-    this.#filling = undefined;
   }
 
   #takeBatch(): Batch {
