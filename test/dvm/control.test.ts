@@ -1,4 +1,7 @@
+import { once } from 'node:events';
 import { chmodSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { writeContact } from '../../daemon/dvm/contact-file.ts';
@@ -212,4 +215,17 @@ test('help and completion know every command and its options', async () => {
   expect((await dvm.start(['bash', '-c', script]).finished).stdout).toBe(
     'start status stop\n--now\n--html\n',
   );
+});
+
+test('stop takes a daemon that hangs up as it ends for ended, not for silent', async () => {
+  const dvm = newDvm();
+  const ending = createServer((socket) => {
+    ending.close();
+    socket.destroy();
+  });
+  await once(ending.listen(0, '127.0.0.1'), 'listening');
+  const members = [`127.0.0.1:${ending.address().port}`];
+  const home = { name: hostname(), addresses: [] };
+  writeContact(dvm.file, { secret: 'a secret that is long enough', members, home, reach: null });
+  expect(await dvm.ctl('stop')).toMatchObject({ status: 0, stderr: expect.stringContaining('stale') });
 });

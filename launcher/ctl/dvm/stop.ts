@@ -61,7 +61,9 @@ async function stopAll({
     }
   };
   const visit = async (address: string): Promise<Fate> => {
-    const found = await switchboard.first([address]);
+    let found = await switchboard.first([address]);
+    // A daemon that another has told to stop hangs up on a handshake. Its closed port then shows that it has ended.
+    if (Array.isArray(found) && found.includes('broken')) found = await switchboard.first([address]);
     if (Array.isArray(found)) return found.find((end) => end === 'refused' || end === 'denied') ?? 'silent';
     meet(found.welcome);
     found.link.listen(() => {});
