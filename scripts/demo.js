@@ -8,7 +8,9 @@ const RADIX = 2;
 const VICTIM = 1;
 const STEPS = 30;
 const KILL_AT_STEP = 10;
-const WORK = `i=0; while [ $i -lt ${STEPS} ]; do i=$((i + 1)); echo $i; sleep 0.1; done`;
+/** The victim's rank never ends, so that it is there to be lost however slow the others are. */
+const WORK = `i=0; while [ $i -lt ${STEPS} ]; do i=$((i + 1)); echo $i; sleep 0.1; done
+  [ $RANK != ${VICTIM - 1} ] || exec sleep 3600`;
 
 function drawTree(absent) {
   const tree = routingTree({ size: HOSTS + 1, radix: RADIX, absent });

@@ -1,5 +1,5 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, beforeEach, expect, test } from 'vitest';
 import { radixctl } from '../dvm/dvm.ts';
 import { LIBRARIES, useCompiler } from '../mpi/libraries.ts';
 import { radixrun, scratchDir } from '../support/files.ts';
@@ -49,6 +49,10 @@ describeWith([needs.sshd, needs.slurm], 'in a Slurm allocation', () => {
     writeFileSync(`${folder}/cgroup.conf`, 'CgroupPlugin=cgroup/v1\n');
     await slurm('node0', 'slurmctld');
     await Promise.all(net.hosts.map((host) => slurm(host, 'slurmd')));
+  });
+
+  // A node on which the last job is still completing would not be allocated.
+  beforeEach(async () => {
     await until(
       async () => (await slurm('node0', 'sinfo -h -o "%D %t" || true')) === '4 idle\n',
       'idle nodes',

@@ -113,8 +113,9 @@ test('a host that prints without end costs bounded memory', async () => {
 
 test('a host that has the very same code is not sent it', async () => {
   const agent = standIn('tee input | sh -c "$2"');
-  const { start } = await setUp(agent);
+  const { start, end } = await setUp(agent);
   expect(await start(['a'])[0]).toMatchObject({ state: 'up' });
+  await end();
   expect(agent.read('input').split('\n')).toHaveLength(3);
 });
 
@@ -134,8 +135,9 @@ test.for([
   ['a named pipe', 'mkfifo daemon.cjs daemon.v8'],
 ] as const)('a host that has %s in the place of the code is sent it', async ([, fill]) => {
   const agent = standInWithOwnCode(fill, 'tee code');
-  const { start } = await setUp(agent);
+  const { start, end } = await setUp(agent);
   expect(await start(['a'])[0]).toMatchObject({ state: 'up' });
+  await end();
   expect(agent.read('code').startsWith(readFileSync(`${BUNDLES}/daemon.cjs`, 'utf8'))).toBe(true);
 });
 

@@ -1,6 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { readContact, writeContact } from '../../daemon/dvm/contact-file.ts';
 import { EventFile } from '../support/launcher.ts';
 import { COUNTING, checkCounting, gate, newDvm, untilDead, untilMoreFrom } from './dvm.ts';
 
@@ -13,7 +14,11 @@ test('input, waiting clients, the queue and the event stream all outlive the roo
   const events = new EventFile();
   const reader = dvm.startJob(`-n 1 --events ${events.path}`, script, { input: bytes });
   await dvm.read('half');
+  // Only the root is offered, so it is the root that keeps the backlog.
+  const contact = readContact(dvm.file);
+  writeContact(dvm.file, { ...contact, members: contact.members.slice(0, 1) });
   const detached = await dvm.detach('-n 2', `echo early; ${gate('on')}; echo late; exit 4`);
+  writeContact(dvm.file, contact);
   const waiting = dvm.startCtl(`wait ${detached}`);
   const queued = dvm.startJob('-n 3', 'echo ran');
   await dvm.untilStatus(({ jobs }) => jobs.length === 3);
@@ -31,6 +36,7 @@ test('input, waiting clients, the queue and the event stream all outlive the roo
   const attached = await dvm.ctl(`attach ${detached}`);
   expect(attached.stdout).toContain('late\n');
   expect(attached.stderr).toContain('was dropped');
+  await stream.printed(/("job-end".*){3}/s);
   await dvm.ctl('stop');
   expect((await stream.finished).status).toBe(0);
   const told = stream.stdout

@@ -154,8 +154,12 @@ describe('jobs on a DVM of three hosts with two slots each', () => {
   });
 
   test('Ctrl-Z stops the ranks, and they go on with their client', async () => {
-    const job = dvm.startJob('-n 1', 'echo $$ > suspended; exec cat', { input: null });
+    const events = new EventFile();
+    const job = dvm.startJob(`-n 1 --events ${events.path}`, 'echo $$ > suspended; exec cat', {
+      input: null,
+    });
     const pid = Number(await dvm.read('suspended'));
+    await events.first('rank-start'); // The client passes the signal on once it knows that the job runs.
     job.kill('SIGTSTP');
     await until(() => processState(pid) === 'T' && processState(job.pid) === 'T');
     job.kill('SIGCONT');

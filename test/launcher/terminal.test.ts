@@ -1,7 +1,9 @@
+import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { EventFile, folderWith, folderWithRadixrun } from '../support/launcher.ts';
 import { describeWith, program } from '../support/needs.ts';
 import { mustRun, start } from '../support/processes.ts';
+import { until } from '../support/wait.ts';
 
 const TALKER = `#include <stdio.h>
 #include <unistd.h>
@@ -81,12 +83,17 @@ describeWith(TOOLS, 'on a terminal', () => {
 
   test('Ctrl-S holds the output without blocking the launcher', async () => {
     const events = new EventFile();
-    const { type } = await openTerminal();
+    const cwd = folderWith({
+      talk: 'exec 3<&0; { read x <&3 && touch held; } & while sleep 0.01; do echo y; done',
+    });
+    const { type } = await openTerminal(cwd);
     await type(
-      `radixrun --local-hosts 2 --on-failure continue --events ${events.path} sh -c 'while sleep 0.01; do echo y; done'\n`,
+      `radixrun --local-hosts 2 --on-failure continue --events ${events.path} sh talk\n`,
       /y\r\ny\r\n/,
     );
-    await type('\x13', /^/);
+    // Once the line has arrived, so has the key before it.
+    await type('\x13go\n', /^/);
+    await until(() => existsSync(`${cwd}/held`));
     process.kill(await events.daemonPid(2), 'SIGKILL');
     await events.first('host-lost');
     await type('\x11', /lost local2/);

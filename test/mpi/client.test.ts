@@ -185,12 +185,14 @@ describeWith([needs.sshd], 'the map-reduce example on ssh hosts', () => {
   const kmeans = [process.execPath, inRepository('examples/map-reduce/kmeans.js'), '30'];
 
   test('resumes from its cache after a crashed host, with the result of an undisturbed run', async () => {
-    const events = new EventFile();
     const keepalive = '--keepalive-time 1 --keepalive-interval 500ms --keepalive-probes 4';
-    const options = `-H node1,node2,node3,node4 -n 3 --spares 1 --on-failure restart-all ${keepalive} --events ${events.path}`;
-    const job = net.start(commandLine(options, ...kmeans, '50'));
+    const options = `-H node1,node2,node3,node4 -n 3 --spares 1 --on-failure restart-all ${keepalive}`;
+    // Rank 0 stops itself, so that the crash cannot come too late.
+    const hold = `const { log } = console; console.log = (line) => { log(line);
+      if (line === 'step 10' && process.env.RADIXRUN_ATTEMPT === '1') process.kill(process.pid, 'SIGSTOP'); };`;
+    const held = kmeans.toSpliced(1, 0, '--import', `data:text/javascript,${encodeURIComponent(hold)}`);
+    const job = net.start(commandLine(options, ...held, '50'));
     await job.printed(/^step 10$/m);
-    process.kill((await events.first('rank-start', { rank: 0 })).pid, 'SIGSTOP');
     await net.crash('node1');
     const { status, stdout, stderr } = await job.finished;
     expect(status, stderr).toBe(0);

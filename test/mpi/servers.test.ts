@@ -133,7 +133,7 @@ test.each([
 });
 
 test('ranks that wait for a failed peer keep their grace time', async () => {
-  const script = `${ASK}; trap 'sleep 0.3; echo saved; exit' TERM; ask cmd=init pmi_version=1 >/dev/null
+  const script = `${ASK}; exec 9>&1; trap 'sleep 0.3; echo saved >&9; exit' TERM; ask cmd=init pmi_version=1 >/dev/null
     ask cmd=barrier_in >/dev/null; [ $PMI_RANK = 1 ] && exit 3; while :; do sleep 0.05; done`;
   expect(await runScript('--local-hosts 2', script)).toMatchObject({ status: 3, stdout: 'saved\n' });
 });

@@ -1,8 +1,9 @@
 // The ULFM example on real ssh hosts. scripts/accept/ulfm.sh repeats each fault.
 import { expect, test } from 'vitest';
-import { commandLine, EventFile } from '../support/launcher.ts';
+import { commandLine, EventFile, processState } from '../support/launcher.ts';
 import { describeWith, needs } from '../support/needs.ts';
 import { useTestnet } from '../support/testnet.ts';
+import { until } from '../support/wait.ts';
 import { OPEN_MPI_5, useCompiler } from './libraries.ts';
 
 const ROUNDS = Array.from({ length: Number(process.env.ULFM_ROUNDS ?? 1) }, (_, round) => round);
@@ -16,12 +17,12 @@ describeWith([needs.sshd, needs.openmpi5], 'the ULFM solver', () => {
   /** `fault` gives the number of ranks that it kills. */
   async function solveDespite(fault: (events: EventFile) => Promise<number>, options = '') {
     const events = new EventFile();
-    const solver = await compile('examples/mpi/ulfm-solver.c');
+    const solver = await compile('test/mpi/programs/held-solver.c');
     const job = net.start(commandLine(`${OPTIONS} ${options} --events ${events.path}`, solver, '60', '20'));
     // One rank is held while the fault is set, so that no machine is slow enough to let the solver finish first.
     await job.printed(/^step 1 on 8 ranks/);
     const { pid: held } = await events.first('rank-start', { rank: 4 });
-    process.kill(held, 'SIGSTOP');
+    await until(() => processState(held) === 'T');
     const killed = await fault(events);
     process.kill(held, 'SIGCONT');
 

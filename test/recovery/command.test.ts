@@ -87,19 +87,14 @@ test('placement keeps spares free, prefers preemptible hosts and fits memory', a
 });
 
 test("the example gives a fault-free run's result after chaos", async () => {
-  const heat = (options: string) =>
-    run(
-      commandLine(
-        options,
-        process.execPath,
-        inRepository('examples/checkpoint/heat.js'),
-        join(scratchDir(), 'heat'),
-        '100',
-      ),
-    );
+  const example = [process.execPath, inRepository('examples/checkpoint/heat.js')];
+  const heat = (options: string, ...wrapper: string[]) =>
+    run(commandLine(options, ...wrapper, ...example, join(scratchDir(), 'heat'), '100'));
+  const untilStruck = ['sh', '-c', '"$@" || exit; [ $RADIXRUN_ATTEMPT != 1 ] || exec sleep 600', 'sh'];
   const result = /result \w+/.exec((await heat('--local-hosts 1')).stdout)![0];
   const struck = await heat(
     '--local-hosts 3 --spares 1 --on-failure restart-all --retries 1 --chaos daemon@0.3,seed=1',
+    ...untilStruck,
   );
   expect(struck).toMatchObject({
     status: 0,

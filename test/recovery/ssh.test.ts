@@ -26,15 +26,10 @@ describeWith([needs.sshd], 'on ssh hosts', () => {
     const cwd = scratchDir();
     const reference = run(commandLine('--local-hosts 1', ...HEAT, 'reference', '300'), { cwd });
     // The kernel keeps each rank's lock until the last process of its attempt is dead.
-    const locked = [
-      'sh',
-      '-c',
-      'exec 9>lock$RANK; flock -n 9 || echo $RANK >>overlaps; exec "$@"',
-      'sh',
-      ...HEAT,
-      'state',
-      '300',
-    ];
+    // Each attempt goes 100 steps further, and only the third ends, so no fault comes too late.
+    const script = `exec 9>lock$RANK; flock -n 9 || echo $RANK >>overlaps
+      "$@" $((RADIXRUN_ATTEMPT * 100)) || exit; [ $RADIXRUN_ATTEMPT = 3 ] || exec sleep 600`;
+    const locked = ['sh', '-c', script, 'sh', ...HEAT, 'state'];
     const events = new EventFile();
     const options = `--host node[1-6]:2 --spares 2 --on-failure restart-all --events ${events.path} ${KEEPALIVE}`;
     const job = net.start(commandLine(options, ...locked), { cwd });
