@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { flagOf } from '../../daemon/completion.ts';
 import { programsOf } from '../../launcher/programs.ts';
 import { parseCommandLine, RADIXRUN_FLAGS } from '../../launcher/cli/command-line.ts';
 import { UNSUPPORTED } from '../../launcher/cli/flags/unsupported.ts';
-import { flagOf } from '../../launcher/cli/scan.ts';
 import { LaunchError } from '../../launcher/errors.ts';
 import { inRepository } from '../support/files.ts';
 import { commandLine, startShell } from '../support/launcher.ts';

@@ -8,8 +8,9 @@ const MAY_IMPORT = {
   'lib/': ['msgpackr', 'node:events'],
   'sim/': ['lib/', 'fast-check'],
   'daemon/': ['lib/', 'node:', 'ws', 'pino'],
+  'daemon/help.ts': ['yargs'],
   'daemon/radixd/': ['yargs'],
-  'launcher/': ['lib/', 'daemon/', 'node:', 'yargs', 'pino', 'prom-client'],
+  'launcher/': ['lib/', 'daemon/', 'node:', 'pino', 'prom-client'],
   'launcher/ctl/sim.ts': ['sim/'],
 };
 
