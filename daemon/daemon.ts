@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import { Engine } from '../lib/engine.ts';
+import { Engine } from '../lib/overlay/engine.ts';
 import { assert } from '../lib/errors.ts';
-import { engineOf, Member } from '../lib/member.ts';
-import { checkJoinOptions, resolveSettings } from '../lib/options.ts';
+import { engineOf, Member } from '../lib/overlay/member.ts';
+import { checkJoinOptions, resolveSettings } from '../lib/overlay/options.ts';
 import {
   checkDaemonOptions,
   checkSecret,

@@ -1,9 +1,9 @@
 export { OverlayError, type OverlayErrorCode } from '../lib/errors.ts';
-export type { FlowLimits, Keepalive, KeepaliveProfile } from '../lib/options.ts';
-export { type RingOptions, ringStrategy } from '../lib/reliable/ring.ts';
-export type * from '../lib/reliable/strategy.ts';
+export type { FlowLimits, Keepalive, KeepaliveProfile } from '../lib/overlay/options.ts';
+export { type RingOptions, ringStrategy } from '../lib/overlay/messaging/reliable/ring.ts';
+export type * from '../lib/overlay/messaging/reliable/strategy.ts';
 export type { Log as Logger } from '../lib/runtime.ts';
-export { type RoutingTree, routingTree, type TreeOptions } from '../lib/tree.ts';
+export { type RoutingTree, routingTree, type TreeOptions } from '../lib/overlay/consensus/tree.ts';
 export type {
   CallOptions,
   CloseOptions,
@@ -24,6 +24,6 @@ export type {
   Stats,
   View,
   Warning,
-} from '../lib/types.ts';
+} from '../lib/overlay/types.ts';
 export { Daemon } from './daemon.ts';
 export type { DaemonJoinOptions, DaemonStartOptions } from './options.ts';

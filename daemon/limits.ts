@@ -1,4 +1,4 @@
-/** The limits of a daemon's sockets and process. Those of the protocol are in lib/limits.ts. */
+/** The limits of a daemon's sockets and process. Those of the protocol are in lib/overlay/limits.ts. */
 export const DAEMON_LIMITS = {
   minSecretCharacters: 16,
   maxSecretBytes: 4096,

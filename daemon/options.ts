@@ -1,5 +1,5 @@
 import { OverlayError } from '../lib/errors.ts';
-import type { JoinOptions, OverlayOptions } from '../lib/options.ts';
+import type { JoinOptions, OverlayOptions } from '../lib/overlay/options.ts';
 import type { Log } from '../lib/runtime.ts';
 import { DAEMON_LIMITS } from './limits.ts';
 

@@ -1,11 +1,11 @@
 import { EventEmitter } from 'node:events';
 import { constants } from 'node:os';
-import { checkLaunchOptions } from './check-options.ts';
-import type { Control } from './control.ts';
+import { checkLaunchOptions } from './options/check-options.ts';
+import type { Control } from './run/control.ts';
 import { LaunchError } from './errors.ts';
-import type { LaunchEvents, LaunchResult } from './events.ts';
-import type { LaunchOptions } from './options.ts';
-import { Run } from './run.ts';
+import type { LaunchEvents, LaunchResult } from './run/events.ts';
+import type { LaunchOptions } from './options/launch-options.ts';
+import { Run } from './run/run.ts';
 
 /**
  * Starts daemons on the hosts, runs a job on them, and ends them. It prints only the ranks' output, and installs

@@ -1,6 +1,6 @@
 // Checks of what callers pass. Each throws an error that names the argument.
 import { OverlayError } from './errors.ts';
-import { LIMITS } from './limits.ts';
+import { LIMITS } from './overlay/limits.ts';
 
 function show(value: unknown): string {
   if (typeof value === 'string') return JSON.stringify(value.slice(0, 80));

@@ -1,5 +1,5 @@
 import { checkKeys } from '../lib/arguments.ts';
-import { resolveStrategy, type StrategyOption } from '../lib/options.ts';
+import { resolveStrategy, type StrategyOption } from '../lib/overlay/options.ts';
 import { runCampaign } from './campaign.ts';
 import { needInteger, needSeed } from './need.ts';
 import { drawPlan } from './plan/draw.ts';

@@ -1,5 +1,5 @@
-import type { Engine } from '../lib/engine.ts';
-import { Member } from '../lib/member.ts';
+import type { Engine } from '../lib/overlay/engine.ts';
+import { Member } from '../lib/overlay/member.ts';
 import type { Process } from './world/process.ts';
 
 /** A simulated machine. At most one daemon runs on it at a time. */

@@ -1,9 +1,9 @@
 import { checkKeys } from '../lib/arguments.ts';
-import { Engine } from '../lib/engine.ts';
+import { Engine } from '../lib/overlay/engine.ts';
 import { OverlayError } from '../lib/errors.ts';
-import type { JoinOptions, OverlayOptions } from '../lib/options.ts';
+import type { JoinOptions, OverlayOptions } from '../lib/overlay/options.ts';
 import type { Log } from '../lib/runtime.ts';
-import { inspectBatch } from '../lib/wire/inspect.ts';
+import { inspectBatch } from '../lib/overlay/wire/inspect.ts';
 import { SimDaemon, type SimHost } from './daemon.ts';
 import { need, needSeed } from './need.ts';
 import { Clock } from './world/clock.ts';

@@ -1,7 +1,7 @@
 // radixrun/client: fences, values and failure notices for the ranks of a job.
 
 export { OverlayError, type OverlayErrorCode } from '../../lib/errors.ts';
-export type { CallOptions, FailurePolicy } from '../../lib/types.ts';
+export type { CallOptions, FailurePolicy } from '../../lib/overlay/types.ts';
 export {
   connect,
   type Job,

@@ -1,12 +1,12 @@
 import { EventEmitter } from 'node:events';
 import { checkChoice, checkInteger, checkKeys, checkName, checkSignal, refuse } from '../../lib/arguments.ts';
 import { OverlayError } from '../../lib/errors.ts';
-import { numbered } from '../../lib/job/words.ts';
+import { numbered } from '../../lib/jobs/words.ts';
 import { abortedError, watchSignal } from '../../lib/promises.ts';
-import type { CallOptions, FailurePolicy } from '../../lib/types.ts';
-import { decodePayload, encodePayload } from '../../lib/wire/payload.ts';
-import { type Runs, toRuns } from '../../lib/wire/ranks.ts';
-import { unpack } from '../../lib/wire/schema.ts';
+import type { CallOptions, FailurePolicy } from '../../lib/overlay/types.ts';
+import { decodePayload, encodePayload } from '../../lib/overlay/wire/payload.ts';
+import { type Runs, toRuns } from '../../lib/overlay/wire/ranks.ts';
+import { unpack } from '../../lib/overlay/wire/schema.ts';
 import { fenceResult, SERVER_VARIABLE, VERSION } from '../mpi/client/protocol.ts';
 import { MPI_LIMITS } from '../mpi/limits.ts';
 import { Link, type Said } from './link.ts';

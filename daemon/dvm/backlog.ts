@@ -1,6 +1,6 @@
 import { unshared } from '../../lib/bytes.ts';
-import type { OutputChunk } from '../../lib/job/events.ts';
-import { JOB_LIMITS } from '../../lib/job/limits.ts';
+import type { OutputChunk } from '../../lib/jobs/events.ts';
+import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
 import { Queue } from '../../lib/queue.ts';
 import { DVM_LIMITS } from './limits.ts';
 

@@ -12,7 +12,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { parseAddress } from '../../lib/address.ts';
-import * as is from '../../lib/wire/schema.ts';
+import * as is from '../../lib/overlay/wire/schema.ts';
 import { checkSecret } from '../options.ts';
 import { checkPrivate } from '../secret-file.ts';
 import { DVM_LIMITS } from './limits.ts';

@@ -1,8 +1,8 @@
 import { constants } from 'node:os';
-import type { Effect } from '../../lib/job/controller/inputs.ts';
-import type { EndedJob, Job } from '../../lib/job/controller/state.ts';
-import { type JobResult, STATUS } from '../../lib/job/events.ts';
-import { JOB_LIMITS } from '../../lib/job/limits.ts';
+import type { Effect } from '../../lib/jobs/controller/inputs.ts';
+import type { EndedJob, Job } from '../../lib/jobs/controller/state.ts';
+import { type JobResult, STATUS } from '../../lib/jobs/events.ts';
+import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
 import { type Deferred, deferred } from '../../lib/promises.ts';
 import type { Census } from './census.ts';
 import { DVM_LIMITS } from './limits.ts';

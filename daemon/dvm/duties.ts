@@ -1,8 +1,8 @@
 import { messageOf } from '../../lib/errors.ts';
-import type { Input } from '../../lib/job/controller/inputs.ts';
-import type { Enlistment } from '../../lib/job/controller/sharing/pool.ts';
-import { usageOf } from '../../lib/job/controller/sharing/usage.ts';
-import { engineOf } from '../../lib/member.ts';
+import type { Input } from '../../lib/jobs/controller/inputs.ts';
+import type { Enlistment } from '../../lib/jobs/controller/sharing/pool.ts';
+import { usageOf } from '../../lib/jobs/controller/sharing/usage.ts';
+import { engineOf } from '../../lib/overlay/member.ts';
 import { DVM_LIMITS } from './limits.ts';
 import { isSelf, type Site, stateOf } from './site.ts';
 

@@ -1,7 +1,7 @@
-import type { Effect } from '../../lib/job/controller/inputs.ts';
-import type { JobEvent } from '../../lib/job/events.ts';
-import { JOB_LIMITS } from '../../lib/job/limits.ts';
-import { commandOf } from '../../lib/job/words.ts';
+import type { Effect } from '../../lib/jobs/controller/inputs.ts';
+import type { JobEvent } from '../../lib/jobs/events.ts';
+import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
+import { commandOf } from '../../lib/jobs/words.ts';
 import { Queue } from '../../lib/queue.ts';
 import { DVM_LIMITS } from './limits.ts';
 import type { DvmEvent, TimedEvent } from './protocol.ts';

@@ -1,7 +1,7 @@
 import { messageOf } from '../../lib/errors.ts';
-import type { LocalJobHandle, JobListener } from '../../lib/job/client.ts';
-import { type JobEvent, type OutputChunk, STATUS } from '../../lib/job/events.ts';
-import { JOB_LIMITS } from '../../lib/job/limits.ts';
+import type { LocalJobHandle, JobListener } from '../../lib/jobs/client.ts';
+import { type JobEvent, type OutputChunk, STATUS } from '../../lib/jobs/events.ts';
+import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
 import type { Backlog } from './backlog.ts';
 import { DVM_LIMITS } from './limits.ts';
 import type { JobNews } from './protocol.ts';

@@ -1,9 +1,9 @@
-import type { LocalJobHandle } from '../../lib/job/client.ts';
-import type { Effect } from '../../lib/job/controller/inputs.ts';
-import { fit } from '../../lib/job/controller/sharing/fit.ts';
-import { openHosts } from '../../lib/job/controller/sharing/pool.ts';
-import type { EndedJob, Job, Life } from '../../lib/job/controller/state.ts';
-import type { JobSpec } from '../../lib/job/spec.ts';
+import type { LocalJobHandle } from '../../lib/jobs/client.ts';
+import type { Effect } from '../../lib/jobs/controller/inputs.ts';
+import { fit } from '../../lib/jobs/controller/sharing/fit.ts';
+import { openHosts } from '../../lib/jobs/controller/sharing/pool.ts';
+import type { EndedJob, Job, Life } from '../../lib/jobs/controller/state.ts';
+import type { JobSpec } from '../../lib/jobs/spec.ts';
 import { Backlog } from './backlog.ts';
 import type { History } from './history.ts';
 import { type Follower, Keeper, sendBacklog } from './keeper.ts';

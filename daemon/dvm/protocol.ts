@@ -1,11 +1,11 @@
 // What a DVM's daemons and its clients say to each other. Each WebSocket message is one payload.
 // A client can talk to any daemon, and can ask everything again of another.
 
-import type { PoolHost } from '../../lib/job/controller/sharing/pool.ts';
-import type { JobEvent, JobResult, LossCause, OutputChunk } from '../../lib/job/events.ts';
-import type { HostReport, JobHost, JobSpec } from '../../lib/job/spec.ts';
-import type { Stats } from '../../lib/types.ts';
-import * as is from '../../lib/wire/schema.ts';
+import type { PoolHost } from '../../lib/jobs/controller/sharing/pool.ts';
+import type { JobEvent, JobResult, LossCause, OutputChunk } from '../../lib/jobs/events.ts';
+import type { HostReport, JobHost, JobSpec } from '../../lib/jobs/spec.ts';
+import type { Stats } from '../../lib/overlay/types.ts';
+import * as is from '../../lib/overlay/wire/schema.ts';
 
 export const DVM_PATH = '/dvm';
 

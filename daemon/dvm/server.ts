@@ -1,10 +1,10 @@
-import type { Effect, Input } from '../../lib/job/controller/inputs.ts';
-import type { Enlistment } from '../../lib/job/controller/sharing/pool.ts';
-import type { JobWatcher } from '../../lib/job/service.ts';
-import { engineOf } from '../../lib/member.ts';
-import { silenceTimeoutMs } from '../../lib/options.ts';
+import type { Effect, Input } from '../../lib/jobs/controller/inputs.ts';
+import type { Enlistment } from '../../lib/jobs/controller/sharing/pool.ts';
+import type { JobWatcher } from '../../lib/jobs/service.ts';
+import { engineOf } from '../../lib/overlay/member.ts';
+import { silenceTimeoutMs } from '../../lib/overlay/options.ts';
 import type { Connection } from '../../lib/runtime.ts';
-import type { View } from '../../lib/types.ts';
+import type { View } from '../../lib/overlay/types.ts';
 import { listenerOf } from '../daemon.ts';
 import { describeMachine } from '../jobs/index.ts';
 import { Census } from './census.ts';

@@ -1,8 +1,8 @@
 import { messageOf } from '../../lib/errors.ts';
-import type { LocalJobHandle } from '../../lib/job/client.ts';
+import type { LocalJobHandle } from '../../lib/jobs/client.ts';
 import { type Deferred, deferred } from '../../lib/promises.ts';
 import type { Connection, ConnectionListener } from '../../lib/runtime.ts';
-import { decodePayload, encodePayload } from '../../lib/wire/payload.ts';
+import { decodePayload, encodePayload } from '../../lib/overlay/wire/payload.ts';
 import type { Desk } from './desk.ts';
 import type { History } from './history.ts';
 import type { Follower } from './keeper.ts';

@@ -1,6 +1,6 @@
 import { assert } from '../../lib/errors.ts';
-import type { ControllerState, Life } from '../../lib/job/controller/state.ts';
-import type { JobService } from '../../lib/job/service.ts';
+import type { ControllerState, Life } from '../../lib/jobs/controller/state.ts';
+import type { JobService } from '../../lib/jobs/service.ts';
 import type { Log } from '../../lib/runtime.ts';
 import type { Daemon } from '../daemon.ts';
 

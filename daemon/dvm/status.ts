@@ -1,7 +1,7 @@
-import { usageOf } from '../../lib/job/controller/sharing/usage.ts';
-import type { Job } from '../../lib/job/controller/state.ts';
-import { commandOf } from '../../lib/job/words.ts';
-import { engineOf } from '../../lib/member.ts';
+import { usageOf } from '../../lib/jobs/controller/sharing/usage.ts';
+import type { Job } from '../../lib/jobs/controller/state.ts';
+import { commandOf } from '../../lib/jobs/words.ts';
+import { engineOf } from '../../lib/overlay/member.ts';
 import type { DvmStatus, HostStatus, JobStatus, Roster, Vitals } from './protocol.ts';
 import { type Site, stateOf } from './site.ts';
 

@@ -4,7 +4,7 @@ import { rm } from 'node:fs/promises';
 import { homedir, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { messageOf } from '../../lib/errors.ts';
-import { STATUS } from '../../lib/job/events.ts';
+import { STATUS } from '../../lib/jobs/events.ts';
 import { Unstartable } from './command.ts';
 
 /** A daemon's private directory. It has its name before it exists, so that the watcher knows it first. */

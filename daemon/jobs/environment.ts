@@ -1,4 +1,4 @@
-import type { JobInfo, Launch } from '../../lib/job/host/machine.ts';
+import type { JobInfo, Launch } from '../../lib/jobs/host/machine.ts';
 
 /** A variable that is undefined is removed. */
 export type Environment = Record<string, string | undefined>;

@@ -1,8 +1,8 @@
 // How a protocol server such as PMI or PMIx takes part in a job. Task lists have no world, and so no extensions.
 
 import type { Duplex } from 'node:stream';
-import type { Exit } from '../../lib/job/events.ts';
-import type { JobInfo, Launch, World } from '../../lib/job/host/machine.ts';
+import type { Exit } from '../../lib/jobs/events.ts';
+import type { JobInfo, Launch, World } from '../../lib/jobs/host/machine.ts';
 import type { Environment } from './environment.ts';
 
 /** Called on each host of a world, before any of its ranks starts there. */

@@ -1,6 +1,6 @@
 import { parseAddress } from '../../lib/address.ts';
-import { JobService } from '../../lib/job/service.ts';
-import type { Member } from '../../lib/member.ts';
+import { JobService } from '../../lib/jobs/service.ts';
+import type { Member } from '../../lib/overlay/member.ts';
 import type { Log } from '../../lib/runtime.ts';
 import { after, SILENT_LOG } from '../runtime.ts';
 import type { JobExtension } from './extension.ts';

@@ -1,5 +1,5 @@
-import type { JobInfo, Machine, Workplace } from '../../lib/job/host/machine.ts';
-import type { HostReport } from '../../lib/job/spec.ts';
+import type { JobInfo, Machine, Workplace } from '../../lib/jobs/host/machine.ts';
+import type { HostReport } from '../../lib/jobs/spec.ts';
 import type { Log } from '../../lib/runtime.ts';
 import { describeMachine } from './describe.ts';
 import { TemporaryDirectory } from './directories.ts';

@@ -2,7 +2,7 @@ import type { ChildProcess } from 'node:child_process';
 import { closeSync } from 'node:fs';
 import { Socket } from 'node:net';
 import type { Readable, Writable } from 'node:stream';
-import type { StreamName } from '../../lib/job/events.ts';
+import type { StreamName } from '../../lib/jobs/events.ts';
 import type { PipePool } from './pipes.ts';
 import { openEnd } from './pipes.ts';
 

@@ -1,9 +1,9 @@
 import { appendFile, chmod, rm } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { assert } from '../../lib/errors.ts';
-import type { Endpoint } from '../../lib/job/controller/state.ts';
-import type { Exit } from '../../lib/job/events.ts';
-import { STATUS } from '../../lib/job/events.ts';
+import type { Endpoint } from '../../lib/jobs/controller/state.ts';
+import type { Exit } from '../../lib/jobs/events.ts';
+import { STATUS } from '../../lib/jobs/events.ts';
 import type {
   JobInfo,
   Launch,
@@ -11,8 +11,8 @@ import type {
   RankProcess,
   Workplace,
   World,
-} from '../../lib/job/host/machine.ts';
-import type { Directory, Program } from '../../lib/job/spec.ts';
+} from '../../lib/jobs/host/machine.ts';
+import type { Directory, Program } from '../../lib/jobs/spec.ts';
 import { findProgram, findTool, startFailure, Unstartable } from './command.ts';
 import type { TemporaryDirectory } from './directories.ts';
 import { homeDirectory, isUsable, moveAside } from './directories.ts';

@@ -1,7 +1,7 @@
 // The daemon that a launcher starts. It runs from memory: see launcher/agents/boot.ts.
 import { writeSync } from 'node:fs';
 import { messageOf } from '../../lib/errors.ts';
-import type { JobService } from '../../lib/job/service.ts';
+import type { JobService } from '../../lib/jobs/service.ts';
 import type { Log } from '../../lib/runtime.ts';
 import { Daemon, ROUTES } from '../daemon.ts';
 import { SILENT_LOG } from '../runtime.ts';

@@ -1,7 +1,7 @@
 // What a launcher and the daemons that it starts say to each other, outside the overlay. Both are always of
 // one build, because the launcher sends the daemon along.
 
-import type { OverlayOptions } from '../../lib/options.ts';
+import type { OverlayOptions } from '../../lib/overlay/options.ts';
 import type { HostOrder } from '../dvm/server.ts';
 
 /** Arrives on standard input as one line: its length in `LENGTH_DIGITS` characters, and then JSON. */

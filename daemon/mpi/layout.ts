@@ -1,4 +1,4 @@
-import type { World } from '../../lib/job/host/machine.ts';
+import type { World } from '../../lib/jobs/host/machine.ts';
 
 export interface Node {
   /** From 0, in the order of the nodes' first ranks. */

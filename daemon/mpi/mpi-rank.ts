@@ -1,6 +1,6 @@
 import { OverlayError } from '../../lib/errors.ts';
-import { type Exit, STATUS } from '../../lib/job/events.ts';
-import type { Runs } from '../../lib/wire/ranks.ts';
+import { type Exit, STATUS } from '../../lib/jobs/events.ts';
+import type { Runs } from '../../lib/overlay/wire/ranks.ts';
 import type { Outcome } from './exchange/fences.ts';
 import type { HostedWorld } from './world.ts';
 

@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
-import type { Exit } from '../../lib/job/events.ts';
-import type { JobInfo, Launch, World } from '../../lib/job/host/machine.ts';
+import type { Exit } from '../../lib/jobs/events.ts';
+import type { JobInfo, Launch, World } from '../../lib/jobs/host/machine.ts';
 import type { Environment } from '../jobs/environment.ts';
 import type { RankSetup, WorldHooks } from '../jobs/extension.ts';
 import { admitClient } from './client/session.ts';

@@ -1,5 +1,5 @@
 import { messageOf } from '../../lib/errors.ts';
-import type { JobInfo, World } from '../../lib/job/host/machine.ts';
+import type { JobInfo, World } from '../../lib/jobs/host/machine.ts';
 import type { Connection, Session } from './connection.ts';
 import { Exchange } from './exchange/exchange.ts';
 import type { Measure } from './frames.ts';

@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import type { WebSocket } from 'ws';
-import { LIMITS } from '../../lib/limits.ts';
+import { LIMITS } from '../../lib/overlay/limits.ts';
 import type { Connection, ConnectionListener, EndCause, Log } from '../../lib/runtime.ts';
 import { DAEMON_LIMITS } from '../limits.ts';
 import { unmapped } from './addresses.ts';

@@ -1,5 +1,5 @@
 import { LaunchError } from '../errors.ts';
-import { findInstalled } from '../search-path.ts';
+import { findInstalled } from '../hosts/search-path.ts';
 import type { Agent, Carry, CommonOrder } from './agent.ts';
 import { BOOT_COMMAND, bootScript, sharedLoaderInput } from './boot.ts';
 import { AGENT_LIMITS } from './limits.ts';

@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LaunchError, within } from '../errors.ts';
-import { findInstalled } from '../search-path.ts';
+import { findInstalled } from '../hosts/search-path.ts';
 import type { Agent, Carry, CommonOrder } from './agent.ts';
 import { BOOT_COMMAND, bootScript, loaderInput } from './boot.ts';
 import type { Command, Exit } from './carrier.ts';

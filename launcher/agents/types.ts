@@ -1,4 +1,4 @@
-import type { OverlayOptions } from '../options.ts';
+import type { OverlayOptions } from '../options/launch-options.ts';
 import type { DvmOrder } from '../../daemon/launched/protocol.ts';
 
 /** Where a daemon is to run. */

@@ -1,8 +1,8 @@
 /** Reads `[options] program [args…] [: [options] program [args…]]…` into the options of `launch()`. */
-import { DVM_FLAGS } from '../dvm/flags.ts';
-import { OVERLAY_FLAG_OF } from '../dvm/options.ts';
+import { DVM_FLAGS } from '../dvm-client/flags.ts';
+import { OVERLAY_FLAG_OF } from '../dvm-client/options.ts';
 import { LaunchError } from '../errors.ts';
-import type { LaunchOptions, ProgramOptions } from '../options.ts';
+import type { LaunchOptions, ProgramOptions } from '../options/launch-options.ts';
 import { RECOVERY_FLAGS } from '../recovery/flags.ts';
 import { type Draft, newDraft } from './draft.ts';
 import { HOST_FLAGS, PLACEMENT_FLAGS } from './flags/hosts.ts';

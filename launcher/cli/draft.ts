@@ -1,6 +1,6 @@
 /** What the options of a command line fill in, and the common ways to fill it. */
-import type { LaunchOptions, ProgramOptions } from '../options.ts';
-import { parseChoice, parseCount, parseDurationMs } from '../values.ts';
+import type { LaunchOptions, ProgramOptions } from '../options/launch-options.ts';
+import { parseChoice, parseCount, parseDurationMs } from '../options/values.ts';
 import type { Given } from './scan.ts';
 
 type Mutable<T> = { -readonly [Name in keyof T]: T[Name] };

@@ -1,5 +1,5 @@
-import { counted, runsOf } from '../../lib/job/words.ts';
-import type { MappedRank } from '../events.ts';
+import { counted, runsOf } from '../../lib/jobs/words.ts';
+import type { MappedRank } from '../run/events.ts';
 
 export function mapAsJson(ranks: readonly MappedRank[]): string {
   return `${JSON.stringify({ ranks: ranks.map(({ rank, host, cpus }) => ({ rank, host, cpus })) })}\n`;

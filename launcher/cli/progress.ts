@@ -1,4 +1,4 @@
-import type { LaunchEvent } from '../events.ts';
+import type { LaunchEvent } from '../run/events.ts';
 import { terminalState } from '../stdio/descriptors.ts';
 import type { Outlet } from '../stdio/outlet.ts';
 

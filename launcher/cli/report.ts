@@ -1,7 +1,7 @@
 /** What the command says about a job. All of it goes to standard error, but for the map of --do-not-launch. */
-import type { LossCause } from '../../lib/job/events.ts';
-import { counted, numbered } from '../../lib/job/words.ts';
-import type { LaunchEvent, MappedRank } from '../events.ts';
+import type { LossCause } from '../../lib/jobs/events.ts';
+import { counted, numbered } from '../../lib/jobs/words.ts';
+import type { LaunchEvent, MappedRank } from '../run/events.ts';
 import { nounOf } from '../recovery/policy.ts';
 import { recoveryNews } from '../recovery/report.ts';
 import { standardOutlets } from '../stdio/outlets.ts';

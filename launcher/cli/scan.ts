@@ -5,8 +5,8 @@
 import { flagOf } from '../../daemon/completion.ts';
 import type { OptionHelp } from '../../daemon/help.ts';
 import { LaunchError } from '../errors.ts';
-import { nearest } from '../nearest.ts';
-import { quote } from '../values.ts';
+import { nearest } from '../options/nearest.ts';
+import { quote } from '../options/values.ts';
 
 /** What an option was given. A value that the option does not take is empty. */
 export interface Given {

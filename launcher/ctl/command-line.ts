@@ -3,11 +3,11 @@ import { type Draft, newDraft } from '../cli/draft.ts';
 import { applyMcaEnvironment } from '../cli/flags/mca.ts';
 import { type Option, type OptionGroup, scanOptions } from '../cli/scan.ts';
 import { LaunchError } from '../errors.ts';
-import { nearest } from '../nearest.ts';
-import { quote } from '../values.ts';
+import { nearest } from '../options/nearest.ts';
+import { quote } from '../options/values.ts';
 import type { Command, Invocation } from './command.ts';
 import { COMMANDS } from './commands.ts';
-import { DVM_OPTIONS } from './dvm/command.ts';
+import { DVM_OPTIONS } from './commands/command.ts';
 
 function shows(what: NonNullable<Draft['shows']>, names: string[], help: string): Option<Invocation> {
   return { names, help, apply: (invocation) => void (invocation.shows = what) };

@@ -1,15 +1,15 @@
 import type { Command } from './command.ts';
-import { ATTACH } from './dvm/attach.ts';
-import { onDvm } from './dvm/command.ts';
-import { EVENTS } from './dvm/events.ts';
-import { GROW } from './dvm/grow.ts';
-import { KILL, WAIT } from './dvm/jobs.ts';
-import { LOGS } from './dvm/logs.ts';
-import { METRICS } from './dvm/metrics.ts';
-import { SHRINK } from './dvm/shrink.ts';
-import { START } from './dvm/start.ts';
-import { STATUS_COMMAND } from './dvm/status.ts';
-import { STOP } from './dvm/stop.ts';
+import { ATTACH } from './commands/attach.ts';
+import { onDvm } from './commands/command.ts';
+import { EVENTS } from './commands/events.ts';
+import { GROW } from './commands/grow.ts';
+import { KILL, WAIT } from './commands/jobs.ts';
+import { LOGS } from './commands/logs.ts';
+import { METRICS } from './commands/metrics.ts';
+import { SHRINK } from './commands/shrink.ts';
+import { START } from './commands/start.ts';
+import { STATUS_COMMAND } from './commands/status.ts';
+import { STOP } from './commands/stop.ts';
 import { FENCE, GET, PUT } from './rank.ts';
 import { SIM } from './sim.ts';
 

@@ -1,9 +1,9 @@
 import { OverlayError } from '../../lib/errors.ts';
-import { STATUS } from '../../lib/job/events.ts';
+import { STATUS } from '../../lib/jobs/events.ts';
 import { print } from '../cli/report.ts';
 import { LaunchError } from '../errors.ts';
 import { standardOutlets } from '../stdio/outlets.ts';
-import { outputFailed } from '../verdicts.ts';
+import { outputFailed } from '../run/verdicts.ts';
 import { exit, say } from './command.ts';
 import { parseCommandLine } from './command-line.ts';
 import { textOf } from './manual.ts';

@@ -1,9 +1,9 @@
 /** The commands that a rank of a job runs: radixrun/client for programs in any language. */
 import { connect, type Job } from '../../daemon/client/index.ts';
 import { OverlayError } from '../../lib/errors.ts';
-import { STATUS } from '../../lib/job/events.ts';
+import { STATUS } from '../../lib/jobs/events.ts';
 import { print } from '../cli/report.ts';
-import { parseChoice, parseCount, parseDurationMs } from '../values.ts';
+import { parseChoice, parseCount, parseDurationMs } from '../options/values.ts';
 import { type Command, type Invocation, own, say } from './command.ts';
 
 const TIMEOUT = own('timeout', ['D'], 'Give up after this long, with status 124');

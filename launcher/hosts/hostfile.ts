@@ -1,6 +1,6 @@
 import { LaunchError } from '../errors.ts';
-import { didYouMean } from '../nearest.ts';
-import { parseBoolean, parseCount, parsePort, parseSizeBytes, quote } from '../values.ts';
+import { didYouMean } from '../options/nearest.ts';
+import { parseBoolean, parseCount, parsePort, parseSizeBytes, quote } from '../options/values.ts';
 import { checkEntryCount, type HostEntry, parseHost } from './names.ts';
 import { forEachLine, readTextFile } from './text-file.ts';
 

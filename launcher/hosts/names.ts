@@ -2,7 +2,7 @@
 import { isIPv6 } from '../../daemon/transport/addresses.ts';
 import { LaunchError } from '../errors.ts';
 import { LAUNCHER_LIMITS } from '../limits.ts';
-import { parseCount, quote } from '../values.ts';
+import { parseCount, quote } from '../options/values.ts';
 
 /** One mention of a host, on the command line or in a file. */
 export interface HostEntry {

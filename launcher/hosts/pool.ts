@@ -1,8 +1,8 @@
 /** Turns the ways of naming hosts into one list with slots. */
 import { hostname } from 'node:os';
 import { LaunchError, within } from '../errors.ts';
-import type { LaunchOptions, ProgramOptions } from '../options.ts';
-import { parseCount } from '../values.ts';
+import type { LaunchOptions, ProgramOptions } from '../options/launch-options.ts';
+import { parseCount } from '../options/values.ts';
 import { readHostfile } from './hostfile.ts';
 import { type HostEntry, parseHostList } from './names.ts';
 import { readAllocation } from './slurm.ts';

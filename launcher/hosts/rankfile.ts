@@ -1,6 +1,6 @@
-import type { CoreRange } from '../../lib/job/binding.ts';
+import type { CoreRange } from '../../lib/jobs/binding.ts';
 import { LaunchError } from '../errors.ts';
-import { parseCount, quote } from '../values.ts';
+import { parseCount, quote } from '../options/values.ts';
 import { type HostEntry, parseHost } from './names.ts';
 import { forEachLine, readTextFile } from './text-file.ts';
 

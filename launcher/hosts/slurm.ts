@@ -1,5 +1,5 @@
 import { LaunchError, within } from '../errors.ts';
-import { parseCount, quote } from '../values.ts';
+import { parseCount, quote } from '../options/values.ts';
 import { checkEntryCount, type HostEntry, parseHostList } from './names.ts';
 
 /** The hosts and slots of the Slurm allocation that `env` belongs to, if any. */

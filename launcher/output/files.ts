@@ -1,9 +1,9 @@
 import { accessSync, constants, mkdirSync } from 'node:fs';
 import { appendFile, mkdir } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import type { OutputChunk } from '../../lib/job/events.ts';
+import type { OutputChunk } from '../../lib/jobs/events.ts';
 import { LaunchError, systemCause } from '../errors.ts';
-import type { StreamOptions } from '../options.ts';
+import type { StreamOptions } from '../options/launch-options.ts';
 
 /**
  * Each attempt's output, byte for byte, in files named as prterun names them. No file stays open between

@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
-import type { OutputChunk, StreamName } from '../../lib/job/events.ts';
-import type { Hold, OutputMode } from '../../lib/job/spec.ts';
-import type { Destination, StreamOptions } from '../options.ts';
+import type { OutputChunk, StreamName } from '../../lib/jobs/events.ts';
+import type { Hold, OutputMode } from '../../lib/jobs/spec.ts';
+import type { Destination, StreamOptions } from '../options/launch-options.ts';
 import type { Outlet } from '../stdio/outlet.ts';
 import { outletOf, standardOutlets } from '../stdio/outlets.ts';
 import { RankFiles } from './files.ts';

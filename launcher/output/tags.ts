@@ -1,6 +1,6 @@
 /** Starts each line with a tag, in prterun's forms. */
-import type { OutputChunk } from '../../lib/job/events.ts';
-import type { StreamOptions } from '../options.ts';
+import type { OutputChunk } from '../../lib/jobs/events.ts';
+import type { StreamOptions } from '../options/launch-options.ts';
 
 const NEWLINE = 0x0a;
 

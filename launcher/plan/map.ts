@@ -1,10 +1,10 @@
 /** Gives each rank its host and CPUs, from the request and from what the hosts say about their machines. */
-import { bindRanks, capacityOf, countObjects, cpusOfCores } from '../../lib/job/binding.ts';
-import { JOB_LIMITS } from '../../lib/job/limits.ts';
-import { type Layout, PlacementError, place, type ProgramRequest } from '../../lib/job/placement.ts';
-import type { HostReport } from '../../lib/job/spec.ts';
+import { bindRanks, capacityOf, countObjects, cpusOfCores } from '../../lib/jobs/binding.ts';
+import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
+import { type Layout, PlacementError, place, type ProgramRequest } from '../../lib/jobs/placement.ts';
+import type { HostReport } from '../../lib/jobs/spec.ts';
 import { LaunchError } from '../errors.ts';
-import type { MappedRank } from '../events.ts';
+import type { MappedRank } from '../run/events.ts';
 import type { Host, Pool } from '../hosts/pool.ts';
 import { isPinned, type Mapping } from './mapping.ts';
 import { hostsOf, type PlacementRequest, type ProgramPlacement } from './request.ts';

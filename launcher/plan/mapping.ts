@@ -1,9 +1,9 @@
 /** Reads prterun's words for placement: the values of --map-by, --rank-by and --bind-to. */
-import type { BindingPolicy, Level } from '../../lib/job/binding.ts';
-import type { RankBy } from '../../lib/job/placement.ts';
+import type { BindingPolicy, Level } from '../../lib/jobs/binding.ts';
+import type { RankBy } from '../../lib/jobs/placement.ts';
 import { LaunchError } from '../errors.ts';
-import type { PlacementOptions } from '../options.ts';
-import { parseChoice, parseCount, parseDirective } from '../values.ts';
+import type { PlacementOptions } from '../options/launch-options.ts';
+import { parseChoice, parseCount, parseDirective } from '../options/values.ts';
 
 export interface Mapping {
   readonly layout: 'slot' | 'node' | 'seq' | 'rankfile' | 'ppr';

@@ -1,5 +1,5 @@
 import { LaunchError } from '../errors.ts';
-import type { Emit, MappedRank } from '../events.ts';
+import type { Emit, MappedRank } from '../run/events.ts';
 import { bindAll, hostsToAsk, type Machine, placeRanks, wantsBinding } from './map.ts';
 import { hostsOf, type PlacementRequest } from './request.ts';
 

@@ -2,8 +2,8 @@
 import { LaunchError } from '../errors.ts';
 import { type Host, HostSource, type Pool } from '../hosts/pool.ts';
 import { type RankfileEntry, readRankfile } from '../hosts/rankfile.ts';
-import type { LaunchOptions, ProgramOptions } from '../options.ts';
-import { programsOf } from '../programs.ts';
+import type { LaunchOptions, ProgramOptions } from '../options/launch-options.ts';
+import { programsOf } from './programs.ts';
 import { isPinned, type Mapping, parseMapping } from './mapping.ts';
 
 export interface PlacementRequest {

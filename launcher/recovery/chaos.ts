@@ -1,9 +1,9 @@
 /** Faults on purpose, for rehearsing a job's recovery. */
 import { createHash, randomInt } from 'node:crypto';
-import type { JobHandle } from '../../lib/job/client.ts';
+import type { JobHandle } from '../../lib/jobs/client.ts';
 import { LaunchError } from '../errors.ts';
-import type { LaunchEvent } from '../events.ts';
-import { parseCount, parseDurationMs, parseInteger, quote } from '../values.ts';
+import type { LaunchEvent } from '../run/events.ts';
+import { parseCount, parseDurationMs, parseInteger, quote } from '../options/values.ts';
 
 export interface Strike {
   readonly kind: 'daemon' | 'rank';

@@ -1,7 +1,14 @@
 import { choice, count, type Draft, duration, list, type RuntimeOptions, set, text } from '../cli/draft.ts';
 import type { OptionGroup } from '../cli/scan.ts';
 import { LaunchError } from '../errors.ts';
-import { parseBoolean, parseChoice, parseCount, parseInteger, parseSizeBytes, quote } from '../values.ts';
+import {
+  parseBoolean,
+  parseChoice,
+  parseCount,
+  parseInteger,
+  parseSizeBytes,
+  quote,
+} from '../options/values.ts';
 import { ON_FAILURE } from './options.ts';
 
 function numberFrom(min: number): (value: string, flag: string) => number {

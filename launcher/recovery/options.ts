@@ -1,4 +1,4 @@
-import * as is from '../checks.ts';
+import * as is from '../options/checks.ts';
 import type { HostSelector } from './hosts/selector.ts';
 
 export interface RecoveryOptions {

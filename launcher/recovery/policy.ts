@@ -1,4 +1,4 @@
-import { DEFAULT_POLICY, type Policy } from '../../lib/job/spec.ts';
+import { DEFAULT_POLICY, type Policy } from '../../lib/jobs/spec.ts';
 import { LaunchError } from '../errors.ts';
 import type { RecoveryOptions } from './options.ts';
 

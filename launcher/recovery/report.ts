@@ -1,5 +1,5 @@
-import { counted, numbered } from '../../lib/job/words.ts';
-import type { LaunchEvent } from '../events.ts';
+import { counted, numbered } from '../../lib/jobs/words.ts';
+import type { LaunchEvent } from '../run/events.ts';
 import type { RecoveryOptions } from './options.ts';
 import { nounOf, policyOf } from './policy.ts';
 import { summaryOf } from './summary.ts';

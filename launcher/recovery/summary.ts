@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
-import type { JobResult } from '../../lib/job/events.ts';
-import type { Policy } from '../../lib/job/spec.ts';
-import { counted, describeFailure } from '../../lib/job/words.ts';
+import type { JobResult } from '../../lib/jobs/events.ts';
+import type { Policy } from '../../lib/jobs/spec.ts';
+import { counted, describeFailure } from '../../lib/jobs/words.ts';
 
 type Row = readonly [label: string, text: string];
 

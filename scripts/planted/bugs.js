@@ -1,32 +1,32 @@
-/** Realistic protocol bugs: in `file`, under lib/, the code `right` becomes `wrong`. Spacing does not matter. */
+/** Realistic protocol bugs: in `file`, under lib/overlay/, the code `right` becomes `wrong`. Spacing does not matter. */
 export const BUGS = [
   {
     name: 'no duplicate check for xcasts',
-    file: 'root/sequencer.ts',
+    file: 'consensus/root/sequencer.ts',
     right: 'if (draft.serial !== expected)',
     wrong: 'if (draft.serial > expected)',
   },
   {
     name: 'a new root forgets which xcasts are logged',
-    file: 'root/sequencer.ts',
+    file: 'consensus/root/sequencer.ts',
     right: 'this.#serials = core.log.requests();',
     wrong: 'this.#serials = new Map(core.log.base.requests);',
   },
   {
     name: 'no replay of xcasts after a repair',
-    file: 'log/applier.ts',
+    file: 'consensus/log/applier.ts',
     right: 'proposals.replay();',
     wrong: ';',
   },
   {
     name: 'no replay of sends after a repair',
-    file: 'log/applier.ts',
+    file: 'consensus/log/applier.ts',
     right: 'streams.repair(isTouched);',
     wrong: '',
   },
   {
     name: 'no replay after a link resumes',
-    file: 'log/downlink.ts',
+    file: 'consensus/log/downlink.ts',
     right: 'this.#fed = this.#core.log.sharedWith(position);',
     wrong: 'this.#fed ||= this.#core.log.sharedWith(position);',
   },
@@ -38,25 +38,25 @@ export const BUGS = [
   },
   {
     name: 'an ACK is not repeated after a repair',
-    file: 'reliable/ack.ts',
+    file: 'messaging/reliable/ack.ts',
     right: 'if (number !== undefined) this.arrived(from, number);',
     wrong: '',
   },
   {
     name: 'no ACK-ACK',
-    file: 'reliable/ack.ts',
+    file: 'messaging/reliable/ack.ts',
     right: "this.#port.signal(to, ['ack-ack', number] satisfies Signal);",
     wrong: '',
   },
   {
     name: 'a send resolves before its ACK',
-    file: 'reliable/ack.ts',
+    file: 'messaging/reliable/ack.ts',
     right: 'kept.push({ packet });',
     wrong: 'kept.push({ packet }); this.#port.settle(packet.to, packet.number);',
   },
   {
     name: 'a ring replays only from the present link',
-    file: 'reliable/ring.ts',
+    file: 'messaging/reliable/ring.ts',
     right: '[...this.#rings.values()].flatMap((ring) => ring.from(to, number))',
     wrong: 'this.#rings.get(this.#port.nextHop(to))?.from(to, number) ?? []',
   },
@@ -122,31 +122,31 @@ export const BUGS = [
   },
   {
     name: 'a joiner misses an xcast that was half sent',
-    file: 'log/applier.ts',
+    file: 'consensus/log/applier.ts',
     right: 'core.xcasts.someoneJoined();',
     wrong: ';',
   },
   {
     name: 'the log is trimmed before all have it',
-    file: 'log/log.ts',
+    file: 'consensus/log/log.ts',
     right: 'Math.min(this.stable, this.applied)',
     wrong: 'this.applied',
   },
   {
     name: 'a majority is counted against an unconfirmed view',
-    file: 'root/root.ts',
+    file: 'consensus/root/root.ts',
     right: '[log.confirmed, ...this.#inherited]',
     wrong: '[log.tip]',
   },
   {
     name: 'a tie is won by both sides',
-    file: 'membership/quorum.ts',
+    file: 'consensus/membership/quorum.ts',
     right: "lead > 0 || (lead === 0 && counted[0] === 'with')",
     wrong: 'lead >= 0',
   },
   {
     name: 'an heir does not fetch the newest log',
-    file: 'takeover/candidate.ts',
+    file: 'consensus/election/candidate.ts',
     right: 'if (newest.contact) {',
     wrong: 'if (false) {',
   },
@@ -164,13 +164,13 @@ export const BUGS = [
   },
   {
     name: 'a get from a dead owner waits for ever',
-    file: 'log/applier.ts',
+    file: 'consensus/log/applier.ts',
     right: 'questions.membersRemoved();',
     wrong: '',
   },
   {
     name: 'the lowest child is promoted',
-    file: 'tree.ts',
+    file: 'consensus/tree.ts',
     right: 'this.#childSeats(seat).findLast(',
     wrong: 'this.#childSeats(seat).find(',
   },
@@ -181,5 +181,7 @@ export function plant(source, { name, file, right, wrong }) {
   const words = right.split(/\s+/).map((word) => word.replaceAll(/[$()*+.?[\\\]^{|}]/g, '\\s*\\$&\\s*'));
   const parts = source.split(new RegExp(words.join('\\s*')));
   if (parts.length === 2) return parts.join(` ${wrong} `);
-  throw new Error(`"${name}" fits ${parts.length - 1} places in lib/${file}: update scripts/planted/bugs.js`);
+  throw new Error(
+    `"${name}" fits ${parts.length - 1} places in lib/overlay/${file}: update scripts/planted/bugs.js`,
+  );
 }

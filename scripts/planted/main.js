@@ -16,7 +16,7 @@ async function copyWith(bug, outfile) {
     name: 'planter',
     setup(build) {
       build.onLoad({ filter: /\.ts$/ }, ({ path }) => {
-        if (!bug || path !== join(ROOT, 'lib', bug.file)) return undefined;
+        if (!bug || path !== join(ROOT, 'lib/overlay', bug.file)) return undefined;
         return { contents: plant(readFileSync(path, 'utf8'), bug), loader: 'ts' };
       });
     },

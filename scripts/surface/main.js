@@ -19,7 +19,7 @@ for (const [subpath, path] of Object.entries(exports).filter(([, path]) => path.
 }
 
 // No import gives these, but scripts read them.
-declarations.reach(inPackage('dist/launcher/ctl/dvm/json.js'), 'RadixctlJson');
+declarations.reach(inPackage('dist/launcher/ctl/commands/json.js'), 'RadixctlJson');
 
 const reached = [...declarations.reached.values()].sort((a, b) =>
   `${a.name} ${a.text}` < `${b.name} ${b.text}` ? -1 : 1,

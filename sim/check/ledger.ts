@@ -1,4 +1,4 @@
-import type { CloseReason, Stats } from '../../lib/types.ts';
+import type { CloseReason, Stats } from '../../lib/overlay/types.ts';
 import type {
   Call,
   Harm,

@@ -1,4 +1,4 @@
-import type { Loss } from '../../lib/types.ts';
+import type { Loss } from '../../lib/overlay/types.ts';
 import { TOPICS } from '../history/observation.ts';
 import { type Biography, type CallRecord, describeCall, type Ledger, type Receipt } from './ledger.ts';
 import type { Report } from './violation.ts';

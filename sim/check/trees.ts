@@ -1,4 +1,4 @@
-import type { View } from '../../lib/types.ts';
+import type { View } from '../../lib/overlay/types.ts';
 import type { Place } from '../history/observation.ts';
 import type { Ledger } from './ledger.ts';
 import type { Report } from './violation.ts';
@@ -37,7 +37,7 @@ function describe({ parent, children }: Place): string {
   return `parent ${parent} and children [${children.toSorted((a, b) => a - b).join()}]`;
 }
 
-/** The tree by its definition. It shares no code with lib/tree.ts, so that a fault there shows. */
+/** The tree by its definition. It shares no code with lib/overlay/consensus/tree.ts, so that a fault there shows. */
 function plainTree({ size, root, members }: View, radix: number): Map<number, Place> {
   const swap = (rank: number): number => (rank === 0 ? root : rank === root ? 0 : rank);
   const occupants = new Map(members.map((rank) => [swap(rank), rank]));

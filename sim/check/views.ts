@@ -1,4 +1,4 @@
-import type { View } from '../../lib/types.ts';
+import type { View } from '../../lib/overlay/types.ts';
 import { type Biography, type Ledger, nameOf } from './ledger.ts';
 import type { Report } from './violation.ts';
 

@@ -1,5 +1,5 @@
-import type { Member } from '../../lib/member.ts';
-import type { FailurePolicy, FenceResult } from '../../lib/types.ts';
+import type { Member } from '../../lib/overlay/member.ts';
+import type { FailurePolicy, FenceResult } from '../../lib/overlay/types.ts';
 import type { Contribution, Outcome } from './observation.ts';
 import type { Witness } from './witness.ts';
 

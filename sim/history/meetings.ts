@@ -1,5 +1,5 @@
-import type { Member } from '../../lib/member.ts';
-import type { FailurePolicy, Group } from '../../lib/types.ts';
+import type { Member } from '../../lib/overlay/member.ts';
+import type { FailurePolicy, Group } from '../../lib/overlay/types.ts';
 import { fenceOutcome } from './fence-loop.ts';
 import type { Witness } from './witness.ts';
 

@@ -1,4 +1,4 @@
-import type { CloseReason, FailurePolicy, Loss, MessageInfo, Stats, View } from '../../lib/types.ts';
+import type { CloseReason, FailurePolicy, Loss, MessageInfo, Stats, View } from '../../lib/overlay/types.ts';
 
 /** One daemon process, numbered in the order of starting. Unlike a rank, a life is never used twice. */
 export type Life = number;

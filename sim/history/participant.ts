@@ -1,4 +1,4 @@
-import type { Member } from '../../lib/member.ts';
+import type { Member } from '../../lib/overlay/member.ts';
 import type { Witness } from './witness.ts';
 
 /** What the director of a run tells the application in a daemon. */

@@ -1,6 +1,6 @@
 import { messageOf, OverlayError } from '../../lib/errors.ts';
-import type { Member } from '../../lib/member.ts';
-import type { View } from '../../lib/types.ts';
+import type { Member } from '../../lib/overlay/member.ts';
+import type { View } from '../../lib/overlay/types.ts';
 import type { Call, Life, Outcome, Sight } from './observation.ts';
 
 /** Writes down what the application in one daemon sees, through the daemon's public interface alone. */

@@ -1,5 +1,5 @@
-import type { Member } from '../../lib/member.ts';
-import type { MessageInfo } from '../../lib/types.ts';
+import type { Member } from '../../lib/overlay/member.ts';
+import type { MessageInfo } from '../../lib/overlay/types.ts';
 import { Random } from '../world/random.ts';
 import { FenceLoop } from './fence-loop.ts';
 import { type Invitation, Meetings } from './meetings.ts';

@@ -1,5 +1,5 @@
-import { routingTree } from '../../lib/tree.ts';
-import type { View } from '../../lib/types.ts';
+import { routingTree } from '../../lib/overlay/consensus/tree.ts';
+import type { View } from '../../lib/overlay/types.ts';
 import type { Harm, Life } from '../history/observation.ts';
 import type { Trace } from '../trace/trace.ts';
 

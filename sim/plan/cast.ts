@@ -1,5 +1,5 @@
-import { routingTree } from '../../lib/tree.ts';
-import type { View } from '../../lib/types.ts';
+import { routingTree } from '../../lib/overlay/consensus/tree.ts';
+import type { View } from '../../lib/overlay/types.ts';
 import { type Call, type Life, type Sight, TOPICS } from '../history/observation.ts';
 
 /** What the director knows of one daemon, all of it from what that daemon reported. */

@@ -1,4 +1,4 @@
-import type { FlowLimits, Keepalive } from '../../lib/options.ts';
+import type { FlowLimits, Keepalive } from '../../lib/overlay/options.ts';
 import type { Activity } from '../history/workload.ts';
 
 /**

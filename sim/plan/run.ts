@@ -1,4 +1,4 @@
-import type { OverlayOptions } from '../../lib/options.ts';
+import type { OverlayOptions } from '../../lib/overlay/options.ts';
 import { checkHistory, type Violation } from '../check/index.ts';
 import type { History, Terms } from '../history/observation.ts';
 import { explain } from '../history/witness.ts';

@@ -1,5 +1,5 @@
-import { type OverlayOptions, resolveSettings, silenceTimeoutMs } from '../../lib/options.ts';
-import { ringStrategy } from '../../lib/reliable/ring.ts';
+import { type OverlayOptions, resolveSettings, silenceTimeoutMs } from '../../lib/overlay/options.ts';
+import { ringStrategy } from '../../lib/overlay/messaging/reliable/ring.ts';
 import type { Terms } from '../history/observation.ts';
 import type { WorkloadOptions } from '../history/workload.ts';
 import type { Plan } from './plan.ts';

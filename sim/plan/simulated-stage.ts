@@ -1,4 +1,4 @@
-import type { OverlayOptions } from '../../lib/options.ts';
+import type { OverlayOptions } from '../../lib/overlay/options.ts';
 import type { SimDaemon, SimHost } from '../daemon.ts';
 import type { Harm, Life, Sight } from '../history/observation.ts';
 import { type Application, type Order, Participant } from '../history/participant.ts';

@@ -1,6 +1,6 @@
 import { messageOf, OverlayError } from '../../lib/errors.ts';
-import { LIMITS } from '../../lib/limits.ts';
-import { resolveSettings } from '../../lib/options.ts';
+import { LIMITS } from '../../lib/overlay/limits.ts';
+import { resolveSettings } from '../../lib/overlay/options.ts';
 import { ACTIVITIES } from '../history/workload.ts';
 import { need, needInteger, needNumber, needOneOf, needSeed } from '../need.ts';
 import { CUES, FAULT_KINDS, type Plan, PLAN_LIMITS, PLAN_VERSION, ROLES, type Step } from './plan.ts';

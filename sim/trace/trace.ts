@@ -1,4 +1,4 @@
-import { inspectBatch } from '../../lib/wire/inspect.ts';
+import { inspectBatch } from '../../lib/overlay/wire/inspect.ts';
 import { nameOf } from '../check/ledger.ts';
 import type { Life, Observation } from '../history/observation.ts';
 import type { Plan } from '../plan/plan.ts';

@@ -1,5 +1,5 @@
-import type { View } from '../../lib/types.ts';
-import { toRuns } from '../../lib/wire/ranks.ts';
+import type { View } from '../../lib/overlay/types.ts';
+import { toRuns } from '../../lib/overlay/wire/ranks.ts';
 import { nameOf } from '../check/ledger.ts';
 import type { Harm, Life, Observation, Outcome } from '../history/observation.ts';
 

@@ -9,7 +9,7 @@ import { DVM_PATH } from '../../daemon/dvm/protocol.ts';
 import { SILENT_LOG } from '../../daemon/runtime.ts';
 import { Dialer } from '../../daemon/transport/dialer.ts';
 import { Listener } from '../../daemon/transport/listener.ts';
-import { decodePayload, encodePayload } from '../../lib/wire/payload.ts';
+import { decodePayload, encodePayload } from '../../lib/overlay/wire/payload.ts';
 import { radixd, radixrun } from '../support/files.ts';
 import { sortedLines } from '../support/launcher.ts';
 import { until } from '../support/wait.ts';

@@ -6,7 +6,7 @@ import { expect, test } from 'vitest';
 import { Backlog } from '../../daemon/dvm/backlog.ts';
 import { History } from '../../daemon/dvm/history.ts';
 import { DVM_LIMITS } from '../../daemon/dvm/limits.ts';
-import { JOB_LIMITS } from '../../lib/job/limits.ts';
+import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
 import { withCluster } from '../jobs/simulated-cluster.ts';
 import { specOn } from '../jobs/specs.ts';
 import { inRepository } from '../support/files.ts';

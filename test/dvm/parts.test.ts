@@ -6,8 +6,8 @@ import { Backlog } from '../../daemon/dvm/backlog.ts';
 import { parseContact } from '../../daemon/dvm/contact-file.ts';
 import { DVM_LIMITS } from '../../daemon/dvm/limits.ts';
 import { DaemonLog } from '../../daemon/dvm/log.ts';
-import { reachOf } from '../../launcher/ctl/dvm/daemons.ts';
-import { SeenEvents, SeenOutput } from '../../launcher/dvm/repeats.ts';
+import { reachOf } from '../../launcher/ctl/commands/daemons.ts';
+import { SeenEvents, SeenOutput } from '../../launcher/dvm-client/repeats.ts';
 import { inRepository, scratchDir } from '../support/files.ts';
 
 const SAMPLE = readFileSync(inRepository('test/formats/contact-1.json'), 'utf8');

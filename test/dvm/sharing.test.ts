@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { apply } from '../../lib/job/controller/controller.ts';
-import { usageOf } from '../../lib/job/controller/sharing/usage.ts';
-import { initialState } from '../../lib/job/controller/state.ts';
-import { decodePayload, encodePayload } from '../../lib/wire/payload.ts';
+import { apply } from '../../lib/jobs/controller/controller.ts';
+import { usageOf } from '../../lib/jobs/controller/sharing/usage.ts';
+import { initialState } from '../../lib/jobs/controller/state.ts';
+import { decodePayload, encodePayload } from '../../lib/overlay/wire/payload.ts';
 import { specOn } from '../jobs/specs.ts';
 
 const SLOTS = 2;

@@ -1,9 +1,9 @@
 // Seeded histories in which each fault strikes at the moment that the controller enters a chosen state.
 
 import { expect, test } from 'vitest';
-import type { Job } from '../../lib/job/controller/state.ts';
-import type { Policy } from '../../lib/job/spec.ts';
-import { ringStrategy } from '../../lib/reliable/ring.ts';
+import type { Job } from '../../lib/jobs/controller/state.ts';
+import type { Policy } from '../../lib/jobs/spec.ts';
+import { ringStrategy } from '../../lib/overlay/messaging/reliable/ring.ts';
 import { Random } from '../../sim/world/random.ts';
 import {
   counting,

@@ -1,8 +1,8 @@
 // Jobs on a simulated overlay: output, input, files, losses, and the change of root and client.
 
 import { describe, expect, test } from 'vitest';
-import { JOB_LIMITS } from '../../lib/job/limits.ts';
-import { ringStrategy } from '../../lib/reliable/ring.ts';
+import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
+import { ringStrategy } from '../../lib/overlay/messaging/reliable/ring.ts';
 import { counting, numberedLines, Transcript, withCluster } from './simulated-cluster.ts';
 import type { Script } from './simulated-machine.ts';
 import { specOn } from './specs.ts';

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { LineBuffer, Tail } from '../../lib/job/host/lines.ts';
-import { JOB_LIMITS } from '../../lib/job/limits.ts';
-import { numberOutput, packOutput, unpackOutput } from '../../lib/job/output-wire.ts';
+import { LineBuffer, Tail } from '../../lib/jobs/host/lines.ts';
+import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
+import { numberOutput, packOutput, unpackOutput } from '../../lib/jobs/output-wire.ts';
 
 const parts = fc.array(fc.string({ unit: fc.constantFrom('a', '\n', '\r', '\0') }), { maxLength: 200 });
 

@@ -1,10 +1,10 @@
 // Task lists whose tasks are so short that hosts hold some in reserve.
 
 import { expect, test } from 'vitest';
-import { JOB_LIMITS } from '../../lib/job/limits.ts';
-import { TOPICS } from '../../lib/job/overlay.ts';
-import type { Policy } from '../../lib/job/spec.ts';
-import { ringStrategy } from '../../lib/reliable/ring.ts';
+import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
+import { TOPICS } from '../../lib/jobs/overlay.ts';
+import type { Policy } from '../../lib/jobs/spec.ts';
+import { ringStrategy } from '../../lib/overlay/messaging/reliable/ring.ts';
 import { Random } from '../../sim/world/random.ts';
 import { type SimulatedCluster, withCluster } from './simulated-cluster.ts';
 import type { Script } from './simulated-machine.ts';

@@ -1,10 +1,10 @@
 import { inspect } from 'node:util';
-import type { JobListener } from '../../lib/job/client.ts';
-import type { JobEvent } from '../../lib/job/events.ts';
-import type { JobInfo, Launch } from '../../lib/job/host/machine.ts';
-import { JobService } from '../../lib/job/service.ts';
-import type { JobSpec } from '../../lib/job/spec.ts';
-import type { OverlayOptions } from '../../lib/options.ts';
+import type { JobListener } from '../../lib/jobs/client.ts';
+import type { JobEvent } from '../../lib/jobs/events.ts';
+import type { JobInfo, Launch } from '../../lib/jobs/host/machine.ts';
+import { JobService } from '../../lib/jobs/service.ts';
+import type { JobSpec } from '../../lib/jobs/spec.ts';
+import type { OverlayOptions } from '../../lib/overlay/options.ts';
 import type { SimDaemon } from '../../sim/daemon.ts';
 import { type Simulation, simulate } from '../../sim/simulation.ts';
 import { type Script, SimulatedMachine } from './simulated-machine.ts';

@@ -1,6 +1,6 @@
 // Scripted ranks on the simulator's clock. Like real ones, they run on while their daemon is stopped.
 
-import type { Exit } from '../../lib/job/events.ts';
+import type { Exit } from '../../lib/jobs/events.ts';
 import type {
   JobInfo,
   Launch,
@@ -8,7 +8,7 @@ import type {
   ProcessListener,
   RankProcess,
   Workplace,
-} from '../../lib/job/host/machine.ts';
+} from '../../lib/jobs/host/machine.ts';
 import type { SimDaemon } from '../../sim/daemon.ts';
 import type { Simulation } from '../../sim/simulation.ts';
 

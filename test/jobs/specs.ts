@@ -1,4 +1,4 @@
-import { DEFAULT_POLICY, type JobSpec, type Policy } from '../../lib/job/spec.ts';
+import { DEFAULT_POLICY, type JobSpec, type Policy } from '../../lib/jobs/spec.ts';
 
 /** A job with `slots` ranks on each of these daemons, whose hosts are named h1, h2 and so on. */
 export function specOn(

@@ -1,8 +1,8 @@
 // What a job costs in entries of the log and in batches of output.
 
 import { expect, test } from 'vitest';
-import { JOB_LIMITS } from '../../lib/job/limits.ts';
-import { TOPICS } from '../../lib/job/overlay.ts';
+import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
+import { TOPICS } from '../../lib/jobs/overlay.ts';
 import { withCluster } from './simulated-cluster.ts';
 import type { Script } from './simulated-machine.ts';
 import { specOn } from './specs.ts';

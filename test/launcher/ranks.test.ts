@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { formatEvent } from '../../launcher/event-log.ts';
+import { formatEvent } from '../../launcher/run/event-log.ts';
 import { inRepository, scratchDir } from '../support/files.ts';
 import {
   commandLine,

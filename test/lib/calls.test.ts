@@ -1,6 +1,6 @@
 import { describe, expect } from 'vitest';
-import { LIMITS } from '../../lib/limits.ts';
-import { ringStrategy } from '../../lib/reliable/ring.ts';
+import { LIMITS } from '../../lib/overlay/limits.ts';
+import { ringStrategy } from '../../lib/overlay/messaging/reliable/ring.ts';
 import { collect, errorOf, onOverlay, upTo } from './simulated.ts';
 
 const never = () => new Promise(() => {});

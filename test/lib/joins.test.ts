@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { engineOf } from '../../lib/member.ts';
+import { engineOf } from '../../lib/overlay/member.ts';
 import { onOverlay } from './simulated.ts';
 
 /** Starts the ranks 50 ms apart, and resolves when all have joined. */

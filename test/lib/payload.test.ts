@@ -1,8 +1,8 @@
 import { inspect } from 'node:util';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { LIMITS } from '../../lib/limits.ts';
-import { decodePayload, encodePayload } from '../../lib/wire/payload.ts';
+import { LIMITS } from '../../lib/overlay/limits.ts';
+import { decodePayload, encodePayload } from '../../lib/overlay/wire/payload.ts';
 
 const roundTrip = (value) => decodePayload(encodePayload(value));
 /** Tells apart what `toEqual` does not, and is not confused by a key named constructor. */

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { routingTree, Tree } from '../../lib/tree.ts';
+import { routingTree, Tree } from '../../lib/overlay/consensus/tree.ts';
 
 const cases = JSON.parse(readFileSync(new URL('../cases/tree.json', import.meta.url), 'utf8'));
 const upTo = (count) => Array.from({ length: count }, (_, at) => at);

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { type Bulletin, Exchange } from '../../daemon/mpi/exchange/exchange.ts';
 import { MPI_LIMITS } from '../../daemon/mpi/limits.ts';
-import { toRuns } from '../../lib/wire/ranks.ts';
+import { toRuns } from '../../lib/overlay/wire/ranks.ts';
 
 const LOST = { kind: 'lost', status: 123 } as const;
 const RANKS = [0, 1, 2, 3];

@@ -3,7 +3,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
-import type { Cluster } from '../../launcher/cluster.ts';
+import type { Cluster } from '../../launcher/daemons/cluster.ts';
 import type { Host } from '../../launcher/hosts/pool.ts';
 import { Listing } from '../../launcher/recovery/hosts/listing.ts';
 import { Preference } from '../../launcher/recovery/hosts/preference.ts';

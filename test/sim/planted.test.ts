@@ -6,7 +6,7 @@ import { inRepository } from '../support/files.ts';
 import { run } from '../support/processes.ts';
 
 test('each bug still has its place in the code', () => {
-  for (const bug of BUGS) plant(readFileSync(inRepository(`lib/${bug.file}`), 'utf8'), bug);
+  for (const bug of BUGS) plant(readFileSync(inRepository(`lib/overlay/${bug.file}`), 'utf8'), bug);
   expect(BUGS.length).toBeGreaterThanOrEqual(15);
 });
 

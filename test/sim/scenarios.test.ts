@@ -1,7 +1,7 @@
 // Histories of the kinds that broke PRRTE. With 16 daemons the tree is
 //   0 → 1 2;  1 → 3 5;  2 → 4 6;  3 → 7 11;  4 → 8 12;  5 → 9 13;  6 → 10 14;  7 → 15.
 import { describe, expect } from 'vitest';
-import { inspectBatch } from '../../lib/wire/inspect.ts';
+import { inspectBatch } from '../../lib/overlay/wire/inspect.ts';
 import { scenario } from './story.ts';
 
 const upTo = (count: number) => Array.from({ length: count }, (_, index) => index);

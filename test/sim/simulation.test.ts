@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { ackStrategy } from '../../lib/reliable/ack.ts';
-import { ringStrategy } from '../../lib/reliable/ring.ts';
+import { ackStrategy } from '../../lib/overlay/messaging/reliable/ack.ts';
+import { ringStrategy } from '../../lib/overlay/messaging/reliable/ring.ts';
 import {
   checkStrategy,
   drawPlan,

@@ -1,6 +1,6 @@
 // What radixrun/client and its daemon say to each other: MessagePack, with four bytes of length in front.
 
-import { runs } from '../../../lib/wire/ranks.ts';
+import { runs } from '../../../lib/overlay/wire/ranks.ts';
 import {
   binary,
   type Infer,
@@ -14,7 +14,7 @@ import {
   union,
   unpack,
   whole,
-} from '../../../lib/wire/schema.ts';
+} from '../../../lib/overlay/wire/schema.ts';
 import type { Measure } from '../frames.ts';
 
 export const VERSION = 1;

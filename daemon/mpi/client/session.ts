@@ -2,10 +2,10 @@
 
 import { checkName } from '../../../lib/arguments.ts';
 import { OverlayError } from '../../../lib/errors.ts';
-import type { Exit } from '../../../lib/job/events.ts';
-import { describeFailure } from '../../../lib/job/words.ts';
-import { fromRuns, inRuns, toRuns } from '../../../lib/wire/ranks.ts';
-import { pack, WireError } from '../../../lib/wire/schema.ts';
+import type { Exit } from '../../../lib/jobs/events.ts';
+import { describeFailure } from '../../../lib/jobs/words.ts';
+import { fromRuns, inRuns, toRuns } from '../../../lib/overlay/wire/ranks.ts';
+import { pack, WireError } from '../../../lib/overlay/wire/schema.ts';
 import * as protocol from './protocol.ts';
 import type { Connection, Session } from '../connection.ts';
 import type { Outcome } from '../exchange/fences.ts';

@@ -6,7 +6,7 @@
 // not know which fences to enter for them.
 
 import { OverlayError } from '../../../lib/errors.ts';
-import type { Exit } from '../../../lib/job/events.ts';
+import type { Exit } from '../../../lib/jobs/events.ts';
 import { type Deferred, deferred } from '../../../lib/promises.ts';
 import { Queue } from '../../../lib/queue.ts';
 import { MPI_LIMITS } from '../limits.ts';

@@ -1,5 +1,5 @@
 import { OverlayError } from '../../../lib/errors.ts';
-import { fromRuns, type Runs } from '../../../lib/wire/ranks.ts';
+import { fromRuns, type Runs } from '../../../lib/overlay/wire/ranks.ts';
 import { MPI_LIMITS } from '../limits.ts';
 
 export interface Arrival {

@@ -1,5 +1,5 @@
 import { LaunchError } from '../../errors.ts';
-import { parseCount } from '../../values.ts';
+import { parseCount } from '../../options/values.ts';
 import { type Apply, type Draft, fixed, set, text } from '../draft.ts';
 import type { OptionGroup } from '../scan.ts';
 

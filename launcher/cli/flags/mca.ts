@@ -1,6 +1,6 @@
 /** PRRTE's MCA parameters. Each one that radixrun knows stands for a plain option. */
 import { LaunchError } from '../../errors.ts';
-import { parseBoolean, quote } from '../../values.ts';
+import { parseBoolean, quote } from '../../options/values.ts';
 import { type Apply, type Draft, fixed, ignored, set, text } from '../draft.ts';
 import type { OptionGroup } from '../scan.ts';
 import { OVERLAY_FLAGS, REACH_FLAGS } from './overlay.ts';

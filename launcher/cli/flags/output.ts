@@ -1,5 +1,5 @@
 import { LaunchError } from '../../errors.ts';
-import { parseBoolean, parseDirective } from '../../values.ts';
+import { parseBoolean, parseDirective } from '../../options/values.ts';
 import { type Apply, type Draft, fixed, text } from '../draft.ts';
 import type { OptionGroup } from '../scan.ts';
 

@@ -1,5 +1,5 @@
-import type { Keepalive } from '../../../lib/options.ts';
-import { parseCount, parseDurationMs } from '../../values.ts';
+import type { Keepalive } from '../../../lib/overlay/options.ts';
+import { parseCount, parseDurationMs } from '../../options/values.ts';
 import { type Apply, choice, count, type Draft, duration, fixed, list, text } from '../draft.ts';
 import type { OptionGroup } from '../scan.ts';
 

@@ -1,6 +1,6 @@
 import { LaunchError } from '../../errors.ts';
 import { RECOVERY_RUNTIME_OPTIONS } from '../../recovery/flags.ts';
-import { parseBoolean, parseCount, parseDirective, quote } from '../../values.ts';
+import { parseBoolean, parseCount, parseDirective, quote } from '../../options/values.ts';
 import {
   type Apply,
   type Draft,

@@ -1,5 +1,5 @@
 /** Which hosts a job starts on: all but the spares, in the order that it prefers. */
-import type { Cluster } from '../../cluster.ts';
+import type { Cluster } from '../../daemons/cluster.ts';
 import { LaunchError } from '../../errors.ts';
 import type { Host } from '../../hosts/pool.ts';
 import { placeRanks } from '../../plan/map.ts';

@@ -1,6 +1,6 @@
 import { messageOf } from '../../../lib/errors.ts';
-import type { HostsWanted } from '../../../lib/job/events.ts';
-import { counted } from '../../../lib/job/words.ts';
+import type { HostsWanted } from '../../../lib/jobs/events.ts';
+import { counted } from '../../../lib/jobs/words.ts';
 import { RECOVERY_LIMITS } from '../limits.ts';
 import type { Search } from './replacements.ts';
 import { gatherReports } from './reports.ts';

@@ -1,8 +1,8 @@
-import type { HostReport } from '../../../lib/job/spec.ts';
+import type { HostReport } from '../../../lib/jobs/spec.ts';
 import { LaunchError } from '../../errors.ts';
 import type { Host } from '../../hosts/pool.ts';
-import { didYouMean } from '../../nearest.ts';
-import { quote } from '../../values.ts';
+import { didYouMean } from '../../options/nearest.ts';
+import { quote } from '../../options/values.ts';
 import type { RecoveryOptions } from '../options.ts';
 import { type HostCandidate, type HostSelector, type Method, ranked, select, shuffled } from './selector.ts';
 

@@ -1,8 +1,8 @@
 import { messageOf } from '../../../lib/errors.ts';
-import type { HostsWanted, LossCause } from '../../../lib/job/events.ts';
-import type { JobHost } from '../../../lib/job/spec.ts';
-import { counted } from '../../../lib/job/words.ts';
-import type { Cluster } from '../../cluster.ts';
+import type { HostsWanted, LossCause } from '../../../lib/jobs/events.ts';
+import type { JobHost } from '../../../lib/jobs/spec.ts';
+import { counted } from '../../../lib/jobs/words.ts';
+import type { Cluster } from '../../daemons/cluster.ts';
 import type { Host } from '../../hosts/pool.ts';
 import { RECOVERY_LIMITS } from '../limits.ts';
 import type { Preference } from './preference.ts';

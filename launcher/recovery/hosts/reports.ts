@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { HostReport } from '../../../lib/job/spec.ts';
-import type { Cluster } from '../../cluster.ts';
+import type { HostReport } from '../../../lib/jobs/spec.ts';
+import type { Cluster } from '../../daemons/cluster.ts';
 import type { Host } from '../../hosts/pool.ts';
 import { RECOVERY_LIMITS } from '../limits.ts';
 import type { Reports } from './preference.ts';

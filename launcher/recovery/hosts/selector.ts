@@ -3,9 +3,9 @@ import { randomInt } from 'node:crypto';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { messageOf } from '../../../lib/errors.ts';
-import type { HostReport } from '../../../lib/job/spec.ts';
+import type { HostReport } from '../../../lib/jobs/spec.ts';
 import { LaunchError } from '../../errors.ts';
-import { parseChoice } from '../../values.ts';
+import { parseChoice } from '../../options/values.ts';
 
 export interface HostCandidate {
   readonly name: string;

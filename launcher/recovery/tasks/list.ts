@@ -1,4 +1,4 @@
-import { JOB_LIMITS } from '../../../lib/job/limits.ts';
+import { JOB_LIMITS } from '../../../lib/jobs/limits.ts';
 import { LaunchError } from '../../errors.ts';
 import { readTextFile } from '../../hosts/text-file.ts';
 

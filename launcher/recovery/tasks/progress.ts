@@ -1,5 +1,5 @@
-import { isClean } from '../../../lib/job/events.ts';
-import type { LaunchEvent } from '../../events.ts';
+import { isClean } from '../../../lib/jobs/events.ts';
+import type { LaunchEvent } from '../../run/events.ts';
 import { terminalState } from '../../stdio/descriptors.ts';
 import type { Outlet } from '../../stdio/outlet.ts';
 

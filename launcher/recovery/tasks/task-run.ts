@@ -1,6 +1,6 @@
-import { isClean, type JobEvent } from '../../../lib/job/events.ts';
-import type { Work } from '../../../lib/job/spec.ts';
-import type { LaunchOptions } from '../../options.ts';
+import { isClean, type JobEvent } from '../../../lib/jobs/events.ts';
+import type { Work } from '../../../lib/jobs/spec.ts';
+import type { LaunchOptions } from '../../options/launch-options.ts';
 import { RECOVERY_LIMITS } from '../limits.ts';
 import { Journal } from './journal.ts';
 import { readTasks, type Task } from './list.ts';

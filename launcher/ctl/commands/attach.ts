@@ -1,0 +1,121 @@
+import type { JobResult, OutputChunk } from '../../../lib/jobs/events.ts';
+import { counted } from '../../../lib/jobs/words.ts';
+import { OUTPUT_FLAGS } from '../../cli/flags/output.ts';
+import { print } from '../../cli/report.ts';
+import type { DvmClient } from '../../dvm-client/client.ts';
+import { type FeedListener, JobFeed } from '../../dvm-client/feed.ts';
+import { LaunchError, systemCause } from '../../errors.ts';
+import { formatEvent } from '../../run/event-log.ts';
+import { JobOutput } from '../../output/job-output.ts';
+import { standardOutlets } from '../../stdio/outlets.ts';
+import { outputFailed } from '../../run/verdicts.ts';
+import { type Command, type Invocation, say } from '../command.ts';
+import { withDvm } from './command.ts';
+import { endWith, jobOf } from './jobs.ts';
+import type { AttachEvent } from './json.ts';
+
+export const ATTACH: Command = {
+  name: 'attach',
+  operands: 'JOB',
+  summary: "Show a job's output, and exit with its status",
+  details: `It begins with the job's backlog, and says if that has dropped anything. From then on
+nothing is dropped, so a slow reader slows the job. Ctrl-C leaves the job running.`,
+  options: OUTPUT_FLAGS.options.filter(
+    ({ names }) => names.includes('output') || names.includes('tag-output'),
+  ),
+  run: (invocation) => {
+    const job = jobOf(invocation);
+    return withDvm(invocation, (dvm) => attach(invocation, dvm, job));
+  },
+};
+
+/** Where a job's output and news go. */
+interface View extends Pick<FeedListener, 'event' | 'output'> {
+  /** Null is an unknown amount. */
+  dropped(bytes: number | null): void;
+  /** Gives the exit status. */
+  end(result: JobResult): Promise<number>;
+}
+
+async function attach(invocation: Invocation, dvm: DvmClient, job: number): Promise<number> {
+  const { token, size } = await dvm.call({ type: 'find', job });
+  const view = invocation.json ? jsonView() : textView(invocation, job, size);
+  const result = await new Promise<JobResult>((resolve, reject) => {
+    const feed = new JobFeed({ ...view, skipped: (bytes) => view.dropped(bytes), failed: reject });
+    let hasBegun = false;
+    void dvm.lost.then(reject);
+    dvm.subscribe({
+      connected: (link) => link.send({ type: 'read', token }),
+      heard(news, link) {
+        if (news.type === 'job-events') feed.events(news, link);
+        else if (news.type === 'output') feed.output(news, link);
+        else if (news.type === 'ended') void feed.idle.then(() => resolve(news.result));
+        else if (news.type === 'failed') reject(new LaunchError(news.message));
+        else if (news.type === 'backlog' && !hasBegun) {
+          // On a later link, the offsets tell what was missed.
+          hasBegun = true;
+          if (news.lost) view.dropped(null);
+          if (news.droppedBytes > 0) view.dropped(news.droppedBytes);
+        }
+      },
+    });
+  });
+  return view.end(result);
+}
+
+function textView(invocation: Invocation, job: number, size: number): View {
+  let failure: Error | undefined;
+  const output = new JobOutput(invocation.options, (error) => (failure = error));
+  output.modeFor(size);
+  output.begin(job);
+  return {
+    event(event) {
+      if (event.type === 'warning') say(`warning: ${event.message}`);
+      else if (event.type === 'host-lost')
+        say(`the job lost ${event.host}, with ${counted(event.ranks.length, 'rank')}`);
+    },
+    output(chunks) {
+      if (failure) throw new LaunchError(`cannot write the output: ${systemCause(failure)}`);
+      return output.write(chunks);
+    },
+    dropped: (bytes) =>
+      say(
+        bytes === null
+          ? "the job's earlier output is no longer kept, and was dropped"
+          : `${counted(bytes, 'byte')} of the job's earlier output were dropped from its backlog`,
+      ),
+    async end(result) {
+      await output.finish();
+      return endWith(invocation, { ...result, ...(failure && outputFailed(failure)) });
+    },
+  };
+}
+
+function jsonView(): View {
+  const line = (event: AttachEvent): void => print('stdout', formatEvent(event, Date.now()));
+  /** A character can be split between two chunks of a stream. */
+  const decoders = new Map<string, InstanceType<typeof TextDecoder>>();
+  const textOf = ({ rank, attempt, stream, bytes, last }: OutputChunk): string => {
+    const key = `${rank} ${attempt} ${stream}`;
+    const decoder = decoders.get(key) ?? new TextDecoder('utf-8', { ignoreBOM: true });
+    if (last) decoders.delete(key);
+    else decoders.set(key, decoder);
+    return decoder.decode(bytes, { stream: !last });
+  };
+  return {
+    event: line,
+    output(chunks) {
+      for (const chunk of chunks) {
+        const { rank, attempt, stream, host } = chunk;
+        const text = textOf(chunk);
+        if (text !== '') line({ type: 'output', rank, attempt, stream, host, text });
+      }
+      return standardOutlets().stdout.room();
+    },
+    dropped: (bytes) => line({ type: 'dropped', bytes }),
+    async end(result) {
+      line({ type: 'job-end', ...result });
+      return result.status;
+    },
+  };
+}

@@ -1,0 +1,164 @@
+import { hostname } from 'node:os';
+import type { HostStatus, Roster } from '../../../daemon/dvm/protocol.ts';
+import { isLoopback } from '../../../daemon/transport/addresses.ts';
+import { parseAddress } from '../../../lib/address.ts';
+import { createStarter, startError } from '../../agents/index.ts';
+import { HOST_FLAGS } from '../../cli/flags/hosts.ts';
+import { REACH_FLAGS } from '../../cli/flags/overlay.ts';
+import type { DvmClient } from '../../dvm-client/client.ts';
+import { CLIENT_LIMITS } from '../../dvm-client/limits.ts';
+import { LaunchError } from '../../errors.ts';
+import { parseHostList } from '../../hosts/names.ts';
+import { type Host, HostSource } from '../../hosts/pool.ts';
+import { isThisMachine } from '../../hosts/this-machine.ts';
+import { type Command, type Invocation, say } from '../command.ts';
+import { show, withDvm } from './command.ts';
+import { enlist, type Reach, type Recruit, reachOf } from './daemons.ts';
+
+export const GROW: Command = {
+  name: 'grow',
+  operands: '[HOST...]',
+  summary: 'Add hosts, or bring back those that are down',
+  details: `Hosts are reached as radixctl start reached them, unless you say otherwise.
+Those that start stay in the DVM, also if others fail.
+
+Examples:
+  radixctl grow node9:4 node10:4   Two more hosts
+  radixctl grow node3              One that was down, with the slots that it had
+  radixctl grow                    All that are down`,
+  groups: [HOST_FLAGS, REACH_FLAGS],
+  run: (invocation) => withDvm(invocation, (dvm) => grow(invocation, dvm)),
+};
+
+async function grow(invocation: Invocation, dvm: DvmClient): Promise<number> {
+  const { contact, path } = dvm.located;
+  const reach: Reach = { ...reachOf(contact, path), ...invocation.options };
+  const named = namedHosts(invocation, reach, dvm.roster);
+  const health = await settledHealth(dvm, named && new Set(named.map(({ name }) => name)));
+  const recruits = withRanks(named ?? downHosts(dvm, health, reach), dvm.roster, health).map(
+    ({ rank, host }) => ({
+      rank,
+      host: { ...host, local: host.local && canStartHere(dvm) },
+    }),
+  );
+  const isAllLocal = recruits.every(({ host }) => host.local);
+  if (!isAllLocal && isOnLoopback(dvm)) {
+    throw new LaunchError('this DVM listens on one machine only, so no other host can join it');
+  }
+  const starter = createStarter({
+    ...reach,
+    // Daemons on this machine need no allocation.
+    launcher: isAllLocal ? 'local' : reach.launcher,
+    // They must listen for the other hosts too.
+    thisMachineOnly: isOnLoopback(dvm),
+  });
+  const { added, failed } = await enlist(dvm, starter, recruits, reach).finally(() => starter.detach());
+  if (recruits.length === 0) say(named ? 'those hosts are up already' : 'no host is down');
+  show(invocation, { added, failed }, added.length === 0 ? '' : `Added ${added.join(', ')}`);
+  if (failed.length > 0) throw startError(failed);
+  return 0;
+}
+
+/** Undefined if the command names none. A host that the DVM knows keeps what is not said anew. */
+function namedHosts(
+  { words, program, options }: Invocation,
+  reach: Reach,
+  roster: Roster,
+): Host[] | undefined {
+  const known = new Map(roster.hosts.filter(({ slots }) => slots > 0).map((host) => [host.name, host]));
+  const list = [...words, program.hosts ?? []].flat();
+  const hosts = list.length > 0 ? list : undefined;
+  if (hosts === undefined && program.hostfile === undefined && options.localHosts === undefined)
+    return undefined;
+  const source = new HostSource(
+    { ...options, launcher: reach.launcher, ignoreAllocation: reach.launcher !== 'slurm' },
+    process.env,
+  );
+  const found = source.named({ ...program, hosts })?.hosts ?? [];
+  if (options.localHosts !== undefined) {
+    const last = Math.max(0, ...[...known.keys()].map((name) => Number(/^local(\d+)$/.exec(name)?.[1] ?? 0)));
+    return found.map((host, index) => ({ ...host, name: `local${last + index + 1}` }));
+  }
+  const isRemote = (host: Host): boolean =>
+    !known.has(host.name) && !/^local\d+$/.test(host.name) && !isThisMachine(host);
+  const remote = reach.launcher === 'local' && options.launcher === undefined && found.find(isRemote);
+  if (remote) {
+    throw new LaunchError(
+      `this DVM is on one machine only: for a local daemon named ${remote.name}, add --launcher local`,
+    );
+  }
+  const entries = hosts && program.hostfile === undefined ? parseHostList(hosts.join()) : [];
+  const bare = new Set(entries.filter(({ slots }) => slots === undefined).map(({ name }) => name));
+  return found.map((host) => {
+    const before = known.get(host.name);
+    if (!before) return host;
+    const said = Object.entries(host).filter(
+      ([key, value]) => value !== undefined && !(key === 'slots' && bare.has(host.name)),
+    );
+    return { ...hostOf(before, host.local), ...Object.fromEntries(said) };
+  });
+}
+
+function downHosts({ roster, located }: DvmClient, health: Health, { launcher }: Reach): Host[] {
+  const isHome = located.contact.home.name === hostname();
+  return roster.hosts
+    .filter(({ daemon, slots }) => health.get(daemon) === 'down' && (slots > 0 || isHome))
+    .map((host) =>
+      hostOf(
+        host,
+        launcher === 'local' || ((host.slots === 0 || launcher !== 'slurm') && isThisMachine(host)),
+      ),
+    );
+}
+
+function hostOf(known: Roster['hosts'][number], local: boolean): Host {
+  const { name, user, port, slots, maxSlots, group, preemptible, memoryBytes } = known;
+  return { name, user, port, slots, maxSlots, group, preemptible, memoryBytes, local };
+}
+
+type Health = ReadonlyMap<number, HostStatus['health']>;
+
+/** A host that has just been rebooted is still a member, until the DVM finds its old daemon gone. */
+async function settledHealth(dvm: DvmClient, names: ReadonlySet<string> | undefined): Promise<Health> {
+  const deadlineMs = performance.now() + CLIENT_LIMITS.undecidedMs;
+  for (let round = 0; ; round++) {
+    const { hosts } = await dvm.call({ type: 'status' });
+    const undecided = hosts.filter(
+      ({ host, health }) => health === 'unresponsive' && (names?.has(host) ?? true),
+    );
+    if (undecided.length === 0) return new Map(hosts.map(({ daemon, health }) => [daemon, health]));
+    const list = undecided.map(({ host }) => host).join(', ');
+    if (performance.now() > deadlineMs)
+      throw new LaunchError(`the DVM has not given up the silent daemon on ${list}`);
+    if (round === 1) say(`waiting for the DVM to hear from ${list}, or to give it up`);
+  }
+}
+
+/** A host comes back to its old seat. A new one takes the lowest that is nobody's. */
+function withRanks(hosts: readonly Host[], roster: Roster, health: Health): Recruit[] {
+  let next = 1;
+  return hosts.flatMap((host) => {
+    const known = roster.hosts.find(
+      ({ name, slots }) => name === host.name && slots > 0 === (host.slots !== 0),
+    );
+    if (known && health.get(known.daemon) === 'draining') {
+      throw new LaunchError(`${host.name} is being drained: grow it once it has left`);
+    }
+    if (known) return health.get(known.daemon) === 'down' ? [{ rank: known.daemon, host }] : [];
+    while (health.has(next)) next++;
+    return [{ rank: next++, host }];
+  });
+}
+
+/** A daemon that is started without ssh goes by a loopback address, which the others must know how to take. */
+function canStartHere(dvm: DvmClient): boolean {
+  const { home, reach } = dvm.located.contact;
+  return home.name === hostname() && (reach !== null || isOnLoopback(dvm));
+}
+
+function isOnLoopback({ located, roster }: DvmClient): boolean {
+  return (
+    located.contact.home.addresses.length === 0 &&
+    roster.members.every(({ address }) => isLoopback(parseAddress(address).host))
+  );
+}

@@ -1,0 +1,79 @@
+import { DVM_PROTOCOL_VERSION, type Welcome } from '../../../daemon/dvm/protocol.ts';
+import { removeContact } from '../../../daemon/dvm/registry.ts';
+import { type LinkEnd, Switchboard } from '../../dvm-client/link.ts';
+import { conditionOf, type Located, locate, unreachable } from '../../dvm-client/locate.ts';
+import { LaunchError, systemCause } from '../../errors.ts';
+import { type Command, type Invocation, say } from '../command.ts';
+import { show } from './command.ts';
+
+export const STOP: Command = {
+  name: 'stop',
+  operands: '',
+  summary: 'End all jobs, and then the DVM',
+  details: `Ranks get SIGTERM, and SIGKILL after their job's grace time. It returns once the daemons
+have ended, and removes the contact file. A daemon that is out of reach ends by itself.`,
+  run: stop,
+};
+
+/** `ended` is a daemon that was told to stop, and whose connection then closed. */
+type Fate = 'ended' | LinkEnd;
+
+async function stop(invocation: Invocation): Promise<number> {
+  const located = await locate(invocation.options.dvm);
+  const { fates, names } = await stopAll(located);
+  const ends = [...fates.values()];
+  const silent = [...fates].flatMap(([address, fate]) =>
+    fate === 'silent' || fate === 'broken' ? [names.get(address) ?? address] : [],
+  );
+  const ended = ends.filter((fate) => fate === 'ended').length;
+  if (ended === 0 && conditionOf(ends as LinkEnd[]) !== 'stale')
+    throw unreachable(located, ends as LinkEnd[]);
+  if (silent.length > ended) {
+    throw new LaunchError(
+      `most of the DVM is out of reach, and may still run: ${silent.join(', ')}. Its contact file is kept`,
+    );
+  }
+  try {
+    removeContact(located.path);
+  } catch (error) {
+    throw new LaunchError(`the DVM has ended, but ${located.path} cannot be removed: ${systemCause(error)}`);
+  }
+  if (ended === 0) say(`the contact file ${located.path} was stale, and is removed: its DVM was not running`);
+  if (silent.length > 0)
+    say(`warning: no answer from ${silent.join(', ')}; a daemon that still runs there ends by itself`);
+  show(invocation, { stopped: ended, unreachable: silent }, ended === 0 ? '' : 'DVM stopped');
+  return 0;
+}
+
+/** Tells every member, because only the end of its own connection shows that one has ended. By address. */
+async function stopAll({
+  contact,
+}: Located): Promise<{ fates: Map<string, Fate>; names: Map<string, string> }> {
+  const switchboard = new Switchboard(contact);
+  const visits = new Map<string, Promise<Fate>>();
+  const names = new Map<string, string>();
+  const meet = ({ version, roster }: Welcome): void => {
+    if (version !== DVM_PROTOCOL_VERSION || names.size > 0) return;
+    const hosts = new Map(roster.hosts.map(({ daemon, name }) => [daemon, name]));
+    for (const { daemon, address } of roster.members) {
+      names.set(address, hosts.get(daemon) ?? address);
+      if (!visits.has(address)) visits.set(address, visit(address));
+    }
+  };
+  const visit = async (address: string): Promise<Fate> => {
+    let found = await switchboard.first([address]);
+    // A daemon that another has told to stop hangs up on a handshake. Its closed port then shows that it has ended.
+    if (Array.isArray(found) && found.includes('broken')) found = await switchboard.first([address]);
+    if (Array.isArray(found)) return found.find((end) => end === 'refused' || end === 'denied') ?? 'silent';
+    meet(found.welcome);
+    found.link.listen(() => {});
+    found.link.send({ type: 'call', id: 0, request: { type: 'stop' } });
+    return (await found.link.ended) === 'silent' ? 'silent' : 'ended';
+  };
+  for (const address of contact.members) visits.set(address, visit(address));
+  const fates = new Map<string, Fate>();
+  for (const [address, fate] of visits) fates.set(address, await fate);
+  // Those that the DVM has given up do not count.
+  if (names.size > 0) for (const address of fates.keys()) if (!names.has(address)) fates.delete(address);
+  return { fates, names };
+}

@@ -1,0 +1,20 @@
+import type { JobHandle, JobListener } from '../../lib/jobs/client.ts';
+import type { HostReport, JobSpec } from '../../lib/jobs/spec.ts';
+import type { StartFailure } from '../agents/index.ts';
+import type { Host } from '../hosts/pool.ts';
+
+export type HostStart = { readonly state: 'up'; readonly daemon: number } | StartFailure;
+
+/** The daemons that a job runs on. A launch knows them through this alone, whoever started them. */
+export interface Cluster {
+  readonly client: { submit(spec: JobSpec, listener: JobListener): JobHandle };
+  /** On a DVM, the hosts that take ranks now. */
+  sharedHosts?(): Host[];
+  /** Starts a daemon on each host that has no living one. Gives a promise for each host; none rejects. */
+  up(hosts: readonly Host[], signal?: AbortSignal): Promise<HostStart>[];
+  /** Asks a host that is up about its machine. Rejects with a LaunchError if it is lost first. */
+  describe(host: Host): Promise<HostReport>;
+  hostOf(daemon: number): string | undefined;
+  /** Ends what was started for this job. */
+  close(): Promise<void>;
+}

@@ -1,0 +1,124 @@
+import { hostname } from 'node:os';
+import { Daemon } from '../../daemon/daemon.ts';
+import { attachJobs } from '../../daemon/jobs/index.ts';
+import { SILENT_LOG } from '../../daemon/runtime.ts';
+import { messageOf } from '../../lib/errors.ts';
+import type { JobClient } from '../../lib/jobs/client.ts';
+import type { HostReport } from '../../lib/jobs/spec.ts';
+import { LIMITS } from '../../lib/overlay/limits.ts';
+import { engineOf } from '../../lib/overlay/member.ts';
+import type { Log } from '../../lib/runtime.ts';
+import type { View } from '../../lib/overlay/types.ts';
+import { createStarter, type DaemonStarter, type StartResult } from '../agents/index.ts';
+import type { Cluster, HostStart } from './cluster.ts';
+import { LaunchError } from '../errors.ts';
+import type { Emit } from '../run/events.ts';
+import type { Host } from '../hosts/pool.ts';
+import type { OverlayOptions } from '../options/launch-options.ts';
+
+/** An overlay that lives for one job, with daemon 0 in this process. */
+export class OneShotOverlay implements Cluster {
+  readonly client: JobClient;
+  readonly #root: Daemon;
+  readonly #starter: DaemonStarter;
+  readonly #emit: Emit;
+  /** A host keeps its daemon's number for good, so that a new daemon there comes back to the same seat. */
+  readonly #daemons = new Map<string, number>();
+  readonly #names = [hostname()];
+  /** The daemons that are starting or alive. */
+  readonly #starts = new Map<number, Promise<HostStart>>();
+  #closing = false;
+
+  private constructor(root: Daemon, starter: DaemonStarter, emit: Emit) {
+    this.#root = root;
+    this.#starter = starter;
+    this.#emit = emit;
+    // Before the job's own listener, so that whoever hears of a loss can start a new daemon at once.
+    root.on('view', (view) => this.#onView(view));
+    this.client = attachJobs(root).client;
+  }
+
+  /** Reserves a daemon for each of `hosts`, in their order, and starts none. */
+  static async open(hosts: readonly Host[], options: OverlayOptions, emit: Emit): Promise<OneShotOverlay> {
+    if (hosts.length >= LIMITS.maxSize)
+      throw new LaunchError(`a job can list at most ${LIMITS.maxSize - 1} hosts, not ${hosts.length}`);
+    const { radix, strategy, keepalive, logLevel } = options;
+    const starter = createStarter({
+      ...options,
+      thisMachineOnly: hosts.every((host) => host.local),
+      onLastStarting: (ranks) => engineOf(root).expectJoins(ranks),
+      onOutput: ({ rank, host }, line) => emit({ type: 'log', daemon: rank, host: host.name, line }),
+    });
+    const logger = logLevel === undefined ? SILENT_LOG : await rootLogger(logLevel, emit);
+    const settings = { radix, strategy, keepalive, size: hosts.length + 1, survivors: 'root' } as const;
+    const root: Daemon = await Daemon.start({ ...starter.listenOptions, ...settings, logger });
+    const overlay = new OneShotOverlay(root, starter, emit);
+    for (const host of hosts) overlay.#daemonOf(host);
+    return overlay;
+  }
+
+  up(hosts: readonly Host[], signal?: AbortSignal): Promise<HostStart>[] {
+    const wanted = hosts.map((host) => ({ rank: this.#daemonOf(host), host }));
+    const requests = wanted.filter(({ rank }) => !this.#starts.has(rank));
+    for (const { rank, host } of requests)
+      this.#emit({ type: 'daemon-start', daemon: rank, host: host.name });
+    const rendezvous = { secret: this.#root.secret, contacts: [this.#root.address] };
+    const results = requests.length === 0 ? [] : this.#starter.start(requests, rendezvous, signal);
+    for (const [index, { rank, host }] of requests.entries()) {
+      const result = results[index] as Promise<StartResult>;
+      this.#starts.set(
+        rank,
+        result.then((start) => this.#onStart(rank, host.name, start)),
+      );
+    }
+    return wanted.map(({ rank }) => this.#starts.get(rank) as Promise<HostStart>);
+  }
+
+  async describe(host: Host): Promise<HostReport> {
+    try {
+      return await this.client.describe(this.#daemonOf(host));
+    } catch (error) {
+      throw new LaunchError(`${host.name} was lost before the job began: ${messageOf(error)}`);
+    }
+  }
+
+  hostOf(daemon: number): string | undefined {
+    return this.#names[daemon];
+  }
+
+  async close(): Promise<void> {
+    this.#closing = true;
+    await this.#root.close();
+    await this.#starter.close();
+  }
+
+  #daemonOf({ name }: Host): number {
+    const daemon = this.#daemons.get(name) ?? this.#names.push(name) - 1;
+    this.#daemons.set(name, daemon);
+    return daemon;
+  }
+
+  #onStart(daemon: number, host: string, start: StartResult): HostStart {
+    if (start.state === 'up') {
+      this.#emit({ type: 'daemon-up', daemon, host, pid: start.pid });
+      return { state: 'up', daemon };
+    }
+    this.#starts.delete(daemon);
+    if (start.kind !== 'cancelled') this.#emit({ type: 'host-failed', daemon, host, message: start.message });
+    return start;
+  }
+
+  #onView({ epoch, failed, changes }: View): void {
+    for (const daemon of changes.died) this.#starter.abandon(daemon);
+    for (const daemon of [...changes.died, ...changes.left]) this.#starts.delete(daemon);
+    if (!this.#closing) this.#emit({ type: 'view', epoch, failed });
+  }
+}
+
+async function rootLogger(level: string, emit: Emit): Promise<Log> {
+  const { pino } = await import('pino');
+  const write = (line: string): void =>
+    emit({ type: 'log', daemon: 0, host: hostname(), line: line.trimEnd() });
+  const log: Log = pino({ level }, { write });
+  return log;
+}

@@ -1,0 +1,200 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { OwnerCommand } from '../../daemon/dvm/protocol.ts';
+import { messageOf, OverlayError } from '../../lib/errors.ts';
+import type { Cancellation, JobHandle, JobListener } from '../../lib/jobs/client.ts';
+import { type JobEvent, type JobResult, STATUS } from '../../lib/jobs/events.ts';
+import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
+import type { JobHost, JobSpec } from '../../lib/jobs/spec.ts';
+import { type Deferred, deferred } from '../../lib/promises.ts';
+import { LaunchError } from '../errors.ts';
+import { resultWithoutJob } from '../run/events.ts';
+import type { DvmClient, Subscriber } from './client.ts';
+import { JobFeed } from './feed.ts';
+import { InputTail } from './input.ts';
+import { CLIENT_LIMITS } from './limits.ts';
+import type { Link } from './link.ts';
+
+/** A job on a DVM, as its own client holds it. It tells each new daemon all that the last one may not have passed on. */
+export class RemoteJob implements JobHandle, Subscriber {
+  readonly result: Promise<JobResult>;
+  readonly #outcome = deferred<JobResult>();
+  readonly #token = randomUUID();
+  readonly #client: DvmClient;
+  readonly #spec: JobSpec;
+  readonly #listener: JobListener;
+  readonly #feed: JobFeed;
+  readonly #input: InputTail;
+  /** Commands that are said again on each link, and those that wait for one. */
+  readonly #standing = new Map<'cancel' | 'suspend' | 'discard' | 'offer', OwnerCommand>();
+  readonly #unsent: OwnerCommand[] = [];
+  #room: Deferred<boolean> | undefined;
+  #suspended: Deferred<void> | undefined;
+  #file: AsyncIterator<Uint8Array> | undefined;
+  #job = 0;
+  /** Until then it is safe to submit it again, should the daemons that heard of it all have died. */
+  #hasRun = false;
+  #failure: { error: unknown } | undefined;
+  #isOver = false;
+
+  constructor(client: DvmClient, spec: JobSpec, listener: JobListener) {
+    this.result = this.#outcome.promise;
+    this.#client = client;
+    this.#spec = spec;
+    this.#listener = listener;
+    this.#input = new InputTail(spec.policy.onFailure.startsWith('restart'));
+    this.#feed = new JobFeed({
+      event: (event) => this.#event(event),
+      output: (chunks) => listener.output(chunks),
+      failed: (error) => {
+        this.#failure ??= { error };
+        this.cancel({ status: STATUS.notStarted, signal: 'SIGTERM' });
+      },
+    });
+    void client.lost.then(({ message }) => this.#end(new OverlayError('CLOSED', message)));
+    client.subscribe(this);
+  }
+
+  async writeStdin(bytes: Uint8Array): Promise<boolean> {
+    for (let start = 0; start < bytes.length; start += JOB_LIMITS.pieceBytes) {
+      if (this.#isOver) return false;
+      const piece = bytes.subarray(start, start + JOB_LIMITS.pieceBytes);
+      this.#input.add(piece);
+      this.#room = deferred();
+      this.#client.send({ type: 'command', command: { type: 'stdin', bytes: piece } });
+      if (!(await this.#room.promise)) return false;
+    }
+    return true;
+  }
+
+  endStdin(): void {
+    this.#input.ended = true;
+    this.#client.send({ type: 'command', command: { type: 'stdin', bytes: null } });
+  }
+
+  signal(name: string, rank?: number): void {
+    this.#sayOnce({ type: 'signal', name, rank: rank ?? null });
+  }
+
+  async suspend(): Promise<void> {
+    this.#suspended = deferred();
+    this.#stand({ type: 'suspend' });
+    await Promise.race([this.#suspended.promise, sleep(JOB_LIMITS.suspendWaitMs, null, { ref: false })]);
+  }
+
+  resume(): void {
+    this.#standing.delete('suspend');
+    this.#sayOnce({ type: 'resume' });
+  }
+
+  cancel({ status, signal }: Cancellation): void {
+    this.#stand({ type: 'cancel', status, signal });
+  }
+
+  /** The user has stopped waiting. A DVM that does not answer ends the job when it finds its client gone. */
+  discardOutput(): void {
+    this.#feed.discard();
+    this.#stand({ type: 'discard' });
+    if (!this.#standing.has('cancel')) return;
+    const giveUp = (): void => this.#end(new OverlayError('CLOSED', 'the DVM did not confirm its end'));
+    setTimeout(giveUp, CLIENT_LIMITS.giveUpMs).unref();
+  }
+
+  offerHosts(hosts: readonly JobHost[]): void {
+    this.#stand({ type: 'offer', hosts });
+  }
+
+  crashDaemon(daemon: number): void {
+    this.#sayOnce({ type: 'crash', daemon });
+  }
+
+  connected(link: Link): void {
+    if (this.#isOver) return;
+    link.send({
+      type: 'own',
+      token: this.#token,
+      spec: this.#hasRun ? null : this.#spec,
+      input: this.#input.kept,
+    });
+    for (const command of [...this.#standing.values(), ...this.#unsent.splice(0)])
+      link.send({ type: 'command', command });
+  }
+
+  heard(...[news, link]: Parameters<Subscriber['heard']>): void {
+    if (this.#isOver) return;
+    switch (news.type) {
+      case 'job-events':
+        return this.#feed.events(news, link);
+      case 'output':
+        this.#hasRun = true;
+        return this.#feed.output(news, link);
+      case 'stdin-room':
+        return this.#room?.resolve(news.more);
+      case 'suspended':
+        return this.#suspended?.resolve();
+      case 'file-wanted':
+        return void this.#sendPiece(news.index, news.first, link);
+      case 'ended':
+        return this.#end(news.result);
+      case 'failed':
+        return this.#end(
+          this.#hasRun ? new OverlayError('CLOSED', news.message) : new LaunchError(news.message),
+        );
+      default:
+    }
+  }
+
+  #event(event: JobEvent): void {
+    if (event.type === 'rank-start') this.#hasRun = true;
+    if (this.#isOver) return;
+    if (event.type !== 'job-queued' && event.type !== 'job-start') return this.#listener.event(event);
+    this.#job = event.job;
+    if (this.#spec.sharing?.detached) void this.#detach();
+    this.#listener.event(event);
+  }
+
+  /** The job's number is given out only once the job would outlive the daemon that took it. */
+  async #detach(): Promise<void> {
+    this.#isOver = true;
+    const synced = this.#client.call({ type: 'sync' }).catch(() => {});
+    await Promise.race([synced, sleep(CLIENT_LIMITS.syncMs, null, { ref: false })]);
+    this.#outcome.resolve({
+      ...resultWithoutJob({ status: 0, outcome: 'detached', message: '' }),
+      job: this.#job,
+    });
+  }
+
+  async #sendPiece(index: number, first: boolean, link: Link): Promise<void> {
+    try {
+      if (first) {
+        await this.#file?.return?.();
+        this.#file = this.#listener.readFile?.(index)[Symbol.asyncIterator]();
+      }
+      const next = await this.#file?.next();
+      link.send({ type: 'piece', bytes: next?.done === false ? next.value : null, error: null });
+    } catch (error) {
+      this.#failure ??= { error };
+      link.send({ type: 'piece', bytes: null, error: messageOf(error) });
+    }
+  }
+
+  #stand(command: Extract<OwnerCommand, { type: 'cancel' | 'suspend' | 'discard' | 'offer' }>): void {
+    this.#standing.set(command.type, command);
+    this.#client.send({ type: 'command', command });
+  }
+
+  #sayOnce(command: OwnerCommand): void {
+    if (!this.#client.send({ type: 'command', command })) this.#unsent.push(command);
+  }
+
+  #end(outcome: JobResult | Error): void {
+    if (this.#isOver) return;
+    this.#isOver = true;
+    this.#room?.resolve(false);
+    this.#file?.return?.().catch(() => {});
+    void this.#feed.idle.then(() => {
+      if (this.#failure || outcome instanceof Error) this.#outcome.reject(this.#failure?.error ?? outcome);
+      else this.#outcome.resolve(outcome);
+    });
+  }
+}

@@ -1,0 +1,56 @@
+import type { JobSpec, OutputMode, Policy, Program, Work } from '../../lib/jobs/spec.ts';
+import { LaunchError } from '../errors.ts';
+import type { Emit } from '../run/events.ts';
+import type { LaunchOptions } from '../options/launch-options.ts';
+import { countByHost } from './map.ts';
+import { Preload } from './preload.ts';
+import { resolvePrograms } from './programs.ts';
+import type { Started } from '../daemons/bring-up.ts';
+
+/** A job as far as it is known before its hosts are. */
+export class JobDraft {
+  readonly preload = new Preload();
+  readonly #programs: readonly Program[];
+  readonly #policy: Policy;
+  readonly #stdin: JobSpec['stdin'];
+
+  constructor(options: LaunchOptions, policy: Policy, emit: Emit) {
+    this.#programs = resolvePrograms(options, this.preload, emit);
+    this.#policy = policy;
+    this.#stdin = (options.stdin ?? 'ignore') === 'ignore' ? 'none' : (options.stdinTo ?? 0);
+  }
+
+  specFor({ hosts, ranks }: Started, output: OutputMode, tasks?: Work): JobSpec {
+    checkRank('--stdin', this.#stdin, ranks.length);
+    checkRank('--success', this.#policy.success, ranks.length);
+    const indexOf = new Map(hosts.map(({ name }, index) => [name, index]));
+    const placed = ranks.map(({ host, program, cpus }) => ({
+      host: indexOf.get(host) as number,
+      program,
+      ...(cpus && { cpus }),
+    }));
+    return {
+      programs: this.#programs,
+      hosts: tasks ? asWorkers(hosts, ranks) : hosts,
+      work: tasks ?? { kind: 'ranks', ranks: placed },
+      policy: this.#policy,
+      output,
+      stdin: this.#stdin,
+      preload: this.preload.files,
+    };
+  }
+}
+
+/** A task list runs as many tasks at once on a host as the placement has put ranks there. */
+function asWorkers(hosts: Started['hosts'], ranks: Started['ranks']): JobSpec['hosts'] {
+  const counts = countByHost(ranks);
+  return hosts
+    .map((host) => ({ ...host, slots: counts.get(host.name) ?? 0 }))
+    .filter(({ slots }) => slots > 0);
+}
+
+function checkRank(flag: string, rank: number | string, size: number): void {
+  if (typeof rank === 'number' && rank >= size) {
+    throw new LaunchError(`${flag} names rank ${rank}, but the job's last rank is ${size - 1}`);
+  }
+}

@@ -1,0 +1,83 @@
+/** What each rank runs: its command, environment and directory. */
+import { resolve } from 'node:path';
+import type { Directory, Program } from '../../lib/jobs/spec.ts';
+import { LaunchError, systemCause } from '../errors.ts';
+import type { Emit } from '../run/events.ts';
+import type { LaunchOptions, ProgramOptions } from '../options/launch-options.ts';
+import type { Preload } from './preload.ts';
+import { TASK_SHELL } from '../recovery/tasks/task-run.ts';
+
+/** As under mpirun, Open MPI's settings follow the job without being named. */
+const ALWAYS_FORWARDED = ['OMPI_MCA_*'];
+
+/** What `*` leaves out: it describes this shell, this host, or a rank that this process may itself be. */
+const NOT_PORTABLE = new RegExp(
+  '^(?:_|PWD|OLDPWD|SHLVL|HOSTNAME|SSH_(?:CLIENT|CONNECTION|TTY|AUTH_SOCK)' +
+    '|SLURMD_NODENAME|SLURM_(?:NODEID|PROCID|LOCALID)|(?:RADIXRUN|PMI|OMPI_COMM_WORLD)_.*|PMIX_(?!MCA_).*' +
+    '|(?:LOCAL_|GROUP_)?RANK|(?:LOCAL_)?WORLD_SIZE|MASTER_(?:ADDR|PORT))$',
+);
+
+/** Each program with its defaults filled in. One that names no hosts is left so: it shares the first one's. */
+export function programsOf(options: LaunchOptions): ProgramOptions[] {
+  return (options.programs ?? [{}]).map((program) => {
+    const { hosts, hostfile } =
+      program.hosts === undefined && program.hostfile === undefined ? options : program;
+    return {
+      command: options.tasks === undefined ? (program.command ?? options.command) : TASK_SHELL,
+      ranks: program.ranks ?? options.ranks,
+      ranksPerHost: program.ranksPerHost ?? options.ranksPerHost,
+      hosts,
+      hostfile,
+      env: { ...options.env, ...program.env },
+      forwardEnv: [...(options.forwardEnv ?? []), ...(program.forwardEnv ?? [])],
+      cwd: program.cwd ?? options.cwd,
+      preloadBinary: program.preloadBinary ?? options.preloadBinary,
+    };
+  });
+}
+
+export function resolvePrograms(options: LaunchOptions, preload: Preload, emit: Emit): Program[] {
+  const programs = programsOf(options);
+  for (const name of new Set(programs.flatMap(({ forwardEnv }) => forwardEnv ?? []))) {
+    if (!name.endsWith('*') && process.env[name] === undefined) {
+      emit({ type: 'warning', message: `${name} is not set here, so it is not passed to the ranks` });
+    }
+  }
+  for (const path of options.preloadFiles ?? []) preload.add(path);
+  return programs.map((program) => {
+    const [command = '', ...args] = program.command ?? [];
+    const directory = directoryOf(program, Boolean(options.preloadFiles?.length));
+    const env = environmentOf(options.withFt === 'ulfm' ? withUlfm(program) : program);
+    if (program.preloadBinary)
+      return { argv: [preload.addProgram(command), ...args], env, directory, preloaded: true };
+    const staysBehind = directory.kind === 'preload' && command.includes('/') && !preload.has(command);
+    return { argv: [staysBehind ? resolve(command) : command, ...args], env, directory };
+  });
+}
+
+/** The one variable tells both Open MPI and the rank's daemon. */
+function withUlfm(program: ProgramOptions): ProgramOptions {
+  return { ...program, env: { ...program.env, OMPI_MCA_mpi_ft_enable: '1' } };
+}
+
+function environmentOf({ env, forwardEnv = [] }: ProgramOptions): [string, string][] {
+  const patterns = [...ALWAYS_FORWARDED, ...forwardEnv];
+  const forwarded = Object.entries(process.env as Record<string, string>).filter(([name]) =>
+    patterns.some((pattern) => matches(name, pattern)),
+  );
+  return [...new Map([...forwarded, ...Object.entries(env ?? {})])];
+}
+
+function matches(name: string, pattern: string): boolean {
+  if (pattern === '*') return !NOT_PORTABLE.test(name);
+  return pattern.endsWith('*') ? name.startsWith(pattern.slice(0, -1)) : name === pattern;
+}
+
+function directoryOf({ cwd }: ProgramOptions, hasPreloadedFiles: boolean): Directory {
+  try {
+    if (cwd !== undefined) return { kind: 'required', path: resolve(cwd) };
+    return hasPreloadedFiles ? { kind: 'preload' } : { kind: 'inherited', path: process.cwd() };
+  } catch (error) {
+    throw new LaunchError(`cannot find the current directory (${systemCause(error)}): give --wdir`);
+  }
+}

@@ -1,0 +1,49 @@
+/** What a launch tells those who watch it. */
+import type { JobEvent, JobResult, MappedRank, OutputChunk } from '../../lib/jobs/events.ts';
+import type { Verdict } from './verdicts.ts';
+
+export type LaunchResult = JobResult;
+
+export type { MappedRank };
+
+type HostLost = Extract<JobEvent, { type: 'host-lost' }>;
+
+export type LaunchEvent =
+  | Exclude<JobEvent, HostLost | { type: 'hosts-wanted' }>
+  | { readonly type: 'hosts-wanted'; readonly slots: number; readonly memoryBytes: number }
+  | (HostLost & { readonly heirHost: string | null })
+  | { readonly type: 'daemon-start'; readonly daemon: number; readonly host: string }
+  | { readonly type: 'daemon-up'; readonly daemon: number; readonly host: string; readonly pid: number }
+  /** A daemon did not start. `message` has ssh's own words. */
+  | { readonly type: 'host-failed'; readonly daemon: number; readonly host: string; readonly message: string }
+  | { readonly type: 'view'; readonly epoch: number; readonly failed: readonly number[] }
+  /** The size of a task list, and how many of its tasks the journal has as done. */
+  | { readonly type: 'tasks'; readonly total: number; readonly done: number }
+  /** A line of a daemon's log, or its last words. */
+  | { readonly type: 'log'; readonly daemon: number; readonly host: string; readonly line: string };
+
+export type Emit = (event: LaunchEvent) => void;
+
+/** Each event goes to the listeners of its type, and to those of `event`. */
+export type LaunchEvents = { [Event in LaunchEvent as Event['type']]: [event: Event] } & {
+  event: [event: LaunchEvent];
+  /** The ranks' output, without tags. */
+  output: [chunk: OutputChunk];
+};
+
+/** The result of a job that was never submitted. */
+export function resultWithoutJob(verdict: Verdict): LaunchResult {
+  return {
+    job: 0,
+    ...verdict,
+    cause: null,
+    failures: [],
+    failureCount: 0,
+    size: 0,
+    succeeded: 0,
+    attempts: 0,
+    restartsUsed: 0,
+    retriesUsed: 0,
+    hostsLost: 0,
+  };
+}

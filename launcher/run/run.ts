@@ -1,0 +1,178 @@
+/** One launch from its options to its result: plan, start the daemons, submit, and clean up on every path. */
+import { describeMachine } from '../../daemon/jobs/index.ts';
+import { OverlayError } from '../../lib/errors.ts';
+import type { JobListener } from '../../lib/jobs/client.ts';
+import type { JobEvent, OutputChunk } from '../../lib/jobs/events.ts';
+import type { Policy } from '../../lib/jobs/spec.ts';
+import { BringUp, type Started } from '../daemons/bring-up.ts';
+import type { Cluster } from '../daemons/cluster.ts';
+import { Control } from './control.ts';
+import { DvmCluster } from '../dvm-client/cluster.ts';
+import { withDetachedStreams } from '../dvm-client/options.ts';
+import { sharingOf } from '../dvm-client/sharing.ts';
+import { LaunchError } from '../errors.ts';
+import { EventLog } from './event-log.ts';
+import { type Emit, type LaunchResult, resultWithoutJob } from './events.ts';
+import { JobDraft } from '../plan/job-draft.ts';
+import { LAUNCHER_LIMITS } from '../limits.ts';
+import type { LaunchOptions } from '../options/launch-options.ts';
+import { JobOutput } from '../output/job-output.ts';
+import { OneShotOverlay } from '../daemons/overlay.ts';
+import { rehearse } from '../plan/rehearse.ts';
+import { hostsOf, type PlacementRequest, readRequest } from '../plan/request.ts';
+import { policyOf } from '../recovery/policy.ts';
+import { Recovery } from '../recovery/recovery.ts';
+import { TaskRun, withTaskDefaults } from '../recovery/tasks/task-run.ts';
+import { feedInput } from '../stdio/feed.ts';
+import { NOTHING_TO_DO, notStarted, outputFailed, overruled } from './verdicts.ts';
+
+export interface RunObserver {
+  readonly event: Emit;
+  output(chunk: OutputChunk): void;
+}
+
+export class Run {
+  readonly control: Control;
+  readonly #options: LaunchOptions;
+  readonly #observer: RunObserver;
+  readonly #policy: Policy;
+  // Each is there from the step that opens it, and `toEnd` closes those that are.
+  #log: EventLog | undefined;
+  #output: JobOutput | undefined;
+  #cluster: Cluster | undefined;
+  #recovery: Recovery | undefined;
+  #tasks: TaskRun | undefined;
+
+  constructor(options: LaunchOptions, observer: RunObserver) {
+    this.#options = withDetachedStreams(withTaskDefaults(options));
+    this.#observer = observer;
+    this.#policy = policyOf(options);
+    this.control = new Control(this.#policy);
+  }
+
+  async toEnd(): Promise<LaunchResult> {
+    const { patience } = this.control;
+    try {
+      const ended = await this.#conduct()
+        .finally(() => this.control.endStartup())
+        .finally(() => this.#recovery?.close())
+        .finally(() => this.#tasks?.close())
+        .catch((error: unknown) => this.#resultOfError(error));
+      if (ended.outcome === 'timed-out') patience.endsIn(LAUNCHER_LIMITS.lastOutputMs);
+      await Promise.all([this.#cluster?.close(), patience.awaits(this.#output?.finish())]);
+      const result = overruled(ended, this.control.verdict);
+      this.#emit({ type: 'job-end', ...result });
+      await patience.awaits(this.#log?.flush());
+      return result;
+    } finally {
+      patience.close();
+      this.#output?.close();
+      this.#log?.close();
+    }
+  }
+
+  readonly #emit: Emit = (event) => {
+    this.#log?.write(event);
+    this.#observer.event(event);
+    this.#recovery?.event(event);
+  };
+
+  /** All that can be refused without a host is refused before the first is contacted. */
+  async #conduct(): Promise<LaunchResult> {
+    const { control } = this;
+    const options = this.#options;
+    const emit = this.#emit;
+    if (options.eventsFile !== undefined) this.#log = new EventLog(options.eventsFile, emit);
+    if (options.dvm !== undefined)
+      this.#cluster = await DvmCluster.open(options.dvm, emit, control.interrupted);
+    const request = readRequest(options, process.env, this.#cluster?.sharedHosts?.());
+    const recovery = (this.#recovery = await Recovery.plan(options, request, emit));
+    if (options.doNotLaunch) return this.#rehearse(recovery.request);
+    this.#tasks = await this.#openTasks();
+    if (this.#tasks?.left === 0) return resultWithoutJob(NOTHING_TO_DO);
+    const draft = new JobDraft(options, this.#policy, emit);
+    const output = (this.#output = new JobOutput(options, (error) => control.interrupt(outputFailed(error))));
+
+    const cluster = (this.#cluster ??= await this.#openOverlay(request));
+    const started = await control.limitStartup(() => this.#bringUp(cluster, recovery));
+    const tasks = this.#tasks;
+    const sharing =
+      cluster.sharedHosts && (await sharingOf({ options, request, started, tasks: tasks?.left }, cluster));
+    // A DVM places the ranks when it is their turn.
+    if (!sharing) emit({ type: 'map', ranks: started.ranks });
+    control.interrupted.throwIfAborted();
+
+    const spec = draft.specFor(started, output.modeFor(tasks?.total ?? started.ranks.length), tasks?.work());
+    const job = cluster.client.submit(sharing ? { ...spec, sharing } : spec, this.#listener(draft, output));
+    recovery.follow(job, cluster, started);
+    const endInput = feedInput(options.stdin, job, emit);
+    return control.follow(job).finally(endInput);
+  }
+
+  #rehearse(request: PlacementRequest): LaunchResult {
+    const ranks = rehearse(request, describeMachine(), this.#emit);
+    this.#emit({ type: 'map', ranks });
+    return { ...resultWithoutJob(NOTHING_TO_DO), size: ranks.length };
+  }
+
+  async #openTasks(): Promise<TaskRun | undefined> {
+    const { tasks: list, journal } = this.#options;
+    if (list === undefined) return undefined;
+    const tasks = await TaskRun.open(list, journal);
+    this.#emit({ type: 'tasks', total: tasks.total, done: tasks.total - tasks.left });
+    return tasks;
+  }
+
+  #openOverlay(request: PlacementRequest): Promise<Cluster> {
+    this.control.interrupted.throwIfAborted();
+    const options = { ...this.#options, launcher: request.source.launcher };
+    return OneShotOverlay.open(hostsOf(request), options, this.#emit);
+  }
+
+  async #bringUp(cluster: Cluster, recovery: Recovery): Promise<Started> {
+    const { interrupted } = this.control;
+    interrupted.throwIfAborted();
+    const evenIfIdle = this.#options.localHosts === undefined ? [] : hostsOf(recovery.request);
+    const chosen = await recovery.choose(cluster, interrupted);
+    return new BringUp(chosen, cluster, this.#emit, interrupted).run(evenIfIdle);
+  }
+
+  #listener({ preload }: JobDraft, output: JobOutput): JobListener {
+    return {
+      event: (event) => this.#onJobEvent(event),
+      output: (chunks) => {
+        for (const chunk of chunks) this.#observer.output(chunk);
+        return output.write(chunks);
+      },
+      readFile: (index) => preload.read(index),
+    };
+  }
+
+  #onJobEvent(event: JobEvent): void {
+    if (event.type === 'rank-exit') this.#tasks?.ended(event);
+    if (event.type === 'job-start') this.#output?.begin(event.job);
+    switch (event.type) {
+      // The end is told last of all, with the status that the launcher really gives.
+      case 'job-end':
+        return;
+      case 'host-lost': {
+        const heirHost = event.heir === null ? null : (this.#cluster?.hostOf(event.heir) ?? null);
+        return this.#emit({ ...event, heirHost });
+      }
+      case 'hosts-wanted':
+        this.#emit({ type: event.type, slots: event.slots, memoryBytes: event.memoryBytes });
+        return this.#recovery?.want(event);
+      default:
+        return this.#emit(event);
+    }
+  }
+
+  async #resultOfError(error: unknown): Promise<LaunchResult> {
+    const { verdict, interrupted } = this.control;
+    if (verdict && error === interrupted.reason) return resultWithoutJob(verdict);
+    if (error instanceof LaunchError || error instanceof OverlayError)
+      return resultWithoutJob(notStarted(error.message));
+    await this.#cluster?.close();
+    throw error;
+  }
+}

@@ -1,0 +1,118 @@
+import type { View } from '../../overlay/types.ts';
+import { apply } from '../controller/controller.ts';
+import type { Effect, Input } from '../controller/inputs.ts';
+import type { ControllerState, Life } from '../controller/state.ts';
+import { initialState, sameLife } from '../controller/state.ts';
+import type { Post, SnapshotMail } from '../mail.ts';
+import type { Overlay } from '../overlay.ts';
+import { isFounder, lifeOf } from '../overlay.ts';
+import type { Entry } from './entries.ts';
+import type { Logged } from './newcomer.ts';
+import { Newcomer } from './newcomer.ts';
+import { Outbox } from './outbox.ts';
+
+export interface ReplicaListener {
+  /** There is a state now, or another one in place of the last. */
+  adopted(): void;
+  applied(input: Input, effects: readonly Effect[]): void;
+}
+
+/**
+ * This daemon's copy of the controller. The root orders the inputs, and every daemon applies them, so each
+ * knows what it is to run, and an heir has nothing to find out.
+ */
+export class Replica {
+  state = initialState();
+  readonly outbox: Outbox;
+  readonly #overlay: Overlay;
+  readonly #post: Post;
+  readonly #listener: ReplicaListener;
+  #newcomer: Newcomer | undefined;
+  #snapshot: (SnapshotMail & { readonly state: ControllerState }) | undefined;
+  /** The latest time in the log, which is the controller's present. */
+  #loggedMs = 0;
+  /** From this daemon's clock to the log's. It only grows, so all daemons follow the clock that is ahead. */
+  #offsetMs: number;
+
+  constructor(overlay: Overlay, post: Post, listener: ReplicaListener) {
+    this.#overlay = overlay;
+    this.#post = post;
+    this.#listener = listener;
+    this.#offsetMs = -overlay.clock.now();
+    this.outbox = new Outbox(overlay, post, () => this.timeMs());
+    if (isFounder(overlay)) return;
+    this.#newcomer = new Newcomer(overlay);
+    this.#newcomer.ask();
+  }
+
+  get hasState(): boolean {
+    return !this.#newcomer;
+  }
+
+  timeMs(): number {
+    return Math.floor(this.#overlay.clock.now() + this.#offsetMs);
+  }
+
+  logged(entry: Entry, from: Life): void {
+    if (entry.type === 'inputs') {
+      this.#keepUpWith(entry.timeMs);
+      if (sameLife(from, lifeOf(this.#overlay))) this.outbox.landed();
+    } else if (entry.type === 'parcels') {
+      this.#keepUpWith(entry.timeMs);
+      for (const parcel of entry.parcels) this.outbox.parcelLogged(parcel);
+    } else if (entry.type === 'hello' && entry.helper === this.#overlay.member.rank) {
+      const state = this.hasState ? this.state : null;
+      this.#post.send(from, { type: 'snapshot', hello: entry.hello, state, timeMs: this.#loggedMs });
+    }
+    if (entry.type === 'reset') return this.#adopt(initialState(), 0, []);
+    if (!this.#newcomer) return this.#apply(entry);
+    this.#newcomer.keep({ entry, from });
+    this.#adoptSnapshot();
+  }
+
+  snapshotArrived(mail: SnapshotMail, from: Life): void {
+    if (!this.#newcomer) return;
+    if (!mail.state) return this.#newcomer.refusedBy(from.daemon);
+    this.#snapshot ??= { ...mail, state: mail.state };
+    this.#adoptSnapshot();
+  }
+
+  viewChanged({ deaths, changes }: View): void {
+    this.#newcomer?.viewChanged();
+    if (deaths.length + changes.left.length > 0) this.outbox.giveUpOnParcel();
+  }
+
+  close(): void {
+    this.outbox.close();
+    this.#newcomer?.stop();
+  }
+
+  /** A send may overtake the xcast that it answers. */
+  #adoptSnapshot(): void {
+    const snapshot = this.#snapshot;
+    const entries = snapshot && this.#newcomer?.entriesAfter(snapshot.hello);
+    if (entries) this.#adopt(snapshot.state, snapshot.timeMs, entries);
+  }
+
+  #adopt(state: ControllerState, timeMs: number, entries: readonly Logged[]): void {
+    this.#newcomer?.stop();
+    this.#newcomer = undefined;
+    this.#snapshot = undefined;
+    this.state = state;
+    this.#loggedMs = timeMs;
+    this.#keepUpWith(timeMs);
+    this.#listener.adopted();
+    for (const { entry } of entries) this.#apply(entry);
+  }
+
+  #apply(entry: Entry): void {
+    if (entry.type !== 'inputs' && entry.type !== 'parcels') return;
+    const inputs = entry.type === 'inputs' ? entry.inputs : entry.parcels.flatMap((parcel) => parcel.inputs);
+    this.#loggedMs = Math.max(this.#loggedMs, entry.timeMs);
+    for (const input of inputs) this.#listener.applied(input, apply(this.state, input, this.#loggedMs));
+  }
+
+  #keepUpWith(timeMs: number): void {
+    this.#offsetMs = Math.max(this.#offsetMs, timeMs - this.#overlay.clock.now());
+  }
+}

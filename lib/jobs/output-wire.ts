@@ -1,0 +1,45 @@
+// A batch of output travels as bare bytes, which the overlay neither inspects nor copies again on arrival:
+// the job, session and batch number as doubles, the length of a table of the chunks, that table, and their bytes.
+
+import { decodePayload, encodePayload } from '../overlay/wire/payload.ts';
+import type { OutputChunk } from './events.ts';
+import type { OutputMail } from './mail.ts';
+
+const TABLE_LENGTH_AT = 24;
+const TABLE_AT = 28;
+
+type Head = Omit<OutputChunk, 'bytes'>;
+
+export interface ChunkInParts {
+  readonly head: Head;
+  readonly parts: readonly Uint8Array[];
+  readonly length: number;
+}
+
+export function packOutput(chunks: readonly ChunkInParts[]): Buffer {
+  const table = encodePayload(chunks.map(({ head, length }) => [head, length]));
+  let at = TABLE_AT + table.length;
+  const packed = Buffer.allocUnsafe(chunks.reduce((sum, { length }) => sum + length, at));
+  packed.writeUInt32BE(table.length, TABLE_LENGTH_AT);
+  packed.set(table, TABLE_AT);
+  for (const part of chunks.flatMap(({ parts }) => parts)) {
+    packed.set(part, at);
+    at += part.length;
+  }
+  return packed;
+}
+
+/** Writes in place, since a batch that goes to a new client gets new numbers. */
+export function numberOutput(packed: Buffer, job: number, session: number, batch: number): Buffer {
+  for (const [index, number] of [job, session, batch].entries()) packed.writeDoubleBE(number, 8 * index);
+  return packed;
+}
+
+/** The chunks share the memory of `packed`. */
+export function unpackOutput(packed: Buffer): OutputMail {
+  let at = TABLE_AT + packed.readUInt32BE(TABLE_LENGTH_AT);
+  const table = decodePayload(packed.subarray(TABLE_AT, at)) as [Head, number][];
+  const chunks = table.map(([head, length]) => ({ ...head, bytes: packed.subarray(at, (at += length)) }));
+  const [job, session, batch] = [packed.readDoubleBE(0), packed.readDoubleBE(8), packed.readDoubleBE(16)];
+  return { type: 'output', job, session, batch, chunks };
+}

@@ -1,0 +1,145 @@
+import type { FlowLimits } from '../options.ts';
+import { type Deferred, deferred } from '../../promises.ts';
+import { Queue } from '../../queue.ts';
+import type { BorrowedPayload } from '../wire/payload.ts';
+import { LENGTH_BYTES, PieceWriter } from '../wire/piece.ts';
+import type { Backlog } from './backlog.ts';
+import { PACKET_HEADROOM, type Report } from './report.ts';
+
+const MAX_PACKET_MESSAGES = 1024;
+/** Small messages share a packet up to this size. */
+const SHARED_PACKET_BYTES = 64 * 1024;
+/** What a waiting packet costs beside its data, so that the backlog's limit holds for tiny ones too. */
+const PACKET_OVERHEAD_BYTES = 400;
+
+/** One topic's way to one destination. */
+export interface TopicLane {
+  readonly topic: string;
+  readonly waiting: Queue<Draft>;
+  /** Sent, and not covered by the latest report. */
+  readonly unreported: { messages: number; bytes: number };
+  /** Not handled yet, as of the latest report. */
+  unhandled: { readonly messages: number; readonly bytes: number };
+  midMessage: boolean;
+}
+
+/** A packet that has no number yet. */
+export interface Draft {
+  readonly lane: TopicLane;
+  readonly writer: PieceWriter;
+  /** Shared by the calls whose messages end in it. */
+  readonly settlement: Deferred<void> | undefined;
+  /** Shared by the chunks of one message, which is lost at most once. */
+  readonly message: { lost: boolean };
+  /** What it adds to the backlog. */
+  costBytes: number;
+}
+
+const NOTHING = { messages: 0, bytes: 0 };
+
+/** Packs the messages for one destination, and lets packets go as each topic's credit allows. */
+export class Outbox {
+  readonly #limits: FlowLimits;
+  readonly #backlog: Backlog;
+  readonly #packetMessages: number;
+  readonly #lanes = new Map<string, TopicLane>();
+  /** The lane of each draft made since the last `release`, so that calls keep their order across topics. */
+  #fresh: TopicLane[] = [];
+  #credited = false;
+
+  constructor(limits: FlowLimits, backlog: Backlog, maxPacketMessages = MAX_PACKET_MESSAGES) {
+    this.#limits = limits;
+    this.#backlog = backlog;
+    this.#packetMessages = Math.min(MAX_PACKET_MESSAGES, maxPacketMessages, limits.windowMessages / 4);
+  }
+
+  *drafts(): Generator<Draft> {
+    for (const lane of this.#lanes.values()) yield* lane.waiting;
+  }
+
+  /** The overlay's own messages are not `limited`. */
+  add(topic: string, payload: BorrowedPayload, limited: boolean): Promise<void> {
+    const known = this.#lanes.get(topic);
+    const last = known?.waiting.last;
+    const bytes = LENGTH_BYTES + 1 + payload.body.length;
+    if (limited) this.#backlog.admit(bytes, last !== undefined);
+    if (last?.settlement && this.#fits(last, bytes)) {
+      last.writer.add(payload);
+      last.costBytes += bytes;
+      this.#backlog.add(1, bytes);
+      return last.settlement.promise;
+    }
+    const lane = known ?? {
+      topic,
+      waiting: new Queue(),
+      unreported: { ...NOTHING },
+      unhandled: NOTHING,
+      midMessage: false,
+    };
+    this.#lanes.set(topic, lane);
+    const settlement = deferred();
+    const message = { lost: false };
+    for (const writer of PieceWriter.cut(PACKET_HEADROOM, topic, payload, this.#limits.chunkBytes)) {
+      const costBytes = writer.sizeBytes + PACKET_OVERHEAD_BYTES;
+      lane.waiting.push({
+        lane,
+        writer,
+        settlement: writer.messages > 0 ? settlement : undefined,
+        message,
+        costBytes,
+      });
+      this.#backlog.add(writer.messages, costBytes);
+      this.#fresh.push(lane);
+    }
+    return settlement.promise;
+  }
+
+  /** Takes out the drafts that have credit. The caller gives their share of `unreported` back. */
+  *release(): Generator<Draft> {
+    for (const lane of this.#fresh.splice(0)) if (this.#mayGo(lane)) yield this.#take(lane);
+    if (!this.#credited) return;
+    this.#credited = false;
+    for (const lane of this.#lanes.values()) while (this.#mayGo(lane)) yield this.#take(lane);
+  }
+
+  credit(unhandled: Report['unhandled']): void {
+    const byTopic = new Map(unhandled.map(([topic, messages, bytes]) => [topic, { messages, bytes }]));
+    for (const lane of this.#lanes.values()) {
+      lane.unhandled = byTopic.get(lane.topic) ?? NOTHING;
+      if (lane.waiting.length + lane.unreported.bytes + lane.unhandled.bytes === 0)
+        this.#lanes.delete(lane.topic);
+    }
+    this.#credited = true;
+  }
+
+  /** For the first waiting draft. The window of messages is exact; the last packet may pass that of bytes. */
+  #hasCredit({ waiting, unreported, unhandled }: TopicLane): boolean {
+    const { windowMessages, windowBytes } = this.#limits;
+    const messages = Math.max(1, waiting.first?.writer.messages ?? 0);
+    return (
+      unreported.messages + unhandled.messages + messages <= windowMessages &&
+      unreported.bytes + unhandled.bytes < windowBytes
+    );
+  }
+
+  #mayGo(lane: TopicLane): boolean {
+    // A message that has begun waits only for the network. The handler may be waiting for this very message.
+    if (lane.midMessage) return lane.unreported.bytes < this.#limits.windowBytes;
+    return lane.waiting.length > 0 && this.#hasCredit(lane);
+  }
+
+  #take(lane: TopicLane): Draft {
+    const draft = lane.waiting.shift() as Draft;
+    lane.midMessage = draft.writer.messages === 0;
+    lane.unreported.messages += draft.writer.messages;
+    lane.unreported.bytes += draft.writer.sizeBytes;
+    return draft;
+  }
+
+  #fits({ lane, writer }: Draft, bytes: number): boolean {
+    const { chunkBytes, windowBytes } = this.#limits;
+    if (writer.isChunk || writer.messages + 1 > this.#packetMessages) return false;
+    if (writer.sizeBytes + bytes > Math.min(SHARED_PACKET_BYTES, chunkBytes, windowBytes)) return false;
+    return this.#fresh.at(-1) === lane || !this.#hasCredit(lane);
+  }
+}
