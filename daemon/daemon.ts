@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { Engine } from '../lib/overlay/engine.ts';
 import { assert } from '../lib/errors.ts';
-import { engineOf, Member } from '../lib/overlay/member.ts';
+import { Member } from '../lib/overlay/member.ts';
 import { checkJoinOptions, resolveSettings } from '../lib/overlay/options.ts';
 import {
   checkDaemonOptions,
@@ -41,7 +41,7 @@ export class Daemon extends Member {
     resolveSettings(options);
     const { secret = newSecret() } = options;
     const daemon = new Daemon(await listen(secret, options));
-    engineOf(daemon).found(options);
+    partsOf(daemon).engine.found(options);
     return daemon;
   }
 
@@ -51,7 +51,7 @@ export class Daemon extends Member {
     checkJoinOptions(options);
     const daemon = new Daemon(await listen(options.secret, options));
     try {
-      await engineOf(daemon).join(options);
+      await partsOf(daemon).engine.join(options);
     } catch (error) {
       listenerOf(daemon).close();
       throw error;

@@ -1,8 +1,9 @@
 export { OverlayError, type OverlayErrorCode } from '../lib/errors.ts';
-export type { FlowLimits, Keepalive, KeepaliveProfile } from '../lib/overlay/options.ts';
+export type { Keepalive, KeepaliveProfile } from '../lib/overlay/link/keepalive.ts';
+export type { FlowLimits } from '../lib/overlay/limits.ts';
 export { type RingOptions, ringStrategy } from '../lib/overlay/messaging/reliable/ring.ts';
 export type * from '../lib/overlay/messaging/reliable/strategy.ts';
-export type { Log as Logger } from '../lib/runtime.ts';
+export type { Logger } from '../lib/runtime.ts';
 export { type RoutingTree, routingTree, type TreeOptions } from '../lib/overlay/consensus/tree.ts';
 export type {
   CallOptions,

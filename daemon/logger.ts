@@ -1,9 +1,9 @@
 import { pino } from 'pino';
-import type { Log } from '../lib/runtime.ts';
+import type { Logger } from '../lib/runtime.ts';
 import { DAEMON_LIMITS } from './limits.ts';
 
 /** JSON lines on standard error. A reader that stalls costs lines, and never the daemon's keepalives. */
-export function standardErrorLogger(level: string): Log {
+export function standardErrorLogger(level: string): Logger {
   let droppedLines = 0;
   const write = (line: string): void => {
     if (process.stderr.writableLength > DAEMON_LIMITS.maxUnwrittenLogBytes) {

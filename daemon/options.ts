@@ -1,6 +1,6 @@
 import { OverlayError } from '../lib/errors.ts';
 import type { JoinOptions, OverlayOptions } from '../lib/overlay/options.ts';
-import type { Log } from '../lib/runtime.ts';
+import type { Logger } from '../lib/runtime.ts';
 import { DAEMON_LIMITS } from './limits.ts';
 
 export interface DaemonOptions {
@@ -15,7 +15,7 @@ export interface DaemonOptions {
    */
   readonly advertise?: string | undefined;
   /** A pino logger. By default nothing is logged. */
-  readonly logger?: Log | undefined;
+  readonly logger?: Logger | undefined;
 }
 
 export interface DaemonStartOptions extends DaemonOptions, OverlayOptions {

@@ -1,10 +1,10 @@
-import type { Log, Runtime, Timer } from '../lib/runtime.ts';
+import type { Logger, Runtime, Timer } from '../lib/runtime.ts';
 import type { Dialer } from './transport/dialer.ts';
 
 /** Node runs a longer timer at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 
-export const SILENT_LOG: Log = { debug() {}, info() {}, warn() {}, error() {} };
+export const SILENT_LOG: Logger = { debug() {}, info() {}, warn() {}, error() {} };
 
 /** Never early by `performance.now()`, unlike `setTimeout`, which counts from the start of the loop's turn. */
 export function after(delayMs: number, run: () => void): Timer {
@@ -21,7 +21,7 @@ export function after(delayMs: number, run: () => void): Timer {
 }
 
 /** The protocol's outside world, made of real sockets and timers. */
-export function socketRuntime(dialer: Dialer, log: Log): Runtime {
+export function socketRuntime(dialer: Dialer, log: Logger): Runtime {
   return {
     now: () => performance.now(),
     after,

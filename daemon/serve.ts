@@ -1,6 +1,6 @@
 import { messageOf } from '../lib/errors.ts';
 import type { JobService } from '../lib/jobs/service.ts';
-import type { Log } from '../lib/runtime.ts';
+import type { Logger } from '../lib/runtime.ts';
 import type { Closure } from '../lib/overlay/types.ts';
 import type { Daemon } from './daemon.ts';
 import { attachJobs } from './jobs/index.ts';
@@ -23,7 +23,7 @@ export function becomeDaemonProcess(): void {
  */
 export async function serveUntilClosed(
   daemon: Daemon,
-  log: Log,
+  log: Logger,
   onJobs: (jobs: JobService) => void,
 ): Promise<Closure> {
   const jobs = attachJobs(daemon, { log, extensions: [mpiExtension(daemon, log)] });

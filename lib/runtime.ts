@@ -12,7 +12,7 @@ export interface Runtime {
   defer(run: () => void): void;
   /** Starts connecting. The protocol keeps its own deadlines, so a dial may hang until it is aborted. */
   dial(address: string, listener: ConnectionListener): Connection;
-  readonly log: Log;
+  readonly log: Logger;
   /** Notes that a rare branch was taken, so that the simulator can prove that it reaches them all. */
   mark?(mark: Mark): void;
   /**
@@ -27,7 +27,7 @@ export interface Timer {
 }
 
 /** The part of pino's interface that radixrun uses. */
-export interface Log {
+export interface Logger {
   debug(fields: object, message: string): void;
   info(fields: object, message: string): void;
   warn(fields: object, message: string): void;

@@ -2,7 +2,7 @@ import { checkKeys } from '../lib/arguments.ts';
 import { Engine } from '../lib/overlay/engine.ts';
 import { OverlayError } from '../lib/errors.ts';
 import type { JoinOptions, OverlayOptions } from '../lib/overlay/options.ts';
-import type { Log } from '../lib/runtime.ts';
+import type { Logger } from '../lib/runtime.ts';
 import { inspectBatch } from '../lib/overlay/wire/inspect.ts';
 import { SimDaemon, type SimHost } from './daemon.ts';
 import { need, needSeed } from './need.ts';
@@ -29,7 +29,7 @@ export interface SimDaemonOptions {
   /** Where the daemon runs; by default on a new host. A host that crashed boots again. */
   readonly host?: SimHost | undefined;
   readonly secret?: string | undefined;
-  readonly logger?: Log | undefined;
+  readonly logger?: Logger | undefined;
 }
 
 /** A daemon, or the host of one that may still be joining. */

@@ -2,7 +2,7 @@ import { messageOf } from '../../lib/errors.ts';
 import type { Input } from '../../lib/jobs/controller/inputs.ts';
 import type { Enlistment } from '../../lib/jobs/controller/sharing/pool.ts';
 import { usageOf } from '../../lib/jobs/controller/sharing/usage.ts';
-import { engineOf } from '../../lib/overlay/member.ts';
+import { controlOf } from '../../lib/overlay/member.ts';
 import { DVM_LIMITS } from './limits.ts';
 import { isSelf, type Site, stateOf } from './site.ts';
 
@@ -64,7 +64,7 @@ export class Duties {
 
   #close(how: () => Promise<void>): void {
     this.close();
-    how().catch((error: unknown) => engineOf(this.#site.daemon).fail(error));
+    how().catch((error: unknown) => controlOf(this.#site.daemon).fail(error));
   }
 
   async #leave(): Promise<void> {
@@ -77,7 +77,7 @@ export class Duties {
   /** A daemon that had not heard of the stop would find all the others gone, and carry on alone. */
   async #stop(): Promise<void> {
     const { daemon, log } = this.#site;
-    const { repairBoundMs } = engineOf(daemon);
+    const { repairBoundMs } = controlOf(daemon);
     const waitMs = DVM_LIMITS.stopMs + (Number.isFinite(repairBoundMs) ? Math.ceil(repairBoundMs) : 0);
     log.info({}, 'stopping with the DVM');
     await daemon

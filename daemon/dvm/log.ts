@@ -3,23 +3,23 @@ import { hostname } from 'node:os';
 import { dirname } from 'node:path';
 import { messageOf } from '../../lib/errors.ts';
 import { Queue } from '../../lib/queue.ts';
-import type { Log } from '../../lib/runtime.ts';
+import type { Logger } from '../../lib/runtime.ts';
 import { DVM_LIMITS } from './limits.ts';
 
 /** As pino numbers them, so that its tools can read these lines. */
 const LEVELS = { debug: 20, info: 30, warn: 40, error: 50, silent: Infinity } as const;
 
-type Level = keyof Log;
+type Level = keyof Logger;
 
 export interface LogOptions {
   readonly level: keyof typeof LEVELS;
   /** Gets the lines too. When it is full it becomes `FILE.1`. */
   readonly file?: string | undefined;
-  readonly also?: Log;
+  readonly also?: Logger;
 }
 
 /** Keeps a daemon's latest lines in memory for `radixctl logs`, so that by default a DVM writes no file. */
-export class DaemonLog implements Log {
+export class DaemonLog implements Logger {
   readonly #options: LogOptions;
   readonly #lines = new Queue<string>();
   #characters = 0;
@@ -43,7 +43,7 @@ export class DaemonLog implements Log {
   readonly warn = this.#method('warn');
   readonly error = this.#method('error');
 
-  #method(level: Level): Log[Level] {
+  #method(level: Level): Logger[Level] {
     return (fields, message) => {
       this.#options.also?.[level](fields, message);
       if (LEVELS[level] >= LEVELS[this.#options.level]) this.#write(lineOf(level, fields, message));

@@ -1,8 +1,8 @@
 import type { Effect, Input } from '../../lib/jobs/controller/inputs.ts';
 import type { Enlistment } from '../../lib/jobs/controller/sharing/pool.ts';
 import type { JobWatcher } from '../../lib/jobs/service.ts';
-import { engineOf } from '../../lib/overlay/member.ts';
-import { silenceTimeoutMs } from '../../lib/overlay/options.ts';
+import { controlOf } from '../../lib/overlay/member.ts';
+import { silenceTimeoutMs } from '../../lib/overlay/link/keepalive.ts';
 import type { Connection } from '../../lib/runtime.ts';
 import type { View } from '../../lib/overlay/types.ts';
 import { listenerOf } from '../daemon.ts';
@@ -112,7 +112,7 @@ export class DvmServer implements JobWatcher {
       type: 'welcome',
       version: DVM_PROTOCOL_VERSION,
       daemon: daemon.rank,
-      silenceMs: silenceTimeoutMs(engineOf(daemon).settings.keepalive),
+      silenceMs: silenceTimeoutMs(controlOf(daemon).settings.keepalive),
       roster: rosterOf(this.#site),
     });
   }

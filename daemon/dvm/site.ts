@@ -1,14 +1,14 @@
 import { assert } from '../../lib/errors.ts';
 import type { ControllerState, Life } from '../../lib/jobs/controller/state.ts';
 import type { JobService } from '../../lib/jobs/service.ts';
-import type { Log } from '../../lib/runtime.ts';
+import type { Logger } from '../../lib/runtime.ts';
 import type { Daemon } from '../daemon.ts';
 
 /** One daemon of a DVM, as the parts of its server see it. */
 export interface Site {
   readonly daemon: Daemon;
   readonly jobs: JobService;
-  readonly log: Log;
+  readonly log: Logger;
 }
 
 export function stateOf({ jobs }: Site): Readonly<ControllerState> {

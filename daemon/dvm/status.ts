@@ -1,7 +1,7 @@
 import { usageOf } from '../../lib/jobs/controller/sharing/usage.ts';
 import type { Job } from '../../lib/jobs/controller/state.ts';
 import { commandOf } from '../../lib/jobs/words.ts';
-import { engineOf } from '../../lib/overlay/member.ts';
+import { controlOf } from '../../lib/overlay/member.ts';
 import type { DvmStatus, HostStatus, JobStatus, Roster, Vitals } from './protocol.ts';
 import { type Site, stateOf } from './site.ts';
 
@@ -23,7 +23,7 @@ export function rosterOf(site: Site): Roster {
 export function statusOf(site: Site, vitals: ReadonlyMap<number, Vitals>): DvmStatus {
   const { jobs, ended, outcomes, stopping } = stateOf(site);
   const { epoch, root } = site.daemon.view;
-  const { radix, strategy } = engineOf(site.daemon).settings;
+  const { radix, strategy } = controlOf(site.daemon).settings;
   return {
     epoch,
     root,
@@ -46,7 +46,7 @@ export function statusOf(site: Site, vitals: ReadonlyMap<number, Vitals>): DvmSt
 /** A member that has not enlisted, as one that is just starting, is shown under its address. */
 function hostsOf(site: Site, vitals: ReadonlyMap<number, Vitals>): HostStatus[] {
   const { pool, jobs } = stateOf(site);
-  const { tree } = engineOf(site.daemon).core.roster;
+  const { tree } = controlOf(site.daemon);
   const usage = usageOf(jobs);
   const enlisted = new Map(pool.map((host) => [host.daemon, host]));
   const daemons = [...new Set([...enlisted.keys(), ...site.daemon.view.members])].sort((a, b) => a - b);

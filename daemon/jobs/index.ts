@@ -1,7 +1,7 @@
 import { parseAddress } from '../../lib/address.ts';
 import { JobService } from '../../lib/jobs/service.ts';
 import type { Member } from '../../lib/overlay/member.ts';
-import type { Log } from '../../lib/runtime.ts';
+import type { Logger } from '../../lib/runtime.ts';
 import { after, SILENT_LOG } from '../runtime.ts';
 import type { JobExtension } from './extension.ts';
 import { RealMachine } from './machine.ts';
@@ -9,7 +9,7 @@ import { RealMachine } from './machine.ts';
 export { describeMachine } from './describe.ts';
 
 export interface JobOptions {
-  readonly log?: Log;
+  readonly log?: Logger;
   readonly extensions?: readonly JobExtension[];
 }
 

@@ -1,6 +1,6 @@
 import type { JobInfo, Machine, Workplace } from '../../lib/jobs/host/machine.ts';
 import type { HostReport } from '../../lib/jobs/spec.ts';
-import type { Log } from '../../lib/runtime.ts';
+import type { Logger } from '../../lib/runtime.ts';
 import { describeMachine } from './describe.ts';
 import { TemporaryDirectory } from './directories.ts';
 import type { JobExtension } from './extension.ts';
@@ -13,7 +13,7 @@ import { ProcessWorkplace } from './workplace.ts';
 
 export interface MachineOptions {
   readonly address: string;
-  readonly log: Log;
+  readonly log: Logger;
   readonly extensions: readonly JobExtension[];
 }
 

@@ -1,7 +1,7 @@
 import type { ChildProcessByStdio } from 'node:child_process';
 import { spawn } from 'node:child_process';
 import type { Writable } from 'node:stream';
-import type { Log } from '../../lib/runtime.ts';
+import type { Logger } from '../../lib/runtime.ts';
 import { signalGroup } from './groups.ts';
 
 /**
@@ -46,7 +46,7 @@ kill -s KILL 0
 /** A small process that kills the ranks and removes their files when the daemon cannot. */
 export class Watcher {
   readonly #directory: string;
-  readonly #log: Log;
+  readonly #log: Logger;
   readonly #shell: string;
   readonly #groups = new Set<number>();
   #child: ChildProcessByStdio<Writable, null, null> | undefined;
@@ -56,7 +56,7 @@ export class Watcher {
   #lapsedMs = -Infinity;
   #closed = false;
 
-  constructor(directory: string, log: Log, shell = '/bin/sh') {
+  constructor(directory: string, log: Logger, shell = '/bin/sh') {
     this.#shell = shell;
     this.#directory = directory;
     this.#log = log;

@@ -2,7 +2,7 @@
 import { writeSync } from 'node:fs';
 import { messageOf } from '../../lib/errors.ts';
 import type { JobService } from '../../lib/jobs/service.ts';
-import type { Log } from '../../lib/runtime.ts';
+import type { Logger } from '../../lib/runtime.ts';
 import { Daemon, ROUTES } from '../daemon.ts';
 import { SILENT_LOG } from '../runtime.ts';
 import { becomeDaemonProcess, exitSoon, serveUntilClosed } from '../serve.ts';
@@ -34,7 +34,7 @@ export function rankOf(order: LaunchOrder): number {
   return rank;
 }
 
-export async function joinAsOrdered(order: LaunchOrder, logger: Log): Promise<Daemon> {
+export async function joinAsOrdered(order: LaunchOrder, logger: Logger): Promise<Daemon> {
   const rank = rankOf(order);
   const { secret, contacts, listen, joinTimeoutMs: timeoutMs } = order;
   const common = { secret, rank, listen, timeoutMs, logger };
@@ -44,13 +44,13 @@ export async function joinAsOrdered(order: LaunchOrder, logger: Log): Promise<Da
   return Daemon.join(options);
 }
 
-export function main(order: LaunchOrder, log: Log = SILENT_LOG): Promise<void> {
+export function main(order: LaunchOrder, log: Logger = SILENT_LOG): Promise<void> {
   return live(async () => ({ daemon: await joinAsOrdered(order, log), log }));
 }
 
 interface Born {
   readonly daemon: Daemon;
-  readonly log: Log;
+  readonly log: Logger;
   readonly extend?: (jobs: JobService) => void;
 }
 

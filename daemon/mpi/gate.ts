@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { messageOf } from '../../lib/errors.ts';
-import type { Log } from '../../lib/runtime.ts';
+import type { Logger } from '../../lib/runtime.ts';
 import * as client from './client/protocol.ts';
 import { refusal } from './client/session.ts';
 import { Connection } from './connection.ts';
@@ -26,14 +26,14 @@ const measureHello: Measure = (bytes) =>
  * must know its world's secret name, and the kernel must vouch for its user.
  */
 export class Gate {
-  readonly #log: Log;
+  readonly #log: Logger;
   readonly #server = createServer({ noDelay: true }, (socket) => void this.#receive(socket));
   /** By the digest of their names, so that the time of a lookup tells nothing of them. */
   readonly #worlds = new Map<string, Admit>();
   readonly #strangers = new Set<Connection>();
   #port: Promise<number> | undefined;
 
-  constructor(log: Log) {
+  constructor(log: Logger) {
     this.#log = log;
     this.#server.on('error', (error) => log.warn({ reason: error.message }, 'the port for ranks failed'));
   }

@@ -1,12 +1,12 @@
 import { createHmac } from 'node:crypto';
-import type { Log } from '../../lib/runtime.ts';
+import type { Logger } from '../../lib/runtime.ts';
 import type { Daemon } from '../daemon.ts';
 import type { JobExtension } from '../jobs/extension.ts';
 import { Gate } from './gate.ts';
 import { WorldService } from './service.ts';
 
 /** Serves PMI-1, PMIx and radixrun/client to the ranks of every job on this daemon. */
-export function mpiExtension(daemon: Daemon, log: Log): JobExtension {
+export function mpiExtension(daemon: Daemon, log: Logger): JobExtension {
   const gate = new Gate(log);
   const environment = { ...process.env };
   void daemon.closed.then(() => gate.close());

@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import yargs from 'yargs';
 import { durationMs } from '../../lib/duration.ts';
-import { KEEPALIVE_PROFILES, type KeepaliveProfile } from '../../lib/overlay/options.ts';
+import { KEEPALIVE_PROFILES, type KeepaliveProfile } from '../../lib/overlay/link/keepalive.ts';
 import type { LogOptions } from '../dvm/log.ts';
 import type { HostOrder } from '../dvm/server.ts';
 import type { Manual } from '../help.ts';

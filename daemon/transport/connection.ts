@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import type { WebSocket } from 'ws';
 import { LIMITS } from '../../lib/overlay/limits.ts';
-import type { Connection, ConnectionListener, EndCause, Log } from '../../lib/runtime.ts';
+import type { Connection, ConnectionListener, EndCause, Logger } from '../../lib/runtime.ts';
 import { DAEMON_LIMITS } from '../limits.ts';
 import { unmapped } from './addresses.ts';
 import { describeSocketError } from './psk.ts';
@@ -16,13 +16,13 @@ export class SocketConnection implements Connection {
   readonly remote: string;
   localHost: string | undefined;
   readonly #socket: Socket;
-  readonly #log: Log | undefined;
+  readonly #log: Logger | undefined;
   /** Undefined once the connection is over, so that nothing more is heard from it. */
   #listener: ConnectionListener | undefined;
   #over = false;
   #webSocket: WebSocket | undefined;
 
-  constructor(socket: Socket, remote: string, log: Log | undefined) {
+  constructor(socket: Socket, remote: string, log: Logger | undefined) {
     this.#log = log;
     this.#socket = socket;
     this.remote = remote;

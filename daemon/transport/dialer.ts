@@ -3,7 +3,7 @@ import { type ConnectionOptions, connect, type TLSSocket } from 'node:tls';
 import { WebSocket } from 'ws';
 import { parseAddress } from '../../lib/address.ts';
 import { messageOf } from '../../lib/errors.ts';
-import type { Connection, ConnectionListener, EndCause, Log } from '../../lib/runtime.ts';
+import type { Connection, ConnectionListener, EndCause, Logger } from '../../lib/runtime.ts';
 import { OVERLAY_PATH, SocketConnection, WEBSOCKET_OPTIONS } from './connection.ts';
 import { describeSocketError, pskClientOptions } from './psk.ts';
 
@@ -18,10 +18,10 @@ export interface Routes {
 /** Opens connections to daemons that hold the same secret. A client that is not a member needs nothing else. */
 export class Dialer {
   readonly #tls: ConnectionOptions;
-  readonly #log: Log | undefined;
+  readonly #log: Logger | undefined;
   readonly #routes: Routes | undefined;
 
-  constructor(secret: string, { log, routes }: { log?: Log; routes?: Routes | undefined } = {}) {
+  constructor(secret: string, { log, routes }: { log?: Logger; routes?: Routes | undefined } = {}) {
     this.#log = log;
     this.#tls = pskClientOptions(secret);
     this.#routes = routes;

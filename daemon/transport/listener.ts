@@ -5,7 +5,7 @@ import type { AddressInfo, Socket } from 'node:net';
 import { WebSocketServer } from 'ws';
 import { formatAddress } from '../../lib/address.ts';
 import { messageOf, OverlayError } from '../../lib/errors.ts';
-import type { Connection, ConnectionListener, Log } from '../../lib/runtime.ts';
+import type { Connection, ConnectionListener, Logger } from '../../lib/runtime.ts';
 import { DAEMON_LIMITS } from '../limits.ts';
 import { unmapped } from './addresses.ts';
 import { SocketConnection, WEBSOCKET_OPTIONS } from './connection.ts';
@@ -46,14 +46,14 @@ function nameOf(socket: Socket): string {
 /** A daemon's port. It hands on only the connections that prove the secret and ask for a known path. */
 export class Listener {
   readonly #server: Server;
-  readonly #log: Log;
+  readonly #log: Logger;
   readonly #maxHandshakes: number;
   readonly #webSockets = new WebSocketServer({ ...WEBSOCKET_OPTIONS, noServer: true, clientTracking: false });
   readonly #acceptors = new Map<string, Acceptor>();
   /** Unfinished handshakes, the oldest first. */
   readonly #handshakes = new Map<string, Handshake>();
 
-  constructor(secret: string, log: Log, maxHandshakes: number = DAEMON_LIMITS.maxHandshakes) {
+  constructor(secret: string, log: Logger, maxHandshakes: number = DAEMON_LIMITS.maxHandshakes) {
     this.#maxHandshakes = maxHandshakes;
     this.#log = log;
     this.#server = createServer(pskServerOptions(secret))

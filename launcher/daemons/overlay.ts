@@ -6,8 +6,8 @@ import { messageOf } from '../../lib/errors.ts';
 import type { JobClient } from '../../lib/jobs/client.ts';
 import type { HostReport } from '../../lib/jobs/spec.ts';
 import { LIMITS } from '../../lib/overlay/limits.ts';
-import { engineOf } from '../../lib/overlay/member.ts';
-import type { Log } from '../../lib/runtime.ts';
+import { controlOf } from '../../lib/overlay/member.ts';
+import type { Logger } from '../../lib/runtime.ts';
 import type { View } from '../../lib/overlay/types.ts';
 import { createStarter, type DaemonStarter, type StartResult } from '../agents/index.ts';
 import type { Cluster, HostStart } from './cluster.ts';
@@ -46,7 +46,7 @@ export class OneShotOverlay implements Cluster {
     const starter = createStarter({
       ...options,
       thisMachineOnly: hosts.every((host) => host.local),
-      onLastStarting: (ranks) => engineOf(root).expectJoins(ranks),
+      onLastStarting: (ranks) => controlOf(root).expectJoins(ranks),
       onOutput: ({ rank, host }, line) => emit({ type: 'log', daemon: rank, host: host.name, line }),
     });
     const logger = logLevel === undefined ? SILENT_LOG : await rootLogger(logLevel, emit);
@@ -115,10 +115,10 @@ export class OneShotOverlay implements Cluster {
   }
 }
 
-async function rootLogger(level: string, emit: Emit): Promise<Log> {
+async function rootLogger(level: string, emit: Emit): Promise<Logger> {
   const { pino } = await import('pino');
   const write = (line: string): void =>
     emit({ type: 'log', daemon: 0, host: hostname(), line: line.trimEnd() });
-  const log: Log = pino({ level }, { write });
+  const log: Logger = pino({ level }, { write });
   return log;
 }

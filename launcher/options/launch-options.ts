@@ -1,6 +1,6 @@
 /** What `launch()` takes. Each option has a twin on the command line, named in its comment where it differs. */
 import type { Readable, Writable } from 'node:stream';
-import type { Keepalive, KeepaliveProfile } from '../../lib/overlay/options.ts';
+import type { Keepalive, KeepaliveProfile } from '../../lib/overlay/link/keepalive.ts';
 import type { DvmOptions } from '../dvm-client/options.ts';
 import type { RecoveryOptions } from '../recovery/options.ts';
 

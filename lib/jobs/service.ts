@@ -1,5 +1,5 @@
 import type { Member } from '../overlay/member.ts';
-import { engineOf } from '../overlay/member.ts';
+import { controlOf } from '../overlay/member.ts';
 import { deferred } from '../promises.ts';
 import type { MessageInfo, View } from '../overlay/types.ts';
 import type { JobClient } from './client.ts';
@@ -45,7 +45,7 @@ export class JobService {
 
   /** Call it in the turn in which the member started or joined, before any job's message can pass it by. */
   constructor(member: Member, clock: Overlay['clock'], machine: Machine) {
-    const engine = engineOf(member);
+    const engine = controlOf(member);
     const overlay: Overlay = { member, clock, fail: (error) => engine.fail(error) };
     const post = new Post(overlay, (daemon) => this.#resend(daemon));
     this.#overlay = overlay;
@@ -161,7 +161,7 @@ export class JobService {
   /** An overlay that ends with its root must not find the root silent while a client there is stopped. */
   #followSuspension(): void {
     const { member } = this.#overlay;
-    const engine = engineOf(member);
+    const engine = controlOf(member);
     const suspended =
       engine.settings.survivors === 'root' &&
       this.#replica.state.jobs.some(

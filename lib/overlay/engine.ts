@@ -1,3 +1,5 @@
+import type { OverlayControl } from './control.ts';
+import type { RoutingTree } from './consensus/tree.ts';
 import { Core, type CoreHost } from './core.ts';
 import { assert, messageOf, OverlayError } from '../errors.ts';
 import { LIMITS } from './limits.ts';
@@ -40,7 +42,7 @@ interface Joining {
 }
 
 /** The life of one daemon, on any runtime: it founds or joins an overlay, takes connections, and ends. */
-export class Engine {
+export class Engine implements OverlayControl {
   emit: CoreHost['emit'] = () => {};
   readonly #loop: Loop;
   readonly #identity: EngineIdentity;
@@ -68,12 +70,14 @@ export class Engine {
     return this.core.settings;
   }
 
-  /** Whether this daemon can be sure that it has not been evicted. */
+  get tree(): RoutingTree {
+    return this.core.roster.tree;
+  }
+
   get inTouch(): boolean {
     return !this.#over && this.core.lease.valid;
   }
 
-  /** The longest that a silent daemon goes unannounced. Infinity if keepalives are off. */
   get repairBoundMs(): number {
     return 1.25 * this.core.timing.timeoutMs;
   }
@@ -130,12 +134,10 @@ export class Engine {
     return channel;
   }
 
-  /** Tells the root which ranks are being started, so that it admits them together. */
   expectJoins(ranks: Iterable<number>): void {
     if (!this.#over) this.core.root?.admissions.expect(new Set(ranks));
   }
 
-  /** While suspended, as a whole job is by Ctrl-Z, nobody is declared silent and the lease holds. */
   setSuspended(suspended: boolean): void {
     const { clock, lease, loop, root } = this.core;
     if (this.#over || suspended === clock.suspended) return;
@@ -145,7 +147,6 @@ export class Engine {
     root?.pulse();
   }
 
-  /** Closes at once with the reason `'error'`. The others see a death. */
   fail(cause: unknown): void {
     if (this.#over) return;
     const error =

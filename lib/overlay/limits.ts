@@ -1,7 +1,7 @@
 const KIB = 1024;
 const MIB = 1024 * KIB;
 
-/** The overlay's fixed limits. The tunable ones are `FlowLimits` in options.ts. */
+/** The overlay's fixed limits. The tunable ones are `FlowLimits`, below. */
 export const LIMITS = {
   /** Ranks, living or not. Each view costs every daemon time in proportion to the highest. */
   maxSize: 100_000,
@@ -28,3 +28,25 @@ export const LIMITS = {
   /** From accepting a connection to its first word. */
   helloTimeoutMs: 10_000,
 } as const;
+
+export interface FlowLimits {
+  /**
+   * How far one sender may run ahead of one handler: 8,192 messages and 4 MiB. More fills a longer
+   * path, and costs each receiver that much memory for each sender and topic.
+   */
+  readonly windowMessages: number;
+  readonly windowBytes: number;
+  /** Larger messages travel in pieces of this size, 256 KiB, between which other frames pass. */
+  readonly chunkBytes: number;
+  /** Sends and xcasts that have not settled: 1,000,000 and 512 MiB. Past either, calls get OVERLOADED. */
+  readonly maxQueuedMessages: number;
+  readonly maxQueuedBytes: number;
+}
+
+export const DEFAULT_FLOW_LIMITS: FlowLimits = {
+  windowMessages: 8192,
+  windowBytes: 4 * MIB,
+  chunkBytes: MIB / 4,
+  maxQueuedMessages: 1_000_000,
+  maxQueuedBytes: 512 * MIB,
+};

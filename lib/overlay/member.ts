@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
 import { checkDuration, checkKeys, checkName, checkRank, checkSignal, refuse } from '../arguments.ts';
+import type { OverlayControl } from './control.ts';
 import type { Core } from './core.ts';
 import type { Engine } from './engine.ts';
 import { messageOf } from '../errors.ts';
@@ -24,11 +25,11 @@ import { borrowPayload, decodePayload, encodePayload } from './wire/payload.ts';
 
 const DEFAULT_CLOSE_TIMEOUT_MS = 10_000;
 
-const engines = new WeakMap<Member, Engine>();
+const controls = new WeakMap<Member, OverlayControl>();
 
-/** @internal */
-export function engineOf(member: Member): Engine {
-  return engines.get(member) as Engine;
+/** @internal For radixrun's own layers. It is no method, so that it stays out of the public interface. */
+export function controlOf(member: Member): OverlayControl {
+  return controls.get(member) as OverlayControl;
 }
 
 /** One daemon of an overlay, real or simulated. Code written against this runs on either. */
@@ -39,7 +40,7 @@ export class Member extends EventEmitter<MemberEvents> {
   protected constructor(engine: Engine) {
     super();
     this.#engine = engine;
-    engines.set(this, engine);
+    controls.set(this, engine);
     engine.emit = (event, value) => this.#emitSafely(event, value);
   }
 

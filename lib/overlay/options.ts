@@ -9,62 +9,11 @@ import {
   checkSignal,
   refuse,
 } from '../arguments.ts';
-import { LIMITS } from './limits.ts';
+import { DEFAULT_FLOW_LIMITS, type FlowLimits, LIMITS } from './limits.ts';
+import { type Keepalive, KEEPALIVE_PROFILES, type KeepaliveProfile } from './link/keepalive.ts';
 import { ackStrategy } from './messaging/reliable/ack.ts';
 import { ringStrategy } from './messaging/reliable/ring.ts';
 import type { Strategy } from './messaging/reliable/strategy.ts';
-
-const MIB = 1024 * 1024;
-
-/**
- * A daemon that does not answer for `timeMs + intervalMs × probes` is declared dead. A shorter time
- * finds a dead host sooner, and evicts a daemon for a shorter pause of its event loop.
- */
-export interface Keepalive {
-  /** How long a link may rest before it is probed. 0 or less turns keepalives off. */
-  readonly timeMs: number;
-  /** How long a probe may go unanswered before the root is asked for a second opinion. */
-  readonly intervalMs: number;
-  readonly probes: number;
-}
-
-export const KEEPALIVE_PROFILES = {
-  /** 2 s: for a quiet network, and handlers that never block. */
-  fast: { timeMs: 500, intervalMs: 300, probes: 5 },
-  /** 20 s: rides out a switch's failover and a long garbage collection. */
-  default: { timeMs: 5000, intervalMs: 3000, probes: 5 },
-  /** 8 minutes, as in PRRTE. */
-  prrte: { timeMs: 300_000, intervalMs: 20_000, probes: 9 },
-} as const satisfies Record<string, Keepalive>;
-
-export type KeepaliveProfile = keyof typeof KEEPALIVE_PROFILES;
-
-/** Infinity if keepalives are off. */
-export function silenceTimeoutMs({ timeMs, intervalMs, probes }: Keepalive): number {
-  return timeMs > 0 ? timeMs + intervalMs * probes : Infinity;
-}
-
-export interface FlowLimits {
-  /**
-   * How far one sender may run ahead of one handler: 8,192 messages and 4 MiB. More fills a longer
-   * path, and costs each receiver that much memory for each sender and topic.
-   */
-  readonly windowMessages: number;
-  readonly windowBytes: number;
-  /** Larger messages travel in pieces of this size, 256 KiB, between which other frames pass. */
-  readonly chunkBytes: number;
-  /** Sends and xcasts that have not settled: 1,000,000 and 512 MiB. Past either, calls get OVERLOADED. */
-  readonly maxQueuedMessages: number;
-  readonly maxQueuedBytes: number;
-}
-
-const DEFAULT_FLOW_LIMITS: FlowLimits = {
-  windowMessages: 8192,
-  windowBytes: 4 * MIB,
-  chunkBytes: MIB / 4,
-  maxQueuedMessages: 1_000_000,
-  maxQueuedBytes: 512 * MIB,
-};
 
 export type StrategyOption = 'ack' | 'ring' | Strategy;
 
@@ -136,7 +85,7 @@ function resolveLimits(option: Partial<FlowLimits>): FlowLimits {
   return {
     windowMessages: take('windowMessages'),
     windowBytes: take('windowBytes'),
-    chunkBytes: take('chunkBytes', 16 * MIB),
+    chunkBytes: take('chunkBytes', 16 * 1024 * 1024),
     maxQueuedMessages: take('maxQueuedMessages'),
     maxQueuedBytes: take('maxQueuedBytes'),
   };

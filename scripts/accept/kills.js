@@ -1,7 +1,7 @@
 // Real daemons send, xcast and fence without pause while random ones, the root too, are killed and rejoin.
 // Usage, after `npm run build`: node scripts/accept/kills.js ack|ring [KILLS] [DAEMONS] [SEED]
 import { setTimeout as sleep } from 'node:timers/promises';
-import { KEEPALIVE_PROFILES } from '../../dist/lib/overlay/options.js';
+import { KEEPALIVE_PROFILES } from '../../dist/lib/overlay/link/keepalive.js';
 import { describeViolation } from '../../dist/sim/check/index.js';
 import { drawPlan } from '../../dist/sim/plan/draw.js';
 import { Random } from '../../dist/sim/world/random.js';

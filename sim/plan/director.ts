@@ -1,4 +1,4 @@
-import { silenceTimeoutMs } from '../../lib/overlay/options.ts';
+import { silenceTimeoutMs } from '../../lib/overlay/link/keepalive.ts';
 import type { Direction, Harm, Life, Observation, Phase, Sight } from '../history/observation.ts';
 import type { Order } from '../history/participant.ts';
 import { Random } from '../world/random.ts';

@@ -1,5 +1,5 @@
 import { checkKeys } from '../../lib/arguments.ts';
-import type { Keepalive } from '../../lib/overlay/options.ts';
+import type { Keepalive } from '../../lib/overlay/link/keepalive.ts';
 import { ACTIVITIES } from '../history/workload.ts';
 import { needInteger, needOneOf, needSeed } from '../need.ts';
 import { Random } from '../world/random.ts';

@@ -1,4 +1,5 @@
-import { type OverlayOptions, resolveSettings, silenceTimeoutMs } from '../../lib/overlay/options.ts';
+import { silenceTimeoutMs } from '../../lib/overlay/link/keepalive.ts';
+import { type OverlayOptions, resolveSettings } from '../../lib/overlay/options.ts';
 import { ringStrategy } from '../../lib/overlay/messaging/reliable/ring.ts';
 import type { Terms } from '../history/observation.ts';
 import type { WorkloadOptions } from '../history/workload.ts';

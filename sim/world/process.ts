@@ -1,5 +1,5 @@
 import type { Mark } from '../../lib/marks.ts';
-import type { Connection, ConnectionListener, Log, Runtime, Timer } from '../../lib/runtime.ts';
+import type { Connection, ConnectionListener, Logger, Runtime, Timer } from '../../lib/runtime.ts';
 import type { Host, LogLevel, Network } from './network.ts';
 import { Socket } from './socket.ts';
 
@@ -11,7 +11,7 @@ const TURN_MS = 0.05;
 export interface ProcessOptions {
   readonly id: number;
   readonly secret: string;
-  readonly logger: Log | undefined;
+  readonly logger: Logger | undefined;
   readonly share: <T>(key: string, make: () => T) => T;
 }
 
@@ -20,7 +20,7 @@ export class Process implements Runtime {
   readonly id: number;
   readonly host: Host;
   readonly secret: string;
-  readonly log: Log;
+  readonly log: Logger;
   readonly share: ProcessOptions['share'];
   readonly sockets = new Set<Socket>();
   /** Takes inbound connections. Without one, the host refuses them. */

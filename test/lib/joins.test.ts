@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { engineOf } from '../../lib/overlay/member.ts';
+import { controlOf } from '../../lib/overlay/member.ts';
 import { onOverlay } from './simulated.ts';
 
 /** Starts the ranks 50 ms apart, and resolves when all have joined. */
@@ -23,7 +23,7 @@ onOverlay(
   { size: 1 },
   async ([root], sim) => {
     const { epoch } = root.view;
-    engineOf(root).expectJoins([1, 2, 3]);
+    controlOf(root).expectJoins([1, 2, 3]);
     await joinOneByOne(sim, root, [1, 2, 3]);
     expect(root.view).toMatchObject({ epoch: epoch + 1, members: [0, 1, 2, 3] });
     expect(sim.now()).toBeLessThan(150);
@@ -31,14 +31,14 @@ onOverlay(
 );
 
 onOverlay('an expected joiner that never comes holds nobody for long', { size: 1 }, async ([root], sim) => {
-  engineOf(root).expectJoins([1, 2, 3]);
+  controlOf(root).expectJoins([1, 2, 3]);
   await joinOneByOne(sim, root, [1, 2]);
   expect(root.view.members).toEqual([0, 1, 2]);
   expect(sim.now()).toBeLessThan(600);
 });
 
 onOverlay('a death is not held back by an expected joiner', { size: 2 }, async ([root, peer], sim) => {
-  engineOf(root).expectJoins([2, 3]);
+  controlOf(root).expectJoins([2, 3]);
   void sim.join({ contacts: [root.address], rank: 2 });
   await sim.sleep(20);
   sim.kill(peer);

@@ -5,12 +5,12 @@ import { filesIn, readProjectFile } from '../support/sources.ts';
 
 /** What each layer may import besides itself. Of two rows that fit a file, both count. */
 const MAY_IMPORT = {
-  'lib/': ['msgpackr', 'node:events'],
-  'sim/': ['lib/', 'fast-check'],
-  'daemon/': ['lib/', 'node:', 'ws', 'pino'],
+  'lib/': ['msgpackr', 'valibot', 'node:events'],
+  'sim/': ['lib/', 'fast-check', 'valibot'],
+  'daemon/': ['lib/', 'node:', 'ws', 'pino', 'valibot'],
   'daemon/help.ts': ['yargs'],
   'daemon/radixd/': ['yargs'],
-  'launcher/': ['lib/', 'daemon/', 'node:', 'pino', 'prom-client'],
+  'launcher/': ['lib/', 'daemon/', 'node:', 'pino', 'prom-client', 'valibot'],
   'launcher/ctl/sim.ts': ['sim/'],
 };
 

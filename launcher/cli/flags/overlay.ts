@@ -1,4 +1,4 @@
-import type { Keepalive } from '../../../lib/overlay/options.ts';
+import type { Keepalive } from '../../../lib/overlay/link/keepalive.ts';
 import { parseCount, parseDurationMs } from '../../options/values.ts';
 import { type Apply, choice, count, type Draft, duration, fixed, list, text } from '../draft.ts';
 import type { OptionGroup } from '../scan.ts';

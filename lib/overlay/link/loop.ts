@@ -1,6 +1,6 @@
 import type { Channel } from './channel.ts';
 import type { Mark } from '../../marks.ts';
-import type { Log, Runtime, Timer } from '../../runtime.ts';
+import type { Logger, Runtime, Timer } from '../../runtime.ts';
 
 /**
  * One daemon's use of its runtime. Frames, timers and calls only change state and `wake` the loop; one
@@ -8,7 +8,7 @@ import type { Log, Runtime, Timer } from '../../runtime.ts';
  */
 export class Loop {
   readonly runtime: Runtime;
-  readonly log: Log;
+  readonly log: Logger;
   readonly traffic = { framesSent: 0, framesReceived: 0, bytesSent: 0, bytesReceived: 0 };
   readonly channels = new Set<Channel>();
   /** `onlyTraffic` says that nothing but `wakeForTraffic` has asked for this turn. */

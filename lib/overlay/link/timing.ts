@@ -1,4 +1,4 @@
-import { type Keepalive, KEEPALIVE_PROFILES, silenceTimeoutMs } from '../options.ts';
+import { type Keepalive, KEEPALIVE_PROFILES, silenceTimeoutMs } from './keepalive.ts';
 import type { Runtime } from '../../runtime.ts';
 
 /** The periods that follow from the keepalive settings. All but `graceMs` are Infinity if those are off. */

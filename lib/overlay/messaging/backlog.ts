@@ -1,5 +1,5 @@
 import { OverlayError } from '../../errors.ts';
-import type { FlowLimits } from '../options.ts';
+import type { FlowLimits } from '../limits.ts';
 
 /** Counts the sends and xcasts that have not settled, and refuses more when there are too many. */
 export class Backlog {

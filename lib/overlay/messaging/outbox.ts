@@ -1,4 +1,4 @@
-import type { FlowLimits } from '../options.ts';
+import type { FlowLimits } from '../limits.ts';
 import { type Deferred, deferred } from '../../promises.ts';
 import { Queue } from '../../queue.ts';
 import type { BorrowedPayload } from '../wire/payload.ts';

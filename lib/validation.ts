@@ -1,0 +1,101 @@
+// Every value that comes from outside (an argument, an option, a file, a frame) is checked against a valibot
+// schema. This file adds the schemas that many parts share, and the wording of a refusal.
+//
+// A schema's message completes the sentence "<name> must be …", as in `v.boolean('true or false')`.
+import * as v from 'valibot';
+import { OverlayError } from './errors.ts';
+
+export type Schema<T = unknown> = v.GenericSchema<unknown, T>;
+
+type DeepReadonly<T> = T extends Uint8Array
+  ? T
+  : T extends object
+    ? { readonly [K in keyof T]: DeepReadonly<T[K]> }
+    : T;
+
+/** The type of the plain data that a schema accepts. */
+export type Infer<S extends v.GenericSchema> = DeepReadonly<v.InferOutput<S>>;
+
+export function wholeNumber(min: number, max: number): Schema<number> {
+  const expected = `a whole number from ${min} to ${max}`;
+  return v.pipe(
+    v.number(expected),
+    v.integer(expected),
+    v.minValue(min, expected),
+    v.maxValue(max, expected),
+  );
+}
+
+export function oneOf<const Words extends readonly string[]>(...words: Words): Schema<Words[number]> {
+  return v.picklist(words, words.map((word) => `'${word}'`).join(' or '));
+}
+
+/** An object of options. An unknown key is refused, because it is most often a misspelt one. */
+export function optionsObject<const Entries extends v.ObjectEntries>(
+  entries: Entries,
+): Schema<v.InferOutput<v.StrictObjectSchema<Entries, undefined>>> {
+  return v.pipe(
+    v.custom((value) => !Array.isArray(value), 'an object'),
+    v.strictObject(entries, (issue) => (isUnknownKey(issue) ? Object.keys(entries).join(', ') : 'an object')),
+  );
+}
+
+type Tagged<Variants extends Record<string, v.ObjectEntries>> = {
+  [Type in keyof Variants]: { type: Type } & v.InferOutput<v.ObjectSchema<Variants[Type], undefined>>;
+}[keyof Variants];
+
+/** Objects told apart by their `type`. It looks the variant up, where `v.variant` would try each in turn. */
+export function tagged<Variants extends Record<string, v.ObjectEntries>>(
+  variants: Variants,
+): Schema<Tagged<Variants>> {
+  const byType = new Map<unknown, v.GenericSchema>(
+    Object.entries(variants).map(([type, entries]) => [type, v.object({ type: v.string(), ...entries })]),
+  );
+  const unknownType = v.object({ type: oneOf(...Object.keys(variants)) }, 'an object');
+  const typeOf = (value: unknown): unknown => (value as { type?: unknown } | null | undefined)?.type;
+  return v.lazy((value) => byType.get(typeOf(value)) ?? unknownType) as Schema<Tagged<Variants>>;
+}
+
+function isUnknownKey({ type, expected }: v.GenericIssue): boolean {
+  return type === 'strict_object' && expected === 'never';
+}
+
+/** A value as an error shows it: short, and with a string's control characters escaped. */
+export function show(value: unknown): string {
+  if (typeof value === 'string') return JSON.stringify(value.slice(0, 80));
+  if (typeof value === 'function') return 'a function';
+  if (Array.isArray(value)) return value.length === 0 ? 'an empty array' : 'an array';
+  return typeof value === 'object' && value !== null ? 'an object' : String(value);
+}
+
+/** `members[2]` for an item of the value called `name`, and `keepalive.probes` for a field. */
+function placeOf(name: string, path: readonly { readonly key: unknown }[]): string {
+  const steps = path.map(({ key }) => (typeof key === 'string' ? `.${key}` : `[${Number(key)}]`)).join('');
+  return steps.startsWith('.') ? steps.slice(1) : `${name}${steps}`;
+}
+
+/** Says what is wrong with the value called `name`, in one sentence. */
+export function describeIssue(name: string, issue: v.GenericIssue): string {
+  const { path = [], input, message } = issue;
+  if (isUnknownKey(issue))
+    return `${placeOf(name, path.slice(0, -1))} has no ${show(input)}; it takes ${message}`;
+  if (issue.path?.at(-1)?.origin === 'key' && input === undefined) return `${placeOf(name, path)} is missing`;
+  return `${placeOf(name, path)} must be ${message}, not ${show(input)}`;
+}
+
+/** For `v.safeParse`: it stops at the first issue, and words those of a schema that has no message. */
+export const FIRST_ISSUE: v.Config<v.GenericIssue> = {
+  abortEarly: true,
+  message: ({ expected, type }) => expected ?? `a valid ${type}`,
+};
+
+/** Returns the schema's output, with its defaults filled in, or throws BAD_ARGUMENT. */
+export function checked<S extends v.GenericSchema>(
+  name: string,
+  schema: S,
+  value: unknown,
+): v.InferOutput<S> {
+  const result = v.safeParse(schema, value, FIRST_ISSUE);
+  if (result.success) return result.output;
+  throw new OverlayError('BAD_ARGUMENT', describeIssue(name, result.issues[0]));
+}
