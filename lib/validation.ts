@@ -17,14 +17,20 @@ type DeepReadonly<T> = T extends Uint8Array
 export type Infer<S extends v.GenericSchema> = DeepReadonly<v.InferOutput<S>>;
 
 export function wholeNumber(min: number, max: number): Schema<number> {
-  const expected = `a whole number from ${min} to ${max}`;
-  return v.pipe(
-    v.number(expected),
-    v.integer(expected),
-    v.minValue(min, expected),
-    v.maxValue(max, expected),
-  );
+  const fits = (value: unknown): boolean =>
+    Number.isInteger(value) && Number(value) >= min && Number(value) <= max;
+  return v.custom<number>(fits, `a whole number from ${min} to ${max}`);
 }
+
+export function milliseconds(minMs = -Infinity): Schema<number> {
+  const expected = `a number of milliseconds${minMs > -Infinity ? `, at least ${minMs}` : ''}`;
+  return v.custom<number>((value) => Number.isFinite(value) && Number(value) >= minMs, expected);
+}
+
+export const abortSignal: Schema<AbortSignal> = v.custom<AbortSignal>(
+  (value) => value instanceof AbortSignal,
+  'an AbortSignal',
+);
 
 export function oneOf<const Words extends readonly string[]>(...words: Words): Schema<Words[number]> {
   return v.picklist(words, words.map((word) => `'${word}'`).join(' or '));
@@ -98,4 +104,9 @@ export function checked<S extends v.GenericSchema>(
   const result = v.safeParse(schema, value, FIRST_ISSUE);
   if (result.success) return result.output;
   throw new OverlayError('BAD_ARGUMENT', describeIssue(name, result.issues[0]));
+}
+
+/** For a schema that only checks, and neither fills in nor transforms. */
+export function conforms<S extends v.GenericSchema>(schema: S, value: unknown): value is Infer<S> {
+  return v.is(schema, value);
 }

@@ -6,7 +6,7 @@ import { abortedError, watchSignal } from '../../lib/promises.ts';
 import type { CallOptions, FailurePolicy } from '../../lib/overlay/types.ts';
 import { decodePayload, encodePayload } from '../../lib/overlay/wire/payload.ts';
 import { type Runs, toRuns } from '../../lib/overlay/wire/ranks.ts';
-import { unpack } from '../../lib/overlay/wire/schema.ts';
+import { unpack } from '../../lib/overlay/wire/codec.ts';
 import { fenceResult, SERVER_VARIABLE, VERSION } from '../mpi/client/protocol.ts';
 import { MPI_LIMITS } from '../mpi/limits.ts';
 import { Link, type Said } from './link.ts';

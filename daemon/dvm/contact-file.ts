@@ -12,7 +12,9 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { parseAddress } from '../../lib/address.ts';
-import * as is from '../../lib/overlay/wire/schema.ts';
+import * as v from 'valibot';
+import { type Infer } from '../../lib/validation.ts';
+import { text } from '../../lib/overlay/wire/fields.ts';
 import { checkSecret } from '../options.ts';
 import { checkPrivate } from '../secret-file.ts';
 import { DVM_LIMITS } from './limits.ts';
@@ -23,17 +25,17 @@ const FORMAT = 'radixrun-dvm';
 /** Rises only when a field goes or changes its meaning. */
 const VERSION = 1;
 
-const contact = is.record({
-  secret: is.text,
+const contact = v.object({
+  secret: text,
   /** Any one of them that lives is enough. A loopback address is on the machine `home`. */
-  members: is.list(is.text),
+  members: v.array(text),
   /** Where the file was first written, and how other machines reach that one. */
-  home: is.record({ name: is.text, addresses: is.list(is.text) }),
+  home: v.object({ name: text, addresses: v.array(text) }),
   /** The options with which `radixctl start` reached the hosts. Null for daemons that were started by hand. */
-  reach: is.nullable(is.record({})),
+  reach: v.nullable(v.object({})),
 });
 
-export type Contact = is.Infer<typeof contact>;
+export type Contact = Infer<typeof contact>;
 
 /** Throws an error whose message completes "cannot use the contact file FILE:". */
 export function parseContact(text: string): Contact {
@@ -50,7 +52,7 @@ export function parseContact(text: string): Contact {
       `it has format ${JSON.stringify(version)}, and this radixrun reads ${VERSION}: use the radixrun that wrote it`,
     );
   }
-  if (!contact(fields) || fields.members.length === 0) throw new Error('it is damaged');
+  if (!v.is(contact, fields) || fields.members.length === 0) throw new Error('it is damaged');
   checkSecret(fields.secret);
   fields.members.forEach((address) => parseAddress(address));
   return fields;

@@ -5,7 +5,9 @@ import type { PoolHost } from '../../lib/jobs/controller/sharing/pool.ts';
 import type { JobEvent, JobResult, LossCause, OutputChunk } from '../../lib/jobs/events.ts';
 import type { HostReport, JobHost, JobSpec } from '../../lib/jobs/spec.ts';
 import type { Stats } from '../../lib/overlay/types.ts';
-import * as is from '../../lib/overlay/wire/schema.ts';
+import * as v from 'valibot';
+import { type Infer, type Schema, tagged } from '../../lib/validation.ts';
+import { binary, flag, text, whole } from '../../lib/overlay/wire/fields.ts';
 
 export const DVM_PATH = '/dvm';
 
@@ -16,60 +18,59 @@ export const DVM_PATH = '/dvm';
 export const DVM_PROTOCOL_VERSION = 1;
 
 /** The job layer checks these itself. */
-const spec = is.record({}) as is.Schema<JobSpec>;
-const jobHost = is.record({ name: is.text, daemon: is.whole, slots: is.whole }) as is.Schema<JobHost>;
-const signalName: is.Schema<string> = (value): value is string =>
-  is.text(value) && /^SIG[A-Z\d]+$/.test(value);
+const spec = v.object({}) as Schema as Schema<JobSpec>;
+const jobHost = v.object({ name: text, daemon: whole, slots: whole }) as Schema<JobHost>;
+const signalName = v.pipe(text, v.regex(/^SIG[A-Z\d]+$/));
 
-const request = is.union({
+const request = tagged({
   status: {},
-  logs: { daemons: is.nullable(is.list(is.whole)) },
-  describe: { daemon: is.whole },
-  find: { job: is.whole },
-  wait: { job: is.whole },
-  kill: { job: is.whole, signal: signalName },
-  signal: { job: is.whole, signal: signalName },
-  drain: { daemons: is.list(is.whole), preempts: is.flag },
+  logs: { daemons: v.nullable(v.array(whole)) },
+  describe: { daemon: whole },
+  find: { job: whole },
+  wait: { job: whole },
+  kill: { job: whole, signal: signalName },
+  signal: { job: whole, signal: signalName },
+  drain: { daemons: v.array(whole), preempts: flag },
   /** Answers once all living daemons know what this one does. */
   sync: {},
   /** While it is held, the end of this connection stops the DVM. */
-  hold: { held: is.flag },
+  hold: { held: flag },
   stop: {},
 });
 
-const command = is.union({
-  stdin: { bytes: is.nullable(is.binary) },
-  signal: { name: signalName, rank: is.nullable(is.whole) },
+const command = tagged({
+  stdin: { bytes: v.nullable(binary) },
+  signal: { name: signalName, rank: v.nullable(whole) },
   suspend: {},
   resume: {},
-  cancel: { status: is.whole, signal: signalName },
+  cancel: { status: whole, signal: signalName },
   discard: {},
-  offer: { hosts: is.list(jobHost) },
-  crash: { daemon: is.whole },
+  offer: { hosts: v.array(jobHost) },
+  crash: { daemon: whole },
 });
 
 /** The input that ranks may not have taken yet. */
-const input = is.record({ offset: is.whole, pieces: is.list(is.binary), ended: is.flag });
+const input = v.object({ offset: whole, pieces: v.array(binary), ended: flag });
 
-export const toDvm = is.union({
+export const toDvm = tagged({
   ping: {},
-  call: { id: is.whole, request },
+  call: { id: whole, request },
   /** Submits a job, or takes up again one that this client has submitted. One job for each connection. */
-  own: { token: is.text, spec: is.nullable(spec), input },
+  own: { token: text, spec: v.nullable(spec), input },
   /** Follows a job without a say in it. */
-  read: { token: is.text },
+  read: { token: text },
   command: { command },
   /** The client has written out the `output` that was marked `confirm`. */
   confirm: {},
   /** Answers `file-wanted`. Without bytes or an error, the file has ended. */
-  piece: { bytes: is.nullable(is.binary), error: is.nullable(is.text) },
+  piece: { bytes: v.nullable(binary), error: v.nullable(text) },
   watch: {},
 });
 
-export type ToDvm = is.Infer<typeof toDvm>;
-export type Request = is.Infer<typeof request>;
-export type OwnerCommand = is.Infer<typeof command>;
-export type KeptInput = is.Infer<typeof input>;
+export type ToDvm = Infer<typeof toDvm>;
+export type Request = Infer<typeof request>;
+export type OwnerCommand = Infer<typeof command>;
+export type KeptInput = Infer<typeof input>;
 
 export interface Answers {
   status: DvmStatus;

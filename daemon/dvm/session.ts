@@ -1,6 +1,7 @@
 import { messageOf } from '../../lib/errors.ts';
 import type { LocalJobHandle } from '../../lib/jobs/client.ts';
 import { type Deferred, deferred } from '../../lib/promises.ts';
+import { conforms } from '../../lib/validation.ts';
 import type { Connection, ConnectionListener } from '../../lib/runtime.ts';
 import { decodePayload, encodePayload } from '../../lib/overlay/wire/payload.ts';
 import type { Desk } from './desk.ts';
@@ -78,7 +79,7 @@ export class Session implements ConnectionListener, Follower {
     this.#silentChecks = 0;
     try {
       const message = decodePayload(bytes);
-      if (!toDvm(message)) throw new Error('its message is malformed');
+      if (!conforms(toDvm, message)) throw new Error('its message is malformed');
       this.#obey(message);
     } catch (error) {
       this.#drop(messageOf(error));

@@ -1,4 +1,4 @@
-import { WireError } from '../../lib/overlay/wire/schema.ts';
+import { WireError } from '../../lib/overlay/wire/codec.ts';
 
 /** The length of the frame that these bytes begin with, or undefined if they do not tell yet. */
 export type Measure = (bytes: Buffer) => number | undefined;

@@ -26,7 +26,7 @@ import type { Closure, Loss, MemberEvents, Warning } from './types.ts';
 import { readEntry } from './wire/entries.ts';
 import { FrameType, typeOf } from './wire/frame.ts';
 import { bye, type MessageOf, type Purpose, type Standing } from './wire/messages.ts';
-import { pack, WireError } from './wire/schema.ts';
+import { pack, WireError } from './wire/codec.ts';
 
 export interface CoreHost {
   /** The view that admits this daemon has been applied. */

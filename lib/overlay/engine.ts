@@ -21,7 +21,7 @@ import { type RingOptions, ringStrategy } from './messaging/reliable/ring.ts';
 import type { Connection, ConnectionListener, Runtime, Timer } from '../runtime.ts';
 import type { Closure } from './types.ts';
 import type { Message } from './wire/messages.ts';
-import { WireError } from './wire/schema.ts';
+import { WireError } from './wire/codec.ts';
 
 const DEFAULT_JOIN_TIMEOUT_MS = 30_000;
 

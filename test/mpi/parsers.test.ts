@@ -7,7 +7,7 @@ import { processMapping } from '../../daemon/mpi/pmi/mapping.ts';
 import * as pmi from '../../daemon/mpi/pmi/wire.ts';
 import * as decode from '../../daemon/mpi/pmix/decode.ts';
 import * as encode from '../../daemon/mpi/pmix/encode.ts';
-import { WireError } from '../../lib/overlay/wire/schema.ts';
+import { WireError } from '../../lib/overlay/wire/codec.ts';
 import { pmixHello, pmixRequest } from './wire.ts';
 
 const SEEDED = { seed: 1, numRuns: 200 };

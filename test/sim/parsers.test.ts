@@ -12,7 +12,7 @@ import { decodePayload, encodePayload } from '../../lib/overlay/wire/payload.ts'
 import { PieceWriter, readPiece } from '../../lib/overlay/wire/piece.ts';
 import { fromRuns, inRuns, toRuns } from '../../lib/overlay/wire/ranks.ts';
 import { ROUTED_HEADER_BYTES, readRoute } from '../../lib/overlay/wire/routed.ts';
-import { WireError } from '../../lib/overlay/wire/schema.ts';
+import { WireError } from '../../lib/overlay/wire/codec.ts';
 import { drawPlan, simulate } from '../../sim/index.ts';
 import { runPlan } from '../../sim/plan/run.ts';
 

@@ -5,7 +5,7 @@ import { OverlayError } from '../../../lib/errors.ts';
 import type { Exit } from '../../../lib/jobs/events.ts';
 import { describeFailure } from '../../../lib/jobs/words.ts';
 import { fromRuns, inRuns, toRuns } from '../../../lib/overlay/wire/ranks.ts';
-import { pack, WireError } from '../../../lib/overlay/wire/schema.ts';
+import { pack, WireError } from '../../../lib/overlay/wire/codec.ts';
 import * as protocol from './protocol.ts';
 import type { Connection, Session } from '../connection.ts';
 import type { Outcome } from '../exchange/fences.ts';

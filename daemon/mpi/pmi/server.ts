@@ -1,7 +1,7 @@
 // PMI-1.1, which MPICH and its relatives speak on descriptor 3. Only the rank holds that socket.
 
 import type { Duplex } from 'node:stream';
-import { WireError } from '../../../lib/overlay/wire/schema.ts';
+import { WireError } from '../../../lib/overlay/wire/codec.ts';
 import { Connection } from '../connection.ts';
 import { EVERYONE } from '../exchange/exchange.ts';
 import { MPI_LIMITS } from '../limits.ts';

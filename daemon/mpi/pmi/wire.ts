@@ -1,6 +1,6 @@
 // PMI-1.1: each message is a line of `name=value` words. Text is read as Latin-1, which keeps every byte.
 
-import { WireError } from '../../../lib/overlay/wire/schema.ts';
+import { WireError } from '../../../lib/overlay/wire/codec.ts';
 import type { Measure } from '../frames.ts';
 
 const SPAWN = 'mcmd=spawn\n';

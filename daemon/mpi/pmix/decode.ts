@@ -1,5 +1,5 @@
 import { endianness } from 'node:os';
-import { WireError } from '../../../lib/overlay/wire/schema.ts';
+import { WireError } from '../../../lib/overlay/wire/codec.ts';
 import type { Measure } from '../frames.ts';
 import { HEADER_BYTES, type Proc, TYPE } from './encode.ts';
 

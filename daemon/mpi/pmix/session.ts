@@ -1,5 +1,5 @@
 import { inRuns, type Runs, toRuns } from '../../../lib/overlay/wire/ranks.ts';
-import { WireError } from '../../../lib/overlay/wire/schema.ts';
+import { WireError } from '../../../lib/overlay/wire/codec.ts';
 import type { Connection, Session } from '../connection.ts';
 import { MPI_LIMITS } from '../limits.ts';
 import type { MpiRank, Survivor } from '../mpi-rank.ts';

@@ -1,23 +1,15 @@
 import { runs } from '../wire/ranks.ts';
-import {
-  binary,
-  type Infer,
-  list,
-  nullable,
-  oneOf,
-  record,
-  text,
-  tuple,
-  unpack,
-  whole,
-} from '../wire/schema.ts';
+import * as v from 'valibot';
+import { type Infer, oneOf } from '../../validation.ts';
+import { unpack } from '../wire/codec.ts';
+import { binary, text, whole } from '../wire/fields.ts';
 
-const terms = record({
+const terms = v.object({
   name: text,
   /** Null stands for the members of the oldest view in which any of them entered. */
-  members: nullable(runs),
+  members: v.nullable(runs),
   /** A rank that has joined since this epoch is no member. */
-  asOf: nullable(whole),
+  asOf: v.nullable(whole),
   onFailure: oneOf('error', 'continue'),
   /** Of the view in which the call was made. */
   epoch: whole,
@@ -31,15 +23,16 @@ const terms = record({
 });
 
 /** A member's rank, how far it had applied the log, and its encoded data. */
-const contribution = tuple(whole, whole, nullable(binary));
+const contribution = v.tuple([whole, whole, v.nullable(binary)]);
 
 /** Contributions with equal terms travel together. */
-const bundle = record({ terms, contributions: list(contribution) });
+const bundle = v.object({ terms, contributions: v.array(contribution) });
+const bundles = v.array(bundle);
 
 export type Terms = Infer<typeof terms>;
 export type Contribution = Infer<typeof contribution>;
 export type Bundle = Infer<typeof bundle>;
 
 export function readBundles(body: Buffer): readonly Bundle[] {
-  return unpack(body, list(bundle), 'a contribution');
+  return unpack(body, bundles, 'a contribution');
 }

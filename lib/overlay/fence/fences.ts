@@ -8,7 +8,7 @@ import { Queue } from '../../queue.ts';
 import type { FailurePolicy } from '../types.ts';
 import { entryBody, type FenceOutcome, fenceOutcome } from '../wire/entries.ts';
 import { fromRuns, inRuns, toRuns } from '../wire/ranks.ts';
-import { unpack } from '../wire/schema.ts';
+import { unpack } from '../wire/codec.ts';
 import { noteDeaths, type Party } from './party.ts';
 
 /** How long an aborted call waits for the root to say who is missing. */

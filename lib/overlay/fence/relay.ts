@@ -3,7 +3,7 @@ import type { Roster } from '../consensus/membership/roster.ts';
 import type { Timer } from '../../runtime.ts';
 import { inRuns } from '../wire/ranks.ts';
 import { RoutedKind } from '../wire/routed.ts';
-import { pack } from '../wire/schema.ts';
+import { pack } from '../wire/codec.ts';
 import { type Bundle, type Contribution, readBundles, type Terms } from './bundle.ts';
 
 /** After this, what has come goes up without the rest, so that the root can say who is missing. */

@@ -1,6 +1,6 @@
 import type { Core } from '../core.ts';
 import type { Bye, Identity, Message, MessageOf } from '../wire/messages.ts';
-import { WireError } from '../wire/schema.ts';
+import { WireError } from '../wire/codec.ts';
 import type { Channel } from './channel.ts';
 
 export interface AnswerOwner {

@@ -9,7 +9,7 @@ import {
   type Position,
   type Purpose,
 } from '../wire/messages.ts';
-import { WireError } from '../wire/schema.ts';
+import { WireError } from '../wire/codec.ts';
 import type { Channel, ChannelEnd } from './channel.ts';
 import { Dialer } from './dialer.ts';
 

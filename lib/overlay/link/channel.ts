@@ -10,7 +10,7 @@ import {
   VERSION_FRAME,
 } from '../wire/frame.ts';
 import { decodeMessage, encodeMessage, type Message } from '../wire/messages.ts';
-import { WireError } from '../wire/schema.ts';
+import { WireError } from '../wire/codec.ts';
 
 /** Frames keep their order within a lane. `control` never waits; `log` and `data` share what is left. */
 export type Lane = 'control' | 'log' | 'data';

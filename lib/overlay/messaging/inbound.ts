@@ -3,7 +3,7 @@ import type { Slot } from '../consensus/membership/roster.ts';
 import { requireLength } from '../wire/frame.ts';
 import { readPiece } from '../wire/piece.ts';
 import { RoutedKind } from '../wire/routed.ts';
-import { pack } from '../wire/schema.ts';
+import { pack } from '../wire/codec.ts';
 import { PACKET_HEADER_BYTES, type Report } from './report.ts';
 
 /** Credit goes back once this part of a window has been handled. */

@@ -3,7 +3,7 @@ import type { Lane } from '../link/channel.ts';
 import type { Slot } from '../consensus/membership/roster.ts';
 import { FrameType, typeOf } from '../wire/frame.ts';
 import { ROUTED_HEADER_BYTES, type Route, RoutedKind, readRoute, stampRoute } from '../wire/routed.ts';
-import { WireError } from '../wire/schema.ts';
+import { WireError } from '../wire/codec.ts';
 
 const LANES: Record<RoutedKind, Lane> = {
   [RoutedKind.PACKET]: 'data',

@@ -4,7 +4,7 @@ import type { Roster, Slot } from '../consensus/membership/roster.ts';
 import type { StrategyInstance, StrategyPort } from './reliable/strategy.ts';
 import { type BorrowedPayload, decodePayload, encodePayload } from '../wire/payload.ts';
 import { RoutedKind } from '../wire/routed.ts';
-import { unpack } from '../wire/schema.ts';
+import { unpack } from '../wire/codec.ts';
 import { Inbound } from './inbound.ts';
 import { Outbound } from './outbound.ts';
 import { report } from './report.ts';

@@ -3,19 +3,10 @@
 // Origin and serial name the request that the entry answers. The root's own entries have serial 0.
 import { allocateFrame, FRAME_HEADER_BYTES, FrameType, requireLength } from './frame.ts';
 import { runs } from './ranks.ts';
-import {
-  binary,
-  flag,
-  type Infer,
-  list,
-  nullable,
-  oneOf,
-  record,
-  text,
-  tuple,
-  WireError,
-  whole,
-} from './schema.ts';
+import * as v from 'valibot';
+import { type Infer, oneOf } from '../../validation.ts';
+import { WireError } from './codec.ts';
+import { binary, flag, text, whole } from './fields.ts';
 
 /** `mended` says that a link of the tree broke and came back, and may have lost frames. */
 const KINDS = ['view', 'xcast', 'fence', 'mended'] as const;
@@ -76,17 +67,17 @@ export function entryBody({ frame }: Entry): Buffer {
 }
 
 /** An `excused` daemon counts for no side in a majority: see quorum.ts. */
-const removal = record({ rank: whole, cause: oneOf('gone', 'silent', 'left'), excused: flag });
+const removal = v.object({ rank: whole, cause: oneOf('gone', 'silent', 'left'), excused: flag });
 
-export const viewChange = record({
+export const viewChange = v.object({
   root: whole,
-  joined: list(record({ rank: whole, nonce: text, address: text })),
-  removed: list(removal),
+  joined: v.array(v.object({ rank: whole, nonce: text, address: text })),
+  removed: v.array(removal),
 });
 
-export const mendedEdge = tuple(whole, whole);
+export const mendedEdge = v.tuple([whole, whole]);
 
-export const fenceOutcome = record({
+export const fenceOutcome = v.object({
   name: text,
   result: oneOf('ok', 'failed', 'mismatch', 'too-large'),
   /** The living members whose calls this settles. */
@@ -94,9 +85,9 @@ export const fenceOutcome = record({
   /** The members that died before they had entered, and those that died after. */
   failed: runs,
   diedSince: runs,
-  data: list(tuple(whole, binary)),
+  data: v.array(v.tuple([whole, binary])),
   /** For a mismatch, what differed. */
-  detail: nullable(text),
+  detail: v.nullable(text),
 });
 
 export type Removal = Infer<typeof removal>;

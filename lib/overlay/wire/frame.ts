@@ -1,6 +1,6 @@
 // A batch is a run of frames. A frame is its whole length (u32), its type (u8), and a body. Numbers are
 // little-endian, and counters are f64, so that they never wrap.
-import { WireError } from './schema.ts';
+import { WireError } from './codec.ts';
 
 /** Daemons of different versions refuse each other. The VERSION frame itself must never change. */
 export const PROTOCOL_VERSION = 1;

@@ -4,7 +4,7 @@ import { decodeMessage } from './messages.ts';
 import { decodePayload } from './payload.ts';
 import { readPiece } from './piece.ts';
 import { ROUTED_HEADER_BYTES, RoutedKind, readRoute } from './routed.ts';
-import { anything, unpack } from './schema.ts';
+import { unpack, unpackAny } from './codec.ts';
 import { readXcast } from './xcast.ts';
 
 /** A frame as traces show it and as scenarios pick it out. */
@@ -48,13 +48,13 @@ function inspectRouted(kind: RoutedKind, body: Buffer): { type: string; body: ob
       requireLength(body, 4, 'a probe');
       return { type: 'probe', body: { round: body.readUInt32LE(0) } };
     case RoutedKind.REPORT:
-      return { type: 'report', body: { report: unpack(body, anything, 'a report') } };
+      return { type: 'report', body: { report: unpackAny(body, 'a report') } };
     case RoutedKind.SIGNAL:
       return { type: 'signal', body: { payload: decodePayload(body) } };
     case RoutedKind.REQUEST:
       return { type: 'proposal', body: inspectEntry(body) };
     case RoutedKind.CONTRIBUTIONS:
-      return { type: 'contributions', body: { bundles: unpack(body, anything, 'contributions') } };
+      return { type: 'contributions', body: { bundles: unpackAny(body, 'contributions') } };
   }
 }
 

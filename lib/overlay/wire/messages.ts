@@ -1,40 +1,28 @@
 // What the two ends of a link say to each other. The end that dialled is the caller.
 import { bodyOf, FrameType, frameOf } from './frame.ts';
-import {
-  anything,
-  flag,
-  type Infer,
-  list,
-  nullable,
-  oneOf,
-  pack,
-  real,
-  record,
-  text,
-  tuple,
-  union,
-  unpack,
-  whole,
-} from './schema.ts';
+import * as v from 'valibot';
+import { type Infer, oneOf, tagged } from '../../validation.ts';
+import { pack, unpack } from './codec.ts';
+import { flag, real, text, whole } from './fields.ts';
 
 /** The nonce tells a process from any other that had its address or its rank. */
-const identity = record({ rank: whole, incarnation: whole, nonce: text });
+const identity = v.object({ rank: whole, incarnation: whole, nonce: text });
 
 /** How much of the log a daemon holds, and how much of that it can no longer take back. */
-const position = record({ term: whole, index: whole, applied: whole });
+const position = v.object({ term: whole, index: whole, applied: whole });
 
 /** For each topic that a handler is holding back, the oldest xcast not yet handled. */
-const held = list(tuple(text, whole));
+const held = v.array(v.tuple([text, whole]));
 
 /** A link from a parent to `child` that does not work. `heard` is whether it ever did. */
-const brokenEdge = record({ child: whole, quietMs: real, heard: flag });
+const brokenEdge = v.object({ child: whole, quietMs: real, heard: flag });
 
-const settings = record({
+const settings = v.object({
   radix: whole,
-  strategy: record({ name: text, parameters: anything }),
+  strategy: v.object({ name: text, parameters: v.optional(v.unknown()) }),
   survivors: oneOf('majority', 'root'),
-  keepalive: record({ timeMs: real, intervalMs: real, probes: whole }),
-  limits: record({
+  keepalive: v.object({ timeMs: real, intervalMs: real, probes: whole }),
+  limits: v.object({
     windowMessages: whole,
     windowBytes: whole,
     chunkBytes: whole,
@@ -44,17 +32,17 @@ const settings = record({
   countersStartAt: whole,
 });
 
-const standing = record({
+const standing = v.object({
   /** One that is `joining` or `leaving` cannot become the root. */
   role: oneOf('root', 'member', 'joining', 'leaving'),
   promised: whole,
   /** Whether it `backs` the caller as the next root, and if so whether its latest promise was to the caller. */
   ballot: oneOf('none', 'backs', 'promised'),
   /** Its log, told only to a candidate. */
-  log: nullable(record({ term: whole, index: whole, stable: whole })),
+  log: v.nullable(v.object({ term: whole, index: whole, stable: whole })),
 });
 
-const request = union({
+const request = tagged({
   /** The caller has lost the root, and wants the callee to look into it. */
   urge: { promised: whole },
   leave: {},
@@ -62,17 +50,17 @@ const request = union({
   canvass: {
     promised: whole,
     /** Its newest view's term and epoch, and its place in that view's succession. */
-    priority: tuple(whole, whole, whole),
+    priority: v.tuple([whole, whole, whole]),
     /** The nonce of a root that it knows to be gone or leaving. */
-    rootOut: nullable(text),
+    rootOut: v.nullable(text),
     /** Daemons that do not count in a majority. */
-    excused: list(text),
+    excused: v.array(text),
     /** The term that it asks a promise for, once it has enough backers. */
-    claim: nullable(whole),
+    claim: v.nullable(whole),
   },
 });
 
-const message = union({
+const message = tagged({
   /** Opens a link between members: a parent `adopt`s, the root `check`s, and any daemon `seek`s a root. */
   hello: {
     purpose: oneOf('adopt', 'check', 'seek'),
@@ -93,7 +81,7 @@ const message = union({
     term: whole,
     index: whole,
     epoch: whole,
-    requests: list(tuple(whole, whole)),
+    requests: v.array(v.tuple([whole, whole])),
     stable: whole,
   },
   /**
@@ -120,15 +108,15 @@ const message = union({
       'outnumbered',
       'dissolved',
     ),
-    leader: nullable(text),
+    leader: v.nullable(text),
   },
 
   ping: {
     sentAtMs: real,
     /** The root's latest heartbeat: its term, and the time on the root's clock. */
-    pulse: nullable(tuple(whole, real)),
+    pulse: v.nullable(v.tuple([whole, real])),
     /** On the callee's clock: see lease.ts. */
-    vouchedAtMs: nullable(real),
+    vouchedAtMs: v.nullable(real),
   },
   pong: { pingSentAtMs: real, clockMs: real },
 
@@ -136,10 +124,10 @@ const message = union({
   status: {
     term: whole,
     epoch: whole,
-    index: nullable(whole),
+    index: v.nullable(whole),
     held,
-    pulse: nullable(real),
-    edges: list(brokenEdge),
+    pulse: v.nullable(real),
+    edges: v.array(brokenEdge),
   },
   /** From parent to child: every member holds the log up to `stable`. */
   commit: { stable: whole, held },
@@ -149,9 +137,9 @@ const message = union({
   /** Asks for the entries that follow a position. */
   fetch: { position },
 
-  join: { nonce: text, address: text, rank: nullable(whole), strategy: nullable(text) },
+  join: { nonce: text, address: text, rank: v.nullable(whole), strategy: v.nullable(text) },
   /** `root` is null if the sender is the root itself. `others` are further members to ask. */
-  directions: { nonce: text, root: nullable(text), others: list(text) },
+  directions: { nonce: text, root: v.nullable(text), others: v.array(text) },
   denied: { reason: text },
 });
 

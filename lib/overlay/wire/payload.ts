@@ -1,7 +1,6 @@
-import { isWellFormed } from '../../arguments.ts';
 import { OverlayError } from '../../errors.ts';
 import { LIMITS } from '../limits.ts';
-import { anything, pack, unpack, WireError } from './schema.ts';
+import { pack, unpackAny, WireError } from './codec.ts';
 
 // The first byte of an encoded payload. MessagePack alone would change -0, bigints, lone surrogates, a key
 // named __proto__ and the class of a Uint8Array. A value that holds any such thing travels ESCAPED:
@@ -21,6 +20,13 @@ export interface BorrowedPayload {
 
 class Unfit extends Error {
   readonly path: (string | number)[] = [];
+}
+
+const LONE_SURROGATE = /\p{Surrogate}/u;
+
+/** Whether UTF-8 can carry the text unchanged. */
+export function isWellFormed(text: string): boolean {
+  return !LONE_SURROGATE.test(text);
 }
 
 function kindOf(value: unknown): string {
@@ -164,10 +170,10 @@ export function decodePayload(bytes: Uint8Array, owned = false): unknown {
     case BYTES:
       return body.slice();
     case PACKED:
-      return unpack(body, anything, 'a payload');
+      return unpackAny(body, 'a payload');
     case ESCAPED:
       try {
-        return restoreValue(unpack(body, anything, 'a payload'));
+        return restoreValue(unpackAny(body, 'a payload'));
       } catch (error) {
         throw error instanceof WireError ? error : new WireError('a payload is malformed');
       }

@@ -6,7 +6,7 @@
 import { LIMITS } from '../limits.ts';
 import { requireLength } from './frame.ts';
 import type { BorrowedPayload } from './payload.ts';
-import { WireError } from './schema.ts';
+import { WireError } from './codec.ts';
 
 const WHOLE = 0;
 const CHUNK = 1;

@@ -1,13 +1,17 @@
 import { LIMITS } from '../limits.ts';
-import { list, type Schema, tuple, whole } from './schema.ts';
+import * as v from 'valibot';
+import { type Schema } from '../../validation.ts';
+import { whole } from './fields.ts';
 
 /** A set of ranks as sorted runs, so that "everyone" takes a few bytes at any size. */
 export type Runs = readonly (readonly [first: number, count: number])[];
 
-const pairs = list(tuple(whole, whole));
-
-export const runs: Schema<Runs> = (value): value is Runs =>
-  pairs(value) && value.every(([first, count]) => first + count <= LIMITS.maxSize);
+export const runs: Schema<Runs> = v.array(
+  v.pipe(
+    v.tuple([whole, whole]),
+    v.check(([first, count]) => first + count <= LIMITS.maxSize),
+  ),
+);
 
 export function toRuns(ranks: Iterable<number>): Runs {
   const result: [number, number][] = [];

@@ -2,10 +2,13 @@
 import { requireLength } from './frame.ts';
 import { type Piece, readPiece } from './piece.ts';
 import { runs } from './ranks.ts';
-import { type Infer, pack, record, unpack, whole } from './schema.ts';
+import * as v from 'valibot';
+import { type Infer } from '../../validation.ts';
+import { pack, unpack } from './codec.ts';
+import { whole } from './fields.ts';
 
 /** The members of a group: these ranks, if they have been members since the epoch `asOf`. */
-const audience = record({ ranks: runs, asOf: whole });
+const audience = v.object({ ranks: runs, asOf: whole });
 
 export type Audience = Infer<typeof audience>;
 

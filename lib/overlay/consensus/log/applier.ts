@@ -2,7 +2,7 @@ import type { Core } from '../../core.ts';
 import type { Roster } from '../membership/roster.ts';
 import { TimeSlice } from '../../messaging/slice.ts';
 import { type EntryKind, entryBody, mendedEdge } from '../../wire/entries.ts';
-import { unpack } from '../../wire/schema.ts';
+import { unpack } from '../../wire/codec.ts';
 import type { LoggedEntry } from './log.ts';
 
 type ViewWatcher = (roster: Roster) => void;

@@ -4,7 +4,7 @@ import type { Roster } from '../membership/roster.ts';
 import { Queue } from '../../../queue.ts';
 import { type Entry, entryBody, viewChange } from '../../wire/entries.ts';
 import type { Position } from '../../wire/messages.ts';
-import { unpack, WireError } from '../../wire/schema.ts';
+import { unpack, WireError } from '../../wire/codec.ts';
 
 export interface LoggedEntry extends Entry {
   /** The view in force once this entry is applied. */

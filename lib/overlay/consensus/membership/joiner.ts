@@ -7,7 +7,7 @@ import type { Timer } from '../../../runtime.ts';
 import { readEntry } from '../../wire/entries.ts';
 import { FrameType, typeOf } from '../../wire/frame.ts';
 import { bye, type Message, type MessageOf } from '../../wire/messages.ts';
-import { WireError } from '../../wire/schema.ts';
+import { WireError } from '../../wire/codec.ts';
 
 /** A contact that hangs delays the next one by this much. */
 const STAGGER_MS = 200;

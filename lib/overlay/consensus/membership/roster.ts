@@ -3,7 +3,10 @@ import type { Death, Peer, View } from '../../types.ts';
 import type { ViewChange } from '../../wire/entries.ts';
 import { bodyOf, FrameType, frameOf } from '../../wire/frame.ts';
 import type { Identity } from '../../wire/messages.ts';
-import { list, oneOf, pack, record, text, tuple, unpack, whole } from '../../wire/schema.ts';
+import * as v from 'valibot';
+import { oneOf } from '../../../validation.ts';
+import { pack, unpack } from '../../wire/codec.ts';
+import { text, whole } from '../../wire/fields.ts';
 
 /** The latest incarnation of a rank. */
 export interface Slot extends Peer, Identity {
@@ -21,13 +24,13 @@ interface Fields {
   readonly slots: readonly (Slot | undefined)[];
 }
 
-const encodedRoster = record({
+const encodedRoster = v.object({
   radix: whole,
   term: whole,
   epoch: whole,
   root: whole,
   size: whole,
-  slots: list(tuple(whole, whole, text, text, whole, oneOf('member', 'left', 'failed'))),
+  slots: v.array(v.tuple([whole, whole, text, text, whole, oneOf('member', 'left', 'failed')])),
 });
 
 /** Who is who in one view. It never changes, so daemons in one process can share it. */

@@ -5,7 +5,7 @@ import type { LoggedEntry } from '../log/log.ts';
 import type { Slot } from '../membership/roster.ts';
 import { Queue } from '../../../queue.ts';
 import { draftEntry, type Entry, placeEntry, readEntry, type ViewChange } from '../../wire/entries.ts';
-import { pack, WireError } from '../../wire/schema.ts';
+import { pack, WireError } from '../../wire/codec.ts';
 
 /** The root's pen: it gives views, xcasts and fence outcomes their places in the log. */
 export class Sequencer {

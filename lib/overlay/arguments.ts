@@ -1,0 +1,24 @@
+// The schemas of what callers pass to a daemon's methods.
+import * as v from 'valibot';
+import { OverlayError } from '../errors.ts';
+import { checked, type Schema, wholeNumber } from '../validation.ts';
+import { LIMITS } from './limits.ts';
+import { isWellFormed } from './wire/payload.ts';
+
+export const rankSchema: Schema<number> = wholeNumber(0, LIMITS.maxSize - 1);
+
+/** Names that start with NUL are kept for the overlay's own topics and fences. */
+const nameSchema = v.custom<string>(
+  (value) => typeof value === 'string' && value !== '' && value[0] !== '\0' && isWellFormed(value),
+  'a string of text that is not empty',
+);
+
+/** Checks a topic, a key, or the name of a fence, a group or a strategy. Throws BAD_ARGUMENT or TOO_LARGE. */
+export function checkName(argument: string, value: unknown): string {
+  const name = checked(argument, nameSchema, value);
+  // A UTF-16 unit takes three bytes at most, so short names need no counting.
+  if (name.length * 3 > LIMITS.maxNameBytes && Buffer.byteLength(name) > LIMITS.maxNameBytes) {
+    throw new OverlayError('TOO_LARGE', `${argument} is longer than ${LIMITS.maxNameBytes} bytes`);
+  }
+  return name;
+}
