@@ -2,8 +2,7 @@
 
 import { accessSync, constants, statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import type { Exit } from '../../lib/jobs/events.ts';
-import { STATUS } from '../../lib/jobs/events.ts';
+import { type Exit, STATUS } from '../../lib/jobs/events.ts';
 
 const SYSTEM_PATH = '/usr/local/bin:/usr/bin:/bin';
 

@@ -1,4 +1,5 @@
 import { parseAddress } from '../../lib/address.ts';
+import { overlayOf } from '../../lib/jobs/overlay-adapter.ts';
 import { JobService } from '../../lib/jobs/service.ts';
 import type { Member } from '../../lib/overlay/member.ts';
 import type { Logger } from '../../lib/runtime.ts';
@@ -20,5 +21,5 @@ export function attachJobs(
 ): JobService {
   const machine = new RealMachine({ address: parseAddress(daemon.address).host, log, extensions });
   const clock = { now: () => performance.now(), after, defer: (run: () => void) => void setImmediate(run) };
-  return new JobService(daemon, clock, machine);
+  return new JobService(overlayOf(daemon, clock), machine, log);
 }

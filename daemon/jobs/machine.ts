@@ -8,8 +8,7 @@ import { MemoryGuard } from './memory.ts';
 import { PipePool } from './pipes.ts';
 import { Spawner } from './spawner.ts';
 import { Watcher } from './watcher.ts';
-import type { Facilities } from './workplace.ts';
-import { ProcessWorkplace } from './workplace.ts';
+import { type Facilities, ProcessWorkplace } from './workplace.ts';
 
 export interface MachineOptions {
   readonly address: string;

@@ -1,9 +1,7 @@
-import type { ChildProcess } from 'node:child_process';
-import { spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { constants } from 'node:os';
 import type { Duplex } from 'node:stream';
-import type { Exit } from '../../lib/jobs/events.ts';
-import { STATUS } from '../../lib/jobs/events.ts';
+import { type Exit, STATUS } from '../../lib/jobs/events.ts';
 import type { ProcessListener, RankProcess } from '../../lib/jobs/host/machine.ts';
 import type { Timer } from '../../lib/runtime.ts';
 import { after } from '../runtime.ts';
@@ -13,8 +11,7 @@ import type { RankSetup } from './extension.ts';
 import { groupLives, signalGroup } from './groups.ts';
 import { PROCESS_LIMITS } from './limits.ts';
 import type { PipePool } from './pipes.ts';
-import type { Wiring } from './stdio.ts';
-import { Stdio } from './stdio.ts';
+import { Stdio, type Wiring } from './stdio.ts';
 import type { Watcher } from './watcher.ts';
 
 export interface Command {

@@ -3,8 +3,7 @@ import { closeSync } from 'node:fs';
 import { Socket } from 'node:net';
 import type { Readable, Writable } from 'node:stream';
 import type { StreamName } from '../../lib/jobs/events.ts';
-import type { PipePool } from './pipes.ts';
-import { openEnd } from './pipes.ts';
+import { openEnd, type PipePool } from './pipes.ts';
 
 export interface Wiring {
   readonly stdin: boolean;

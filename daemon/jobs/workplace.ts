@@ -2,8 +2,7 @@ import { appendFile, chmod, rm } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { assert } from '../../lib/errors.ts';
 import type { Endpoint } from '../../lib/jobs/controller/state.ts';
-import type { Exit } from '../../lib/jobs/events.ts';
-import { STATUS } from '../../lib/jobs/events.ts';
+import { type Exit, STATUS } from '../../lib/jobs/events.ts';
 import type {
   JobInfo,
   Launch,
@@ -14,16 +13,13 @@ import type {
 } from '../../lib/jobs/host/machine.ts';
 import type { Directory, Program } from '../../lib/jobs/spec.ts';
 import { findProgram, findTool, startFailure, Unstartable } from './command.ts';
-import type { TemporaryDirectory } from './directories.ts';
-import { homeDirectory, isUsable, moveAside } from './directories.ts';
-import type { Environment } from './environment.ts';
-import { rankEnvironment } from './environment.ts';
+import { homeDirectory, isUsable, moveAside, type TemporaryDirectory } from './directories.ts';
+import { type Environment, rankEnvironment } from './environment.ts';
 import type { JobExtension, RankSetup, WorldHooks } from './extension.ts';
 import type { MemoryGuard } from './memory.ts';
 import type { PipePool } from './pipes.ts';
 import { freshPort } from './ports.ts';
-import type { Command } from './rank-process.ts';
-import { SupervisedProcess } from './rank-process.ts';
+import { type Command, SupervisedProcess } from './rank-process.ts';
 import type { Spawner } from './spawner.ts';
 import type { Watcher } from './watcher.ts';
 

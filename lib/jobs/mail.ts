@@ -1,12 +1,12 @@
 // What daemons send each other about jobs. The ring strategy may lose any of it, so each message is either
 // numbered or states an absolute position, and its sender can always say it again.
 
-import type { ControllerState, Life } from './controller/state.ts';
+import type { ControllerState } from './controller/state.ts';
+import type { DaemonId } from './daemon-id.ts';
 import type { AttemptId, OutputChunk } from './events.ts';
 import { JOB_LIMITS } from './limits.ts';
 import type { Parcel } from './log/entries.ts';
-import type { Overlay } from './overlay.ts';
-import { hasCode, isAlive, isDeath, TOPICS } from './overlay.ts';
+import { hasCode, isAlive, isDeath, type Overlay, TOPICS } from './overlay.ts';
 import type { HostReport } from './spec.ts';
 
 /** `session` is that of the job's client, and batches are numbered from 0 in each. */
@@ -62,15 +62,15 @@ export class Post {
   constructor(overlay: Overlay, lost: (daemon: number) => void) {
     this.#overlay = overlay;
     this.#lost = lost;
-    overlay.member.on('loss', ({ from, to, topic }) => {
-      if (topic === TOPICS.mail) lost(from === overlay.member.rank ? to : from);
+    overlay.onLoss(({ from, to, topic }) => {
+      if (topic === TOPICS.messages) lost(from === overlay.self.daemon ? to : from);
     });
   }
 
   /** Bare bytes are a batch of output. */
-  send(to: Life, mail: Mail | Buffer): void {
+  send(to: DaemonId, mail: Mail | Buffer): void {
     if (!isAlive(this.#overlay, to)) return;
-    this.#overlay.member.send(to.daemon, TOPICS.mail, mail).catch((error: unknown) => {
+    this.#overlay.send(to.daemon, TOPICS.messages, mail).catch((error: unknown) => {
       if (hasCode(error, 'OVERLOADED')) this.#tryLater(to.daemon);
       else if (!isDeath(error)) this.#overlay.fail(error);
     });

@@ -1,53 +1,93 @@
-// What jobs need of the overlay, and how they use it.
+// The one interface through which jobs reach the overlay. `overlayOf` in overlay-adapter.ts makes it from a
+// real or a simulated daemon. In lib/jobs a `rank` is always a process of a job, and a `daemon` is what the
+// overlay calls a rank.
 
 import { OverlayError } from '../errors.ts';
-import type { Member } from '../overlay/member.ts';
+import type { Closure, Loss, View } from '../overlay/types.ts';
 import type { Runtime } from '../runtime.ts';
-import type { Life } from './controller/state.ts';
+import { type DaemonId, NO_INCARNATION } from './daemon-id.ts';
 import { JOB_LIMITS } from './limits.ts';
 
 export const TOPICS = {
-  /** Xcasts: the controller's inputs, in the one order in which every daemon applies them. */
+  /** Xcasts of the controller's inputs, which every daemon applies in the same order. */
   log: 'radixrun.job.log',
-  /** Xcasts: preloaded files. */
+  /** Xcasts of preloaded files. */
   files: 'radixrun.job.files',
-  /** Sends: everything else. No handler holds this topic back, since each stream has a window of its own. */
-  mail: 'radixrun.job.mail',
+  /** All that is sent to one daemon. No handler holds this topic back, since each stream has its own window. */
+  messages: 'radixrun.job.mail',
 } as const;
 
+export type JobClock = Pick<Runtime, 'now' | 'after' | 'defer'>;
+
+/** One daemon of an overlay, as jobs see it. */
 export interface Overlay {
-  readonly member: Member;
-  readonly clock: Pick<Runtime, 'now' | 'after' | 'defer'>;
-  /** Closes the daemon over a bug. */
-  fail(error: unknown): void;
+  readonly self: DaemonId;
+  readonly clock: JobClock;
+
+  /** The current view. All members see the same views in the same order. */
+  readonly view: View;
+  /** The incarnation that holds this number in the current view, or NO_INCARNATION if none does. */
+  incarnationOf(daemon: number): number;
+  onView(listener: (view: View) => void): void;
+
+  /** Delivers in order. Under the ring strategy a message may be lost, which `onLoss` then reports. */
+  send(daemon: number, topic: string, payload: unknown): Promise<void>;
+  /** Delivers to every member, this one too, in one order for all. Resolves once all the living have it. */
+  xcast(topic: string, payload: unknown): Promise<void>;
+  /** A handler that returns a promise holds the topic's next message back until the promise settles. */
+  subscribe(topic: string, handler: (payload: unknown, from: DaemonId) => unknown): void;
+  onLoss(listener: (loss: Loss) => void): void;
+
+  /** True if the overlay ends when its root dies, and false if another daemon can take the root's place. */
+  readonly endsWithRoot: boolean;
+  /** True while this daemon can be sure that it has not been evicted. During a repair it may not be. */
+  readonly inTouch: boolean;
+  /** The longest that a silent daemon stays in the view. Infinity if keepalives are off. */
+  readonly repairBoundMs: number;
+  /** While suspended, as a whole job is by Ctrl-Z, no daemon is declared silent. */
+  setSuspended(suspended: boolean): void;
+
+  /** Closes this daemon at once because of a bug. The others see it die. */
+  fail(cause: unknown): void;
+  /** Resolves when this daemon has ended, for whatever reason. */
+  readonly closed: Promise<Closure>;
 }
 
-export function lifeOf({ member }: Overlay): Life {
-  return { daemon: member.rank, incarnation: member.incarnation };
+/** The daemon that holds this number in the current view. */
+export function currentDaemon(overlay: Pick<Overlay, 'incarnationOf'>, daemon: number): DaemonId {
+  return { daemon, incarnation: overlay.incarnationOf(daemon) };
 }
 
-export function isFounder({ member }: Overlay): boolean {
-  return member.rank === 0 && member.incarnation === 1;
+export function isAlive(overlay: Pick<Overlay, 'incarnationOf'>, { daemon, incarnation }: DaemonId): boolean {
+  return incarnation !== NO_INCARNATION && overlay.incarnationOf(daemon) === incarnation;
 }
 
-export function isAlive({ member }: Overlay, { daemon, incarnation }: Life): boolean {
-  return member.peer(daemon)?.incarnation === incarnation;
+/** Whether this daemon started the overlay, and so has seen the job log from its first entry. */
+export function isFounder({ self }: Pick<Overlay, 'self'>): boolean {
+  return self.daemon === 0 && self.incarnation === 1;
 }
 
 export function hasCode(error: unknown, ...codes: OverlayError['code'][]): boolean {
   return error instanceof OverlayError && codes.includes(error.code);
 }
 
-/** The overlay's answers that say no more than a view or `closed` will. */
+/** Whether a call failed because one of its ends died. A view or `closed` tells the same, so it can be ignored. */
 export function isDeath(error: unknown): boolean {
   return hasCode(error, 'PEER_FAILED', 'NO_SUCH_PEER', 'CLOSED', 'EVICTED', 'ROOT_LOST', 'OUTNUMBERED');
 }
 
-/** Resolves once all members have it, or this daemon has closed. A later xcast may overtake it. */
-export async function xcastPatiently(overlay: Overlay, topic: string, payload: unknown): Promise<void> {
+/**
+ * Tries again for as long as the overlay is overloaded, and meanwhile a later xcast may overtake this one.
+ * Resolves once all members have the payload, or this daemon has closed.
+ */
+export async function xcastWithRetry(
+  overlay: Pick<Overlay, 'xcast' | 'clock'>,
+  topic: string,
+  payload: unknown,
+): Promise<void> {
   for (;;) {
     try {
-      return await overlay.member.xcast(topic, payload);
+      return await overlay.xcast(topic, payload);
     } catch (error) {
       if (isDeath(error)) return;
       if (!hasCode(error, 'OVERLOADED')) throw error;

@@ -1,10 +1,10 @@
-import type { Member } from '../overlay/member.ts';
-import { controlOf } from '../overlay/member.ts';
+import type { View } from '../overlay/types.ts';
 import { deferred } from '../promises.ts';
-import type { MessageInfo, View } from '../overlay/types.ts';
+import type { Logger } from '../runtime.ts';
 import type { JobClient } from './client.ts';
 import type { Effect, Input } from './controller/inputs.ts';
-import type { ControllerState, Job, Life } from './controller/state.ts';
+import type { ControllerState, Job } from './controller/state.ts';
+import type { DaemonId } from './daemon-id.ts';
 import type { FilePiece } from './host/files.ts';
 import { JobHosting } from './host/hosting.ts';
 import { Lease, leaseBoundMs } from './host/lease.ts';
@@ -13,11 +13,9 @@ import type { Entry } from './log/entries.ts';
 import { Gatherer } from './log/gatherer.ts';
 import { Replica } from './log/replica.ts';
 import { Steward } from './log/steward.ts';
-import type { Mail, OutputMail } from './mail.ts';
-import { Post } from './mail.ts';
+import { type Mail, type OutputMail, Post } from './mail.ts';
 import { unpackOutput } from './output-wire.ts';
-import type { Overlay } from './overlay.ts';
-import { TOPICS } from './overlay.ts';
+import { type Overlay, TOPICS } from './overlay.ts';
 import { Clients } from './submission/clients.ts';
 
 export interface JobWatcher {
@@ -32,6 +30,7 @@ export class JobService {
   readonly closed: Promise<void>;
   readonly #overlay: Overlay;
   readonly #machine: Machine;
+  readonly #log: Logger;
   readonly #post: Post;
   readonly #replica: Replica;
   readonly #steward: Steward;
@@ -44,9 +43,8 @@ export class JobService {
   #suspended = false;
 
   /** Call it in the turn in which the member started or joined, before any job's message can pass it by. */
-  constructor(member: Member, clock: Overlay['clock'], machine: Machine) {
-    const engine = controlOf(member);
-    const overlay: Overlay = { member, clock, fail: (error) => engine.fail(error) };
+  constructor(overlay: Overlay, machine: Machine, log: Logger) {
+    this.#log = log;
     const post = new Post(overlay, (daemon) => this.#resend(daemon));
     this.#overlay = overlay;
     this.#machine = machine;
@@ -56,18 +54,18 @@ export class JobService {
       applied: (input, effects) => this.#applied(input, effects),
     });
     const { outbox } = this.#replica;
-    this.#steward = new Steward(overlay, this.#replica, leaseBoundMs(engine));
+    this.#steward = new Steward(overlay, this.#replica, leaseBoundMs(overlay));
     this.#gatherer = new Gatherer(overlay, this.#replica);
-    this.#hosting = new JobHosting({ overlay, post, outbox, machine }, new Lease(overlay, engine, machine));
+    this.#hosting = new JobHosting({ overlay, post, outbox, machine }, new Lease(overlay, machine));
     this.#clients = new Clients({ overlay, post, outbox });
 
     this.#subscribe<Entry>(TOPICS.log, (entry, from) => this.#replica.logged(entry, from));
-    this.#subscribe<Mail | Buffer>(TOPICS.mail, (mail, from) =>
+    this.#subscribe<Mail | Buffer>(TOPICS.messages, (mail, from) =>
       this.#mailArrived(Buffer.isBuffer(mail) ? unpackOutput(mail) : mail, from),
     );
     this.#subscribe<FilePiece>(TOPICS.files, (piece) => this.#pieceArrived(piece));
-    member.on('view', (view) => this.#viewChanged(view));
-    this.closed = member.closed.then(({ error }) => {
+    overlay.onView((view) => this.#viewChanged(view));
+    this.closed = overlay.closed.then(({ error }) => {
       this.#replica.close();
       this.#steward.close();
       this.#gatherer.close();
@@ -118,11 +116,14 @@ export class JobService {
   }
 
   /** A daemon whose copy of the controller has failed would mislead the others, so it closes. */
-  #subscribe<T>(topic: string, handle: (payload: T, from: Life) => void | Promise<void>): void {
-    const fail = (error: unknown): void => this.#overlay.fail(error);
-    this.#overlay.member.subscribe(topic, (payload: unknown, { from, incarnation }: MessageInfo) => {
+  #subscribe<T>(topic: string, handle: (payload: T, from: DaemonId) => void | Promise<void>): void {
+    const fail = (error: unknown): void => {
+      this.#log.error({ topic }, 'could not handle a message about jobs');
+      this.#overlay.fail(error);
+    };
+    this.#overlay.subscribe(topic, (payload, from) => {
       try {
-        return handle(payload as T, { daemon: from, incarnation })?.catch(fail);
+        return handle(payload as T, from)?.catch(fail);
       } catch (error) {
         return fail(error);
       }
@@ -160,21 +161,20 @@ export class JobService {
 
   /** An overlay that ends with its root must not find the root silent while a client there is stopped. */
   #followSuspension(): void {
-    const { member } = this.#overlay;
-    const engine = controlOf(member);
+    const overlay = this.#overlay;
     const suspended =
-      engine.settings.survivors === 'root' &&
+      overlay.endsWithRoot &&
       this.#replica.state.jobs.some(
         ({ suspended, client }) =>
-          suspended && client.state === 'attached' && client.daemon === member.view.root,
+          suspended && client.state === 'attached' && client.daemon === overlay.view.root,
       );
     if (suspended === this.#suspended) return;
     this.#suspended = suspended;
-    engine.setSuspended(suspended);
+    overlay.setSuspended(suspended);
     this.#hosting.setSuspended(suspended);
   }
 
-  #mailArrived(mail: Mail | OutputMail, from: Life): void {
+  #mailArrived(mail: Mail | OutputMail, from: DaemonId): void {
     switch (mail.type) {
       case 'output':
       case 'stdin-wanted':

@@ -2,11 +2,12 @@ import { inspect } from 'node:util';
 import type { JobListener } from '../../lib/jobs/client.ts';
 import type { JobEvent } from '../../lib/jobs/events.ts';
 import type { JobInfo, Launch } from '../../lib/jobs/host/machine.ts';
+import { overlayOf } from '../../lib/jobs/overlay-adapter.ts';
 import { JobService } from '../../lib/jobs/service.ts';
 import type { JobSpec } from '../../lib/jobs/spec.ts';
 import type { OverlayOptions } from '../../lib/overlay/options.ts';
 import type { SimDaemon } from '../../sim/daemon.ts';
-import { type Simulation, simulate } from '../../sim/simulation.ts';
+import { simulate, type Simulation } from '../../sim/simulation.ts';
 import { type Script, SimulatedMachine } from './simulated-machine.ts';
 import { hostOn } from './specs.ts';
 
@@ -117,7 +118,10 @@ export class SimulatedCluster {
     const machine = new SimulatedMachine(this.sim, daemon, this.#setting.script, (job, launch) =>
       this.#check(job, launch),
     );
-    const node = { daemon, machine, service: new JobService(daemon, daemon.process, machine) };
+    const violation = (fields, message) => void this.violations.push(`${message}: ${inspect(fields)}`);
+    const log = { debug() {}, info() {}, warn: violation, error: violation };
+    const service = new JobService(overlayOf(daemon, daemon.process), machine, log);
+    const node = { daemon, machine, service };
     void daemon.closed.then(
       ({ reason, error }) => reason === 'error' && this.violations.push(inspect(error)),
     );

@@ -1,11 +1,11 @@
 // The job controller: a deterministic function from a state, an input and a time to effects.
 
+import { type DaemonId, isSameDaemon } from '../daemon-id.ts';
 import { STATUS } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import { end, finishIfOver } from './ending.ts';
 import { attemptDrained, attemptExited, attemptStarted, hostLost, hostPreempted } from './exits.ts';
-import type { Effect, Input, JobInput, Step, Update } from './inputs.ts';
-import { changed, emit } from './inputs.ts';
+import { changed, type Effect, emit, type Input, type JobInput, type Step, type Update } from './inputs.ts';
 import { answerRollCall } from './recovery.ts';
 import { givenBack, takenUp, topUpReserve } from './reserve.ts';
 import { acceptOffer, searchForHosts } from './search.ts';
@@ -13,8 +13,7 @@ import { drain, enlist, poolHostEnded } from './sharing/pool.ts';
 import { serveQueue } from './sharing/queue.ts';
 import { supplyHosts } from './sharing/supply.ts';
 import { startWaiting } from './start.ts';
-import type { ControllerState, Job, Life } from './state.ts';
-import { newHost, newRank, pending, rankOf, sameLife } from './state.ts';
+import { type ControllerState, type Job, newHost, newRank, pending, rankOf } from './state.ts';
 
 type Attach = Extract<Input, { type: 'attach' }>;
 
@@ -77,8 +76,8 @@ export function nextTickMs(state: ControllerState): number {
 }
 
 /** The daemons whose death the controller must hear of. */
-export function daemonsInUse(state: ControllerState): Life[] {
-  const lives = new Map<string, Life>();
+export function daemonsInUse(state: ControllerState): DaemonId[] {
+  const lives = new Map<string, DaemonId>();
   for (const { hosts, client } of state.jobs) {
     const living = hosts.filter((host) => host.state !== 'down');
     for (const { daemon, incarnation } of client.state === 'attached' ? [...living, client] : living) {
@@ -149,7 +148,7 @@ function newJob(id: number, token: string, submit: NonNullable<Attach['submit']>
   return job;
 }
 
-function attach(step: Step, { daemon, incarnation }: Life): void {
+function attach(step: Step, { daemon, incarnation }: DaemonId): void {
   const { job } = step;
   if (job.client.session === 0 && !job.queue)
     emit(step, { type: 'job-start', job: job.id, size: job.size - job.skipped });
@@ -164,11 +163,11 @@ function attach(step: Step, { daemon, incarnation }: Life): void {
 function daemonEnded(step: Step, input: Extract<Input, { type: 'preempted' | 'daemon-lost' }>): void {
   const { job } = step;
   for (const [index, host] of job.hosts.entries()) {
-    if (!sameLife(host, input)) continue;
+    if (!isSameDaemon(host, input)) continue;
     if (input.type === 'preempted') hostPreempted(step, index);
     else hostLost(step, index, input);
   }
-  if (input.type === 'daemon-lost' && job.client.state === 'attached' && sameLife(job.client, input)) {
+  if (input.type === 'daemon-lost' && job.client.state === 'attached' && isSameDaemon(job.client, input)) {
     job.client = {
       state: 'away',
       session: job.client.session,

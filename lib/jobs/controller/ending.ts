@@ -4,10 +4,16 @@ import { assert } from '../../errors.ts';
 import type { JobResult } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import { commandOf, describeFailure } from '../words.ts';
-import type { Step } from './inputs.ts';
-import { changed, emit } from './inputs.ts';
-import type { ControllerState, EndedJob, Ending, Job } from './state.ts';
-import { isIdle, rankOf, unstarted } from './state.ts';
+import { changed, emit, type Step } from './inputs.ts';
+import {
+  type ControllerState,
+  type EndedJob,
+  type Ending,
+  isIdle,
+  type Job,
+  rankOf,
+  unstarted,
+} from './state.ts';
 
 /** The order of the exit status table: the first reason that fits gives the status. */
 const PRECEDENCE: readonly Ending['reason'][] = ['not-started', 'timed-out', 'cancelled', 'decided'];

@@ -1,14 +1,11 @@
 // What becomes of an attempt: it starts, and then it exits or its host goes.
 
-import type { AttemptId, Exit, Failure, LossCause } from '../events.ts';
-import { isClean, STATUS } from '../events.ts';
+import { type AttemptId, type Exit, type Failure, isClean, type LossCause, STATUS } from '../events.ts';
 import { dropWaiting, end, isSuccess } from './ending.ts';
-import type { Input, Step } from './inputs.ts';
-import { changed, emit } from './inputs.ts';
+import { changed, emit, type Input, type Step } from './inputs.ts';
 import { answerRollCall, giveUp, programFailed, ranksLost } from './recovery.ts';
 import { reserveLost } from './reserve.ts';
-import type { Host, Job, Rank } from './state.ts';
-import { hostAt, hostOf, rankOf } from './state.ts';
+import { type Host, hostAt, hostOf, type Job, type Rank, rankOf } from './state.ts';
 
 const HOW_LOST: Record<LossCause, string> = {
   gone: 'its daemon is gone',

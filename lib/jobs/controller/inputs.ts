@@ -1,11 +1,12 @@
 import type { DeathCause } from '../../overlay/types.ts';
 import type { Cancellation } from '../client.ts';
+import type { DaemonId } from '../daemon-id.ts';
 import type { AttemptId, Exit, JobEvent } from '../events.ts';
 import type { JobHost, JobSpec } from '../spec.ts';
 import type { PoolInput } from './sharing/pool.ts';
-import type { Endpoint, Job, Life } from './state.ts';
+import type { Endpoint, Job } from './state.ts';
 
-export type LivingHost = JobHost & Life;
+export type LivingHost = JobHost & DaemonId;
 
 /** What a client asks of its job. */
 export type Command =
@@ -42,11 +43,11 @@ export type Input =
   | {
       readonly type: 'attach';
       readonly token: string;
-      readonly client: Life;
+      readonly client: DaemonId;
       readonly submit: { readonly spec: JobSpec; readonly hosts: readonly LivingHost[] } | null;
     }
   | (JobInput & { readonly job: number })
-  | ({ readonly type: 'preempted' } & Life)
+  | ({ readonly type: 'preempted' } & DaemonId)
   | ({
       readonly type: 'daemon-lost';
       readonly cause: DeathCause;
@@ -55,7 +56,7 @@ export type Input =
       readonly deadAfterMs: number;
       /** A root has died, so it may have acted on last entries of the log that the survivors never saw. */
       readonly mayBeAhead: boolean;
-    } & Life)
+    } & DaemonId)
   | PoolInput
   /** Cancels all of a DVM's jobs with this signal, and refuses those that follow. */
   | { readonly type: 'stop'; readonly signal: 'SIGTERM' | 'SIGKILL' }
@@ -67,7 +68,7 @@ export type Effect =
   | { readonly type: 'changed'; readonly job: Job }
   | { readonly type: 'event'; readonly job: Job; readonly event: JobEvent }
   /** The answer to `attach`. The job is null if it has ended or never was. */
-  | { readonly type: 'attached'; readonly token: string; readonly client: Life; readonly job: Job | null }
+  | { readonly type: 'attached'; readonly token: string; readonly client: DaemonId; readonly job: Job | null }
   /** The job has hosts that lack its preloaded files. */
   | { readonly type: 'files-wanted'; readonly job: Job }
   | { readonly type: 'bulletin'; readonly job: Job; readonly world: number; readonly body: unknown }

@@ -1,13 +1,10 @@
 // What a failure leads to: whose fault it was, which budget pays for it, and who starts again.
 
-import type { Failure } from '../events.ts';
-import { STATUS } from '../events.ts';
+import { type Failure, STATUS } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import { end, isSuccess } from './ending.ts';
-import type { Step } from './inputs.ts';
-import { changed } from './inputs.ts';
-import type { Job } from './state.ts';
-import { rankOf } from './state.ts';
+import { changed, type Step } from './inputs.ts';
+import { type Job, rankOf } from './state.ts';
 
 /** Ranks went with their host or daemon. That draws on `maxRestarts`, and excuses every suspect. */
 export function ranksLost(step: Step, failure: Failure): void {

@@ -3,11 +3,9 @@
 // A reserved task is its host's alone, until the host says that it has taken it up or gives it back. Meanwhile
 // the controller starts nothing there, because the host fills its own slots.
 
-import type { Step } from './inputs.ts';
-import { changed } from './inputs.ts';
+import { changed, type Step } from './inputs.ts';
 import { dueTasks, enterTask, run } from './start.ts';
-import type { Host, Job } from './state.ts';
-import { hostAt, rankOf, takesWork, unstarted } from './state.ts';
+import { type Host, hostAt, type Job, rankOf, takesWork, unstarted } from './state.ts';
 
 /** The most that a host may hold: half of its share of what is left, so that reserves run out with the list. */
 export function reservable(job: Job, host: Host): number {

@@ -1,14 +1,12 @@
 // Finding room for ranks that have none. The client chooses the hosts; the controller only asks and places.
 
-import type { Failure, HostsWanted } from '../events.ts';
-import { STATUS } from '../events.ts';
+import { isSameDaemon } from '../daemon-id.ts';
+import { type Failure, type HostsWanted, STATUS } from '../events.ts';
 import { counted } from '../words.ts';
 import { end } from './ending.ts';
-import type { LivingHost, Step } from './inputs.ts';
-import { changed, emit } from './inputs.ts';
+import { changed, emit, type LivingHost, type Step } from './inputs.ts';
 import { giveUp } from './recovery.ts';
-import type { Host, Job } from './state.ts';
-import { hostAt, hostOf, newHost, rankOf, sameLife, takesWork, unstarted } from './state.ts';
+import { type Host, hostAt, hostOf, type Job, newHost, rankOf, takesWork, unstarted } from './state.ts';
 
 interface Use {
   slots: number;
@@ -151,7 +149,7 @@ export function acceptOffer(step: Step, offer: readonly LivingHost[]): void {
   if (!job.search || job.ending) return;
   const known = job.hosts.length;
   const offered = offer.map((host) => {
-    const index = job.hosts.findIndex((other) => sameLife(other, host));
+    const index = job.hosts.findIndex((other) => isSameDaemon(other, host));
     return index >= 0 ? index : job.hosts.push(newHost(host)) - 1;
   });
   if (job.hosts.length > known && job.spec.preload.length > 0)

@@ -1,9 +1,16 @@
 // Starting the ranks and tasks that wait.
 
-import type { Step } from './inputs.ts';
-import { changed, emit } from './inputs.ts';
-import type { Host, Job } from './state.ts';
-import { hostOf, newRank, rankOf, sharesFreshDirectory, takesWork, unstarted } from './state.ts';
+import { changed, emit, type Step } from './inputs.ts';
+import {
+  type Host,
+  hostOf,
+  type Job,
+  newRank,
+  rankOf,
+  sharesFreshDirectory,
+  takesWork,
+  unstarted,
+} from './state.ts';
 
 export function startWaiting(step: Step): void {
   if (step.job.suspended) return;

@@ -1,6 +1,7 @@
 // The controller's state is a plain payload, so that a newcomer can be given a copy.
 
 import { assert } from '../../errors.ts';
+import type { DaemonId } from '../daemon-id.ts';
 import type { Exit, Failure, JobResult } from '../events.ts';
 import type { JobHost, JobSpec } from '../spec.ts';
 import type { PoolHost } from './sharing/pool.ts';
@@ -24,13 +25,7 @@ export interface EndedJob {
   readonly command: string;
   readonly detached: boolean;
   /** The daemon that last took its output. */
-  readonly client: Life | null;
-}
-
-/** One life of one daemon. */
-export interface Life {
-  readonly daemon: number;
-  readonly incarnation: number;
+  readonly client: DaemonId | null;
 }
 
 export interface Job {
@@ -77,10 +72,10 @@ export interface Job {
 
 export type Client =
   /** `session` rises with each attachment. */
-  | ({ readonly state: 'attached'; readonly session: number } & Life)
+  | ({ readonly state: 'attached'; readonly session: number } & DaemonId)
   | { readonly state: 'away'; readonly session: number; readonly untilMs: number };
 
-export interface Host extends JobHost, Life {
+export interface Host extends JobHost, DaemonId {
   slots: number;
   /** A host that is `leaving` was preempted, and its ranks are using their grace time. */
   state: 'up' | 'leaving' | 'down';
@@ -189,10 +184,6 @@ export function hostOf(job: Job, rank: number): Host {
   return hostAt(job, rankOf(job, rank).host);
 }
 
-export function sameLife(a: Life, b: Life): boolean {
-  return a.daemon === b.daemon && a.incarnation === b.incarnation;
-}
-
 export function isIdle({ active, reserve }: Host): boolean {
   return active.length === 0 && reserve.length === 0;
 }
@@ -218,7 +209,7 @@ export function sharesFreshDirectory({ policy }: JobSpec): boolean {
   return policy.freshDirectory !== null && !policy.freshDirectory.includes('{rank}');
 }
 
-export function newHost(host: JobHost & Life): Host {
+export function newHost(host: JobHost & DaemonId): Host {
   return { ...host, state: 'up', active: [], reserve: [] };
 }
 
@@ -238,3 +229,5 @@ export function newRank(job: Job, host: number, program: number, cpus: readonly 
     notBeforeMs: 0,
   };
 }
+
+export type { DaemonId as Life } from '../daemon-id.ts'; // MOVED

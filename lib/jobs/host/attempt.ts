@@ -1,8 +1,7 @@
 import type { Timer } from '../../runtime.ts';
 import type { Report } from '../controller/inputs.ts';
 import type { Job } from '../controller/state.ts';
-import type { AttemptId, Exit, StreamName } from '../events.ts';
-import { isClean, STATUS } from '../events.ts';
+import { type AttemptId, type Exit, isClean, STATUS, type StreamName } from '../events.ts';
 import type { Post } from '../mail.ts';
 import type { Overlay } from '../overlay.ts';
 import { Tail } from './lines.ts';

@@ -1,17 +1,22 @@
 import { messageOf } from '../../errors.ts';
 import type { Report } from '../controller/inputs.ts';
-import type { Host, Job, Rank } from '../controller/state.ts';
-import { hostAt, hostOf, isIdle, rankOf, sharesFreshDirectory } from '../controller/state.ts';
-import type { AttemptId, Exit, JobEvent } from '../events.ts';
-import { isClean, STATUS } from '../events.ts';
+import {
+  type Host,
+  hostAt,
+  hostOf,
+  isIdle,
+  type Job,
+  type Rank,
+  rankOf,
+  sharesFreshDirectory,
+} from '../controller/state.ts';
+import { type AttemptId, type Exit, isClean, type JobEvent, STATUS } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import type { Handling, Outbox } from '../log/outbox.ts';
 import type { Post, StdinMail } from '../mail.ts';
 import type { Overlay } from '../overlay.ts';
-import type { AttemptContext } from './attempt.ts';
-import { Attempt } from './attempt.ts';
-import type { FilePiece } from './files.ts';
-import { FileReceiver } from './files.ts';
+import { Attempt, type AttemptContext } from './attempt.ts';
+import { type FilePiece, FileReceiver } from './files.ts';
 import { Launches } from './launches.ts';
 import type { Machine, Workplace } from './machine.ts';
 import { OutputSender } from './output.ts';

@@ -1,11 +1,9 @@
 import type { Timer } from '../../runtime.ts';
 import type { Effect } from '../controller/inputs.ts';
 import type { Job } from '../controller/state.ts';
-import { sameLife } from '../controller/state.ts';
+import { isSameDaemon } from '../daemon-id.ts';
 import { JOB_LIMITS } from '../limits.ts';
-import { lifeOf } from '../overlay.ts';
-import type { Hosting } from './hosted-job.ts';
-import { HostedJob } from './hosted-job.ts';
+import { HostedJob, type Hosting } from './hosted-job.ts';
 import type { Lease } from './lease.ts';
 
 /** The jobs that have this daemon among their hosts. */
@@ -31,14 +29,14 @@ export class JobHosting {
     else if (effect.type === 'signal') this.job(effect.job.id)?.signal(effect.name, effect.rank);
     else if (effect.type === 'bulletin') this.job(effect.job.id)?.bulletin(effect.world, effect.body);
     else if (effect.type === 'event') this.job(effect.job.id)?.event(effect.event);
-    else if (effect.type === 'crash' && effect.daemon === overlay.member.rank) machine.crash();
+    else if (effect.type === 'crash' && effect.daemon === overlay.self.daemon) machine.crash();
   }
 
   jobChanged(job: Job): void {
     if (job.over) return this.#drop(job.id);
     if (!this.#jobs.has(job.id)) {
-      const life = lifeOf(this.#hosting.overlay);
-      const index = job.hosts.findIndex((host) => sameLife(host, life));
+      const life = this.#hosting.overlay.self;
+      const index = job.hosts.findIndex((host) => isSameDaemon(host, life));
       if (index < 0) return;
       const hosted = new HostedJob(this.#hosting, job, index);
       this.#jobs.set(job.id, { job, hosted });
@@ -93,7 +91,7 @@ export class JobHosting {
   #announceLeaving(spread?: () => void): void {
     const { outbox, overlay } = this.#hosting;
     for (const { hosted } of this.#jobs.values()) hosted.leave();
-    outbox.put({ type: 'preempted', ...lifeOf(overlay) }, spread);
+    outbox.put({ type: 'preempted', ...overlay.self }, spread);
   }
 
   #drop(id: number): void {

@@ -1,15 +1,8 @@
-import type { Settings } from '../../overlay/options.ts';
 import type { Timer } from '../../runtime.ts';
 import type { Overlay } from '../overlay.ts';
 import type { Machine } from './machine.ts';
 
-export interface Membership {
-  /** This daemon is sure that it has not been evicted. During a repair it may not be. */
-  readonly inTouch: boolean;
-  /** The longest that a repair takes. */
-  readonly repairBoundMs: number;
-  readonly settings: Pick<Settings, 'survivors'>;
-}
+type Membership = Pick<Overlay, 'clock' | 'endsWithRoot' | 'inTouch' | 'repairBoundMs'>;
 
 /** Renewals within `repairBoundMs`. */
 const RENEWALS = 8;
@@ -18,8 +11,8 @@ const RENEWALS = 8;
  * It outlasts a repair that begins just before a renewal is due. Where the root can change it outlasts two,
  * since nobody is in touch while the root is silent and then its heir. Null if nobody is ever found silent.
  */
-function termMs({ repairBoundMs, settings }: Membership): number | null {
-  const repairs = settings.survivors === 'root' ? 1 : 2;
+function termMs({ repairBoundMs, endsWithRoot }: Membership): number | null {
+  const repairs = endsWithRoot ? 1 : 2;
   return Number.isFinite(repairBoundMs) ? repairBoundMs * (repairs + 1 / RENEWALS) : null;
 }
 
@@ -30,14 +23,12 @@ export function leaseBoundMs(membership: Membership): number {
 
 /** Keeps this daemon's ranks alive for as long as the daemon runs and is in touch with the overlay. */
 export class Lease {
-  readonly #overlay: Overlay;
   readonly #membership: Membership;
   readonly #machine: Machine;
   #needed = false;
   #timer: Timer | undefined;
 
-  constructor(overlay: Overlay, membership: Membership, machine: Machine) {
-    this.#overlay = overlay;
+  constructor(membership: Membership, machine: Machine) {
     this.#membership = membership;
     this.#machine = machine;
   }
@@ -58,7 +49,7 @@ export class Lease {
 
   #renew(first: boolean): void {
     if (first || this.#membership.inTouch) this.#machine.lease(termMs(this.#membership));
-    this.#timer = this.#overlay.clock.after(this.#membership.repairBoundMs / RENEWALS, () =>
+    this.#timer = this.#membership.clock.after(this.#membership.repairBoundMs / RENEWALS, () =>
       this.#needed ? this.#renew(false) : this.release(),
     );
   }

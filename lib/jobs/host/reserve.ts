@@ -2,10 +2,9 @@ import { Queue } from '../../queue.ts';
 import type { Timer } from '../../runtime.ts';
 import type { Report } from '../controller/inputs.ts';
 import { fillsSlots, reservable } from '../controller/reserve.ts';
-import type { Host, Job } from '../controller/state.ts';
-import { hostAt } from '../controller/state.ts';
+import { type Host, hostAt, type Job } from '../controller/state.ts';
 import { JOB_LIMITS } from '../limits.ts';
-import type { Overlay } from '../overlay.ts';
+import type { JobClock } from '../overlay.ts';
 
 interface Waiting {
   readonly task: number;
@@ -19,7 +18,7 @@ type Reporter = (report: Report, spread?: () => void) => void;
  * back if they wait long, so that none is stuck behind a slow task while another host is idle.
  */
 export class Reserve {
-  readonly #clock: Overlay['clock'];
+  readonly #clock: JobClock;
   readonly #job: Job;
   readonly #index: number;
   readonly #host: Host;
@@ -33,7 +32,7 @@ export class Reserve {
   #closed = false;
   #patience: Timer | undefined;
 
-  constructor(clock: Overlay['clock'], job: Job, index: number, report: Reporter) {
+  constructor(clock: JobClock, job: Job, index: number, report: Reporter) {
     this.#clock = clock;
     this.#job = job;
     this.#index = index;

@@ -1,7 +1,6 @@
 import type { Input, Report } from '../controller/inputs.ts';
-import type { Life } from '../controller/state.ts';
-import type { Overlay } from '../overlay.ts';
-import { TOPICS, xcastPatiently } from '../overlay.ts';
+import type { DaemonId } from '../daemon-id.ts';
+import { type Overlay, TOPICS, xcastWithRetry } from '../overlay.ts';
 
 /** What travels on the jobs' topic of the overlay's log. */
 export type Entry =
@@ -14,7 +13,7 @@ export type Entry =
 
 /** Reports that a daemon has left to the root to log. They may be logged twice, and count once. */
 export interface Parcel {
-  readonly from: Life;
+  readonly from: DaemonId;
   readonly serial: number;
   readonly inputs: readonly JobReport[];
 }
@@ -23,5 +22,5 @@ export type JobReport = Report & { readonly job: number };
 
 /** `spread` is called once all living daemons have it, or this one has closed. */
 export function logEntry(overlay: Overlay, entry: Entry, spread?: () => void): void {
-  xcastPatiently(overlay, TOPICS.log, entry).then(spread, (error: unknown) => overlay.fail(error));
+  xcastWithRetry(overlay, TOPICS.log, entry).then(spread, (error: unknown) => overlay.fail(error));
 }

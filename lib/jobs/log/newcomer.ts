@@ -1,12 +1,12 @@
 import type { Timer } from '../../runtime.ts';
-import type { Life } from '../controller/state.ts';
+import { type DaemonId, isSameDaemon, NO_INCARNATION } from '../daemon-id.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import type { Overlay } from '../overlay.ts';
 import { type Entry, logEntry } from './entries.ts';
 
 export interface Logged {
   readonly entry: Entry;
-  readonly from: Life;
+  readonly from: DaemonId;
 }
 
 /** Asks the other daemons in turn for a copy of the state, and keeps the entries that will follow it. */
@@ -24,13 +24,13 @@ export class Newcomer {
   }
 
   ask(): void {
-    const { member, clock } = this.#overlay;
-    const { root, members } = member.view;
+    const { self, view, clock } = this.#overlay;
+    const { root, members } = view;
     this.#timer?.cancel();
     const others = [root, ...members.filter((rank) => rank !== root)].filter(
-      (rank) => rank !== member.rank && !this.#lacking.has(rank),
+      (rank) => rank !== self.daemon && !this.#lacking.has(rank),
     );
-    if (others.length === 0 && root === member.rank) return logEntry(this.#overlay, { type: 'reset' });
+    if (others.length === 0 && root === self.daemon) return logEntry(this.#overlay, { type: 'reset' });
     const waitMs = Math.min(JOB_LIMITS.snapshotWaitMs * (this.#hellos + 1), JOB_LIMITS.maxBackoffMs);
     this.#timer = clock.after(waitMs, () => this.ask());
     const helper = others[(others.indexOf(this.#helper) + 1) % others.length];
@@ -49,18 +49,14 @@ export class Newcomer {
   }
 
   viewChanged(): void {
-    if (!this.#overlay.member.peer(this.#helper)) this.ask();
+    if (this.#overlay.incarnationOf(this.#helper) === NO_INCARNATION) this.ask();
   }
 
   /** The entries after one of its hellos, or undefined while that hello has not come back. */
   entriesAfter(hello: number): Logged[] | undefined {
-    const { rank, incarnation } = this.#overlay.member;
     const index = this.#kept.findIndex(
       ({ entry, from }) =>
-        entry.type === 'hello' &&
-        entry.hello === hello &&
-        from.daemon === rank &&
-        from.incarnation === incarnation,
+        entry.type === 'hello' && entry.hello === hello && isSameDaemon(from, this.#overlay.self),
     );
     return index < 0 ? undefined : this.#kept.slice(index + 1);
   }

@@ -1,10 +1,9 @@
 import type { Timer } from '../../runtime.ts';
 import type { Input } from '../controller/inputs.ts';
-import { sameLife } from '../controller/state.ts';
+import { isSameDaemon } from '../daemon-id.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import type { Post } from '../mail.ts';
-import type { Overlay } from '../overlay.ts';
-import { lifeOf } from '../overlay.ts';
+import { currentDaemon, type Overlay } from '../overlay.ts';
 import { type JobReport, logEntry, type Parcel } from './entries.ts';
 
 export interface Handling {
@@ -61,7 +60,7 @@ export class Outbox {
   }
 
   parcelLogged({ from, serial }: Parcel): void {
-    if (serial !== this.#mailed?.parcel.serial || !sameLife(from, lifeOf(this.#overlay))) return;
+    if (serial !== this.#mailed?.parcel.serial || !isSameDaemon(from, this.#overlay.self)) return;
     this.#takeMailed();
     this.landed();
   }
@@ -102,14 +101,10 @@ export class Outbox {
   }
 
   #mail(inputs: readonly JobReport[]): void {
-    const { member, clock } = this.#overlay;
-    const { root } = member.view;
-    const parcel = { from: lifeOf(this.#overlay), serial: ++this.#serial, inputs };
+    const { view, clock } = this.#overlay;
+    const parcel = { from: this.#overlay.self, serial: ++this.#serial, inputs };
     this.#mailed = { parcel, timer: clock.after(JOB_LIMITS.parcelWaitMs, () => this.giveUpOnParcel()) };
-    this.#post.send(
-      { daemon: root, incarnation: member.peer(root)?.incarnation ?? 0 },
-      { type: 'parcel', parcel },
-    );
+    this.#post.send(currentDaemon(this.#overlay, view.root), { type: 'parcel', parcel });
   }
 
   #takeMailed(): Parcel | undefined {

@@ -1,14 +1,12 @@
 import type { View } from '../../overlay/types.ts';
 import { apply } from '../controller/controller.ts';
 import type { Effect, Input } from '../controller/inputs.ts';
-import type { ControllerState, Life } from '../controller/state.ts';
-import { initialState, sameLife } from '../controller/state.ts';
+import { type ControllerState, initialState } from '../controller/state.ts';
+import { type DaemonId, isSameDaemon } from '../daemon-id.ts';
 import type { Post, SnapshotMail } from '../mail.ts';
-import type { Overlay } from '../overlay.ts';
-import { isFounder, lifeOf } from '../overlay.ts';
+import { isFounder, type Overlay } from '../overlay.ts';
 import type { Entry } from './entries.ts';
-import type { Logged } from './newcomer.ts';
-import { Newcomer } from './newcomer.ts';
+import { type Logged, Newcomer } from './newcomer.ts';
 import { Outbox } from './outbox.ts';
 
 export interface ReplicaListener {
@@ -53,14 +51,14 @@ export class Replica {
     return Math.floor(this.#overlay.clock.now() + this.#offsetMs);
   }
 
-  logged(entry: Entry, from: Life): void {
+  logged(entry: Entry, from: DaemonId): void {
     if (entry.type === 'inputs') {
       this.#keepUpWith(entry.timeMs);
-      if (sameLife(from, lifeOf(this.#overlay))) this.outbox.landed();
+      if (isSameDaemon(from, this.#overlay.self)) this.outbox.landed();
     } else if (entry.type === 'parcels') {
       this.#keepUpWith(entry.timeMs);
       for (const parcel of entry.parcels) this.outbox.parcelLogged(parcel);
-    } else if (entry.type === 'hello' && entry.helper === this.#overlay.member.rank) {
+    } else if (entry.type === 'hello' && entry.helper === this.#overlay.self.daemon) {
       const state = this.hasState ? this.state : null;
       this.#post.send(from, { type: 'snapshot', hello: entry.hello, state, timeMs: this.#loggedMs });
     }
@@ -70,7 +68,7 @@ export class Replica {
     this.#adoptSnapshot();
   }
 
-  snapshotArrived(mail: SnapshotMail, from: Life): void {
+  snapshotArrived(mail: SnapshotMail, from: DaemonId): void {
     if (!this.#newcomer) return;
     if (!mail.state) return this.#newcomer.refusedBy(from.daemon);
     this.#snapshot ??= { ...mail, state: mail.state };

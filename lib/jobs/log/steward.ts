@@ -1,10 +1,9 @@
-import type { Timer } from '../../runtime.ts';
 import type { Death, View } from '../../overlay/types.ts';
+import type { Timer } from '../../runtime.ts';
 import { daemonsInUse, nextTickMs } from '../controller/controller.ts';
 import type { Input } from '../controller/inputs.ts';
 import { JOB_LIMITS } from '../limits.ts';
-import type { Overlay } from '../overlay.ts';
-import { isAlive, isFounder } from '../overlay.ts';
+import { isAlive, isFounder, type Overlay } from '../overlay.ts';
 import type { Replica } from './replica.ts';
 
 /** The root's share of the work: it tells the controller of time and of deaths. Any daemon may inherit it. */
@@ -63,8 +62,8 @@ export class Steward {
   }
 
   get #inOffice(): boolean {
-    const { member } = this.#overlay;
-    return member.view.root === member.rank && this.#replica.hasState;
+    const { self, view } = this.#overlay;
+    return view.root === self.daemon && this.#replica.hasState;
   }
 
   #setAlarm(): void {

@@ -1,17 +1,16 @@
 import { OverlayError } from '../../errors.ts';
 import { checkSpec } from '../check.ts';
-import type { JobClient, LocalJobHandle, JobListener } from '../client.ts';
+import type { JobClient, JobListener, LocalJobHandle } from '../client.ts';
 import type { Effect } from '../controller/inputs.ts';
-import type { ControllerState, Life } from '../controller/state.ts';
-import { sameLife } from '../controller/state.ts';
+import type { ControllerState } from '../controller/state.ts';
+import { type DaemonId, isSameDaemon } from '../daemon-id.ts';
 import type { OutputMail, StdinWantedMail } from '../mail.ts';
-import { isAlive, lifeOf } from '../overlay.ts';
+import { currentDaemon, isAlive } from '../overlay.ts';
 import type { HostReport, JobSpec } from '../spec.ts';
-import type { Submitting } from './submission.ts';
-import { Submission, withIncarnations } from './submission.ts';
+import { Submission, type Submitting, withIncarnations } from './submission.ts';
 
 interface Inquiry {
-  readonly life: Life;
+  readonly life: DaemonId;
   readonly resolve: (report: HostReport) => void;
   readonly reject: (error: OverlayError) => void;
 }
@@ -24,7 +23,7 @@ export class Clients implements JobClient {
   readonly #attached = new Map<number, Submission>();
   #inquiries: Inquiry[] = [];
   /** Mail of a session that this daemon's copy of the log has not reached yet. */
-  readonly #early: { readonly mail: OutputMail | StdinWantedMail; readonly from: Life }[] = [];
+  readonly #early: { readonly mail: OutputMail | StdinWantedMail; readonly from: DaemonId }[] = [];
   #submitted = 0;
   #closed: OverlayError | undefined;
 
@@ -34,7 +33,7 @@ export class Clients implements JobClient {
 
   submit(spec: JobSpec, listener: JobListener, token?: string): LocalJobHandle {
     checkSpec(spec);
-    const { daemon, incarnation } = lifeOf(this.#context.overlay);
+    const { daemon, incarnation } = this.#context.overlay.self;
     return this.#attach(token ?? `${daemon}.${incarnation}.${this.#submitted++}`, listener, spec);
   }
 
@@ -45,15 +44,15 @@ export class Clients implements JobClient {
   describe(daemon: number): Promise<HostReport> {
     return new Promise((resolve, reject) => {
       if (this.#closed) return reject(this.#closed);
-      const life = { daemon, incarnation: this.#context.overlay.member.peer(daemon)?.incarnation ?? 0 };
+      const life = currentDaemon(this.#context.overlay, daemon);
       this.#inquiries.push({ life, resolve, reject });
       this.#context.post.send(life, { type: 'describe' });
       if (life.incarnation === 0) this.viewChanged();
     });
   }
 
-  described(report: HostReport, from: Life): void {
-    for (const { resolve } of this.#takeInquiries((life) => sameLife(life, from))) resolve(report);
+  described(report: HostReport, from: DaemonId): void {
+    for (const { resolve } of this.#takeInquiries((life) => isSameDaemon(life, from))) resolve(report);
   }
 
   viewChanged(): void {
@@ -74,7 +73,7 @@ export class Clients implements JobClient {
     }
   }
 
-  mailArrived(mail: OutputMail | StdinWantedMail, from: Life): void {
+  mailArrived(mail: OutputMail | StdinWantedMail, from: DaemonId): void {
     const submission = this.#attached.get(mail.job);
     if (submission?.session === mail.session) submission.mailArrived(mail, from);
     else if (this.#attaching.length > 0) this.#early.push({ mail, from });
@@ -109,7 +108,7 @@ export class Clients implements JobClient {
     const submission = new Submission(this.#context, listener);
     this.#attaching.push({ token, submission });
     const submit = spec && { spec, hosts: withIncarnations(overlay, spec.hosts) };
-    outbox.put({ type: 'attach', token, client: lifeOf(overlay), submit });
+    outbox.put({ type: 'attach', token, client: overlay.self, submit });
     return submission;
   }
 
@@ -118,7 +117,7 @@ export class Clients implements JobClient {
       this.#attached.get(job.id)?.abandon('ABORTED', 'another client has taken the job over');
       this.#attached.delete(job.id);
     }
-    if (!sameLife(client, lifeOf(this.#context.overlay))) return;
+    if (!isSameDaemon(client, this.#context.overlay.self)) return;
     const index = this.#attaching.findIndex((waiting) => waiting.token === token);
     const submission = index < 0 ? undefined : this.#attaching.splice(index, 1)[0]?.submission;
     if (!submission) return;
@@ -133,7 +132,7 @@ export class Clients implements JobClient {
     for (const { mail, from } of this.#early.splice(0)) this.mailArrived(mail, from);
   }
 
-  #takeInquiries(matches: (life: Life) => boolean): Inquiry[] {
+  #takeInquiries(matches: (life: DaemonId) => boolean): Inquiry[] {
     const taken = this.#inquiries.filter(({ life }) => matches(life));
     this.#inquiries = this.#inquiries.filter((inquiry) => !taken.includes(inquiry));
     return taken;

@@ -3,8 +3,7 @@ import type { JobListener } from '../client.ts';
 import type { Job } from '../controller/state.ts';
 import type { FilePiece } from '../host/files.ts';
 import { JOB_LIMITS } from '../limits.ts';
-import type { Overlay } from '../overlay.ts';
-import { TOPICS, xcastPatiently } from '../overlay.ts';
+import { type Overlay, TOPICS, xcastWithRetry } from '../overlay.ts';
 import type { PreloadFile } from '../spec.ts';
 
 /** Sends a job's files once down the tree, for all hosts that lack them. Stops early once `wanted` is false. */
@@ -22,7 +21,7 @@ export async function sendFiles(
       if (!wanted()) return;
       const last = index === preload.length - 1 && offset + bytes.length === file.sizeBytes;
       const piece: FilePiece = { job, session, index, offset, bytes, last };
-      await xcastPatiently(overlay, TOPICS.files, piece);
+      await xcastWithRetry(overlay, TOPICS.files, piece);
       offset += bytes.length;
     }
   }

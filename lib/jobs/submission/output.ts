@@ -1,10 +1,10 @@
 import type { JobListener } from '../client.ts';
-import type { Life } from '../controller/state.ts';
+import type { DaemonId } from '../daemon-id.ts';
 import type { OutputChunk } from '../events.ts';
 import type { OutputMail } from '../mail.ts';
 
 interface Sender {
-  readonly life: Life;
+  readonly life: DaemonId;
   received: number;
   taken: number;
 }
@@ -12,7 +12,7 @@ interface Sender {
 /** Hands the hosts' batches to the listener, each once and in order, and confirms what it has taken. */
 export class OutputReceiver {
   readonly #listener: JobListener;
-  readonly #confirm: (to: Life, batches: number) => void;
+  readonly #confirm: (to: DaemonId, batches: number) => void;
   readonly #failed: (error: unknown) => void;
   readonly #senders = new Map<string, Sender>();
   #queue: { readonly sender: Sender; readonly chunks: readonly OutputChunk[] }[] = [];
@@ -23,7 +23,7 @@ export class OutputReceiver {
 
   constructor(
     listener: JobListener,
-    confirm: (to: Life, batches: number) => void,
+    confirm: (to: DaemonId, batches: number) => void,
     failed: (error: unknown) => void,
   ) {
     this.#listener = listener;
@@ -31,7 +31,7 @@ export class OutputReceiver {
     this.#failed = failed;
   }
 
-  received({ batch, chunks }: OutputMail, from: Life): void {
+  received({ batch, chunks }: OutputMail, from: DaemonId): void {
     const key = `${from.daemon}.${from.incarnation}`;
     const sender = this.#senders.get(key) ?? { life: from, received: 0, taken: 0 };
     this.#senders.set(key, sender);

@@ -1,9 +1,10 @@
-import type { Job, Life } from '../controller/state.ts';
+import type { Job } from '../controller/state.ts';
+import type { DaemonId } from '../daemon-id.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import type { Post, StdinWantedMail } from '../mail.ts';
 
 interface Reader {
-  readonly life: Life;
+  readonly life: DaemonId;
   readonly attempt: number;
   /** Infinity once it reads no more. */
   taken: number;
@@ -57,7 +58,7 @@ export class StdinSender {
     if (this.#waiting.length > 0) this.#release(job);
   }
 
-  wanted({ rank, attempt, offset, again }: StdinWantedMail, life: Life): void {
+  wanted({ rank, attempt, offset, again }: StdinWantedMail, life: DaemonId): void {
     let reader = this.#readers.get(rank);
     if (reader && reader.attempt > attempt) return;
     const taken = offset === 'no-more' ? Infinity : offset;

@@ -1,9 +1,9 @@
 import { OverlayError } from '../../errors.ts';
-import type { Cancellation, LocalJobHandle, JobListener } from '../client.ts';
+import type { Cancellation, JobListener, LocalJobHandle } from '../client.ts';
 import type { JobInput, LivingHost } from '../controller/inputs.ts';
-import type { Job, Life } from '../controller/state.ts';
-import type { JobEvent, JobResult } from '../events.ts';
-import { STATUS } from '../events.ts';
+import type { Job } from '../controller/state.ts';
+import type { DaemonId } from '../daemon-id.ts';
+import { type JobEvent, type JobResult, STATUS } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import type { Outbox } from '../log/outbox.ts';
 import type { OutputMail, Post, StdinWantedMail } from '../mail.ts';
@@ -20,8 +20,8 @@ export interface Submitting {
 }
 
 /** A host whose daemon is dead gets incarnation 0, which never lives, and so is reported lost like any other. */
-export function withIncarnations({ member }: Overlay, hosts: readonly JobHost[]): LivingHost[] {
-  return hosts.map((host) => ({ ...host, incarnation: member.peer(host.daemon)?.incarnation ?? 0 }));
+export function withIncarnations(overlay: Overlay, hosts: readonly JobHost[]): LivingHost[] {
+  return hosts.map((host) => ({ ...host, incarnation: overlay.incarnationOf(host.daemon) }));
 }
 
 /** The client's end of one job. */
@@ -46,7 +46,7 @@ export class Submission implements LocalJobHandle {
     this.result = new Promise((resolve, reject) => {
       this.#settle = (outcome) => ('result' in outcome ? resolve(outcome.result) : reject(outcome.error));
     });
-    const confirm = (to: Life, batches: number): void => {
+    const confirm = (to: DaemonId, batches: number): void => {
       if (this.#job)
         context.post.send(to, { type: 'confirm', job: this.#job.id, session: this.#session, batches });
     };
@@ -135,7 +135,7 @@ export class Submission implements LocalJobHandle {
     });
   }
 
-  mailArrived(mail: OutputMail | StdinWantedMail, from: Life): void {
+  mailArrived(mail: OutputMail | StdinWantedMail, from: DaemonId): void {
     if (mail.type === 'output') this.#output.received(mail, from);
     else this.#stdin.wanted(mail, from);
   }

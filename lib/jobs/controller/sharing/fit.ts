@@ -2,7 +2,7 @@
 
 import { bindRanks } from '../../binding.ts';
 import { JOB_LIMITS } from '../../limits.ts';
-import { type Layout, PlacementError, place, type ProgramRequest } from '../../placement.ts';
+import { type Layout, place, PlacementError, type ProgramRequest } from '../../placement.ts';
 import type { JobSpec, Sharing } from '../../spec.ts';
 import type { PoolHost } from './pool.ts';
 import { roomOn, type Usage } from './usage.ts';

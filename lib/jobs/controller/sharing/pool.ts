@@ -1,9 +1,9 @@
 // The hosts that a DVM's jobs share.
 
+import { type DaemonId, isSameDaemon } from '../../daemon-id.ts';
 import type { LossCause } from '../../events.ts';
 import type { Cpu } from '../../spec.ts';
-import type { ControllerState, Life } from '../state.ts';
-import { sameLife } from '../state.ts';
+import type { ControllerState } from '../state.ts';
 
 /** What a daemon says of its host as it joins the pool. */
 export interface Enlistment {
@@ -21,7 +21,7 @@ export interface Enlistment {
   readonly cpus: readonly Cpu[];
 }
 
-export interface PoolHost extends Enlistment, Life {
+export interface PoolHost extends Enlistment, DaemonId {
   /** A host that is `draining` gets no more ranks, and is forgotten once its daemon has ended. */
   state: 'up' | 'draining' | 'down';
   /** Why it is down. */
@@ -29,11 +29,11 @@ export interface PoolHost extends Enlistment, Life {
 }
 
 export type PoolInput =
-  | ({ readonly type: 'enlist'; readonly host: Enlistment } & Life)
+  | ({ readonly type: 'enlist'; readonly host: Enlistment } & DaemonId)
   | { readonly type: 'drain'; readonly daemons: readonly number[]; readonly preempts: boolean };
 
 /** A new daemon takes over the entry of a dead one with its number or its name. */
-export function enlist(state: ControllerState, host: Enlistment, { daemon, incarnation }: Life): void {
+export function enlist(state: ControllerState, host: Enlistment, { daemon, incarnation }: DaemonId): void {
   const isNamesake = (other: PoolHost): boolean =>
     other.name === host.name && other.slots > 0 === host.slots > 0;
   const others = state.pool.filter(
@@ -55,8 +55,8 @@ export function drain(state: ControllerState, daemons: readonly number[]): void 
   }
 }
 
-export function poolHostEnded(state: ControllerState, life: Life, cause: LossCause): void {
-  const host = state.pool.find((each) => sameLife(each, life));
+export function poolHostEnded(state: ControllerState, life: DaemonId, cause: LossCause): void {
+  const host = state.pool.find((each) => isSameDaemon(each, life));
   if (host?.state === 'draining') state.pool = state.pool.filter((each) => each !== host);
   else if (host?.state === 'up') {
     host.state = 'down';

@@ -1,9 +1,8 @@
 // Gives free slots to running jobs that have lost some of theirs. They come before the queue.
 
-import type { Step, Update } from '../inputs.ts';
-import { changed } from '../inputs.ts';
-import type { ControllerState, Job } from '../state.ts';
-import { newHost, pending, sameLife } from '../state.ts';
+import { isSameDaemon } from '../../daemon-id.ts';
+import { changed, type Step, type Update } from '../inputs.ts';
+import { type ControllerState, type Job, newHost, pending } from '../state.ts';
 import { openHosts, type PoolHost } from './pool.ts';
 import { roomOn, usageOf } from './usage.ts';
 
@@ -59,7 +58,7 @@ function grant(step: Step, grants: readonly Grant[]): void {
   const known = job.hosts.length;
   const offered = grants.map(({ host, slots }) => {
     const { name, daemon, incarnation, memoryBytes } = host;
-    const index = job.hosts.findIndex((own) => sameLife(own, host));
+    const index = job.hosts.findIndex((own) => isSameDaemon(own, host));
     const own = job.hosts[index];
     if (!own) return job.hosts.push(newHost({ name, daemon, incarnation, memoryBytes, slots })) - 1;
     const isHeld = (rank: Job['ranks'][number]): boolean =>

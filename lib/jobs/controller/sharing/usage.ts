@@ -1,7 +1,6 @@
 // What jobs hold of the pool. It is worked out from the jobs each time, so no slot can be lost or counted twice.
 
-import type { Job, Rank } from '../state.ts';
-import { rankOf } from '../state.ts';
+import { type Job, type Rank, rankOf } from '../state.ts';
 import type { PoolHost } from './pool.ts';
 
 export interface Use {

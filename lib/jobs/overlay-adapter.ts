@@ -1,0 +1,36 @@
+// The only file of lib/jobs that knows the overlay's classes.
+
+import { controlOf, type Member } from '../overlay/member.ts';
+import { NO_INCARNATION } from './daemon-id.ts';
+import type { JobClock, Overlay } from './overlay.ts';
+
+/** `member` has started or joined, and `clock` is the one that it runs on. */
+export function overlayOf(member: Member, clock: JobClock): Overlay {
+  const control = controlOf(member);
+  return {
+    self: { daemon: member.rank, incarnation: member.incarnation },
+    clock,
+    get view() {
+      return member.view;
+    },
+    incarnationOf: (daemon) => member.peer(daemon)?.incarnation ?? NO_INCARNATION,
+    onView: (listener) => void member.on('view', listener),
+    send: (daemon, topic, payload) => member.send(daemon, topic, payload),
+    xcast: (topic, payload) => member.xcast(topic, payload),
+    subscribe: (topic, handler) =>
+      void member.subscribe(topic, (payload, { from, incarnation }) =>
+        handler(payload, { daemon: from, incarnation }),
+      ),
+    onLoss: (listener) => void member.on('loss', listener),
+    endsWithRoot: control.settings.survivors === 'root',
+    get inTouch() {
+      return control.inTouch;
+    },
+    get repairBoundMs() {
+      return control.repairBoundMs;
+    },
+    setSuspended: (suspended) => control.setSuspended(suspended),
+    fail: (cause) => control.fail(cause),
+    closed: member.closed,
+  };
+}
