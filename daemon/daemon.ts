@@ -12,27 +12,27 @@ import {
 } from './options.ts';
 import { SILENT_LOG, socketRuntime } from './runtime.ts';
 import { OVERLAY_PATH } from './transport/connection.ts';
-import { Dialer, type Routes } from './transport/dialer.ts';
+import { SocketDialer, type Routes } from './transport/dialer.ts';
 import { advertisedAddress, parseEndpoint } from './transport/endpoint.ts';
 import { Listener } from './transport/listener.ts';
 
 /** @internal The key of a join option that is no part of the public interface. */
 export const ROUTES = Symbol('routes');
 
-interface Parts {
+interface Internals {
   readonly engine: Engine;
   readonly listener: Listener;
   readonly secret: string;
 }
 
-/** With a private field, the type `Daemon` would refuse a simulated daemon. */
-const parts = new WeakMap<Daemon, Parts>();
+/** These are not private fields, because TypeScript would then not accept a simulated daemon as a `Daemon`. */
+const internals = new WeakMap<Daemon, Internals>();
 
 /** A member of an overlay, on real sockets. Code that takes a `Daemon` also takes one from `radixrun/sim`. */
 export class Daemon extends Member {
-  private constructor(own: Parts) {
+  private constructor(own: Internals) {
     super(own.engine);
-    parts.set(this, own);
+    internals.set(this, own);
   }
 
   /** Founds an overlay, as rank 0. */
@@ -41,7 +41,7 @@ export class Daemon extends Member {
     resolveSettings(options);
     const { secret = newSecret() } = options;
     const daemon = new Daemon(await listen(secret, options));
-    partsOf(daemon).engine.found(options);
+    internalsOf(daemon).engine.found(options);
     return daemon;
   }
 
@@ -51,7 +51,7 @@ export class Daemon extends Member {
     checkJoinOptions(options);
     const daemon = new Daemon(await listen(options.secret, options));
     try {
-      await partsOf(daemon).engine.join(options);
+      await internalsOf(daemon).engine.join(options);
     } catch (error) {
       listenerOf(daemon).close();
       throw error;
@@ -61,17 +61,17 @@ export class Daemon extends Member {
 
   /** Whoever holds this can join the overlay. It is a getter so that printing a daemon does not show it. */
   get secret(): string {
-    return partsOf(this).secret;
+    return internalsOf(this).secret;
   }
 }
 
-async function listen(secret: string, options: DaemonOptions & { [ROUTES]?: Routes }): Promise<Parts> {
+async function listen(secret: string, options: DaemonOptions & { [ROUTES]?: Routes }): Promise<Internals> {
   checkSecret(secret);
   const endpoint = parseEndpoint(options.listen, options.advertise);
   const log = options.logger ?? SILENT_LOG;
   const listener = new Listener(secret, log);
   const bound = await listener.listen(endpoint);
-  const engine = new Engine(socketRuntime(new Dialer(secret, { log, routes: options[ROUTES] }), log), {
+  const engine = new Engine(socketRuntime(new SocketDialer(secret, { log, routes: options[ROUTES] }), log), {
     nonce: randomBytes(12).toString('base64url'),
     address: (localHost) => advertisedAddress(endpoint, bound, localHost),
   });
@@ -81,9 +81,9 @@ async function listen(secret: string, options: DaemonOptions & { [ROUTES]?: Rout
   return { engine, listener, secret };
 }
 
-function partsOf(daemon: Daemon): Parts {
-  const found = parts.get(daemon);
-  assert(found, 'a real daemon has its parts');
+function internalsOf(daemon: Daemon): Internals {
+  const found = internals.get(daemon);
+  assert(found, 'a real daemon has its internals');
   return found;
 }
 
@@ -94,5 +94,5 @@ export function newSecret(): string {
 
 /** @internal For serving clients that hold the secret but are not members, on a path of their own. */
 export function listenerOf(daemon: Daemon): Listener {
-  return partsOf(daemon).listener;
+  return internalsOf(daemon).listener;
 }

@@ -7,7 +7,7 @@ export const DAEMON_LIMITS = {
   handshakeMs: 10_000,
   /** Past this the oldest unfinished handshake is dropped, so that idle strangers cannot lock members out. */
   maxHandshakes: 2048,
-  /** A connection with this much unsent asks its sender to wait. It is all that a keepalive can queue behind. */
+  /** A connection with this much unsent asks its sender to wait. So a keepalive never queues behind more. */
   sendBufferBytes: 256 * 1024,
   /** How long a closing connection may take to send what it holds. */
   lingerMs: 2000,

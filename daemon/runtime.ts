@@ -1,5 +1,5 @@
 import type { Logger, Runtime, Timer } from '../lib/runtime.ts';
-import type { Dialer } from './transport/dialer.ts';
+import type { SocketDialer } from './transport/dialer.ts';
 
 /** Node runs a longer timer at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
@@ -21,7 +21,7 @@ export function after(delayMs: number, run: () => void): Timer {
 }
 
 /** The protocol's outside world, made of real sockets and timers. */
-export function socketRuntime(dialer: Dialer, log: Logger): Runtime {
+export function socketRuntime(dialer: SocketDialer, log: Logger): Runtime {
   return {
     now: () => performance.now(),
     after,

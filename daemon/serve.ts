@@ -30,7 +30,8 @@ export async function serveUntilClosed(
   onJobs(jobs);
   let leaving = false;
   const leave = (signal: NodeJS.Signals): void => {
-    // A second Ctrl-C does not wait; the watcher ends the ranks. Schedulers repeat SIGTERM without meaning that.
+    // A second Ctrl-C exits at once, and the process that watches this daemon ends the ranks. A second SIGTERM does
+    // not, because schedulers repeat it as a matter of course.
     if (leaving && signal === 'SIGINT') process.exit(130);
     if (leaving) return;
     leaving = true;

@@ -1,15 +1,35 @@
 import { EventEmitter } from 'node:events';
-import { checkChoice, checkInteger, checkKeys, checkName, checkSignal, refuse } from '../../lib/arguments.ts';
+import * as v from 'valibot';
 import { OverlayError } from '../../lib/errors.ts';
+import { fenceResult, VERSION } from '../../lib/jobs/mpi/client-protocol.ts';
+import { MPI_LIMITS } from '../../lib/jobs/mpi/limits.ts';
 import { numbered } from '../../lib/jobs/words.ts';
-import { abortedError, watchSignal } from '../../lib/promises.ts';
+import { checkName } from '../../lib/overlay/arguments.ts';
 import type { CallOptions, FailurePolicy } from '../../lib/overlay/types.ts';
+import { unpack } from '../../lib/overlay/wire/codec.ts';
 import { decodePayload, encodePayload } from '../../lib/overlay/wire/payload.ts';
 import { type Runs, toRuns } from '../../lib/overlay/wire/ranks.ts';
-import { unpack } from '../../lib/overlay/wire/codec.ts';
-import { fenceResult, SERVER_VARIABLE, VERSION } from '../mpi/client/protocol.ts';
-import { MPI_LIMITS } from '../mpi/limits.ts';
-import { Link, type Said } from './link.ts';
+import { abortedError, watchSignal } from '../../lib/promises.ts';
+import {
+  abortSignal,
+  checked,
+  oneOf,
+  optionsObject,
+  type Schema,
+  wholeNumber,
+} from '../../lib/validation.ts';
+import { SERVER_VARIABLE } from '../mpi/client/wire.ts';
+import { DaemonConnection, type ReplyOf } from './connection.ts';
+
+const callOptions = optionsObject({ signal: v.optional(abortSignal) });
+
+/** `members` is checked apart, because its bounds depend on the job's size. */
+const fenceOptions = optionsObject({
+  data: v.optional(v.unknown()),
+  members: v.optional(v.unknown()),
+  onFailure: v.nullish(oneOf('error', 'continue')),
+  signal: v.optional(abortSignal),
+});
 
 export interface RankFailure {
   readonly rank: number;
@@ -47,7 +67,7 @@ export function connect(options: CallOptions = {}): Promise<Job> {
 /** A job as one of its ranks sees it. It keeps the process alive only while a call waits. */
 export class Job extends EventEmitter<JobEvents> {
   readonly rank: number;
-  readonly #link: Link;
+  readonly #connection: DaemonConnection;
   readonly #failed = new Set<number>();
   #facts = { size: 0, attempt: 0 };
 
@@ -61,17 +81,17 @@ export class Job extends EventEmitter<JobEvents> {
     }
     this.rank = Number(rank);
     const hello = { version: VERSION, namespace, rank: this.rank };
-    this.#link = new Link(Number(port), hello, (failure) => this.#heard(failure));
+    this.#connection = new DaemonConnection(Number(port), hello, (failure) => this.#rankFailed(failure));
   }
 
   /** @internal */
   static async connect(options: CallOptions): Promise<Job> {
-    const signal = signalOf('connect', options);
+    const { signal } = checked('the options of connect', callOptions, options);
     if (signal?.aborted) throw abortedError('connecting', signal);
     const job = new Job();
-    const link = job.#link;
-    watchSignal(link.welcome, signal, (fired) => link.close(abortedError('connecting', fired)));
-    job.#facts = await link.welcome;
+    const connection = job.#connection;
+    watchSignal(connection.welcome, signal, (fired) => connection.close(abortedError('connecting', fired)));
+    job.#facts = await connection.welcome;
     return job;
   }
 
@@ -95,13 +115,12 @@ export class Job extends EventEmitter<JobEvents> {
    */
   async fence<T = unknown>(name = 'fence', options: RankFenceOptions<T> = {}): Promise<RankFenceResult<T>> {
     checkName('the name of a fence', name);
-    const signal = signalOf('fence', options, 'data', 'members', 'onFailure');
-    const onFailure = checkChoice('onFailure', options.onFailure ?? 'error', ['error', 'continue']);
-    const members = this.#membersOf(options.members);
+    const { signal, onFailure, members: listed } = checked('the options of fence', fenceOptions, options);
+    const members = this.#membersOf(listed);
     const own = options.data === undefined ? null : encodePayload(options.data, MPI_LIMITS.maxValueBytes);
-    const answer = await this.#link.ask({ type: 'fence', name, members, data: own }, signal);
+    const answer = await this.#connection.call({ type: 'fence', name, members, data: own }, signal);
     const { data, absent: failed } = unpack(answer, fenceResult, "a fence's result");
-    if (failed.length > 0 && onFailure === 'error') {
+    if (failed.length > 0 && onFailure !== 'continue') {
       const message = `the fence ${JSON.stringify(name)} failed: ${numbered('rank', failed)} ended before entering it`;
       throw new OverlayError('FENCE_FAILED', message, { failed });
     }
@@ -111,21 +130,25 @@ export class Job extends EventEmitter<JobEvents> {
   /** Publishes a value under this rank's name. Once this resolves, it outlives the rank and its host. */
   async put(key: string, value: unknown, options: CallOptions = {}): Promise<void> {
     checkName('key', key);
-    const signal = signalOf('put', options);
-    await this.#link.ask({ type: 'put', key, value: encodePayload(value, MPI_LIMITS.maxValueBytes) }, signal);
+    const { signal } = checked('the options of put', callOptions, options);
+    await this.#connection.call(
+      { type: 'put', key, value: encodePayload(value, MPI_LIMITS.maxValueBytes) },
+      signal,
+    );
   }
 
   /** Waits until the rank has put the key. Rejects with `PEER_FAILED` if it ends without. */
   async get<T = unknown>(rank: number, key: string, options: CallOptions = {}): Promise<T> {
-    checkInteger('rank', rank, 0, this.size - 1);
+    checked('rank', this.#rankSchema(), rank);
     checkName('key', key);
-    const value = await this.#link.ask({ type: 'get', rank, key }, signalOf('get', options));
+    const { signal } = checked('the options of get', callOptions, options);
+    const value = await this.#connection.call({ type: 'get', rank, key }, signal);
     return decodePayload(value) as T;
   }
 
   /** Calls that wait reject with `CLOSED`. The rank stays in the job until its process ends. */
   close(): Promise<void> {
-    this.#link.close(new OverlayError('CLOSED', 'this connection to the job is closed'));
+    this.#connection.close(new OverlayError('CLOSED', 'this connection to the job is closed'));
     return Promise.resolve();
   }
 
@@ -133,23 +156,20 @@ export class Job extends EventEmitter<JobEvents> {
     return this.close();
   }
 
-  #membersOf(members: readonly number[] | undefined): Runs {
-    if (members === undefined) return [[0, this.size]];
-    if (!Array.isArray(members)) refuse('members', 'an array of ranks', members);
-    for (const rank of members) checkInteger('each of members', rank, 0, this.size - 1);
+  #rankSchema(): Schema<number> {
+    return wholeNumber(0, this.size - 1);
+  }
+
+  #membersOf(listed: unknown): Runs {
+    if (listed === undefined) return [[0, this.size]];
+    const members = checked('members', v.array(this.#rankSchema(), 'an array of ranks'), listed);
     if (members.includes(this.rank)) return toRuns(members);
     throw new OverlayError('BAD_ARGUMENT', `members must include the caller's own rank, ${this.rank}`);
   }
 
-  #heard({ rank, host, status, message }: Said<'failure'>): void {
+  #rankFailed({ rank, host, status, message }: ReplyOf<'failure'>): void {
     this.#failed.add(rank);
     // On a stack of its own, a listener's error is an uncaught exception like any other, and breaks no call.
     queueMicrotask(() => this.emit('failure', { rank, host, status, message }));
   }
-}
-
-function signalOf(call: string, options: CallOptions, ...otherKeys: string[]): AbortSignal | undefined {
-  checkKeys(`the options of ${call}`, options, [...otherKeys, 'signal']);
-  checkSignal(options.signal);
-  return options.signal;
 }

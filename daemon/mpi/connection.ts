@@ -2,14 +2,14 @@ import type { Duplex } from 'node:stream';
 import { FrameReader } from './frames.ts';
 
 /** A rank's socket, in any of the three protocols. */
-export class Connection {
+export class RankConnection {
   readonly frames: FrameReader;
   readonly #socket: Duplex;
 
   constructor(socket: Duplex) {
     this.#socket = socket;
     this.frames = new FrameReader(socket);
-    // A broken socket ends `frames`.
+    // An error needs no handling here: it ends the stream, and so `frames` returns nothing more.
     socket.on('error', () => {});
   }
 
@@ -17,7 +17,7 @@ export class Connection {
     return !this.#socket.destroyed;
   }
 
-  /** The rank asks faster than it reads the answers. */
+  /** True while the rank asks faster than it reads the answers. */
   get isBackedUp(): boolean {
     return this.#socket.writableNeedDrain;
   }
@@ -35,19 +35,12 @@ export class Connection {
     return new Promise((resolve) => this.#socket.write('', () => resolve()));
   }
 
-  /** Sends a last word, and closes. */
-  refuse(word: Uint8Array): void {
-    this.#socket.end(word, () => this.close());
+  /** Sends a last message, and closes. */
+  refuse(message: Uint8Array): void {
+    this.#socket.end(message, () => this.close());
   }
 
   close(): void {
     this.#socket.destroy();
   }
-}
-
-/** One protocol's side of one connection. */
-export interface Session {
-  /** Throws `WireError`, which ends the connection. */
-  handle(request: Buffer): void;
-  closed?(): void;
 }

@@ -1,7 +1,7 @@
 // The variables by which a rank's library finds its daemon. Every rank is offered all three protocols.
 
 import type { Environment } from '../jobs/environment.ts';
-import { SERVER_VARIABLE } from './client/protocol.ts';
+import { SERVER_VARIABLE } from './client/wire.ts';
 import { SERVER } from './pmix/session.ts';
 
 /** Left by an outer launcher, any of these would lead a rank to that one's server. */
@@ -14,7 +14,7 @@ const SHARED_MEMORY = ['btl_vader', 'btl_sm', 'osc_sm', 'osc_rdma'];
 /** Ranks that write to a dead peer must get an error, and Node cannot start a child with a signal ignored. */
 export const IGNORING_SIGPIPE = ['/bin/sh', '-c', 'trap "" PIPE; exec "$@"', 'sh'];
 
-export interface Situation {
+export interface RankFacts {
   readonly namespace: string;
   readonly port: number;
   readonly host: string;
@@ -30,10 +30,10 @@ export function wantsUlfm(given: Environment): boolean {
 }
 
 /** `given` is what the rank would have otherwise. Its choice of Open MPI's parameters stands. */
-export function mpiEnvironment(given: Environment, situation: Situation): Environment {
-  const { namespace, port, host, rank, size } = situation;
+export function mpiEnvironment(given: Environment, facts: RankFacts): Environment {
+  const { namespace, port, host, rank, size } = facts;
   const foreign = Object.keys(given).filter((name) => FOREIGN.test(name));
-  const defaults = openMpiDefaults(situation, wantsUlfm(given))
+  const defaults = openMpiDefaults(facts, wantsUlfm(given))
     .map(([key, value]) => [`OMPI_MCA_${key}`, value] as const)
     .filter(([name]) => given[name] === undefined);
   return {
@@ -55,7 +55,7 @@ export function mpiEnvironment(given: Environment, situation: Situation): Enviro
   };
 }
 
-function openMpiDefaults({ directory, oversubscribed }: Situation, ulfm: boolean): [string, string][] {
+function openMpiDefaults({ directory, oversubscribed }: RankFacts, ulfm: boolean): [string, string][] {
   const defaults = SHARED_MEMORY.map((user): [string, string] => [`${user}_backing_directory`, directory]);
   if (oversubscribed) defaults.push(['mpi_oversubscribe', '1']);
   // These collectives crash if a rank dies before the first of them.

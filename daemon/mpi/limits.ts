@@ -1,26 +1,15 @@
 const KIB = 1024;
 const MIB = 1024 * KIB;
 
-export const MPI_LIMITS = {
-  /** One value, one rank's data in a fence, or one PMIx commit. */
-  maxValueBytes: 4 * MIB,
-  /** What every host holds for one attempt of a job: all values, and the data of its open fences. */
-  maxWorldBytes: 256 * MIB,
-  /** Charged against `maxWorldBytes` for each value, on top of its bytes and those of its key. */
-  entryBytes: 128,
-  maxFenceBytes: 64 * MIB,
-  maxOpenFences: 4096,
-  /** Requests of one connection that wait for an answer. */
-  maxOpenRequests: 65_536,
-  /** A host reads no further request while this much of a job's data is on its way into the log. */
-  windowBytes: MIB,
+/** The limits of the sockets between ranks and their daemon. Those of the exchange are in lib/jobs/mpi/limits.ts. */
+export const RANK_SOCKET_LIMITS = {
   /** Room for the largest value, and for the members of a fence, listed one by one. */
   maxRequestBytes: 16 * MIB,
   /** A connection's first message, which anyone on the host can send. */
   maxHelloBytes: 4 * KIB,
   helloTimeoutMs: 30_000,
   /** Connections that have not yet said who they are. One more displaces the oldest. */
-  maxStrangers: 1024,
+  maxUnidentified: 1024,
   /** One PMI-1 request. A spawn has many lines. */
   maxLineBytes: 64 * KIB,
 } as const;

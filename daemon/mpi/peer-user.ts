@@ -1,3 +1,5 @@
+// Finds out which user is at the other end of a TCP connection on loopback.
+
 import { readFile } from 'node:fs/promises';
 import { endianness } from 'node:os';
 
@@ -34,7 +36,7 @@ function freshTable(): Promise<string> {
   return upcoming;
 }
 
-/** Only Linux tells. Elsewhere the world's secret name is the one proof. */
+/** Only Linux can tell. Elsewhere this is always true, and the job's secret namespace is the only proof. */
 export async function isOwnUser(ports: Ports): Promise<boolean> {
   if (process.platform !== 'linux') return true;
   for (let reading = 0; reading < READINGS; reading++) {

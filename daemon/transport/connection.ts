@@ -40,7 +40,7 @@ export class SocketConnection implements Connection {
     this.localHost = socket.localAddress && unmapped(socket.localAddress);
     socket.on('drain', () => this.#listener?.drained());
     let detail = 'the connection was closed';
-    // Not an end yet: ws first hands over what it has already read.
+    // An error does not end the connection yet: ws hands over what it has already read, and then emits 'close'.
     socket.on('error', (error) => (detail = describeSocketError(error)));
     webSocket.on('close', () => this.end('broken', detail));
     webSocket.on('error', (error) => this.#reject(error.message));

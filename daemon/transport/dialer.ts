@@ -16,7 +16,7 @@ export interface Routes {
 }
 
 /** Opens connections to daemons that hold the same secret. A client that is not a member needs nothing else. */
-export class Dialer {
+export class SocketDialer {
   readonly #tls: ConnectionOptions;
   readonly #log: Logger | undefined;
   readonly #routes: Routes | undefined;
@@ -80,3 +80,5 @@ function causeOf(error: NodeJS.ErrnoException): EndCause {
   );
   return isTransport ? 'broken' : 'denied';
 }
+
+export { SocketDialer as Dialer }; // MOVED

@@ -74,7 +74,7 @@ export function advertisedAddress(
   const { advertise } = endpoint;
   if (advertise) return formatAddress(advertise.host, advertise.port ?? bound.port);
   if (!isWildcard(bound.host)) return formatAddress(bound.host, bound.port);
-  // Never loopback if there is a choice: dialled on another host, it is refused, and that means death.
+  // Loopback is the last choice. Another host that dialled it would be refused, and would take this daemon for dead.
   const candidates = [localHost ?? [], machineAddresses().map(({ host }) => host)].flat();
   const host = candidates.find((each) => !isLoopback(each) && (bound.host === '::' || !isIPv6(each)));
   return formatAddress(host ?? '127.0.0.1', bound.port);

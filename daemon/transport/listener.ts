@@ -21,7 +21,7 @@ interface Handshake {
   readonly deadline: NodeJS.Timeout;
 }
 
-/** No fault: a daemon or client that dials several addresses at once hangs up on all but the first to answer. */
+/** This is no fault: a daemon or client that dials several addresses at once hangs up on all but the first to answer. */
 const HUNG_UP = 'it hung up during the handshake';
 
 /** What OpenSSL's errors mean here. */
@@ -104,7 +104,7 @@ export class Listener {
 
   #watch(socket: Socket): void {
     const name = nameOf(socket);
-    // The name is taken only if its last holder is closed, which is about to be reported.
+    // Two open connections never share a name, so an earlier one with this name has closed, unnoticed so far.
     this.#refuse(name, HUNG_UP);
     const [oldest] = this.#handshakes.keys();
     if (oldest !== undefined && this.#handshakes.size >= this.#maxHandshakes) {
@@ -113,7 +113,7 @@ export class Listener {
     const refuse = (reason: string): void => {
       if (this.#handshakes.get(name)?.socket === socket) this.#refuse(name, reason);
     };
-    // The verdict waits for one more poll: after a pause of this process, the rest may be there unread.
+    // The refusal waits for one more poll: after a pause of this process, the rest of the handshake may lie unread.
     const { handshakeMs } = DAEMON_LIMITS;
     const deadline = setTimeout(
       () => setImmediate(refuse, `its handshake took over ${handshakeMs} ms`),

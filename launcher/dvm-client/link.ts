@@ -2,7 +2,7 @@ import { hostname } from 'node:os';
 import type { Contact } from '../../daemon/dvm/contact-file.ts';
 import { DVM_PATH, type FromDvm, type ToDvm, type Welcome } from '../../daemon/dvm/protocol.ts';
 import { isLoopback } from '../../daemon/transport/addresses.ts';
-import { Dialer } from '../../daemon/transport/dialer.ts';
+import { SocketDialer } from '../../daemon/transport/dialer.ts';
 import { formatAddress, parseAddress } from '../../lib/address.ts';
 import { deferred } from '../../lib/promises.ts';
 import type { Connection, EndCause } from '../../lib/runtime.ts';
@@ -25,7 +25,7 @@ export class Link {
   #timer: NodeJS.Timeout;
   #missedPings = 0;
 
-  constructor(dialer: Dialer, address: string) {
+  constructor(dialer: SocketDialer, address: string) {
     const welcome = deferred<Welcome | undefined>();
     const ended = deferred<LinkEnd>();
     this.address = address;
@@ -100,11 +100,11 @@ function decode(bytes: Uint8Array): FromDvm | undefined {
 
 /** Opens links to the members of one DVM. */
 export class Switchboard {
-  readonly #dialer: Dialer;
+  readonly #dialer: SocketDialer;
   readonly #homeHosts: readonly string[];
 
   constructor({ secret, home }: Contact) {
-    this.#dialer = new Dialer(secret);
+    this.#dialer = new SocketDialer(secret);
     this.#homeHosts = home.name === hostname() ? [] : home.addresses;
   }
 

@@ -10,7 +10,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { listenerOf } from '../../daemon/daemon.ts';
 import { SILENT_LOG } from '../../daemon/runtime.ts';
 import { OVERLAY_PATH } from '../../daemon/transport/connection.ts';
-import { Dialer } from '../../daemon/transport/dialer.ts';
+import { SocketDialer } from '../../daemon/transport/dialer.ts';
 import { parseEndpoint } from '../../daemon/transport/endpoint.ts';
 import { Listener } from '../../daemon/transport/listener.ts';
 import { pskClientOptions } from '../../daemon/transport/psk.ts';
@@ -52,7 +52,7 @@ function closing(socket: net.Socket | http.ClientRequest) {
 function say(address: string, batches: Uint8Array[], path?: string) {
   return new Promise((ended) => {
     const opened = () => batches.forEach((batch) => connection.send(batch));
-    const connection = new Dialer(SECRET).dial(address, { ...DEAF, opened, ended }, path);
+    const connection = new SocketDialer(SECRET).dial(address, { ...DEAF, opened, ended }, path);
   });
 }
 

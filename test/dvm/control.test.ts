@@ -7,7 +7,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { writeContact } from '../../daemon/dvm/contact-file.ts';
 import { DVM_PATH } from '../../daemon/dvm/protocol.ts';
 import { SILENT_LOG } from '../../daemon/runtime.ts';
-import { Dialer } from '../../daemon/transport/dialer.ts';
+import { SocketDialer } from '../../daemon/transport/dialer.ts';
 import { Listener } from '../../daemon/transport/listener.ts';
 import { decodePayload, encodePayload } from '../../lib/overlay/wire/payload.ts';
 import { radixd, radixrun } from '../support/files.ts';
@@ -63,7 +63,7 @@ describe('a running DVM', () => {
     const { secret, members } = contact();
     await new Promise((ended) => {
       const opened = () => connection.send(encodePayload({ type: 'call', id: 'one' }));
-      const connection = new Dialer(secret).dial(
+      const connection = new SocketDialer(secret).dial(
         members[0],
         { opened, received() {}, drained() {}, ended },
         DVM_PATH,

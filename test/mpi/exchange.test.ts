@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { type Bulletin, Exchange } from '../../daemon/mpi/exchange/exchange.ts';
-import { MPI_LIMITS } from '../../daemon/mpi/limits.ts';
+import { type Bulletin, Exchange } from '../../lib/jobs/mpi/exchange.ts';
+import { MPI_LIMITS } from '../../lib/jobs/mpi/limits.ts';
 import { toRuns } from '../../lib/overlay/wire/ranks.ts';
 
 const LOST = { kind: 'lost', status: 123 } as const;

@@ -1,12 +1,13 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import * as client from '../../daemon/mpi/client/protocol.ts';
+import * as client from '../../daemon/mpi/client/wire.ts';
 import { FrameReader, type Measure } from '../../daemon/mpi/frames.ts';
 import { userIn } from '../../daemon/mpi/peer-user.ts';
 import { processMapping } from '../../daemon/mpi/pmi/mapping.ts';
 import * as pmi from '../../daemon/mpi/pmi/wire.ts';
 import * as decode from '../../daemon/mpi/pmix/decode.ts';
 import * as encode from '../../daemon/mpi/pmix/encode.ts';
+import { request } from '../../lib/jobs/mpi/client-protocol.ts';
 import { WireError } from '../../lib/overlay/wire/codec.ts';
 import { pmixHello, pmixRequest } from './wire.ts';
 
@@ -89,7 +90,7 @@ test.each([
   [
     "a client's fence",
     client.frameOf({ type: 'fence', id: 1, name: 'f', members: [[0, 2]], data: null }),
-    (frame: Buffer) => client.parseFrame(frame, client.request),
+    (frame: Buffer) => client.parseFrame(frame, request),
   ],
 ])('%s that is damaged or cut short is read or refused, and breaks nothing', (_, sound, parse) => {
   const places = fc.nat(sound.length - 1);

@@ -1,7 +1,7 @@
 /** First node, number of nodes, and ranks on each. */
 type Block = [first: number, nodes: number, each: number];
 
-/** The value of `PMI_process_mapping`, from each rank's node. The reader repeats the list until all are placed. */
+/** The value of `PMI_process_mapping`, from each rank's node. MPI repeats the list until all ranks are placed. */
 export function processMapping(nodes: readonly number[]): string {
   const blocks: Block[] = [];
   for (const [node, count] of runLengths(nodes.slice(0, periodOf(nodes)))) {

@@ -2,42 +2,49 @@
 
 import type { Duplex } from 'node:stream';
 import { WireError } from '../../../lib/overlay/wire/codec.ts';
-import { Connection } from '../connection.ts';
-import { EVERYONE } from '../exchange/exchange.ts';
-import { MPI_LIMITS } from '../limits.ts';
-import type { MpiRank } from '../mpi-rank.ts';
-import type { HostedWorld } from '../world.ts';
+import { RankConnection } from '../connection.ts';
+import { EVERYONE } from '../../../lib/jobs/mpi/exchange.ts';
+import type { MpiRank } from '../../../lib/jobs/mpi/mpi-rank.ts';
+import type { MpiJob } from '../../../lib/jobs/mpi/mpi-job.ts';
+import { RANK_SOCKET_LIMITS } from '../limits.ts';
+import type { Framing, RequestReader } from '../reader.ts';
 import { processMapping } from './mapping.ts';
 import { formatReply, measureRequest, parseRequest, type Words } from './wire.ts';
 
-/** These count a closing NUL. */
+const FRAMING: Framing = {
+  protocol: 'PMI',
+  measure: measureRequest,
+  maxBytes: RANK_SOCKET_LIMITS.maxLineBytes,
+};
+
+/** These lengths include the NUL that ends a string in C. */
 const MAXES = { kvsname_max: 256, keylen_max: 64, vallen_max: 1024 };
 const SUCCESS = { rc: 0, msg: 'success' };
 const UNSUPPORTED = { rc: -1, msg: 'not_supported_by_radixrun' };
 
 export class PmiServer {
-  readonly #hosted: HostedWorld;
+  readonly #job: MpiJob;
+  readonly #reader: RequestReader;
   readonly #name: string;
   #mapping: string | undefined;
 
-  /** MPI libraries name files and shared memory after `name`, so no other world may have it. */
-  constructor(hosted: HostedWorld, name: string) {
-    this.#hosted = hosted;
+  /** MPI libraries name files and shared memory after `name`, so no other job or attempt may have it. */
+  constructor(job: MpiJob, reader: RequestReader, name: string) {
+    this.#job = job;
+    this.#reader = reader;
     this.#name = name;
   }
 
   connected(socket: Duplex, mpi: MpiRank): void {
-    const connection = new Connection(socket);
+    const connection = new RankConnection(socket);
     const reply: Reply = (command, words) => connection.write(formatReply(command, words));
-    void this.#hosted.serve(
-      connection,
-      { handle: (request) => this.#handle(parseRequest(request), mpi, reply) },
-      { rank: mpi.rank, protocol: 'PMI', measure: measureRequest, maxBytes: MPI_LIMITS.maxLineBytes },
-    );
+    void this.#reader.serve(mpi.rank, connection, FRAMING, {
+      handle: (request) => this.#handle(parseRequest(request), mpi, reply),
+    });
   }
 
   #handle(words: Words, mpi: MpiRank, reply: Reply): void {
-    const { size, world, restartsSingly } = this.#hosted;
+    const { size, world, restartsSingly } = this.#job;
     const command = words.get('cmd') ?? '';
     if (restartsSingly) return void mpi.initialize();
     switch (command) {
@@ -78,11 +85,11 @@ export class PmiServer {
 
   #get(key: string): string | undefined {
     if (key === 'PMI_process_mapping') {
-      this.#mapping ??= processMapping(this.#hosted.layout.places.map(({ node }) => node.id));
-      // Without it, MPICH compares host names.
+      this.#mapping ??= processMapping(this.#job.layout.places.map(({ node }) => node.id));
+      // A mapping that is too long is left out. MPICH then finds the ranks of a host by comparing host names.
       return this.#mapping.length < MAXES.vallen_max ? this.#mapping : undefined;
     }
-    const value = this.#hosted.exchange.peek(EVERYONE, `pmi:${key}`);
+    const value = this.#job.exchange.peek(EVERYONE, `pmi:${key}`);
     return value && Buffer.from(value).toString('latin1');
   }
 }

@@ -1,4 +1,4 @@
-import type { Layout, Node, Place } from '../layout.ts';
+import type { Layout, Node, Place } from '../../../lib/jobs/mpi/layout.ts';
 import { entry, field, info, int32, join, string, value } from './encode.ts';
 
 export interface JobFacts {

@@ -1,28 +1,37 @@
 // PMIx, which Open MPI speaks over TCP on loopback.
 
-import type { Connection } from '../connection.ts';
-import { MPI_LIMITS } from '../limits.ts';
-import type { MpiRank } from '../mpi-rank.ts';
-import type { HostedWorld } from '../world.ts';
+import type { RankConnection } from '../connection.ts';
+import type { MpiRank } from '../../../lib/jobs/mpi/mpi-rank.ts';
+import type { MpiJob } from '../../../lib/jobs/mpi/mpi-job.ts';
+import { RANK_SOCKET_LIMITS } from '../limits.ts';
+import type { Framing, RequestReader } from '../reader.ts';
 import { type Hello, measureRequest } from './decode.ts';
 import { int32, join } from './encode.ts';
 import { type JobFacts, jobInfo } from './job-info.ts';
 import { PmixSession, type Shared, STATUS } from './session.ts';
+
+const FRAMING: Framing = {
+  protocol: 'PMIx',
+  measure: measureRequest,
+  maxBytes: RANK_SOCKET_LIMITS.maxRequestBytes,
+};
 
 /** A client whose connection closed without this would run on as a job of one rank. */
 export const REFUSAL = int32(STATUS.invalidCredential);
 
 export class PmixServer {
   readonly #shared: Shared;
-  readonly #connections = new Map<number, Connection>();
+  readonly #reader: RequestReader;
+  readonly #connections = new Map<number, RankConnection>();
 
-  constructor(hosted: HostedWorld, facts: JobFacts) {
-    this.#shared = { hosted, namespace: facts.namespace, jobInfo: jobInfo(facts), nearData: new Map() };
+  constructor(job: MpiJob, reader: RequestReader, facts: JobFacts) {
+    this.#reader = reader;
+    this.#shared = { job, namespace: facts.namespace, jobInfo: jobInfo(facts), nearData: new Map() };
   }
 
   /** Returns the reason if it refuses. */
   admit(
-    connection: Connection,
+    connection: RankConnection,
     { rank, majorVersion }: Hello,
     mpi: MpiRank,
     ulfm: boolean,
@@ -33,8 +42,7 @@ export class PmixServer {
     this.#connections.set(rank, connection);
     const clientIndex = int32(rank);
     connection.write(join(int32(STATUS.success), clientIndex));
-    const terms = { rank, protocol: 'PMIx', measure: measureRequest, maxBytes: MPI_LIMITS.maxRequestBytes };
-    void this.#shared.hosted.serve(connection, session, terms);
+    void this.#reader.serve(rank, connection, FRAMING, session);
     return undefined;
   }
 }

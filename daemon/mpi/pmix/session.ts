@@ -1,9 +1,10 @@
 import { inRuns, type Runs, toRuns } from '../../../lib/overlay/wire/ranks.ts';
 import { WireError } from '../../../lib/overlay/wire/codec.ts';
-import type { Connection, Session } from '../connection.ts';
-import { MPI_LIMITS } from '../limits.ts';
-import type { MpiRank, Survivor } from '../mpi-rank.ts';
-import type { HostedWorld } from '../world.ts';
+import type { RankConnection } from '../connection.ts';
+import { MPI_LIMITS } from '../../../lib/jobs/mpi/limits.ts';
+import type { MpiRank, Survivor } from '../../../lib/jobs/mpi/mpi-rank.ts';
+import type { MpiJob } from '../../../lib/jobs/mpi/mpi-job.ts';
+import type { RequestHandler } from '../reader.ts';
 import { Reader } from './decode.ts';
 import {
   blob,
@@ -49,6 +50,7 @@ const COMMAND = {
   groupDestruct: 28,
 } as const;
 
+/** Whom a rank commits data for: the ranks on its own host, or those on the others. */
 const SCOPE = { near: 1, far: 2 } as const;
 const EVENT_TAG = 0;
 /** The key of what a rank has committed for other hosts. It is put at the first commit, even if empty. */
@@ -56,9 +58,9 @@ const FAR_DATA = 'pmix:data';
 /** Open MPI keeps the lowest context ids for itself. */
 const FIRST_GROUP_ID = 1000;
 
-/** What the sessions of one world share on one host. */
+/** What the sessions of one job share on one host. */
 export interface Shared {
-  readonly hosted: HostedWorld;
+  readonly job: MpiJob;
   readonly namespace: string;
   readonly jobInfo: Buffer;
   /** What each rank has committed for its own host. */
@@ -72,9 +74,9 @@ export interface Client {
 
 type Reply = (status: number, ...fields: Uint8Array[]) => void;
 
-export class PmixSession implements Session, Survivor {
+export class PmixSession implements RequestHandler, Survivor {
   readonly #shared: Shared;
-  readonly #connection: Connection;
+  readonly #connection: RankConnection;
   readonly #mpi: MpiRank;
   readonly #client: Client;
   readonly #toldOf = new Set<number>();
@@ -83,7 +85,7 @@ export class PmixSession implements Session, Survivor {
   #committed = false;
   #openRequests = 0;
 
-  constructor(shared: Shared, connection: Connection, mpi: MpiRank, client: Client) {
+  constructor(shared: Shared, connection: RankConnection, mpi: MpiRank, client: Client) {
     this.#shared = shared;
     this.#connection = connection;
     this.#mpi = mpi;
@@ -103,7 +105,10 @@ export class PmixSession implements Session, Survivor {
     });
   }
 
-  /** Under ULFM. Before its first fence is over, Open MPI would drop the news and wait for the peer for ever. */
+  /**
+   * Only a rank under ULFM can, and only after its first fence. Before that, Open MPI drops the notice of a death,
+   * and waits for the peer for ever.
+   */
   get canSurvive(): boolean {
     return this.#client.ulfm && this.#hearsDeaths && this.#hasMetPeers;
   }
@@ -165,18 +170,18 @@ export class PmixSession implements Session, Survivor {
   }
 
   #get(reader: Reader, reply: Reply): void {
-    const { hosted, namespace, nearData } = this.#shared;
+    const { job, namespace, nearData } = this.#shared;
     const asked = { namespace: reader.field().string(), rank: reader.field().u32() };
-    if (asked.namespace !== namespace || asked.rank >= hosted.size) return reply(STATUS.notFound);
+    if (asked.namespace !== namespace || asked.rank >= job.size) return reply(STATUS.notFound);
     const answer = (far: Uint8Array | undefined): void => {
-      const data = far && hosted.isLocal(asked.rank) ? nearData.get(asked.rank) : far;
+      const data = far && job.isLocal(asked.rank) ? nearData.get(asked.rank) : far;
       if (data) reply(STATUS.success, field(blob(join(field(proc(asked)), data))));
       else reply(STATUS.notFound);
     };
-    // Looking for the one directive that matters spares a decoder for every type that the others may have.
+    // Only this directive matters. Searching the bytes for its name saves decoding the others, which can be of any type.
     const mayWait = asked.rank !== this.#mpi.rank && !reader.rest.includes('pmix.immediate\0');
-    if (mayWait) hosted.exchange.get(asked.rank, FAR_DATA, answer);
-    else answer(hosted.exchange.peek(asked.rank, FAR_DATA));
+    if (mayWait) job.exchange.get(asked.rank, FAR_DATA, answer);
+    else answer(job.exchange.peek(asked.rank, FAR_DATA));
   }
 
   #fence(reader: Reader, reply: Reply): void {
@@ -201,12 +206,12 @@ export class PmixSession implements Session, Survivor {
 
   /** Undefined unless all are ranks of this job, and the caller is among them. */
   #membersOf(procs: readonly Proc[]): Runs | undefined {
-    const { hosted, namespace } = this.#shared;
+    const { job, namespace } = this.#shared;
     const isKnown = (each: Proc): boolean =>
-      each.namespace === namespace && (each.rank < hosted.size || each.rank === WILDCARD);
+      each.namespace === namespace && (each.rank < job.size || each.rank === WILDCARD);
     if (!procs.every(isKnown)) return undefined;
     const ranks = procs.map(({ rank }) => rank);
-    const members: Runs = ranks.includes(WILDCARD) ? [[0, hosted.size]] : toRuns(ranks);
+    const members: Runs = ranks.includes(WILDCARD) ? [[0, job.size]] : toRuns(ranks);
     return inRuns(members, this.#mpi.rank) ? members : undefined;
   }
 

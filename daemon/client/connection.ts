@@ -1,41 +1,42 @@
 import { createConnection, type Socket } from 'node:net';
 import { messageOf, OverlayError, type OverlayErrorCode } from '../../lib/errors.ts';
 import { abortedError, type Deferred, deferred, watchSignal } from '../../lib/promises.ts';
-import * as protocol from '../mpi/client/protocol.ts';
+import * as protocol from '../../lib/jobs/mpi/client-protocol.ts';
+import { frameOf, measureFrame, parseFrame } from '../mpi/client/wire.ts';
 import { FrameReader } from '../mpi/frames.ts';
-import { MPI_LIMITS } from '../mpi/limits.ts';
+import { MPI_LIMITS } from '../../lib/jobs/mpi/limits.ts';
 
-export type Said<Type> = Extract<protocol.Reply, { type: Type }>;
+export type ReplyOf<Type> = Extract<protocol.Reply, { type: Type }>;
 
-type Question = Exclude<protocol.Request, { type: 'cancel' }>;
+type Call = Exclude<protocol.Request, { type: 'cancel' }>;
 type WithoutId<Each> = Each extends unknown ? Omit<Each, 'id'> : never;
 
 /** A process's connection to its daemon. It keeps the process alive only while a call waits. */
-export class Link {
+export class DaemonConnection {
   readonly #socket: Socket;
-  readonly #welcome = deferred<Said<'welcome'>>();
-  readonly #onFailure: (failure: Said<'failure'>) => void;
+  readonly #welcome = deferred<ReplyOf<'welcome'>>();
+  readonly #onFailure: (failure: ReplyOf<'failure'>) => void;
   readonly #calls = new Map<number, Deferred<Buffer>>();
   #nextId = 0;
   #closure: OverlayError | undefined;
 
-  constructor(port: number, hello: protocol.Hello, onFailure: (failure: Said<'failure'>) => void) {
+  constructor(port: number, hello: protocol.Hello, onFailure: (failure: ReplyOf<'failure'>) => void) {
     this.#onFailure = onFailure;
     this.#socket = createConnection({ host: '127.0.0.1', port, noDelay: true });
     this.#socket.on('error', (error) => this.#lost(error));
-    this.#socket.write(protocol.frameOf(hello));
+    this.#socket.write(frameOf(hello));
     this.#listen().then(
       () => this.#lost('it closed the connection'),
       (error: unknown) => this.#lost(error),
     );
   }
 
-  get welcome(): Promise<Said<'welcome'>> {
+  get welcome(): Promise<ReplyOf<'welcome'>> {
     return this.#welcome.promise;
   }
 
-  ask(question: WithoutId<Question>, signal: AbortSignal | undefined): Promise<Buffer> {
-    const what = `the ${question.type}`;
+  call(request: WithoutId<Call>, signal: AbortSignal | undefined): Promise<Buffer> {
+    const what = `the ${request.type}`;
     if (this.#closure) throw this.#closure;
     if (signal?.aborted) throw abortedError(what, signal);
     if (
@@ -48,17 +49,17 @@ export class Link {
       );
     }
     const id = this.#nextId++;
-    const call = deferred<Buffer>();
-    this.#calls.set(id, call);
-    this.#socket.ref().write(protocol.frameOf({ ...question, id }));
-    watchSignal(call.promise, signal, (fired) => {
-      this.#socket.write(protocol.frameOf({ type: 'cancel', id }));
+    const answer = deferred<Buffer>();
+    this.#calls.set(id, answer);
+    this.#socket.ref().write(frameOf({ ...request, id }));
+    watchSignal(answer.promise, signal, (fired) => {
+      this.#socket.write(frameOf({ type: 'cancel', id }));
       this.#take(id)?.reject(abortedError(what, fired));
     });
-    return call.promise;
+    return answer.promise;
   }
 
-  /** What waits, and every later call, rejects with the first error given here. */
+  /** The calls that wait, and all later ones, reject with the first error that is given here. */
   close(error: OverlayError): void {
     this.#closure ??= error;
     this.#socket.destroy();
@@ -69,9 +70,9 @@ export class Link {
   async #listen(): Promise<void> {
     const frames = new FrameReader(this.#socket);
     for (;;) {
-      const frame = await frames.next(protocol.measureFrame, MPI_LIMITS.maxWorldBytes);
+      const frame = await frames.next(measureFrame, MPI_LIMITS.maxWorldBytes);
       if (!frame) return;
-      const reply = protocol.parseFrame(frame, protocol.reply);
+      const reply = parseFrame(frame, protocol.reply);
       const body = await frames.next(
         () => (reply.type === 'done' ? reply.bytes : 0),
         MPI_LIMITS.maxWorldBytes,

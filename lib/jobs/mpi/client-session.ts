@@ -1,64 +1,49 @@
-// The daemon's side of radixrun/client.
+import { OverlayError } from '../../errors.ts';
+import { checkName } from '../../overlay/arguments.ts';
+import { pack, WireError } from '../../overlay/wire/codec.ts';
+import { fromRuns, inRuns, toRuns } from '../../overlay/wire/ranks.ts';
+import type { Exit } from '../events.ts';
+import { describeFailure } from '../words.ts';
+import { type Hello, type Reply, type Request, VERSION } from './client-protocol.ts';
+import type { Outcome } from './fences.ts';
+import { MPI_LIMITS } from './limits.ts';
+import type { MpiJob } from './mpi-job.ts';
 
-import { checkName } from '../../../lib/arguments.ts';
-import { OverlayError } from '../../../lib/errors.ts';
-import type { Exit } from '../../../lib/jobs/events.ts';
-import { describeFailure } from '../../../lib/jobs/words.ts';
-import { fromRuns, inRuns, toRuns } from '../../../lib/overlay/wire/ranks.ts';
-import { pack, WireError } from '../../../lib/overlay/wire/codec.ts';
-import * as protocol from './protocol.ts';
-import type { Connection, Session } from '../connection.ts';
-import type { Outcome } from '../exchange/fences.ts';
-import { MPI_LIMITS } from '../limits.ts';
-import type { HostedWorld } from '../world.ts';
+type RequestOf<Type> = Extract<Request, { type: Type }>;
 
-type Asked<Type> = Extract<protocol.Request, { type: Type }>;
+/** Writes to the rank's connection. Only a `done` has a body. */
+export type SendReply = (reply: Reply, body?: Uint8Array) => void;
 
 const NO_RESTART =
   'ranks that restart one by one cannot keep step in fences or keep their values; use --on-failure restart-all';
 
-export function refusal(reason: string): Buffer {
-  return protocol.frameOf({ type: 'refused', reason });
-}
-
-/** Returns the reason if it refuses. A rank may have many of these connections. */
-export function admitClient(
-  hosted: HostedWorld,
-  connection: Connection,
-  hello: protocol.Hello,
-): string | undefined {
-  const { rank, version } = hello;
-  if (version !== protocol.VERSION) {
-    return `the client speaks version ${version} and the daemon ${protocol.VERSION}; use the same release of radixrun for both`;
+/** Undefined if the client may have a session. */
+export function reasonToRefuse(job: MpiJob, { version }: Hello): string | undefined {
+  if (version !== VERSION) {
+    return `the client speaks version ${version} and the daemon ${VERSION}; use the same release of radixrun for both`;
   }
-  if (hosted.restartsSingly) return NO_RESTART;
-  void hosted.serve(connection, new ClientSession(hosted, connection, rank), {
-    rank,
-    protocol: 'radixrun/client',
-    measure: protocol.measureFrame,
-    maxBytes: MPI_LIMITS.maxRequestBytes,
-  });
-  return undefined;
+  return job.restartsSingly ? NO_RESTART : undefined;
 }
 
-class ClientSession implements Session {
-  readonly #hosted: HostedWorld;
-  readonly #connection: Connection;
+/** The daemon's side of one connection from radixrun/client. */
+export class RankSession {
+  readonly #job: MpiJob;
   readonly #rank: number;
+  readonly #send: SendReply;
   readonly #unwatch: () => void;
   /** The requests that have no answer yet. Those that can be withdrawn have a function for it. */
   readonly #open = new Map<number, (() => void) | undefined>();
 
-  constructor(hosted: HostedWorld, connection: Connection, rank: number) {
-    this.#hosted = hosted;
-    this.#connection = connection;
+  constructor(job: MpiJob, rank: number, send: SendReply) {
+    this.#job = job;
     this.#rank = rank;
-    this.#unwatch = hosted.exchange.watchEnds((peer, exit) => this.#ended(peer, exit));
-    this.#send({ type: 'welcome', size: hosted.size, attempt: hosted.world.attempt });
+    this.#send = send;
+    this.#unwatch = job.exchange.watchEnds((peer, exit) => this.#ended(peer, exit));
+    send({ type: 'welcome', size: job.size, attempt: job.world.attempt });
   }
 
-  handle(frame: Buffer): void {
-    const request = protocol.parseFrame(frame, protocol.request);
+  /** Throws for a request that radixrun/client would never make. The connection should then be closed. */
+  handle(request: Request): void {
     const { id } = request;
     if (request.type === 'cancel') {
       this.#open.get(id)?.();
@@ -78,14 +63,14 @@ class ClientSession implements Session {
     this.#open.clear();
   }
 
-  #put({ id, key, value }: Asked<'put'>): void {
+  #put({ id, key, value }: RequestOf<'put'>): void {
     const put = { rank: this.#rank, owner: this.#rank, key: scoped(key), value: bounded(value) };
-    this.#hosted.exchange.put(put, (error) => this.#settle(id, error ?? new Uint8Array()));
+    this.#job.exchange.put(put, (error) => this.#settle(id, error ?? new Uint8Array()));
   }
 
-  #get({ id, rank, key }: Asked<'get'>): void {
-    if (rank >= this.#hosted.size) throw new WireError('a get names no rank of the job');
-    const withdraw = this.#hosted.exchange.get(rank, scoped(key), (value) => {
+  #get({ id, rank, key }: RequestOf<'get'>): void {
+    if (rank >= this.#job.size) throw new WireError('a get names no rank of the job');
+    const withdraw = this.#job.exchange.get(rank, scoped(key), (value) => {
       if (value) return this.#settle(id, value);
       const message = `rank ${rank} ended without putting ${JSON.stringify(key)}`;
       this.#settle(id, new OverlayError('PEER_FAILED', message, { failed: [rank] }));
@@ -93,8 +78,8 @@ class ClientSession implements Session {
     if (withdraw) this.#open.set(id, withdraw);
   }
 
-  #fence({ id, name, members, data }: Asked<'fence'>): void {
-    const { size, exchange } = this.#hosted;
+  #fence({ id, name, members, data }: RequestOf<'fence'>): void {
+    const { size, exchange } = this.#job;
     const listed = members.reduce((sum, [, count]) => sum + count, 0);
     const isWithin = listed <= size && members.every(([first, count]) => first + count <= size);
     if (!isWithin || !inRuns(members, this.#rank)) throw new WireError('a fence has the wrong members');
@@ -106,7 +91,7 @@ class ClientSession implements Session {
 
   #ended(rank: number, exit: Exit): void {
     if (exit.kind === 'exited' && exit.status === 0) return;
-    const host = this.#hosted.world.ranks[rank]?.host ?? '';
+    const host = this.#job.world.ranks[rank]?.host ?? '';
     const message = describeFailure({ exit, host, ranks: [rank], attempt: 1, atMs: 0 }, 'rank');
     this.#send({ type: 'failure', rank, host, status: exit.status, message });
   }
@@ -116,15 +101,12 @@ class ClientSession implements Session {
     if (answer instanceof OverlayError) {
       this.#send({ type: 'error', id, code: answer.code, message: answer.message, failed: answer.failed });
     } else {
-      this.#connection.write(protocol.frameOf({ type: 'done', id, bytes: answer.length }), answer);
+      this.#send({ type: 'done', id, bytes: answer.length }, answer);
     }
-  }
-
-  #send(reply: protocol.Reply): void {
-    this.#connection.write(protocol.frameOf(reply));
   }
 }
 
+/** All of a host's ranks in a fence get the same outcome, which is packed once. */
 const packedOutcomes = new WeakMap<Outcome, Buffer>();
 
 function packed(outcome: Outcome): Buffer {

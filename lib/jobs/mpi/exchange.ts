@@ -1,17 +1,18 @@
 // The core that PMI-1, PMIx and radixrun/client share: values, fences and the ends of ranks.
 //
-// Every host of a world applies the same bulletins and the same ends in the same order, that of the job's log.
+// A host announces each put and each entry into a fence as a bulletin, through the job log. Every host of the job
+// applies the same bulletins and the same ends of ranks in the same order, that of the log.
 // So all hosts agree on each value and each fence without asking, and nothing is lost with a host.
 // The overlay's own fence would not do: it counts daemons, and a daemon whose ranks have all ended would
 // not know which fences to enter for them.
 
-import { OverlayError } from '../../../lib/errors.ts';
-import type { Exit } from '../../../lib/jobs/events.ts';
-import { type Deferred, deferred } from '../../../lib/promises.ts';
-import { Queue } from '../../../lib/queue.ts';
-import { MPI_LIMITS } from '../limits.ts';
-import { type Arrival, Fences, type Waiter } from './fences.ts';
-import { Store, type Watcher } from './store.ts';
+import { OverlayError } from '../../errors.ts';
+import type { Exit } from '../events.ts';
+import { type Deferred, deferred } from '../../promises.ts';
+import { Queue } from '../../queue.ts';
+import { MPI_LIMITS } from './limits.ts';
+import { type Arrival, RankFences, type Waiter } from './fences.ts';
+import { ValueStore, type ValueListener } from './store.ts';
 
 /** The owner of the values that belong to no one rank. */
 export const EVERYONE = -1;
@@ -27,13 +28,14 @@ export type Bulletin = ({ readonly type: 'put' } & Put) | ({ readonly type: 'fen
 
 export interface JobLog {
   announce(bulletin: Bulletin): void;
-  /** Whether this host is the one that speaks for the rank. */
+  /** Whether the rank runs on this host, which is then the one that announces its bulletins. */
   isLocal(rank: number): boolean;
 }
 
 type PutDone = (error?: OverlayError) => void;
 
-interface Unheard {
+/** A bulletin of this host that has not come back through the log yet. */
+interface Pending {
   readonly bytes: number;
   readonly putDone?: PutDone;
   readonly waiter?: Waiter;
@@ -42,19 +44,19 @@ interface Unheard {
 export class Exchange {
   readonly #log: JobLog;
   readonly #ended = new Map<number, Exit>();
-  readonly #store = new Store();
-  readonly #fences = new Fences((rank) => this.#ended.has(rank));
+  readonly #store = new ValueStore();
+  readonly #fences = new RankFences((rank) => this.#ended.has(rank));
   readonly #endListeners = new Set<(rank: number, exit: Exit) => void>();
   /** This host's bulletins come back in the order in which it announced them. */
-  readonly #unheard = new Queue<Unheard>();
-  #unheardBytes = 0;
+  readonly #pending = new Queue<Pending>();
+  #pendingBytes = 0;
   #congestion: Deferred<void> | undefined;
 
   constructor(log: JobLog) {
     this.#log = log;
   }
 
-  /** While there is one, nothing more should be put. It resolves when that changes. */
+  /** Defined while too much is on its way into the log, when nothing more should be put. Resolves when that ends. */
   get congestion(): Promise<void> | undefined {
     return this.#congestion?.promise;
   }
@@ -72,23 +74,24 @@ export class Exchange {
     return this.#store.get(owner, key);
   }
 
-  /** Calls `watcher` at once if it can. Otherwise it returns a function that ends the wait. */
-  get(owner: number, key: string, watcher: Watcher): (() => void) | undefined {
+  /** Calls `listener` at once if it can. Otherwise it returns a function that ends the wait. */
+  get(owner: number, key: string, listener: ValueListener): (() => void) | undefined {
     const value = this.peek(owner, key);
-    if (!value && !this.#ended.has(owner)) return this.#store.watch(owner, key, watcher);
-    watcher(value);
+    if (!value && !this.#ended.has(owner)) return this.#store.watch(owner, key, listener);
+    listener(value);
     return undefined;
   }
 
-  /** Hears the ends so far, and each later one before the fences and gets that it settles. */
+  /** Tells the listener of each rank that has ended so far, and of each later one before any fence or get learns of it. */
   watchEnds(listener: (rank: number, exit: Exit) => void): () => void {
     this.#endListeners.add(listener);
     for (const [rank, exit] of this.#ended) listener(rank, exit);
     return () => void this.#endListeners.delete(listener);
   }
 
+  /** Applies the log's next bulletin, which may be from any host. */
   heard(bulletin: Bulletin): void {
-    const { putDone, waiter } = (this.#log.isLocal(bulletin.rank) && this.#takeUnheard()) || {};
+    const { putDone, waiter } = (this.#log.isLocal(bulletin.rank) && this.#takePending()) || {};
     const roomBytes = MPI_LIMITS.maxWorldBytes - this.#store.bytes - this.#fences.bytes;
     if (this.#ended.has(bulletin.rank)) {
       // A child of the rank has outlived it.
@@ -111,20 +114,20 @@ export class Exchange {
     this.#fences.rankEnded(rank);
   }
 
-  #announce(bulletin: Bulletin, unheard: Unheard): void {
-    this.#unheard.push(unheard);
-    this.#unheardBytes += unheard.bytes + MPI_LIMITS.entryBytes;
-    if (this.#unheardBytes >= MPI_LIMITS.windowBytes) this.#congestion ??= deferred();
+  #announce(bulletin: Bulletin, pending: Pending): void {
+    this.#pending.push(pending);
+    this.#pendingBytes += pending.bytes + MPI_LIMITS.entryBytes;
+    if (this.#pendingBytes >= MPI_LIMITS.windowBytes) this.#congestion ??= deferred();
     this.#log.announce(bulletin);
   }
 
-  #takeUnheard(): Unheard | undefined {
-    const unheard = this.#unheard.shift();
-    if (unheard) this.#unheardBytes -= unheard.bytes + MPI_LIMITS.entryBytes;
-    if (this.#unheardBytes < MPI_LIMITS.windowBytes) {
+  #takePending(): Pending | undefined {
+    const pending = this.#pending.shift();
+    if (pending) this.#pendingBytes -= pending.bytes + MPI_LIMITS.entryBytes;
+    if (this.#pendingBytes < MPI_LIMITS.windowBytes) {
       this.#congestion?.resolve();
       this.#congestion = undefined;
     }
-    return unheard;
+    return pending;
   }
 }

@@ -1,7 +1,8 @@
-import { OverlayError } from '../../../lib/errors.ts';
-import { fromRuns, type Runs } from '../../../lib/overlay/wire/ranks.ts';
-import { MPI_LIMITS } from '../limits.ts';
+import { OverlayError } from '../../errors.ts';
+import { fromRuns, type Runs } from '../../overlay/wire/ranks.ts';
+import { MPI_LIMITS } from './limits.ts';
 
+/** A rank's entry into a fence. */
 export interface Arrival {
   readonly rank: number;
   /** Calls pair up only if their names and their members are the same. */
@@ -11,7 +12,7 @@ export interface Arrival {
 }
 
 export interface Outcome {
-  /** Counts the world's fences as they end, and so is the same on every host. */
+  /** Counts the job's fences in the order in which they end, which is the same on every host. */
   readonly serial: number;
   /** In rank order. */
   readonly data: readonly (readonly [rank: number, bytes: Uint8Array])[];
@@ -21,20 +22,20 @@ export interface Outcome {
 
 export type Waiter = (outcome: Outcome | OverlayError) => void;
 
-interface Round {
+interface OpenRound {
   readonly awaited: Set<number>;
   readonly absent: number[];
   readonly waiters: Waiter[];
-  /** Null once it has outgrown a limit. */
+  /** Null once the data has outgrown a limit. The round then fails for all, when its last member has entered. */
   data: [number, Uint8Array][] | null;
   bytes: number;
 }
 
 /** Fences among ranks. A rank's k-th call pairs with the others' k-th. */
-export class Fences {
+export class RankFences {
   readonly #hasEnded: (rank: number) => boolean;
   /** The open rounds of each fence, oldest first. */
-  readonly #rounds = new Map<string, Round[]>();
+  readonly #rounds = new Map<string, OpenRound[]>();
   #open = 0;
   #concluded = 0;
   #bytes = 0;
@@ -73,9 +74,9 @@ export class Fences {
     }
   }
 
-  #openRound(key: string, members: Runs): Round | undefined {
+  #openRound(key: string, members: Runs): OpenRound | undefined {
     if (this.#open >= MPI_LIMITS.maxOpenFences) return undefined;
-    const round: Round = { awaited: new Set(), absent: [], waiters: [], data: [], bytes: 0 };
+    const round: OpenRound = { awaited: new Set(), absent: [], waiters: [], data: [], bytes: 0 };
     for (const rank of fromRuns(members)) {
       if (this.#hasEnded(rank)) round.absent.push(rank);
       else round.awaited.add(rank);
@@ -98,7 +99,7 @@ export class Fences {
   }
 }
 
-function outcomeOf({ data, absent }: Round, serial: number): Outcome | OverlayError {
+function outcomeOf({ data, absent }: OpenRound, serial: number): Outcome | OverlayError {
   if (data) return { serial, data: data.sort(([a], [b]) => a - b), absent: absent.sort((a, b) => a - b) };
   const { maxFenceBytes, maxWorldBytes } = MPI_LIMITS;
   return new OverlayError(

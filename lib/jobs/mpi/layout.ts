@@ -1,5 +1,6 @@
-import type { World } from '../../lib/jobs/host/machine.ts';
+import type { World } from '../host/machine.ts';
 
+/** A host, as MPI calls it. */
 export interface Node {
   /** From 0, in the order of the nodes' first ranks. */
   readonly id: number;

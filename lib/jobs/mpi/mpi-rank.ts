@@ -1,8 +1,8 @@
-import { OverlayError } from '../../lib/errors.ts';
-import { type Exit, STATUS } from '../../lib/jobs/events.ts';
-import type { Runs } from '../../lib/overlay/wire/ranks.ts';
-import type { Outcome } from './exchange/fences.ts';
-import type { HostedWorld } from './world.ts';
+import { OverlayError } from '../../errors.ts';
+import { type Exit, STATUS } from '../events.ts';
+import type { Runs } from '../../overlay/wire/ranks.ts';
+import type { Outcome } from './fences.ts';
+import type { MpiJob } from './mpi-job.ts';
 
 /** A rank's value under this key is one byte: 1 after MPI_Finalize, and 0 after a later MPI_Init. */
 const FINALIZED = 'mpi:finalized';
@@ -10,7 +10,7 @@ const FINALIZED = 'mpi:finalized';
 const NO_RESTART =
   'an MPI rank cannot restart alone, since its peers would not know the new process; use --on-failure restart-all';
 
-/** A library that may be able to go on without a peer. */
+/** The rank's MPI library, if it is one that may be able to go on without a peer, as under ULFM. */
 export interface Survivor {
   readonly canSurvive: boolean;
   peerFailed(peer: number): void;
@@ -22,19 +22,19 @@ export interface Survivor {
  */
 export class MpiRank {
   readonly rank: number;
-  readonly #hosted: HostedWorld;
+  readonly #job: MpiJob;
   #phase: 'before' | 'refused' | 'running' | 'finalized' = 'before';
   #survivor: Survivor | undefined;
   #unwatch: (() => void) | undefined;
 
-  constructor(hosted: HostedWorld, rank: number) {
-    this.#hosted = hosted;
+  constructor(job: MpiJob, rank: number) {
+    this.#job = job;
     this.rank = rank;
   }
 
   /** Returns false if the rank may not use MPI, and then ends it. A script may run several MPI programs. */
   initialize(survivor?: Survivor): boolean {
-    const { exchange, world, restartsSingly } = this.#hosted;
+    const { exchange, world, restartsSingly } = this.#job;
     if (restartsSingly) {
       this.#phase = 'refused';
       world.abort(this.rank, STATUS.notStarted, NO_RESTART);
@@ -45,7 +45,7 @@ export class MpiRank {
     this.#survivor = survivor;
     this.#unwatch?.();
     this.#unwatch = exchange.watchEnds((peer) => {
-      if (peer !== this.rank && exchange.peek(peer, FINALIZED)?.[0] !== 1) this.#miss(peer);
+      if (peer !== this.rank && exchange.peek(peer, FINALIZED)?.[0] !== 1) this.#peerMissing(peer);
     });
     return true;
   }
@@ -59,26 +59,26 @@ export class MpiRank {
 
   /** Peers that wait for a value must not wait for one that was refused, so that ends the job. */
   put(key: string, value: Uint8Array, owner = this.rank): void {
-    this.#hosted.exchange.put({ rank: this.rank, owner, key, value }, (error) => {
+    this.#job.exchange.put({ rank: this.rank, owner, key, value }, (error) => {
       if (error) this.#giveUp(error.message);
     });
   }
 
   /** `passed` is not called if the job has to end instead. */
   fence(name: string, members: Runs, passed: (outcome: Outcome) => void): void {
-    this.#hosted.exchange.fence({ rank: this.rank, name, members, data: null }, (outcome) => {
+    this.#job.exchange.fence({ rank: this.rank, name, members, data: null }, (outcome) => {
       if (outcome instanceof OverlayError) this.#giveUp(outcome.message);
-      else if (outcome.absent.every((peer) => this.#miss(peer))) passed(outcome);
+      else if (outcome.absent.every((peer) => this.#peerMissing(peer))) passed(outcome);
     });
   }
 
   /** `MPI_Abort`. A code that is not 0 never becomes the status 0. */
   abort(code: number): void {
-    this.#hosted.world.abort(this.rank, code & 0xff || (code === 0 ? 0 : 1));
+    this.#job.world.abort(this.rank, code & 0xff || (code === 0 ? 0 : 1));
   }
 
-  /** What the exit of its process means for the job. */
-  judge(exit: Exit): Exit {
+  /** Returns the exit that the job should see, which is a failure if the rank broke MPI's rules. */
+  interpretExit(exit: Exit): Exit {
     this.#unwatch?.();
     if (this.#phase === 'refused')
       return { kind: 'unstartable', status: STATUS.notStarted, detail: NO_RESTART };
@@ -88,8 +88,8 @@ export class MpiRank {
     return { ...exit, status: 1, detail: 'it returned 0 without calling MPI_Finalize' };
   }
 
-  /** Returns whether the rank goes on. */
-  #miss(peer: number): boolean {
+  /** Handles a peer that has ended while this rank needs it. Returns whether this rank goes on. */
+  #peerMissing(peer: number): boolean {
     if (this.#survivor?.canSurvive) {
       this.#survivor.peerFailed(peer);
       return true;
@@ -100,7 +100,7 @@ export class MpiRank {
 
   /** A rank that is being stopped anyway keeps its grace time. */
   #giveUp(why: string): void {
-    const { world } = this.#hosted;
+    const { world } = this.#job;
     if (!world.isCalledOff(this.rank)) world.abort(this.rank, 1, why);
   }
 }

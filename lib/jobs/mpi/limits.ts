@@ -1,0 +1,17 @@
+const KIB = 1024;
+const MIB = 1024 * KIB;
+
+export const MPI_LIMITS = {
+  /** One value, one rank's data in a fence, or one PMIx commit. */
+  maxValueBytes: 4 * MIB,
+  /** What every host holds for one attempt of a job: all values, and the data of its open fences. */
+  maxWorldBytes: 256 * MIB,
+  /** Charged against `maxWorldBytes` for each value, on top of its bytes and those of its key. */
+  entryBytes: 128,
+  maxFenceBytes: 64 * MIB,
+  maxOpenFences: 4096,
+  /** Requests of one connection that wait for an answer. */
+  maxOpenRequests: 65_536,
+  /** A host reads no further request while this much of a job's data is on its way into the log. */
+  windowBytes: MIB,
+} as const;
