@@ -1,21 +1,53 @@
+// A launch agent is one way of starting daemons on hosts. This file says what an agent must provide.
+// launcher/daemons/daemon-starter.ts calls it, and takes care of concurrency, time limits and cleaning up.
 import type { LaunchOrder } from '../../daemon/launched/protocol.ts';
-import type { Carrier, Command } from './carrier.ts';
-import type { Startup } from './startup.ts';
+import type { AgentCommand, AgentProcess } from './shared/agent-process.ts';
+import type { DaemonStartup } from './shared/daemon-startup.ts';
 
-/** A launch order for any daemon. */
-export type CommonOrder = Omit<LaunchOrder, 'rank'>;
+export interface LaunchAgent<Name extends string = string> {
+  /** The value of `--launcher` that chooses it. */
+  readonly name: Name;
+  /** One line for the help of `--launcher`. */
+  readonly help: string;
+  /**
+   * Where it can start daemons.
+   * - `any-host`: on any host that the user names. A host that is this machine needs no agent.
+   * - `allocation`: on the hosts that a scheduler has given to this job. This machine goes through the agent
+   *   like the others, so that the scheduler accounts for its ranks.
+   * - `this-machine`: only here, so a host's name is just a label for its daemon.
+   */
+  readonly scope: 'any-host' | 'allocation' | 'this-machine';
+  /** Whether one process starts a batch of daemons. Otherwise each batch is a single daemon. */
+  readonly startsManyAtOnce: boolean;
+  /** The environment variables that it sets differently on each host. `-x '*'` does not forward them. */
+  readonly hostVariables?: readonly string[];
+  /** Whether to use it without `--launcher`. `source` names the host source that applies to the job, if any. */
+  isDefaultFor(source: string | undefined): boolean;
+  /** Throws a LaunchError if it cannot work in this environment. It runs even for `--do-not-launch`. */
+  checkEnvironment?(env: NodeJS.ProcessEnv): void;
+  /** Runs once, before any host is contacted. Throws a LaunchError for a bad option or a missing program. */
+  prepare(options: AgentOptions): StartBatch;
+  /** What the user should try, given all that was printed by an attempt that did not reach its host. */
+  adviceFor?(output: string): string | undefined;
+}
 
-/** Starts a process, which the starter ends once none of its daemons is wanted. */
-export type Carry = (
-  command: Command,
-  startups: readonly Startup[],
-  onLine: (line: string) => void,
-) => Carrier;
+/** The user's options that agents read. */
+export interface AgentOptions {
+  readonly sshAgent?: string | undefined;
+  readonly sshArgs?: string | undefined;
+  readonly remoteNode?: string | undefined;
+}
 
-/** One way of reaching hosts. */
-export interface Agent {
-  /** Whether one process starts many daemons. */
-  readonly collective: boolean;
-  /** By the time it resolves, each startup has its result. */
-  run(startups: readonly [Startup, ...Startup[]], order: CommonOrder, carry: Carry): Promise<void>;
+/**
+ * Starts the daemons of a batch. It passes each line from a host to that daemon's `readLine`, which notices
+ * when the daemon is up. Before it resolves, it calls `fail` for each, which does nothing to those that are up.
+ */
+export type StartBatch = (batch: Batch) => Promise<void>;
+
+export interface Batch {
+  readonly daemons: readonly [DaemonStartup, ...DaemonStartup[]];
+  /** What every daemon is told. The agent adds the rank. */
+  readonly order: Omit<LaunchOrder, 'rank'>;
+  /** Starts a process for this batch. It is ended for the agent once none of the batch's daemons is wanted. */
+  readonly spawn: (command: AgentCommand, onLine: (line: string) => void) => AgentProcess;
 }

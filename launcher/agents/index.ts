@@ -1,3 +1,15 @@
-export { startError } from './failures.ts';
-export { createStarter } from './starter.ts';
-export type * from './types.ts';
+// The launch agents. To add one, write a file that exports a `LaunchAgent`, and list it here.
+import { localAgent } from './local.ts';
+import { slurmAgent } from './slurm.ts';
+import { sshAgent } from './ssh.ts';
+
+/** In the order that help shows. If several are the default for a job, the last of them is used. */
+export const AGENTS = [sshAgent, slurmAgent, localAgent] as const;
+
+/** A value of `--launcher`. */
+export type AgentName = (typeof AGENTS)[number]['name'];
+
+// oxlint-disable-next-line import/no-cycle -- MOVED: delete this with the re-exports of agents/index.ts
+export { createStarter, type DaemonStarter, type HostAccess } from '../daemons/daemon-starter.ts'; // MOVED
+export { type HostFailure, startError } from '../daemons/start-error.ts'; // MOVED
+export type { StartFailure } from './shared/types.ts'; // MOVED

@@ -1,24 +1,24 @@
-/** The defaults and limits of starting daemons. docs/hosts.md lists them. */
+/** The defaults and limits of starting daemons. */
 export const AGENT_LIMITS = {
   defaultConcurrency: 64,
   defaultLaunchTimeoutMs: 60_000,
-  /** Tries after the first, for an sshd that turns connections away because too many are logging in. */
+  /** How often a login is tried again when sshd turns it away because too many are under way. */
   busyRetries: 10,
   firstBusyDelayMs: 100,
   maxBusyDelayMs: 3000,
-  /** A login that has not run the boot script by then gets all its input unasked, and the end of it. */
+  /** A login that has not run the boot script after this long is sent the rest of its input, and then EOF. */
   holdInputMs: 5000,
   /** How long `close` lets daemons clean up and exit by themselves. */
   exitWaitMs: 5000,
-  /** From SIGTERM to SIGKILL, for an ssh or srun that is no longer wanted. */
+  /** From SIGTERM to SIGKILL, for an agent's process that is no longer wanted. */
   killWaitMs: 1000,
   /** How long output is read after an exit, while something else, such as an ssh control master, holds the pipe. */
-  lastWordsMs: 100,
+  outputAfterExitMs: 100,
   /** What a host prints while it starts is kept up to this length. The end is kept, since errors come last. */
   maxOutputCharacters: 64 * 1024,
   maxLineCharacters: 64 * 1024,
-  /** Hosts whose failure to start is told in full. The rest are named. */
+  /** How many hosts' failures an error describes in full. It only names the other hosts. */
   shownFailures: 8,
-  /** How long a Slurm task's output may trail behind the news of its end. */
+  /** How long to wait for a Slurm task's output after srun has reported that the task ended. */
   taskOutputMs: 2000,
 } as const;

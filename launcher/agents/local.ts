@@ -1,8 +1,9 @@
 import { HELD_PREFIX, HELD_VARIABLES } from '../../daemon/launched/protocol.ts';
-import type { Agent } from './agent.ts';
-import { loaderInput } from './boot.ts';
-import { loaderCode } from './code.ts';
+import type { Batch, LaunchAgent } from './agent.ts';
+import { loaderInput } from './shared/boot.ts';
+import { loaderCode } from './shared/daemon-code.ts';
 
+/** Renames the variables that are meant for the ranks' Node, so that they do not affect the daemon's. */
 function daemonEnvironment(): NodeJS.ProcessEnv {
   const env = { ...process.env };
   for (const name of HELD_VARIABLES) {
@@ -12,18 +13,24 @@ function daemonEnvironment(): NodeJS.ProcessEnv {
   return env;
 }
 
-/** Starts a daemon on this machine, with this process's Node. */
-export const localAgent: Agent = {
-  collective: false,
-  async run([startup], order, carry) {
-    const command = {
-      argv: [process.execPath, '-e', loaderCode()],
-      env: daemonEnvironment(),
-      ...loaderInput({ ...order, rank: startup.request.rank, launcherHosts: undefined }),
-      detached: true,
-    };
-    startup.state = 'running';
-    const exit = await carry(command, [startup], (line) => startup.hear(line)).exited;
-    startup.fail('other', `the daemon ${exit.words}`);
-  },
+async function startChild({ daemons: [daemon], order, spawn }: Batch): Promise<void> {
+  const command = {
+    argv: [process.execPath, '-e', loaderCode()],
+    env: daemonEnvironment(),
+    ...loaderInput({ ...order, rank: daemon.request.rank, launcherHosts: undefined }),
+    detached: true,
+  };
+  daemon.state = 'running';
+  const exit = await spawn(command, (line) => daemon.readLine(line)).exited;
+  daemon.fail('other', `the daemon ${exit.description}`);
+}
+
+/** Starts each daemon as a child of this process, with this process's Node. */
+export const localAgent: LaunchAgent<'local'> = {
+  name: 'local',
+  help: 'all on this machine, whatever the hosts are called',
+  scope: 'this-machine',
+  startsManyAtOnce: false,
+  isDefaultFor: (source) => source === 'local-hosts',
+  prepare: () => startChild,
 };

@@ -1,10 +1,31 @@
 import { LaunchError } from '../errors.ts';
 import { findInstalled } from '../hosts/search-path.ts';
-import type { Agent, Carry, CommonOrder } from './agent.ts';
-import { BOOT_COMMAND, bootScript, sharedLoaderInput } from './boot.ts';
+import type { Batch, LaunchAgent } from './agent.ts';
 import { AGENT_LIMITS } from './limits.ts';
-import { parseReport, type Startup } from './startup.ts';
-import type { StarterOptions } from './types.ts';
+import { BOOT_COMMAND, bootScript, sharedLoaderInput } from './shared/boot.ts';
+import type { DaemonStartup } from './shared/daemon-startup.ts';
+import { parseReport } from './shared/reports.ts';
+
+/** Starts daemons as the tasks of one job step. */
+export const slurmAgent: LaunchAgent<'slurm'> = {
+  name: 'slurm',
+  help: 'through srun (the default in a Slurm allocation)',
+  scope: 'allocation',
+  startsManyAtOnce: true,
+  hostVariables: ['SLURMD_NODENAME', 'SLURM_NODEID', 'SLURM_PROCID', 'SLURM_LOCALID'],
+  isDefaultFor: (source) => source === 'slurm',
+  checkEnvironment(env) {
+    if (!env.SLURM_JOB_ID)
+      throw new LaunchError('--launcher slurm needs an allocation: run inside salloc or sbatch');
+  },
+  prepare({ remoteNode }) {
+    if (!findInstalled('srun')) {
+      throw new LaunchError('cannot find srun: put it on PATH, or use ssh with --launcher ssh');
+    }
+    const script = bootScript(remoteNode, 'SLURMD_NODENAME');
+    return (batch) => runStep(batch, script);
+  },
+};
 
 const STEP_OPTIONS = [
   '--job-name=radixd',
@@ -31,71 +52,57 @@ const STEP_OPTIONS = [
 const TASK_VARIABLES =
   /^S(LURM|RUN)_(NTASKS_PER_|CPU_BIND|((CPUS|GPUS|TRES)_PER_TASK|EXACT|EXCLUSIVE|DISTRIBUTION|HINT|STD(IN|OUT|ERR)MODE)$)/;
 
-/** Ranks choose their number of threads by this one, so it goes past srun. */
+/** Ranks choose their number of threads by SLURM_CPUS_PER_TASK. srun must not see it, so `env` sets it again. */
 function keptForRanks(): string[] {
   const cpus = process.env.SLURM_CPUS_PER_TASK;
   return cpus === undefined ? [] : ['/usr/bin/env', `SLURM_CPUS_PER_TASK=${cpus}`];
 }
 
-/** Starts daemons as the tasks of one job step. */
-export class SlurmAgent implements Agent {
-  readonly collective = true;
-  readonly #script: string;
-
-  constructor({ remoteNode }: StarterOptions) {
-    if (process.env.SLURM_JOB_ID === undefined) {
-      throw new LaunchError('--launcher slurm needs an allocation: run radixrun under salloc or sbatch');
-    }
-    if (!findInstalled('srun')) {
-      throw new LaunchError('cannot find srun: put it on PATH, or use ssh with --launcher ssh');
-    }
-    this.#script = bootScript(remoteNode);
+async function runStep({ daemons, order, spawn }: Batch, script: string): Promise<void> {
+  const byNode = new Map<string, DaemonStartup>();
+  for (const daemon of daemons) {
+    const { name } = daemon.request.host;
+    daemon.probe = `srun --overlap -N1 -n1 -w ${name} true`;
+    if (byNode.has(name)) daemon.fail('other', 'Slurm starts one daemon on a node, and it is listed twice');
+    else byNode.set(name, daemon);
   }
-
-  async run(startups: readonly Startup[], order: CommonOrder, carry: Carry): Promise<void> {
-    const byNode = new Map<string, Startup>();
-    for (const startup of startups) {
-      const { name } = startup.request.host;
-      startup.probe = `srun --overlap -N1 -n1 -w ${name} true`;
-      if (byNode.has(name))
-        startup.fail('other', 'Slurm starts one daemon on a node, and it is listed twice');
-      else byNode.set(name, startup);
-    }
-    const rank = Object.fromEntries([...byNode].map(([name, { request }]) => [name, request.rank]));
-    const nodes = [
-      `--nodes=${byNode.size}`,
-      `--ntasks=${byNode.size}`,
-      `--nodelist=${[...byNode.keys()].join()}`,
-    ];
-    const command = {
-      argv: ['srun', ...STEP_OPTIONS, ...nodes, ...keptForRanks(), '/bin/sh', '-c', BOOT_COMMAND],
-      env: Object.fromEntries(Object.entries(process.env).filter(([name]) => !TASK_VARIABLES.test(name))),
-      input: [this.#script, ...sharedLoaderInput({ ...order, rank })],
-      detached: true,
-    };
-    const exit = await carry(command, startups, sortLines(byNode)).exited;
-    for (const startup of startups) startup.fail('other', `srun ${exit.words}`);
-  }
+  const rank = Object.fromEntries([...byNode].map(([name, { request }]) => [name, request.rank]));
+  const nodes = [
+    `--nodes=${byNode.size}`,
+    `--ntasks=${byNode.size}`,
+    `--nodelist=${[...byNode.keys()].join()}`,
+  ];
+  const command = {
+    argv: ['srun', ...STEP_OPTIONS, ...nodes, ...keptForRanks(), '/bin/sh', '-c', BOOT_COMMAND],
+    env: Object.fromEntries(Object.entries(process.env).filter(([name]) => !TASK_VARIABLES.test(name))),
+    input: [script, ...sharedLoaderInput({ ...order, rank })],
+    detached: true,
+  };
+  const exit = await spawn(command, routeLines(byNode)).exited;
+  for (const daemon of daemons) daemon.fail('other', `srun ${exit.description}`);
 }
 
-/** srun hears of a task's end by another way than its output, and may tell it first. The output says more. */
-function failSoon(startup: Startup | undefined, cause: string): void {
-  const fail = (): void => startup?.fail('other', cause);
+/** srun may report that a task ended before it passes on the task's output, which explains more. So this waits. */
+function failSoon(daemon: DaemonStartup | undefined, cause: string): void {
+  const fail = (): void => daemon?.fail('other', cause);
   setTimeout(() => setImmediate(fail), AGENT_LIMITS.taskOutputMs).unref();
 }
 
-/** srun labels a task's lines with its number, and a task's first report says which node it is on. */
-function sortLines(byNode: ReadonlyMap<string, Startup>): (line: string) => void {
-  const byTask = new Map<string, Startup | undefined>();
+/**
+ * Passes each line of srun's output to the daemon that it is about. srun labels a task's lines with its number,
+ * and a task's first report says which node it is on.
+ */
+function routeLines(byNode: ReadonlyMap<string, DaemonStartup>): (line: string) => void {
+  const byTask = new Map<string, DaemonStartup | undefined>();
   return (line) => {
     const [, task = '', text = line] = /^ *(\d+): ?(.*)$/s.exec(line) ?? [];
     const report = parseReport(text);
     if (report?.state === 'started') byTask.set(task, byNode.get(report.text));
-    const speaker = byTask.get(task);
-    if (speaker !== undefined) return speaker.hear(text);
+    const sender = byTask.get(task);
+    if (sender !== undefined) return sender.readLine(text);
     const [, node = '', ending] = /^srun: error: (\S+): task \d+: (.*)$/.exec(line) ?? [];
     if (ending !== undefined) return failSoon(byNode.get(node), `its task ended: ${ending}`);
-    // srun's own words. Once a daemon is up, the overlay is the better witness of what becomes of it.
-    for (const startup of byNode.values()) if (!startup.settled) startup.hear(line);
+    // The line is srun's own. It is kept only for daemons that are still starting; the overlay watches the others.
+    for (const daemon of byNode.values()) if (!daemon.settled) daemon.readLine(line);
   };
 }

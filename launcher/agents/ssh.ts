@@ -2,14 +2,46 @@ import { basename } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LaunchError, within } from '../errors.ts';
 import { findInstalled } from '../hosts/search-path.ts';
-import type { Agent, Carry, CommonOrder } from './agent.ts';
-import { BOOT_COMMAND, bootScript, loaderInput } from './boot.ts';
-import type { Command, Exit } from './carrier.ts';
+import type { Batch, LaunchAgent } from './agent.ts';
 import { AGENT_LIMITS } from './limits.ts';
-import type { Startup } from './startup.ts';
-import type { StarterOptions, Target } from './types.ts';
-import { quoteWord, splitWords } from './words.ts';
+import type { AgentCommand, ProcessExit } from './shared/agent-process.ts';
+import { BOOT_COMMAND, bootScript, loaderInput } from './shared/boot.ts';
+import type { DaemonStartup } from './shared/daemon-startup.ts';
+import { quoteWord, splitWords } from './shared/shell-words.ts';
+import type { TargetHost } from './shared/types.ts';
 
+/** Starts each daemon through a connection of its own, made by the user's ssh with the user's configuration. */
+export const sshAgent: LaunchAgent<'ssh'> = {
+  name: 'ssh',
+  help: 'one login for each host (the default)',
+  scope: 'any-host',
+  startsManyAtOnce: false,
+  hostVariables: ['SSH_CLIENT', 'SSH_CONNECTION', 'SSH_TTY', 'SSH_AUTH_SOCK'],
+  isDefaultFor: () => true,
+  prepare({ sshAgent: programs = 'ssh', sshArgs = '', remoteNode }) {
+    const ssh = [...chooseProgram(programs), ...within('--ssh-args', () => splitWords(sshArgs))];
+    const script = bootScript(remoteNode);
+    return (batch) => startDaemon(batch, ssh, script);
+  },
+  adviceFor: (output) => ADVICE.find(([pattern]) => pattern.test(output))?.[1],
+};
+
+const ADVICE: readonly [RegExp, string][] = [
+  [/Could not resolve hostname/, 'Check how the name is spelled, or add it to ~/.ssh/config.'],
+  [
+    /HOST IDENTIFICATION HAS CHANGED/,
+    'Its key changed. If you know why, remove the old one with ssh-keygen -R.',
+  ],
+  [/Host key verification failed/, 'Log in once by hand, to check and accept its key.'],
+  [/Permission denied \(/, 'Check the user name, and install your key there with ssh-copy-id.'],
+  [/Connection refused/, 'Check that sshd runs there, on that port.'],
+  [
+    /_exchange_identification|MaxStartups/,
+    'If its sshd limits logins (MaxStartups), lower --launch-concurrency.',
+  ],
+];
+
+/** The status with which ssh reports a failure of its own, as opposed to one of the remote command. */
 const SSH_FAILED = 255;
 
 /**
@@ -18,7 +50,7 @@ const SSH_FAILED = 255;
  */
 const IGNORING_INTERRUPTS = ['/bin/sh', '-c', 'trap "" INT QUIT; exec "$@"', 'sh'];
 
-/** An sshd past its MaxStartups hangs up before it greets. So does a proxy, but that says why first. */
+/** An sshd that is past its MaxStartups hangs up before its greeting. A failing proxy does too, but prints why. */
 function wasTurnedAway(output: string): boolean {
   return (
     /_exchange_identification|MaxStartups|Connection (reset|closed) by \S+ port/.test(output) &&
@@ -26,62 +58,62 @@ function wasTurnedAway(output: string): boolean {
   );
 }
 
-function chooseProgram(sshAgent: string): string[] {
+/** Reads `--ssh-agent`, in which `a : b` means the first of the two that is installed. */
+function chooseProgram(programs: string): string[] {
   const choices: string[][] = [[]];
-  for (const word of within('--ssh-agent', () => splitWords(sshAgent))) {
+  for (const word of within('--ssh-agent', () => splitWords(programs))) {
     if (word === ':') choices.push([]);
     else choices.at(-1)?.push(word);
   }
   const chosen = choices.find(([program]) => program !== undefined && findInstalled(program));
   if (chosen !== undefined) return chosen;
   throw new LaunchError(
-    `cannot find ${JSON.stringify(sshAgent)} to reach hosts with: install OpenSSH's client, or name another with --ssh-agent`,
+    `cannot find ${JSON.stringify(programs)} to reach hosts with: install OpenSSH's client, or name another with --ssh-agent`,
   );
 }
 
-/** Starts each daemon through a connection of its own, made by the user's ssh with the user's configuration. */
-export class SshAgent implements Agent {
-  readonly collective = false;
-  readonly #command: readonly string[];
-  readonly #script: string;
-
-  constructor({ sshAgent = 'ssh', sshArgs = '', remoteNode }: StarterOptions) {
-    this.#command = [...chooseProgram(sshAgent), ...within('--ssh-args', () => splitWords(sshArgs))];
-    this.#script = bootScript(remoteNode);
-  }
-
-  async run([startup]: readonly [Startup, ...Startup[]], order: CommonOrder, carry: Carry): Promise<void> {
-    const { rank, host } = startup.request;
-    const name = basename(this.#command[0] ?? '');
-    // A terminal would garble the input, even if the user's configuration asks for one. Other agents lack -T.
-    const login = (...options: string[]): string[] => [...this.#command, ...options, ...destination(host)];
-    const argv = [...IGNORING_INTERRUPTS, ...(name === 'ssh' ? login('-T') : login())];
-    argv.push(`exec /bin/sh -c '${BOOT_COMMAND}'`);
-    const { input, inputOnRequest } = loaderInput({ ...order, rank });
-    const command = { argv, input: [this.#script, ...input], inputOnRequest, detached: false };
-    startup.probe = [...login(), 'true'].map(quoteWord).join(' ');
-    for (let retries = 0; !startup.settled; retries++) {
-      startup.output = '';
-      const exit = await logIn(command, startup, carry);
-      const neverRan = startup.state === 'waiting' && exit.status === SSH_FAILED;
-      if (neverRan && retries < AGENT_LIMITS.busyRetries && wasTurnedAway(startup.output)) {
-        await backOff(retries, startup);
-      } else {
-        startup.fail(exit.status === SSH_FAILED ? 'unreachable' : 'other', `${name} ${exit.words}`);
-      }
+async function startDaemon(
+  { daemons: [daemon], order, spawn }: Batch,
+  ssh: readonly string[],
+  script: string,
+): Promise<void> {
+  const { rank, host } = daemon.request;
+  const name = basename(ssh[0] ?? '');
+  // A terminal would garble the input, even if the user's configuration asks for one. Stand-ins for ssh lack -T.
+  const login = (...options: string[]): string[] => [...ssh, ...options, ...destination(host)];
+  const argv = [...IGNORING_INTERRUPTS, ...(name === 'ssh' ? login('-T') : login())];
+  argv.push(`exec /bin/sh -c '${BOOT_COMMAND}'`);
+  const { input, inputOnRequest } = loaderInput({ ...order, rank });
+  const command = { argv, input: [script, ...input], inputOnRequest, detached: false };
+  daemon.probe = [...login(), 'true'].map(quoteWord).join(' ');
+  for (let retries = 0; !daemon.settled; retries++) {
+    daemon.output = '';
+    const exit = await logIn(command, daemon, spawn);
+    const neverRan = daemon.state === 'waiting' && exit.status === SSH_FAILED;
+    if (neverRan && retries < AGENT_LIMITS.busyRetries && wasTurnedAway(daemon.output)) {
+      await backOff(retries, daemon);
+    } else {
+      daemon.fail(exit.status === SSH_FAILED ? 'unreachable' : 'other', `${name} ${exit.description}`);
     }
   }
 }
 
-async function logIn(command: Command, startup: Startup, carry: Carry): Promise<Exit> {
-  const carrier = carry(command, [startup], (line) => startup.hear(line));
-  // An agent or an rc file may be waiting for the end of the input.
-  const held = setTimeout(() => startup.state === 'waiting' && carrier.sendRest(), AGENT_LIMITS.holdInputMs);
+async function logIn(
+  command: AgentCommand,
+  daemon: DaemonStartup,
+  spawn: Batch['spawn'],
+): Promise<ProcessExit> {
+  const login = spawn(command, (line) => daemon.readLine(line));
+  // A stand-in for ssh, or an rc file, may be waiting for the end of the input before it runs anything.
+  const held = setTimeout(
+    () => daemon.state === 'waiting' && login.sendRequestedInput(),
+    AGENT_LIMITS.holdInputMs,
+  );
   held.unref();
-  return carrier.exited.finally(() => clearTimeout(held));
+  return login.exited.finally(() => clearTimeout(held));
 }
 
-function destination({ name, user, port }: Target): string[] {
+function destination({ name, user, port }: TargetHost): string[] {
   return [
     ...(user === undefined ? [] : ['-l', user]),
     ...(port === undefined ? [] : ['-p', `${port}`]),
@@ -89,13 +121,13 @@ function destination({ name, user, port }: Target): string[] {
   ];
 }
 
-/** Random, so that those turned away together do not come back together. A result cuts it short. */
-async function backOff(retries: number, startup: Startup): Promise<void> {
+/** Waits a random time, so that logins that were refused together do not return together. A result ends the wait. */
+async function backOff(retries: number, daemon: DaemonStartup): Promise<void> {
   const delayMs = Math.min(AGENT_LIMITS.firstBusyDelayMs * 2 ** retries, AGENT_LIMITS.maxBusyDelayMs);
   const cancel = new AbortController();
   await Promise.race([
     sleep(delayMs * (0.5 + Math.random() / 2), null, { signal: cancel.signal }),
-    startup.result,
+    daemon.result,
   ]);
   cancel.abort();
 }

@@ -1,6 +1,6 @@
 /** Brings up the hosts that a job needs, and places its ranks on them. */
 import type { JobHost } from '../../lib/jobs/spec.ts';
-import { type StartFailure, startError } from '../agents/index.ts';
+import type { StartFailure } from '../agents/shared/types.ts';
 import type { Cluster } from './cluster.ts';
 import type { Emit, MappedRank } from '../run/events.ts';
 import type { Host } from '../hosts/pool.ts';
@@ -8,6 +8,7 @@ import { LAUNCHER_LIMITS } from '../limits.ts';
 import { bindAll, hostsToAsk, type Machine, placeRanks, slotsOf, wantsBinding } from '../plan/map.ts';
 import { isPinned } from '../plan/mapping.ts';
 import { hostsOf, type PlacementRequest } from '../plan/request.ts';
+import { startError } from './start-error.ts';
 
 export interface Started {
   /** What the ranks were placed by. */

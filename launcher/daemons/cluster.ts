@@ -1,6 +1,6 @@
 import type { JobHandle, JobListener } from '../../lib/jobs/client.ts';
 import type { HostReport, JobSpec } from '../../lib/jobs/spec.ts';
-import type { StartFailure } from '../agents/index.ts';
+import type { StartFailure } from '../agents/shared/types.ts';
 import type { Host } from '../hosts/pool.ts';
 
 export type HostStart = { readonly state: 'up'; readonly daemon: number } | StartFailure;

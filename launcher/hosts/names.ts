@@ -1,6 +1,6 @@
 /** The syntax of a host wherever one is written: `[user@]name[:slots]`, with ranges in the name. */
 import { isIPv6 } from '../../daemon/transport/addresses.ts';
-import { LaunchError } from '../errors.ts';
+import { LaunchError, within } from '../errors.ts';
 import { LAUNCHER_LIMITS } from '../limits.ts';
 import { parseCount, quote } from '../options/values.ts';
 
@@ -16,7 +16,7 @@ export interface HostEntry {
   readonly memoryBytes?: number | undefined;
 }
 
-// A leading dash would turn a name into an option of ssh.
+// A leading dash would turn a name into an option of the agent's command.
 const NAME = /^[\p{L}\p{N}_][\p{L}\p{N}_.+%-]*$/u;
 const USER = /^[\p{L}\p{N}_][\p{L}\p{N}_.$@\\-]*$/u;
 
@@ -29,6 +29,11 @@ export function parseHostList(list: string): HostEntry[] {
   }
   if (entries.length === 0) throw new LaunchError(`${quote(list)} names no host`);
   return entries;
+}
+
+/** Parses the value of an option that lists hosts. `flag` names the option in errors. */
+export function parseHostOption(flag: string, list: string | readonly string[]): HostEntry[] {
+  return within(flag, () => parseHostList(typeof list === 'string' ? list : list.join(',')));
 }
 
 /** Parses one word, which a range can turn into many hosts. */

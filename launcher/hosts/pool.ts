@@ -1,77 +1,68 @@
-/** Turns the ways of naming hosts into one list with slots. */
+// Combines the host sources into a pool: the list of hosts, with their slots, on which a program may run.
 import { hostname } from 'node:os';
-import { LaunchError, within } from '../errors.ts';
-import type { LaunchOptions, ProgramOptions } from '../options/launch-options.ts';
-import { parseCount } from '../options/values.ts';
-import { readHostfile } from './hostfile.ts';
-import { type HostEntry, parseHostList } from './names.ts';
-import { readAllocation } from './slurm.ts';
+import type { LaunchAgent } from '../agents/agent.ts';
+import { chooseAgent } from '../agents/choose.ts';
+import type { AgentName } from '../agents/index.ts';
+import { LaunchError } from '../errors.ts';
+import { type HostEntry, parseHostOption } from './names.ts';
+import { HOST_SOURCES } from './sources/index.ts';
+import type { HostList, JobHostOptions, JobHostSource, ProgramHostOptions } from './sources/source.ts';
 import { isThisMachine } from './this-machine.ts';
 
 /** Without `slots`, a host has one for each core. */
 export interface Host extends HostEntry {
-  /** Its daemon starts without ssh or Slurm. */
+  /** Whether its daemon is started directly, as a child of this process. */
   readonly local: boolean;
 }
 
 export interface Pool {
-  /** In the order of their first mention. */
+  /** Each host once, in the order of first mention. */
   readonly hosts: readonly Host[];
-  /** A name for each mention. */
+  /** The name at each mention, repeats included. `--map-by seq` follows it. */
   readonly sequence: readonly string[];
 }
 
-type PoolOptions = Pick<LaunchOptions, 'localHosts' | 'exclude' | 'ignoreAllocation' | 'launcher'> & {
-  readonly dvmHosts?: readonly HostEntry[] | undefined;
-};
+interface PoolOptions extends JobHostOptions {
+  readonly exclude?: string | readonly string[] | undefined;
+  readonly launcher?: AgentName | undefined;
+}
 
-/** Where the hosts of all of a job's programs come from. */
-export class HostSource {
-  readonly launcher: 'ssh' | 'slurm' | 'local';
-  /** The hosts that lists and files can only pick from. */
-  readonly #given: { readonly entries: readonly HostEntry[]; readonly origin: string } | undefined;
+export { HostResolver as HostSource }; // MOVED
+
+/** Finds the hosts of each of a job's programs, and the agent that starts their daemons. */
+export class HostResolver {
+  readonly agent: LaunchAgent<AgentName>;
+  /** The hosts of the whole job, if a source gives them. A program can then only pick among these. */
+  readonly #jobHosts: HostList | undefined;
   readonly #excluded: ReadonlySet<string>;
   readonly #excludesThisMachine: boolean;
 
   constructor(options: PoolOptions, env: NodeJS.ProcessEnv, excludesThisMachine = false) {
-    const { localHosts, exclude, ignoreAllocation, launcher } = options;
-    this.#excluded = new Set(within('--exclude', () => listed(exclude) ?? []).map(({ name }) => name));
+    const excluded = options.exclude === undefined ? [] : parseHostOption('--exclude', options.exclude);
+    this.#excluded = new Set(excluded.map(({ name }) => name));
     this.#excludesThisMachine = excludesThisMachine;
-    if (options.dvmHosts) {
-      if (options.dvmHosts.length === 0)
-        throw new LaunchError('the DVM has no host that is up: see radixctl grow');
-      this.#given = {
-        entries: options.dvmHosts,
-        origin: "the DVM's hosts that are up (see radixctl status)",
-      };
-      this.launcher = 'ssh';
-      return;
-    }
-    if (localHosts !== undefined) {
-      this.#given = { entries: localEntries(String(localHosts)), origin: 'those of --local-hosts' };
-      this.launcher = 'local';
-      return;
-    }
-    const entries = ignoreAllocation ? undefined : readAllocation(env);
-    this.#given = entries && { entries, origin: "the Slurm allocation's (see --ignore-allocation)" };
-    this.launcher = launcher ?? (entries ? 'slurm' : 'ssh');
-    if (launcher === 'slurm' && !env.SLURM_JOB_ID) {
-      throw new LaunchError('--launcher slurm needs an allocation: run inside salloc or sbatch');
-    }
+    const { source, list } = readJobHosts(options, env) ?? {};
+    this.#jobHosts = list;
+    this.agent = chooseAgent(source?.fixesAgent ? undefined : options.launcher, source?.name);
+    this.agent.checkEnvironment?.(env);
   }
 
-  /** Undefined if nothing names any host. Reads the hostfile anew at each call. */
-  named({ hosts, hostfile }: ProgramOptions): Pool | undefined {
-    let entries = this.#given?.entries;
-    let origin = this.#given?.origin;
-    if (hostfile !== undefined) {
-      const lines = readHostfile(hostfile);
-      entries = entries ? pick(entries, lines, `${origin}`) : lines;
-      origin = `those of ${hostfile}`;
+  /** The agent's name, as `--launcher` takes it. */
+  get launcher(): AgentName {
+    return this.agent.name;
+  }
+
+  /** The pool of a program, or undefined if no source names any host. Files are read anew at each call. */
+  named(program: ProgramHostOptions): Pool | undefined {
+    let known = this.#jobHosts;
+    for (const source of sourcesInOrder()) {
+      if (source.scope !== 'program') continue;
+      const list = source.read(program);
+      if (list === undefined) continue;
+      const entries = known ? pick(known, list.entries) : withDefaultSlots(list.entries, source.defaultSlots);
+      known = { ...list, entries };
     }
-    const words = within('--host', () => listed(hosts));
-    if (words) entries = entries ? pick(entries, words, `${origin}`) : words.map(withSlot);
-    return entries && this.poolOf(entries);
+    return known && this.poolOf(known.entries);
   }
 
   thisMachine(): Pool {
@@ -81,45 +72,52 @@ export class HostSource {
   poolOf(entries: readonly HostEntry[]): Pool {
     const hosts = merge(entries)
       .filter((host) => !this.#excluded.has(host.name) && !(this.#excludesThisMachine && isThisMachine(host)))
-      .map((host) => ({
-        ...host,
-        local: this.launcher === 'ssh' ? isThisMachine(host) : this.launcher === 'local',
-      }));
+      .map((host) => ({ ...host, local: startsLocally(this.agent, host) }));
     if (hosts.length === 0) throw new LaunchError('no host is left once the excluded ones are taken out');
     const kept = new Set(hosts.map(({ name }) => name));
     return { hosts, sequence: entries.map(({ name }) => name).filter((name) => kept.has(name)) };
   }
 }
 
-function listed(list: string | readonly string[] | undefined): HostEntry[] | undefined {
-  return list === undefined ? undefined : parseHostList(typeof list === 'string' ? list : list.join(','));
+/** Whether the daemon of this host is started directly, and not through `agent`. */
+export function startsLocally({ scope }: LaunchAgent, host: HostEntry): boolean {
+  return scope === 'this-machine' || (scope === 'any-host' && isThisMachine(host));
 }
 
-function localEntries(text: string): HostEntry[] {
-  const [count = '', ...rest] = text.split(':');
-  const slots = rest.length === 0 ? 1 : parseCount(rest.join(':'), 'the slot count of --local-hosts');
-  const length = parseCount(count, '--local-hosts');
-  return Array.from({ length }, (_, index) => ({ name: `local${index + 1}`, slots }));
+function sourcesInOrder(): typeof HOST_SOURCES {
+  return HOST_SOURCES.toSorted((a, b) => a.precedence - b.precedence);
 }
 
-function withSlot(entry: HostEntry): HostEntry {
-  return { ...entry, slots: entry.slots ?? 1 };
+function readJobHosts(
+  options: JobHostOptions,
+  env: NodeJS.ProcessEnv,
+): { source: JobHostSource; list: HostList } | undefined {
+  for (const source of sourcesInOrder()) {
+    if (source.scope !== 'job') continue;
+    const list = source.read(options, env);
+    if (list !== undefined) return { source, list };
+  }
+  return undefined;
 }
 
-/** `wanted` gives the order and what it says of each host; `known` gives the rest. */
-function pick(known: readonly HostEntry[], wanted: readonly HostEntry[], origin: string): HostEntry[] {
-  const byName = new Map(merge(known).map((host) => [host.name, host]));
+function withDefaultSlots(entries: readonly HostEntry[], slots: number | undefined): readonly HostEntry[] {
+  return slots === undefined ? entries : entries.map((entry) => ({ ...entry, slots: entry.slots ?? slots }));
+}
+
+/** Picks the `wanted` hosts from `known`, in the order wanted. What `wanted` says of a host overrides `known`. */
+function pick(known: HostList, wanted: readonly HostEntry[]): HostEntry[] {
+  const byName = new Map(merge(known.entries).map((host) => [host.name, host]));
   const mentions = new Map<string, number>();
   for (const { name } of wanted) mentions.set(name, (mentions.get(name) ?? 0) + 1);
   return wanted.map((entry) => {
     const host = byName.get(entry.name);
-    if (!host) throw new LaunchError(`the host ${entry.name} is not among ${origin}`);
+    if (!host) throw new LaunchError(`the host ${entry.name} is not among ${known.description}`);
     const slots = entry.slots ?? (mentions.get(entry.name) === 1 ? host.slots : 1);
     return { ...host, ...definedOf(entry), slots };
   });
 }
 
-/** Adds up the mentions of each host. Among several, one without a count is one slot. */
+/** Adds up the mentions of each host. If a host has several, each mention without a count adds one slot. */
 function merge(entries: readonly HostEntry[]): HostEntry[] {
   const hosts = new Map<string, HostEntry>();
   for (const entry of entries) {

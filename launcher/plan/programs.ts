@@ -1,6 +1,7 @@
 /** What each rank runs: its command, environment and directory. */
 import { resolve } from 'node:path';
 import type { Directory, Program } from '../../lib/jobs/spec.ts';
+import { AGENTS } from '../agents/index.ts';
 import { LaunchError, systemCause } from '../errors.ts';
 import type { Emit } from '../run/events.ts';
 import type { LaunchOptions, ProgramOptions } from '../options/launch-options.ts';
@@ -10,10 +11,9 @@ import { TASK_SHELL } from '../recovery/tasks/task-run.ts';
 /** As under mpirun, Open MPI's settings follow the job without being named. */
 const ALWAYS_FORWARDED = ['OMPI_MCA_*'];
 
-/** What `*` leaves out: it describes this shell, this host, or a rank that this process may itself be. */
+/** `-x '*'` leaves these out, because they describe this shell, this host, or a rank that this process may be. */
 const NOT_PORTABLE = new RegExp(
-  '^(?:_|PWD|OLDPWD|SHLVL|HOSTNAME|SSH_(?:CLIENT|CONNECTION|TTY|AUTH_SOCK)' +
-    '|SLURMD_NODENAME|SLURM_(?:NODEID|PROCID|LOCALID)|(?:RADIXRUN|PMI|OMPI_COMM_WORLD)_.*|PMIX_(?!MCA_).*' +
+  '^(?:_|PWD|OLDPWD|SHLVL|HOSTNAME|(?:RADIXRUN|PMI|OMPI_COMM_WORLD)_.*|PMIX_(?!MCA_).*' +
     '|(?:LOCAL_|GROUP_)?RANK|(?:LOCAL_)?WORLD_SIZE|MASTER_(?:ADDR|PORT))$',
 );
 
@@ -69,7 +69,8 @@ function environmentOf({ env, forwardEnv = [] }: ProgramOptions): [string, strin
 }
 
 function matches(name: string, pattern: string): boolean {
-  if (pattern === '*') return !NOT_PORTABLE.test(name);
+  if (pattern === '*')
+    return !NOT_PORTABLE.test(name) && !AGENTS.some(({ hostVariables }) => hostVariables?.includes(name));
   return pattern.endsWith('*') ? name.startsWith(pattern.slice(0, -1)) : name === pattern;
 }
 

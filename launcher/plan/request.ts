@@ -1,6 +1,6 @@
 /** All that the options and their files say about placement, read before any host is contacted. */
 import { LaunchError } from '../errors.ts';
-import { type Host, HostSource, type Pool } from '../hosts/pool.ts';
+import { type Host, HostResolver, type Pool } from '../hosts/pool.ts';
 import { type RankfileEntry, readRankfile } from '../hosts/rankfile.ts';
 import type { LaunchOptions, ProgramOptions } from '../options/launch-options.ts';
 import { programsOf } from './programs.ts';
@@ -8,7 +8,7 @@ import { isPinned, type Mapping, parseMapping } from './mapping.ts';
 
 export interface PlacementRequest {
   readonly mapping: Mapping;
-  readonly source: HostSource;
+  readonly resolver: HostResolver;
   readonly pools: readonly Pool[];
   readonly programs: readonly ProgramPlacement[];
   readonly rankfile: readonly RankfileEntry[] | undefined;
@@ -31,7 +31,7 @@ export function readRequest(
   dvmHosts?: readonly Host[],
 ): PlacementRequest {
   const mapping = parseMapping(options);
-  const source = new HostSource({ ...options, dvmHosts }, env, mapping.excludesThisMachine);
+  const resolver = new HostResolver({ ...options, dvmHosts }, env, mapping.excludesThisMachine);
   const given = programsOf(options);
   if (
     given.some(({ ranksPerHost }) => ranksPerHost !== undefined) &&
@@ -42,7 +42,7 @@ export function readRequest(
   // Programs that name the same hosts share their slots.
   const keys = given.map((program) => keyOf(namesHosts(program) && !mapping.file ? program : given[0]));
   const distinct = [...new Set(keys)];
-  const named = distinct.map((key) => source.named(given[keys.indexOf(key)] as ProgramOptions));
+  const named = distinct.map((key) => resolver.named(given[keys.indexOf(key)] as ProgramOptions));
   const programs = given.map(({ ranks, ranksPerHost }, index) => ({
     count: ranks,
     ranksPerHost,
@@ -50,11 +50,11 @@ export function readRequest(
   }));
   const needs = { memoryBytes: options.memoryBytes ?? 0, isElastic: options.tasks !== undefined };
   if (mapping.file === undefined) {
-    const pools = named.map((pool) => pool ?? source.thisMachine());
-    return { mapping, source, pools, programs, rankfile: undefined, ...needs };
+    const pools = named.map((pool) => pool ?? resolver.thisMachine());
+    return { mapping, resolver, pools, programs, rankfile: undefined, ...needs };
   }
-  const { pool, rankfile } = readListFile(mapping.layout, mapping.file, source, named[0]);
-  return { mapping, source, pools: [pool], programs, rankfile, ...needs };
+  const { pool, rankfile } = readListFile(mapping.layout, mapping.file, resolver, named[0]);
+  return { mapping, resolver, pools: [pool], programs, rankfile, ...needs };
 }
 
 /** Each host once, in the order given. */
@@ -77,14 +77,14 @@ function keyOf(program: ProgramOptions | undefined): string {
 function readListFile(
   layout: Mapping['layout'],
   path: string,
-  source: HostSource,
+  resolver: HostResolver,
   named: Pool | undefined,
 ): { pool: Pool; rankfile: RankfileEntry[] | undefined } {
   const names = named?.hosts.map(({ name }) => name);
   const rankfile = layout === 'rankfile' ? readRankfile(path, names) : undefined;
   const listed = rankfile
-    ? source.poolOf(rankfile.map(({ host }) => host))
-    : (source.named({ hostfile: path }) as Pool);
+    ? resolver.poolOf(rankfile.map(({ host }) => host))
+    : (resolver.named({ hostfile: path }) as Pool);
   if (rankfile && listed.sequence.length < rankfile.length) {
     throw new LaunchError(`the rankfile ${path} uses a host that is excluded`);
   }

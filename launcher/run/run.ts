@@ -17,7 +17,7 @@ import { JobDraft } from '../plan/job-draft.ts';
 import { LAUNCHER_LIMITS } from '../limits.ts';
 import type { LaunchOptions } from '../options/launch-options.ts';
 import { JobOutput } from '../output/job-output.ts';
-import { OneShotOverlay } from '../daemons/overlay.ts';
+import { OneShotOverlay } from '../daemons/one-shot-overlay.ts';
 import { rehearse } from '../plan/rehearse.ts';
 import { hostsOf, type PlacementRequest, readRequest } from '../plan/request.ts';
 import { policyOf } from '../recovery/policy.ts';
@@ -125,7 +125,7 @@ export class Run {
 
   #openOverlay(request: PlacementRequest): Promise<Cluster> {
     this.control.interrupted.throwIfAborted();
-    const options = { ...this.#options, launcher: request.source.launcher };
+    const options = { ...this.#options, launcher: request.resolver.launcher };
     return OneShotOverlay.open(hostsOf(request), options, this.#emit);
   }
 

@@ -2,7 +2,7 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import { attachJobs } from '../../daemon/jobs/index.ts';
-import { createStarter } from '../../launcher/agents/index.ts';
+import { DaemonStarter } from '../../launcher/daemons/daemon-starter.ts';
 import { found } from '../support/daemons.ts';
 import { inRepository, scratchDir } from '../support/files.ts';
 import { isAlive } from '../support/processes.ts';
@@ -11,7 +11,7 @@ import { until } from '../support/wait.ts';
 const BUNDLES = inRepository('dist/bundle');
 
 async function setUp(options: object, size = 2) {
-  const starter = createStarter({ thisMachineOnly: true, ...options });
+  const starter = new DaemonStarter({ thisMachineOnly: true, ...options });
   const root = await found({ size, survivors: 'root' });
   attachJobs(root);
   const end = () => root.close().then(() => starter.close());
@@ -165,7 +165,7 @@ test('an agent may wait for the end of its input before it passes any on', async
 });
 
 test('a bad option is refused before anything starts', () => {
-  const create = (options: object) => () => createStarter({ thisMachineOnly: false, ...options });
+  const create = (options: object) => () => new DaemonStarter({ thisMachineOnly: false, ...options });
   expect(create({ ports: '9-1' })).toThrow('--ports');
   expect(create({ sshAgent: 'missing-agent' })).toThrow('cannot find "missing-agent"');
   expect(create({ sshAgent: 'sh', sshArgs: '"open' })).toThrow('--ssh-args');

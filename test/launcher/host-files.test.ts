@@ -2,10 +2,10 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { LaunchError } from '../../launcher/errors.ts';
-import { parseHostfile, readHostfile } from '../../launcher/hosts/hostfile.ts';
+import { parseHostfile, readHostfile } from '../../launcher/hosts/sources/hostfile.ts';
 import { parseHostList } from '../../launcher/hosts/names.ts';
 import { parseRankfile } from '../../launcher/hosts/rankfile.ts';
-import { readAllocation } from '../../launcher/hosts/slurm.ts';
+import { readAllocation } from '../../launcher/hosts/sources/slurm.ts';
 import { parseMapping } from '../../launcher/plan/mapping.ts';
 import { folderWith } from '../support/launcher.ts';
 

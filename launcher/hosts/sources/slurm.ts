@@ -1,6 +1,18 @@
-import { LaunchError, within } from '../errors.ts';
-import { parseCount, quote } from '../options/values.ts';
-import { checkEntryCount, type HostEntry, parseHostList } from './names.ts';
+import { LaunchError, within } from '../../errors.ts';
+import { parseCount, quote } from '../../options/values.ts';
+import { checkEntryCount, type HostEntry, parseHostList } from '../names.ts';
+import type { JobHostSource } from './source.ts';
+
+/** The allocation of the Slurm job that this process runs in. */
+export const slurmSource: JobHostSource = {
+  name: 'slurm',
+  scope: 'job',
+  precedence: 30,
+  read({ ignoreAllocation }, env) {
+    const entries = ignoreAllocation ? undefined : readAllocation(env);
+    return entries && { entries, description: "the Slurm allocation's (see --ignore-allocation)" };
+  },
+};
 
 /** The hosts and slots of the Slurm allocation that `env` belongs to, if any. */
 export function readAllocation(env: NodeJS.ProcessEnv): HostEntry[] | undefined {

@@ -1,35 +1,41 @@
-import { REPORT_MARK, type ReportState } from '../../daemon/launched/protocol.ts';
+import { AGENT_LIMITS } from '../limits.ts';
 import { adviceFor } from './advice.ts';
+import type { AgentProcess } from './agent-process.ts';
 import { OLDEST_NODE } from './boot.ts';
-import type { Carrier } from './carrier.ts';
-import { AGENT_LIMITS } from './limits.ts';
-import type { DaemonRequest, StarterOptions, StartFailureKind, StartResult } from './types.ts';
+import { parseReport, parseUpReport } from './reports.ts';
+import type { DaemonRequest, StartFailureKind, StartResult } from './types.ts';
 
-const REPORT = new RegExp(`${REPORT_MARK} (started|no-node|no-code|up|failed) ?(.*)$`);
-
-export function parseReport(line: string): { state: ReportState; text: string; before: string } | undefined {
-  const match = REPORT.exec(line);
-  if (match === null) return undefined;
-  return { state: match[1] as ReportState, text: match[2] ?? '', before: line.slice(0, match.index) };
+export interface StartupHooks {
+  /** Gets each line that the daemon prints once it is up. */
+  onOutput(line: string): void;
+  /** The agent's advice on what a failed attempt printed. */
+  adviceFor(output: string): string | undefined;
 }
 
-/** One daemon, from the request for it to its result. */
-export class Startup {
+/** Follows the start of one daemon, from the request to its result, by reading what its host prints. */
+export class DaemonStartup {
   readonly request: DaemonRequest;
   readonly result: Promise<StartResult>;
-  carrier: Carrier | undefined;
-  /** `running` means that the host runs our code. `dropped` is failed, or up once and now given up. */
+  /** The process of the latest attempt. */
+  process: AgentProcess | undefined;
+  /**
+   * - `waiting`: nothing of ours runs on the host yet.
+   * - `running`: the host runs the boot script or the daemon, which has not joined yet.
+   * - `up`: the daemon has joined.
+   * - `dropped`: it failed to start, or was given up later.
+   */
   state: 'waiting' | 'running' | 'up' | 'dropped' = 'waiting';
+  /** What has been printed so far, without the reports. A failure quotes it. */
   output = '';
-  /** A command with which users can try the way to the host themselves. */
+  /** A command with which the user can test the way to the host. The agent sets it, and a failure suggests it. */
   probe: string | undefined;
-  readonly #options: StarterOptions;
+  readonly #hooks: StartupHooks;
   #resolve!: (result: StartResult) => void;
   #deadline: NodeJS.Timeout | undefined;
 
-  constructor(request: DaemonRequest, options: StarterOptions) {
+  constructor(request: DaemonRequest, hooks: StartupHooks) {
     this.request = request;
-    this.#options = options;
+    this.#hooks = hooks;
     this.result = new Promise((resolve) => (this.#resolve = resolve));
   }
 
@@ -37,19 +43,19 @@ export class Startup {
     return this.state === 'up' || this.state === 'dropped';
   }
 
-  limitTo(timeoutMs: number): void {
+  setTimeLimit(timeoutMs: number): void {
     if (timeoutMs === 0) return;
     const expire = (): void => {
       const what = this.state === 'running' ? 'its daemon did not join' : 'it did not answer';
       this.fail('timeout', `${what} within ${timeoutMs / 1000} s (--launch-timeout)`);
     };
-    // The verdict waits for one more poll: after Ctrl-Z, the report may be there unread.
+    // The event loop polls once more first, because after Ctrl-Z the daemon's report may be waiting unread.
     this.#deadline = setTimeout(() => setImmediate(expire), timeoutMs);
   }
 
-  hear(line: string): void {
+  readLine(line: string): void {
     if (this.state === 'dropped') return;
-    if (this.state === 'up') return this.#options.onOutput?.(this.request, line);
+    if (this.state === 'up') return this.#hooks.onOutput(line);
     const report = parseReport(line);
     const printed = report?.before ?? line;
     if (printed !== '' || report === undefined) {
@@ -62,7 +68,7 @@ export class Startup {
       case 'no-node':
         return this.fail('no-node', `it has no Node.js ${OLDEST_NODE} or later`);
       case 'no-code':
-        return this.carrier?.sendRest();
+        return this.process?.sendRequestedInput();
       case 'failed':
         return this.fail('other', report.text);
       case 'up':
@@ -75,7 +81,15 @@ export class Startup {
   fail(kind: StartFailureKind, cause: string): void {
     if (this.settled) return;
     const output = this.output.trimEnd();
-    const advice = adviceFor({ kind, text: `${output}\n${cause}`, probe: this.probe, state: this.state });
+    const text = `${output}\n${cause}`;
+    const wasReached = this.state === 'running';
+    const advice = adviceFor({
+      kind,
+      text,
+      wasReached,
+      probe: this.probe,
+      agentAdvice: this.#hooks.adviceFor(text),
+    });
     const message = [
       `cannot start a daemon on ${this.request.host.name}: ${cause}`,
       ...(output === '' ? [] : output.split('\n').map((line) => `  | ${line}`)),
@@ -85,17 +99,18 @@ export class Startup {
   }
 
   #succeed(report: string): void {
-    const [pid, address = ''] = report.split(' ');
+    const daemon = parseUpReport(report);
+    if (daemon === undefined) return this.fail('other', `its report is garbled: ${JSON.stringify(report)}`);
     // What the daemon logged while it joined is mixed with what the login printed.
     const logged = this.output.split('\n').filter((line) => line.startsWith('{"level":'));
     this.output = '';
-    this.#settle('up', { state: 'up', pid: Number(pid), address });
-    for (const line of logged) this.hear(line);
+    this.#settle('up', { state: 'up', ...daemon });
+    for (const line of logged) this.readLine(line);
   }
 
   #settle(state: 'up' | 'dropped', result: StartResult): void {
     clearTimeout(this.#deadline);
-    this.carrier?.endInput();
+    this.process?.endInput();
     this.state = state;
     this.#resolve(result);
   }

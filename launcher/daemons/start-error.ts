@@ -1,6 +1,10 @@
 import { LaunchError } from '../errors.ts';
-import { AGENT_LIMITS } from './limits.ts';
-import type { HostFailure } from './types.ts';
+import { AGENT_LIMITS } from '../agents/limits.ts';
+
+export interface HostFailure {
+  readonly host: string;
+  readonly message: string;
+}
 
 /** One error for all the hosts that did not start. */
 export function startError(failures: readonly HostFailure[]): LaunchError {

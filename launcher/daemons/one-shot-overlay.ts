@@ -9,7 +9,8 @@ import { LIMITS } from '../../lib/overlay/limits.ts';
 import { controlOf } from '../../lib/overlay/member.ts';
 import type { Logger } from '../../lib/runtime.ts';
 import type { View } from '../../lib/overlay/types.ts';
-import { createStarter, type DaemonStarter, type StartResult } from '../agents/index.ts';
+import type { StartResult } from '../agents/shared/types.ts';
+import { DaemonStarter } from './daemon-starter.ts';
 import type { Cluster, HostStart } from './cluster.ts';
 import { LaunchError } from '../errors.ts';
 import type { Emit } from '../run/events.ts';
@@ -43,7 +44,7 @@ export class OneShotOverlay implements Cluster {
     if (hosts.length >= LIMITS.maxSize)
       throw new LaunchError(`a job can list at most ${LIMITS.maxSize - 1} hosts, not ${hosts.length}`);
     const { radix, strategy, keepalive, logLevel } = options;
-    const starter = createStarter({
+    const starter = new DaemonStarter({
       ...options,
       thisMachineOnly: hosts.every((host) => host.local),
       onLastStarting: (ranks) => controlOf(root).expectJoins(ranks),

@@ -1,26 +1,26 @@
-/** The built files that a launcher gives to its hosts. Each is read once, and shared between all of them. */
+// The built files that a launcher sends to its hosts. Each file is read once, however many hosts need it.
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
-import type { CodeFile, LaunchOrder } from '../../daemon/launched/protocol.ts';
+import type { CodeFile, LaunchOrder } from '../../../daemon/launched/protocol.ts';
 
-export interface Built {
+export interface BuiltFile {
   readonly file: CodeFile;
   readonly bytes: Buffer;
 }
 
-const known = new Map<string, Built>();
+const known = new Map<string, BuiltFile>();
 let folder: string | undefined;
 
-function built(name: string): Built {
+function built(name: string): BuiltFile {
   folder ??= dirname(createRequire(import.meta.url).resolve('#bundle/loader.cjs'));
   const found = known.get(name) ?? read(join(folder, name));
   known.set(name, found);
   return found;
 }
 
-function read(path: string): Built {
+function read(path: string): BuiltFile {
   const bytes = readFileSync(path);
   const sha256 = createHash('sha256').update(bytes).digest('hex');
   return { file: { path, sizeBytes: bytes.length, sha256 }, bytes };
@@ -32,7 +32,7 @@ export function loaderCode(): string {
 }
 
 /** The source of the daemon that this order needs, and V8's compiled form of it. */
-export function daemonCode({ dvm, logLevel }: LaunchOrder): Built[] {
+export function daemonCode({ dvm, logLevel }: LaunchOrder): BuiltFile[] {
   const name = dvm ? 'dvm-daemon' : logLevel === undefined ? 'daemon' : 'logging-daemon';
   return [built(`${name}.cjs`), built(`${name}.v8`)];
 }

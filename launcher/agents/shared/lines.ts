@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
-import { AGENT_LIMITS } from './limits.ts';
+import { AGENT_LIMITS } from '../limits.ts';
 
-/** Hands on each line of a stream without its ending, an unfinished last one too. An endless one comes in parts. */
+/** Calls `onLine` with each line of a stream, without its ending. A very long line is passed on in parts. */
 export function readLines(stream: Readable, onLine: (line: string) => void): void {
   let unfinished = '';
   const flush = (): void => {

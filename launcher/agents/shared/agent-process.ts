@@ -1,38 +1,38 @@
 import { type ChildProcess, spawn } from 'node:child_process';
-import { systemCause } from '../errors.ts';
-import { AGENT_LIMITS } from './limits.ts';
+import { systemCause } from '../../errors.ts';
+import { AGENT_LIMITS } from '../limits.ts';
 import { readLines } from './lines.ts';
 
 export type Input = readonly (string | Buffer)[];
 
-export interface Command {
+export interface AgentCommand {
   readonly argv: readonly string[];
   readonly env?: NodeJS.ProcessEnv;
   readonly input: Input;
-  /** With this, its standard input stays open until `sendRest` or `endInput`. */
+  /** Input that is held back until the host asks. Standard input then stays open until it is sent or ended. */
   readonly inputOnRequest?: Input;
-  /** In a session of its own, out of reach of the terminal and its signals. */
+  /** Whether it runs in a session of its own, out of reach of the terminal and its signals. */
   readonly detached: boolean;
 }
 
-export interface Exit {
+export interface ProcessExit {
   readonly status: number | null;
-  /** Follows the process's name: "exited with status 3". */
-  readonly words: string;
+  /** Completes a sentence that starts with the program's name, as in "exited with status 3". */
+  readonly description: string;
 }
 
-/** A process on this machine that carries daemons: an ssh, an srun, or a local daemon itself. */
-export class Carrier {
-  /** Resolves after its last line. */
-  readonly exited: Promise<Exit>;
-  readonly #rest: Input;
+/** A process that an agent runs on this machine to start daemons: an ssh, an srun, or a local daemon itself. */
+export class AgentProcess {
+  /** Resolves after the process has exited and its last line has been read. */
+  readonly exited: Promise<ProcessExit>;
+  readonly #inputOnRequest: Input;
   #child: ChildProcess | undefined;
 
-  constructor(command: Command, onLine: (line: string) => void) {
-    this.#rest = command.inputOnRequest ?? [];
+  constructor(command: AgentCommand, onLine: (line: string) => void) {
+    this.#inputOnRequest = command.inputOnRequest ?? [];
     this.exited = this.#run(command, onLine).catch((error: unknown) => ({
       status: null,
-      words: `could not be run: ${systemCause(error)}`,
+      description: `could not be run: ${systemCause(error)}`,
     }));
   }
 
@@ -40,8 +40,8 @@ export class Carrier {
     return this.#child?.pid;
   }
 
-  sendRest(): void {
-    this.#write(this.#rest);
+  sendRequestedInput(): void {
+    this.#write(this.#inputOnRequest);
     this.endInput();
   }
 
@@ -72,25 +72,25 @@ export class Carrier {
     if (stdin?.writable) for (const part of input) stdin.write(part);
   }
 
-  #run({ argv, env, input, detached }: Command, onLine: (line: string) => void): Promise<Exit> {
+  #run({ argv, env, input, detached }: AgentCommand, onLine: (line: string) => void): Promise<ProcessExit> {
     return new Promise((resolve, reject) => {
       const child = spawn(argv[0] ?? '', argv.slice(1), { env, detached }).on('error', reject);
       // Without a pid there may be no streams either, as when this process is out of descriptors.
       if (child.pid === undefined) return;
       this.#child = child;
-      child.stdin.on('error', () => {}); // Its exit says more than EPIPE does.
+      child.stdin.on('error', () => {}); // The exit status explains a failure better than EPIPE does.
       this.#write(input);
-      if (this.#rest.length === 0) this.endInput();
+      if (this.#inputOnRequest.length === 0) this.endInput();
       readLines(child.stdout, onLine);
       readLines(child.stderr, onLine);
-      let lastWords: NodeJS.Timeout | undefined;
+      let stopReading: NodeJS.Timeout | undefined;
       child.once('exit', () => {
-        // One more poll after the timer reads what is there, however late the timer ran.
-        lastWords = setTimeout(() => setImmediate(() => this.release()), AGENT_LIMITS.lastWordsMs);
+        // The immediate lets the event loop poll once more, so output that is waiting is read even if the timer ran late.
+        stopReading = setTimeout(() => setImmediate(() => this.release()), AGENT_LIMITS.outputAfterExitMs);
       });
       child.once('close', (status, signal) => {
-        clearTimeout(lastWords);
-        resolve({ status, words: signal ? `was killed by ${signal}` : `exited with status ${status}` });
+        clearTimeout(stopReading);
+        resolve({ status, description: signal ? `was killed by ${signal}` : `exited with status ${status}` });
       });
     });
   }

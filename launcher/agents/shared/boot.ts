@@ -1,7 +1,7 @@
 // How a host that has only a shell and Node comes to run the daemon, without a file being written.
 //
 // Its standard input carries, in order:
-//   1. one line of sh, which finds Node and becomes it (remote hosts only)
+//   1. one line of sh, which finds Node and execs it (remote hosts only)
 //   2. one line for daemon/launched/loader.ts: the launch order, and which code to run
 //   3. that code, unless the host has a copy of it
 import {
@@ -11,11 +11,11 @@ import {
   LENGTH_DIGITS,
   type Manifest,
   REPORT_MARK,
-} from '../../daemon/launched/protocol.ts';
-import { LaunchError } from '../errors.ts';
-import type { Input } from './carrier.ts';
-import { type Built, daemonCode, loaderCode } from './code.ts';
-import { quoteWord } from './words.ts';
+} from '../../../daemon/launched/protocol.ts';
+import { LaunchError } from '../../errors.ts';
+import type { Input } from './agent-process.ts';
+import { type BuiltFile, daemonCode, loaderCode } from './daemon-code.ts';
+import { quoteWord } from './shell-words.ts';
 
 export const OLDEST_NODE = '20.19';
 
@@ -35,13 +35,17 @@ export const BOOT_COMMAND = [
   'exit 1',
 ].join('; ');
 
-export function bootScript(remoteNode: string | undefined): string {
+/**
+ * The line of sh that finds a recent Node and runs the loader in it. An agent that starts many hosts at once
+ * gives `nodeVariable`, the variable that holds a host's name there, and each host's first report quotes it.
+ */
+export function bootScript(remoteNode: string | undefined, nodeVariable?: string): string {
   if (remoteNode?.includes('\n')) throw new LaunchError('--remote-node cannot hold a line break');
   const candidates = [...(remoteNode ? [remoteNode] : []), process.execPath, 'node', 'nodejs']
     .filter((path) => !path.includes('\n'))
     .map((path) => (path.startsWith('~/') ? `"$HOME"${quoteWord(path.slice(1))}` : quoteWord(path)));
   const steps = [
-    `echo "${REPORT_MARK} started $SLURMD_NODENAME"`,
+    `echo "${REPORT_MARK} started ${nodeVariable === undefined ? '' : `$${nodeVariable}`}"`,
     ...HELD_VARIABLES.map(
       (name) => `if [ -n "$${name}" ]; then export ${HELD_PREFIX}${name}="$${name}"; unset ${name}; fi`,
     ),
@@ -56,7 +60,7 @@ export function bootScript(remoteNode: string | undefined): string {
   return `${SCRIPT_MARK} ${steps.join('; ')}\n`;
 }
 
-function manifestLine(order: LaunchOrder, code: readonly Built[], codeFollows: boolean): string {
+function manifestLine(order: LaunchOrder, code: readonly BuiltFile[], codeFollows: boolean): string {
   const manifest: Manifest = { order, files: code.map(({ file }) => file), codeFollows };
   const line = `${JSON.stringify(manifest)}\n`;
   return String(Buffer.byteLength(line)).padEnd(LENGTH_DIGITS) + line;

@@ -1,4 +1,4 @@
-import { LaunchError } from '../errors.ts';
+import { LaunchError } from '../../errors.ts';
 
 const PIECE = /(\s+)|'([^']*)'|"((?:[^"\\]|\\[^])*)"|\\([^])|([^\s'"\\]+)|([^])/g;
 

@@ -4,25 +4,26 @@ const SCRIPT = 'while read -r line; do pids=$line; done; [ -z "$pids" ] || kill 
 
 /**
  * Ends processes when this one dies, even by SIGKILL. Without it, an ssh to a host that has gone silent would
- * stay for hours. Each line that it is sent is the whole list, and it acts on the last when its input closes.
+ * stay for hours. A shell does the work: each line that it reads is the whole list of pids, and when its input
+ * closes it signals those of the last line.
  */
-export class Janitor {
+export class OrphanKiller {
   readonly #pids = new Set<number>();
   #child: ChildProcess | undefined;
 
   watch(pid: number, exited: Promise<unknown>): void {
     this.#pids.add(pid);
-    this.#tell();
-    void exited.then(() => this.#pids.delete(pid) && this.#tell());
+    this.#sendPids();
+    void exited.then(() => this.#pids.delete(pid) && this.#sendPids());
   }
 
-  /** Ends those that still run. */
+  /** Ends the watched processes that still run. */
   close(): void {
     this.#pids.clear();
     this.#child?.stdin?.end();
   }
 
-  #tell(): void {
+  #sendPids(): void {
     if (this.#child === undefined) {
       this.#child = spawn('/bin/sh', ['-c', SCRIPT], { stdio: ['pipe', 'ignore', 'ignore'], detached: true });
       // It only tidies up, so a launch goes on without it.

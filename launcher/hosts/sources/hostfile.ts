@@ -1,0 +1,88 @@
+import { LaunchError } from '../../errors.ts';
+import { didYouMean } from '../../options/nearest.ts';
+import { parseBoolean, parseCount, parsePort, parseSizeBytes, quote } from '../../options/values.ts';
+import { checkEntryCount, type HostEntry, parseHost } from '../names.ts';
+import { forEachLine, readTextFile } from '../text-file.ts';
+import type { ProgramHostSource } from './source.ts';
+
+/** `--hostfile FILE`. */
+export const hostfileSource: ProgramHostSource = {
+  name: 'hostfile',
+  scope: 'program',
+  precedence: 10,
+  read: ({ hostfile }) =>
+    hostfile === undefined
+      ? undefined
+      : { entries: readHostfile(hostfile), description: `those of ${hostfile}` },
+};
+
+type Attributes = Omit<HostEntry, 'name' | 'user'>;
+
+const slots = (value: string): Attributes => ({ slots: parseCount(value, 'the slot count') });
+const maxSlots = (value: string): Attributes => ({ maxSlots: parseCount(value, 'max_slots') });
+
+/** What can follow a host on its line. */
+const KEYS = new Map<string, (value: string) => Attributes>([
+  ['slots', slots],
+  ['cpu', slots],
+  ['count', slots],
+  ['max_slots', maxSlots],
+  ['max-slots', maxSlots],
+  ['port', (value) => ({ port: parsePort(value, 'the port') })],
+  ['group', (value) => ({ group: value })],
+  ['preemptible', (value) => ({ preemptible: parseBoolean(value, 'preemptible') })],
+  ['mem', (value) => ({ memoryBytes: parseSizeBytes(value, 'mem') })],
+]);
+
+export function readHostfile(path: string): HostEntry[] {
+  return parseHostfile(readTextFile(path, 'hostfile'), path);
+}
+
+/** Returns an entry for each mention of a host, in the file's order, except for hosts that a `^host` line removes. */
+export function parseHostfile(text: string, path: string): HostEntry[] {
+  const entries: HostEntry[] = [];
+  const removed = new Set<string>();
+  forEachLine(text, path, (line) => {
+    const removes = line.startsWith('^');
+    for (const entry of parseLine(removes ? line.slice(1).trimStart() : line)) {
+      if (removes) removed.add(entry.name);
+      else entries.push(entry);
+    }
+    checkEntryCount(entries.length + removed.size);
+  });
+  const kept = entries.filter((entry) => !removed.has(entry.name));
+  if (kept.length === 0) throw new LaunchError(`the hostfile ${path} lists no hosts`);
+  return kept;
+}
+
+function parseLine(line: string): HostEntry[] {
+  const [host = '', ...words] = line.split(' ');
+  const entries = parseHost(host);
+  const named = entries[0]?.slots;
+  let attributes: Attributes = named === undefined ? {} : { slots: named };
+  for (const word of words) {
+    const attribute = parseAttribute(word);
+    if (Object.keys(attribute).some((key) => key in attributes)) {
+      throw new LaunchError(`${quote(word)} sets what this line has set already`);
+    }
+    attributes = { ...attributes, ...attribute };
+  }
+  const { maxSlots: cap, slots: count = cap } = attributes;
+  if (cap !== undefined && count !== undefined && cap < count) {
+    throw new LaunchError(`max_slots=${cap} is less than slots=${count}`);
+  }
+  return entries.map((entry) => ({ ...entry, ...attributes, slots: count }));
+}
+
+function parseAttribute(word: string): Attributes {
+  const equals = word.indexOf('=');
+  if (equals < 0) {
+    const hint = /^\d+$/.test(word) ? `write slots=${word}` : 'a line has one host, then words like slots=4';
+    throw new LaunchError(`${quote(word)} is not KEY=VALUE: ${hint}`);
+  }
+  const key = word.slice(0, equals).toLowerCase();
+  const parse = KEYS.get(key);
+  if (!parse) throw new LaunchError(`unknown key ${quote(key)}${didYouMean(key, [...KEYS.keys()])}`);
+  if (equals === word.length - 1) throw new LaunchError(`${key} has no value`);
+  return parse(word.slice(equals + 1));
+}

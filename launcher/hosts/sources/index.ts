@@ -1,0 +1,15 @@
+// The host sources. To add one, write a file that exports a `HostSource`, and list it here.
+import { dvmSource } from './dvm.ts';
+import { hostOptionSource } from './host-option.ts';
+import { hostfileSource } from './hostfile.ts';
+import { localHostsSource } from './local-hosts.ts';
+import { slurmSource } from './slurm.ts';
+import type { HostSource } from './source.ts';
+
+export const HOST_SOURCES: readonly HostSource[] = [
+  dvmSource,
+  localHostsSource,
+  slurmSource,
+  hostfileSource,
+  hostOptionSource,
+];
