@@ -15,7 +15,7 @@ export function within<T>(place: string, action: () => T): T {
   }
 }
 
-/** "no such file or directory", without the code, call and path that Node puts around it. */
+/** The cause of a system error, such as "no such file or directory", without the code, call and path around it. */
 export function systemCause(error: unknown): string {
   const { errno } = error as NodeJS.ErrnoException;
   return (errno === undefined ? undefined : getSystemErrorMap().get(errno)?.[1]) ?? messageOf(error);

@@ -3,7 +3,7 @@ const MIB = 1024 * 1024;
 export const LAUNCHER_LIMITS = {
   /** Any count that a user types: ranks, slots, restarts. */
   maxCount: 1_000_000,
-  /** Below 2^31 ms, past which a timer fires at once. */
+  /** It stays below 2^31 ms, because a timer with a longer delay fires at once. */
   maxDurationMs: 24 * 86_400_000,
   /** Mentions of hosts in one list or file, once its ranges are written out. */
   maxHostEntries: 1_000_000,
@@ -16,6 +16,6 @@ export const LAUNCHER_LIMITS = {
   gatherFailuresMs: 300,
   /** How long a job that was told to end waits for a stalled reader, beyond the grace time. */
   lastOutputMs: 1000,
-  /** And then how long for each of the last things that it writes. */
-  lastWordsMs: 250,
+  /** After that wait, how long each of the launcher's remaining writes may take. */
+  finalWriteMs: 250,
 } as const;

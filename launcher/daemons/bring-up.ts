@@ -1,4 +1,3 @@
-/** Brings up the hosts that a job needs, and places its ranks on them. */
 import type { JobHost } from '../../lib/jobs/spec.ts';
 import type { StartFailure } from '../agents/shared/types.ts';
 import type { Cluster } from './cluster.ts';
@@ -11,12 +10,13 @@ import { hostsOf, type PlacementRequest } from '../plan/request.ts';
 import { startError } from './start-error.ts';
 
 export interface Started {
-  /** What the ranks were placed by. */
+  /** The request by which the ranks were placed. It lacks the hosts that failed to start. */
   readonly request: PlacementRequest;
   readonly hosts: readonly JobHost[];
   readonly ranks: readonly MappedRank[];
 }
 
+/** Starts daemons on the hosts that a job needs, and places its ranks on them. */
 export class BringUp {
   readonly #cluster: Cluster;
   readonly #emit: Emit;
@@ -24,7 +24,7 @@ export class BringUp {
   readonly #daemons = new Map<string, number>();
   readonly #machines = new Map<string, Machine>();
   readonly #failures = new Map<string, StartFailure>();
-  /** Without the hosts that have failed. */
+  /** The request, without the hosts that have failed so far. */
   #request: PlacementRequest;
 
   constructor(request: PlacementRequest, cluster: Cluster, emit: Emit, signal: AbortSignal) {
@@ -34,7 +34,7 @@ export class BringUp {
     this.#signal = signal;
   }
 
-  /** Only the hosts that get ranks are contacted, and `extra`. One out of reach is left out if others can stand in. */
+  /** Contacts only `extra` and the hosts that get ranks. An unreachable host is left out if others have room. */
   async run(extra: readonly Host[]): Promise<Started> {
     let failed: number;
     do {
@@ -63,7 +63,7 @@ export class BringUp {
     try {
       for (const { host } of placeRanks(this.#request, this.#machines)) names.add(host);
     } catch (error) {
-      // The hosts that are still unknown may have the room.
+      // The hosts whose size is still unknown may have room for the ranks.
       if (unknown.length === 0) throw this.#failures.size > 0 ? this.#startError() : error;
     }
     return hostsOf(this.#request).filter(({ name }) => names.has(name));
@@ -74,22 +74,22 @@ export class BringUp {
     const hosts = [...new Map(wanted.filter(isNew).map((host) => [host.name, host])).values()];
     const asked = new Set(hostsToAsk(this.#request).map(({ name }) => name));
     const binds = wantsBinding(this.#request);
-    const hopeless = new AbortController();
+    const cannotStart = new AbortController();
     let giveUp: NodeJS.Timeout | undefined;
-    const starts = this.#cluster.up(hosts, AbortSignal.any([this.#signal, hopeless.signal]));
+    const starts = this.#cluster.up(hosts, AbortSignal.any([this.#signal, cannotStart.signal]));
     const settled = hosts.map(async (host, index) => {
       const start = await starts[index];
       if (start?.state === 'up') {
         this.#daemons.set(host.name, start.daemon);
         if (binds || host.slots === undefined || asked.has(host.name)) await this.#ask(host);
       } else if (start && start.kind !== 'cancelled' && !this.#canDoWithout(host, start)) {
-        giveUp ??= setTimeout(() => hopeless.abort(), LAUNCHER_LIMITS.gatherFailuresMs);
+        giveUp ??= setTimeout(() => cannotStart.abort(), LAUNCHER_LIMITS.gatherFailuresMs);
       }
     });
     await Promise.all(settled).finally(() => clearTimeout(giveUp));
     this.#signal.throwIfAborted();
     if (giveUp) throw this.#startError();
-    // A host can come within reach of the ranks after it is up, when one before it fails.
+    // When a host fails, its ranks move to later hosts, whose size may not have been asked for yet.
     const unasked = hostsToAsk(this.#request).filter(
       ({ name }) => this.#daemons.has(name) && !this.#machines.has(name),
     );
@@ -100,7 +100,7 @@ export class BringUp {
     this.#machines.set(host.name, await this.#cluster.describe(host));
   }
 
-  /** Takes a failed host out. Without it, the job must keep its size and put no more on a host than its slots. */
+  /** Removes a failed host. Returns whether the job still fits at its full size, without oversubscribing. */
   #canDoWithout(host: Host, failure: StartFailure): boolean {
     this.#failures.set(host.name, failure);
     const { mapping, programs, pools } = this.#request;

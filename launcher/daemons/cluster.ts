@@ -5,10 +5,10 @@ import type { Host } from '../hosts/pool.ts';
 
 export type HostStart = { readonly state: 'up'; readonly daemon: number } | StartFailure;
 
-/** The daemons that a job runs on. A launch knows them through this alone, whoever started them. */
+/** The daemons that a job runs on. They are either started for this job or belong to a DVM. */
 export interface Cluster {
   readonly client: { submit(spec: JobSpec, listener: JobListener): JobHandle };
-  /** On a DVM, the hosts that take ranks now. */
+  /** The hosts that accept ranks at present. Only a DVM has this method. */
   sharedHosts?(): Host[];
   /** Starts a daemon on each host that has no living one. Gives a promise for each host; none rejects. */
   up(hosts: readonly Host[], signal?: AbortSignal): Promise<HostStart>[];

@@ -23,7 +23,7 @@ export class OneShotOverlay implements Cluster {
   readonly #root: Daemon;
   readonly #starter: DaemonStarter;
   readonly #emit: Emit;
-  /** A host keeps its daemon's number for good, so that a new daemon there comes back to the same seat. */
+  /** The daemon's rank for each host. It never changes, so a restarted daemon gets its old seat in the tree. */
   readonly #daemons = new Map<string, number>();
   readonly #names = [hostname()];
   /** The daemons that are starting or alive. */
@@ -34,7 +34,7 @@ export class OneShotOverlay implements Cluster {
     this.#root = root;
     this.#starter = starter;
     this.#emit = emit;
-    // Before the job's own listener, so that whoever hears of a loss can start a new daemon at once.
+    // This listener must run before the job's, so that a new daemon can be started as soon as the job reports a loss.
     root.on('view', (view) => this.#onView(view));
     this.client = attachJobs(root).client;
   }

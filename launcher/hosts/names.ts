@@ -1,4 +1,4 @@
-/** The syntax of a host wherever one is written: `[user@]name[:slots]`, with ranges in the name. */
+// The syntax of a host wherever one is written: `[user@]name[:slots]`, with ranges in the name.
 import { isIPv6 } from '../../daemon/transport/addresses.ts';
 import { LaunchError, within } from '../errors.ts';
 import { LAUNCHER_LIMITS } from '../limits.ts';
@@ -74,7 +74,7 @@ function splitOutsideBrackets(list: string): string[] {
   return list.match(/(?:\[[^[\]]*\]|[^,\s])+/g) ?? [];
 }
 
-/** `r[1-2]n[08-10]` gives r1n08, r1n09, r1n10, r2n08, … A range is as wide as its first number is written. */
+/** `r[1-2]n[08-10]` gives r1n08, r1n09, r1n10, r2n08, … Numbers are padded to the width of the first. */
 function expandRanges(pattern: string): string[] {
   let names = [''];
   for (const [index, part] of pattern.split(/\[([^[\]]*)\]/).entries()) {

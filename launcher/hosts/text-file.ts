@@ -1,4 +1,4 @@
-/** Reads the line-based files that people write by hand, however their editor saved them. */
+// Reads the line-based files that people write by hand, however their editor saved them.
 import { encodingOf, readAtMost } from '../../daemon/typed-file.ts';
 import { LaunchError, systemCause, within } from '../errors.ts';
 import { LAUNCHER_LIMITS } from '../limits.ts';

@@ -3,7 +3,10 @@ import { isIPv4 } from 'node:net';
 import { interfaceAddresses, isIPv6 } from '../../daemon/transport/addresses.ts';
 import type { HostEntry } from './names.ts';
 
-/** Asks no name server. With a port or another user, the host is one to log in to even if it is this one. */
+/**
+ * Whether an entry names this machine, judged without a name server. An entry with a port or another user does
+ * not count, because it asks for a login.
+ */
 export function isThisMachine({ name, user, port }: HostEntry): boolean {
   if (port !== undefined || (user !== undefined && user !== userName())) return false;
   if (isIPv4(name) || isIPv6(name)) return interfaceAddresses().some(({ host }) => host === name);

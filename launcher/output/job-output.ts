@@ -2,10 +2,10 @@ import { hostname } from 'node:os';
 import type { OutputChunk, StreamName } from '../../lib/jobs/events.ts';
 import type { Hold, OutputMode } from '../../lib/jobs/spec.ts';
 import type { Destination, StreamOptions } from '../options/launch-options.ts';
-import type { Outlet } from '../stdio/outlet.ts';
-import { outletOf, standardOutlets } from '../stdio/outlets.ts';
+import type { OutputSink } from '../stdio/sink.ts';
+import { sinkOf, standardSinks } from '../stdio/open-sinks.ts';
 import { RankFiles } from './files.ts';
-import { HeldLines } from './held.ts';
+import { HeldLines } from './held-lines.ts';
 import { isTagged, tagLines, tagOf } from './tags.ts';
 
 const LINE_END = Buffer.from('\n');
@@ -18,23 +18,23 @@ export class JobOutput {
   readonly #fail: (error: Error) => void;
   /** No other job that runs now has this name, so it never writes to another's files. */
   readonly #jobName = `radixrun-${hostname()}-${process.pid}@${++launches}`;
-  readonly #outlets: Readonly<Record<StreamName, Outlet | undefined>>;
+  readonly #sinks: Readonly<Record<StreamName, OutputSink | undefined>>;
   readonly #unwatch: readonly (() => void)[];
   readonly #files: RankFiles | undefined;
   readonly #held = new HeldLines((chunk) => this.#show(chunk));
-  readonly #lastWriters = new Map<Outlet, string>();
+  readonly #lastWriters = new Map<OutputSink, string>();
   #job = 0;
   #size = 0;
 
-  /** `fail` hears of output that could not be written. */
+  /** `fail` is called when output cannot be written. */
   constructor(options: StreamOptions, fail: (error: Error) => void) {
     this.#options = options;
     this.#fail = fail;
     const hasFiles = options.outputFile !== undefined || options.outputDir !== undefined;
     this.#files = hasFiles ? new RankFiles(options, this.#jobName) : undefined;
-    const stdout = outletFor(options.stdout, 'stdout');
-    this.#outlets = { stdout, stderr: options.mergeStderr ? stdout : outletFor(options.stderr, 'stderr') };
-    this.#unwatch = this.#distinct().map((outlet) => outlet.onFailure(fail));
+    const stdout = sinkFor(options.stdout, 'stdout');
+    this.#sinks = { stdout, stderr: options.mergeStderr ? stdout : sinkFor(options.stderr, 'stderr') };
+    this.#unwatch = this.#distinct().map((sink) => sink.onFailure(fail));
   }
 
   /** What the daemons are to do with the output of a job of `size` ranks. */
@@ -46,7 +46,7 @@ export class JobOutput {
     return {
       stdout: atSource('stdout'),
       stderr: merges ? 'merged' : atSource('stderr'),
-      lineBuffered: this.#options.lineBuffered ?? this.#outlets.stdout?.isTerminal === true,
+      lineBuffered: this.#options.lineBuffered ?? this.#sinks.stdout?.isTerminal === true,
     };
   }
 
@@ -54,7 +54,7 @@ export class JobOutput {
     this.#job = job;
   }
 
-  /** Gives a promise if the next call should wait. */
+  /** Returns a promise if the next call must wait for it. */
   write(chunks: readonly OutputChunk[]): Promise<void> | undefined {
     for (const chunk of chunks) {
       if (this.#files) this.#held.add(chunk, this.#holdOf(chunk.stream));
@@ -62,7 +62,7 @@ export class JobOutput {
     }
     const waits = [
       this.#files?.write(chunks, this.#size).catch(this.#fail),
-      ...this.#distinct().map((outlet) => outlet.room()),
+      ...this.#distinct().map((sink) => sink.room()),
     ].filter((wait) => wait !== undefined);
     return waits.length === 0 ? undefined : Promise.all(waits).then(() => {});
   }
@@ -71,8 +71,8 @@ export class JobOutput {
   async finish(): Promise<void> {
     this.#held.releaseAll();
     // The stream of a lost rank has no last chunk to end its line.
-    if (isTagged(this.#options)) for (const [outlet, writer] of this.#lastWriters) endLine(outlet, writer);
-    await Promise.all(this.#distinct().map((outlet) => outlet.flush()));
+    if (isTagged(this.#options)) for (const [sink, writer] of this.#lastWriters) endLine(sink, writer);
+    await Promise.all(this.#distinct().map((sink) => sink.flush()));
   }
 
   close(): void {
@@ -80,34 +80,34 @@ export class JobOutput {
   }
 
   #show(chunk: OutputChunk): void {
-    const outlet = this.#outlets[chunk.stream];
-    if (!outlet) return;
+    const sink = this.#sinks[chunk.stream];
+    if (!sink) return;
     const attempt = `${this.#jobName} ${chunk.rank} ${chunk.attempt}`;
-    if (!isTagged(this.#options)) return outlet.write(attempt, chunk.bytes);
+    if (!isTagged(this.#options)) return sink.write(attempt, chunk.bytes);
     const writer = `${attempt} ${chunk.stream}`;
     const tag = tagOf(chunk, this.#options, this.#job, this.#jobName);
-    outlet.write(writer, tagLines(chunk.bytes, tag, outlet.isInLineOf(writer)));
-    if (chunk.bytes.length > 0) this.#lastWriters.set(outlet, writer);
-    if (chunk.last) endLine(outlet, writer);
+    sink.write(writer, tagLines(chunk.bytes, tag, sink.isInLineOf(writer)));
+    if (chunk.bytes.length > 0) this.#lastWriters.set(sink, writer);
+    if (chunk.last) endLine(sink, writer);
   }
 
   #holdOf(stream: StreamName): Hold {
     if (this.#options.raw || (this.#size === 1 && !isTagged(this.#options))) return 'none';
-    return this.#outlets[stream]?.isTerminal ? 'terminal' : 'line';
+    return this.#sinks[stream]?.isTerminal ? 'terminal' : 'line';
   }
 
-  #distinct(): Outlet[] {
-    return [...new Set(Object.values(this.#outlets))].filter((outlet) => outlet !== undefined);
+  #distinct(): OutputSink[] {
+    return [...new Set(Object.values(this.#sinks))].filter((sink) => sink !== undefined);
   }
 }
 
-function endLine(outlet: Outlet, writer: string): void {
-  if (outlet.isInLineOf(writer)) outlet.write(writer, LINE_END);
+function endLine(sink: OutputSink, writer: string): void {
+  if (sink.isInLineOf(writer)) sink.write(writer, LINE_END);
 }
 
-function outletFor(destination: Destination | undefined, stream: StreamName): Outlet | undefined {
+function sinkFor(destination: Destination | undefined, stream: StreamName): OutputSink | undefined {
   if (destination === 'ignore') return undefined;
   return destination === undefined || destination === 'inherit'
-    ? standardOutlets()[stream]
-    : outletOf(destination);
+    ? standardSinks()[stream]
+    : sinkOf(destination);
 }

@@ -1,4 +1,4 @@
-/** Starts each line with a tag, in prterun's forms. */
+// Starts each line with a tag, in prterun's forms.
 import type { OutputChunk } from '../../lib/jobs/events.ts';
 import type { StreamOptions } from '../options/launch-options.ts';
 
@@ -31,7 +31,7 @@ export function tagLines(bytes: Uint8Array, tag: string, continues: boolean): Bu
   if (continues) starts.shift();
   const tagged = Buffer.allocUnsafe(bytes.length + starts.length * prefix.length);
   tagged.set(bytes);
-  // Moving the lines in place, the last one first, needs no object for each.
+  // The lines are moved in place, the last one first, so that no object is allocated for each line.
   for (let line = starts.length - 1, end = bytes.length; line >= 0; line--) {
     const start = starts[line] as number;
     const tagAt = start + line * prefix.length;

@@ -1,4 +1,4 @@
-/** Gives each rank its host and CPUs, from the request and from what the hosts say about their machines. */
+// Gives each rank its host and CPUs, from the request and from what the hosts say about their machines.
 import { bindRanks, capacityOf, countObjects, cpusOfCores } from '../../lib/jobs/binding.ts';
 import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
 import { type Layout, PlacementError, place, type ProgramRequest } from '../../lib/jobs/placement.ts';
@@ -13,7 +13,7 @@ export type Machine = Pick<HostReport, 'cores' | 'cpus' | 'memoryBytes'>;
 /** By host name. */
 export type Machines = ReadonlyMap<string, Machine>;
 
-/** The hosts that must tell about their machines before the ranks can be placed. */
+/** The hosts that must report their cores and memory before the ranks can be placed. */
 export function hostsToAsk(request: PlacementRequest): Host[] {
   const { mapping, programs } = request;
   if (request.memoryBytes > 0) return hostsOf(request);
@@ -40,7 +40,7 @@ export function slotsOf(host: Host, mapping: Mapping, machine: Machine | undefin
   const units = mapping.unit === 'hwthread' ? machine.cpus.length || machine.cores : machine.cores;
   const slots = host.slots ?? units;
   if (!mapping.binding || !limitsSlotsToCpus(mapping) || machine.cpus.length === 0) return slots;
-  // A host that has room for none keeps a slot, so that binding can say what does not fit.
+  // A host with room for no rank keeps one slot, so that the error comes from binding, which says what does not fit.
   return Math.min(slots, Math.max(1, capacityOf(machine, mapping.binding)));
 }
 

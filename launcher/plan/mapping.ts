@@ -1,4 +1,4 @@
-/** Reads prterun's words for placement: the values of --map-by, --rank-by and --bind-to. */
+// Parses the values of --map-by, --rank-by and --bind-to, in prterun's syntax.
 import type { BindingPolicy, Level } from '../../lib/jobs/binding.ts';
 import type { RankBy } from '../../lib/jobs/placement.ts';
 import { LaunchError } from '../errors.ts';
@@ -14,7 +14,7 @@ export interface Mapping {
   readonly rankBy: RankBy;
   readonly oversubscribe: boolean;
   readonly excludesThisMachine: boolean;
-  /** What a host without a slot count has one slot for. */
+  /** A host without a slot count has one slot for each of these. */
   readonly unit: 'core' | 'hwthread';
   readonly binding: BindingPolicy | undefined;
   /** `optional`: ranks that cannot be bound run unbound. `never`: not even a rankfile binds. */

@@ -5,7 +5,10 @@ import type { PreloadFile } from '../../lib/jobs/spec.ts';
 import { LaunchError, systemCause } from '../errors.ts';
 import { findInstalled } from '../hosts/search-path.ts';
 
-/** The files that travel with a job. A path below this directory keeps its folders; any other keeps its last part. */
+/**
+ * The files that are sent to the hosts with a job. A path below the current directory keeps its folders there,
+ * and any other path keeps only its last part.
+ */
 export class Preload {
   readonly files: PreloadFile[] = [];
   /** Where each file comes from, by its name on the hosts. */
@@ -36,7 +39,7 @@ export class Preload {
     return nameOf(path);
   }
 
-  /** Whether this relative path leads to a file among the preloaded ones too. */
+  /** Whether this relative path names a preloaded file. */
   has(path: string): boolean {
     return this.#sources.has(normalize(path));
   }

@@ -1,4 +1,4 @@
-/** What each rank runs: its command, environment and directory. */
+// What each rank runs: its command, environment and directory.
 import { resolve } from 'node:path';
 import type { Directory, Program } from '../../lib/jobs/spec.ts';
 import { AGENTS } from '../agents/index.ts';
@@ -17,7 +17,7 @@ const NOT_PORTABLE = new RegExp(
     '|(?:LOCAL_|GROUP_)?RANK|(?:LOCAL_)?WORLD_SIZE|MASTER_(?:ADDR|PORT))$',
 );
 
-/** Each program with its defaults filled in. One that names no hosts is left so: it shares the first one's. */
+/** Each program with the job's defaults filled in. One that still names no hosts shares those of the first. */
 export function programsOf(options: LaunchOptions): ProgramOptions[] {
   return (options.programs ?? [{}]).map((program) => {
     const { hosts, hostfile } =
@@ -55,7 +55,7 @@ export function resolvePrograms(options: LaunchOptions, preload: Preload, emit: 
   });
 }
 
-/** The one variable tells both Open MPI and the rank's daemon. */
+/** Both Open MPI and the rank's daemon read this variable. */
 function withUlfm(program: ProgramOptions): ProgramOptions {
   return { ...program, env: { ...program.env, OMPI_MCA_mpi_ft_enable: '1' } };
 }

@@ -1,4 +1,4 @@
-/** All that the options and their files say about placement, read before any host is contacted. */
+// All that the options and their files say about placement, read before any host is contacted.
 import { LaunchError } from '../errors.ts';
 import { type Host, HostResolver, type Pool } from '../hosts/pool.ts';
 import { type RankfileEntry, readRankfile } from '../hosts/rankfile.ts';
@@ -12,7 +12,7 @@ export interface PlacementRequest {
   readonly pools: readonly Pool[];
   readonly programs: readonly ProgramPlacement[];
   readonly rankfile: readonly RankfileEntry[] | undefined;
-  /** For each rank; 0 if it is not known. */
+  /** The memory that each rank needs, or 0 if the user has not said. */
   readonly memoryBytes: number;
   /** The job does the same work on any number of slots, as a task list does. */
   readonly isElastic: boolean;
@@ -73,7 +73,7 @@ function keyOf(program: ProgramOptions | undefined): string {
   return JSON.stringify([program?.hosts, program?.hostfile]);
 }
 
-/** The file gives the sequence. If hosts are named besides, they say how to reach each. */
+/** Reads a rankfile or a `seq` file, which gives each rank's host. If `named` is given, it says how to reach them. */
 function readListFile(
   layout: Mapping['layout'],
   path: string,

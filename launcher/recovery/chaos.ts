@@ -1,20 +1,20 @@
-/** Faults on purpose, for rehearsing a job's recovery. */
+// `--chaos`: kills ranks and daemons on purpose, so that users can test a job's recovery.
 import { createHash, randomInt } from 'node:crypto';
 import type { JobHandle } from '../../lib/jobs/client.ts';
 import { LaunchError } from '../errors.ts';
 import type { LaunchEvent } from '../run/events.ts';
 import { parseCount, parseDurationMs, parseInteger, quote } from '../options/values.ts';
 
-export interface Strike {
+export interface ChaosFault {
   readonly kind: 'daemon' | 'rank';
-  /** A rank's number, or a daemon's host. Undefined leaves it to the seed. */
+  /** A rank's number, or a daemon's host. If it is undefined, the seed picks one. */
   readonly target: string | undefined;
-  /** From the start of the first rank. */
+  /** The time from the start of the first rank. */
   readonly atMs: number;
 }
 
 export interface ChaosPlan {
-  readonly strikes: readonly Strike[];
+  readonly faults: readonly ChaosFault[];
   readonly seed: number;
 }
 
@@ -23,7 +23,7 @@ const MAX_SEED = 2 ** 32 - 1;
 /** Reads items such as `daemon:node3@5s`, `rank@1m` and `seed=7`. */
 export function parseChaos(items: readonly string[]): ChaosPlan {
   let seed = randomInt(1_000_000);
-  const strikes: Strike[] = [];
+  const faults: ChaosFault[] = [];
   for (const item of items) {
     const [, kind, target, time] = /^(daemon|rank)(?::([^@]+))?@(.+)$/.exec(item) ?? [];
     if (item.startsWith('seed='))
@@ -31,7 +31,7 @@ export function parseChaos(items: readonly string[]): ChaosPlan {
     else if ((kind === 'daemon' || kind === 'rank') && time !== undefined) {
       const rank =
         kind === 'rank' && target !== undefined ? parseCount(target, 'the rank of --chaos', 0) : undefined;
-      strikes.push({
+      faults.push({
         kind,
         target: rank?.toString() ?? target,
         atMs: parseDurationMs(time, 'the time of --chaos'),
@@ -40,14 +40,14 @@ export function parseChaos(items: readonly string[]): ChaosPlan {
       throw new LaunchError(`--chaos takes daemon[:HOST]@TIME, rank[:N]@TIME and seed=N, not ${quote(item)}`);
     }
   }
-  return { strikes, seed };
+  return { faults, seed };
 }
 
 export class Chaos {
   readonly #plan: ChaosPlan;
   readonly #job: JobHandle;
   readonly #daemonOf: (host: string) => number | undefined;
-  readonly #tell: (message: string) => void;
+  readonly #report: (message: string) => void;
   /** The host of each rank that runs. */
   readonly #running = new Map<number, string>();
   #timers: NodeJS.Timeout[] | undefined;
@@ -56,20 +56,20 @@ export class Chaos {
     plan: ChaosPlan,
     job: JobHandle,
     daemonOf: (host: string) => number | undefined,
-    tell: (message: string) => void,
+    report: (message: string) => void,
   ) {
     this.#plan = plan;
     this.#job = job;
     this.#daemonOf = daemonOf;
-    this.#tell = tell;
+    this.#report = report;
   }
 
   event(event: LaunchEvent): void {
     if (event.type === 'rank-exit') this.#running.delete(event.rank);
     if (event.type !== 'rank-start') return;
     this.#running.set(event.rank, event.host);
-    this.#timers ??= this.#plan.strikes.map((strike, index) =>
-      setTimeout(() => this.#strike(strike, index), strike.atMs),
+    this.#timers ??= this.#plan.faults.map((fault, index) =>
+      setTimeout(() => this.#inject(fault, index), fault.atMs),
     );
   }
 
@@ -77,7 +77,7 @@ export class Chaos {
     for (const timer of this.#timers ?? []) clearTimeout(timer);
   }
 
-  #strike({ kind, target }: Strike, index: number): void {
+  #inject({ kind, target }: ChaosFault, index: number): void {
     const { seed } = this.#plan;
     const ranks = [...this.#running.keys()].sort((a, b) => a - b);
     const drawn =
@@ -86,15 +86,15 @@ export class Chaos {
     if (kind === 'rank') {
       const rank = target === undefined ? drawn : Number(target);
       if (!this.#running.has(rank))
-        return this.#tell(`--chaos found ${target ? `rank ${rank} not` : 'no rank'} running`);
-      this.#tell(`--chaos kills rank ${rank}${how}`);
+        return this.#report(`--chaos found ${target ? `rank ${rank} not` : 'no rank'} running`);
+      this.#report(`--chaos kills rank ${rank}${how}`);
       return this.#job.signal('SIGKILL', rank);
     }
     const host = target ?? this.#running.get(drawn);
     const daemon = host === undefined ? undefined : this.#daemonOf(host);
     if (daemon === undefined)
-      return this.#tell(`--chaos found no daemon${host ? ` on ${host}` : ''} to kill`);
-    this.#tell(`--chaos kills the daemon on ${host}${how}`);
+      return this.#report(`--chaos found no daemon${host ? ` on ${host}` : ''} to kill`);
+    this.#report(`--chaos kills the daemon on ${host}${how}`);
     this.#job.crashDaemon(daemon);
   }
 }

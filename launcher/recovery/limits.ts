@@ -7,7 +7,7 @@ export const RECOVERY_LIMITS = {
   slowStartMs: 5000,
   /** How long a choice waits for a daemon's report of its load. */
   reportMs: 2000,
-  /** The launch timeout of a task list. It can do without a host, and is often run again after losing one. */
+  /** The launch timeout of a task list. It is short, because the list can run without a host that is down. */
   taskLaunchMs: 20_000,
   /** How long a journal's record may wait to reach the disk. It reaches the kernel at once. */
   journalSyncMs: 1000,

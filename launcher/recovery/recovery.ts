@@ -9,13 +9,14 @@ import type { LaunchOptions } from '../options/launch-options.ts';
 import { hostsOf, type PlacementRequest } from '../plan/request.ts';
 import type { Started } from '../daemons/bring-up.ts';
 import { Chaos, type ChaosPlan, parseChaos } from './chaos.ts';
-import { pickHosts, sparesOf, withHosts } from './hosts/first-choice.ts';
-import { Listing } from './hosts/listing.ts';
-import { Offers } from './hosts/offers.ts';
-import { Preference } from './hosts/preference.ts';
-import { Replacements, type Search } from './hosts/replacements.ts';
+import { pickHosts, sparesOf, withHosts } from './hosts/initial-hosts.ts';
+import type { HostFinder, HostSearch } from './hosts/host-finder.ts';
+import { LiveHostList } from './hosts/live-host-list.ts';
+import { DvmHostFinder } from './hosts/dvm-host-finder.ts';
+import { HostPreference } from './hosts/preference.ts';
+import { ReplacementFinder } from './hosts/replacement-finder.ts';
 import { loadSelector } from './hosts/selector.ts';
-import { Sizing } from './hosts/sizing.ts';
+import { HostCapacity } from './hosts/capacity.ts';
 import { nounOf } from './policy.ts';
 
 /** The launcher's part in a job's recovery. The controller decides what starts again, and this finds it hosts. */
@@ -26,30 +27,36 @@ export class Recovery {
   readonly #emit: Emit;
   readonly #hosts: readonly Host[];
   readonly #spares: readonly Host[];
-  readonly #preference: Preference;
-  readonly #plan: ChaosPlan;
+  readonly #preference: HostPreference;
+  readonly #chaosPlan: ChaosPlan;
   readonly #closing = new AbortController();
   readonly #warned = new Set<string>();
-  /** By name: the daemons that have come up, and the hosts that failed before the job began. */
+  /** The daemons that have come up, by the name of their host. */
   readonly #daemons = new Map<string, number>();
+  /** The hosts that failed before the job was submitted. */
   readonly #failedEarly = new Set<string>();
   #failedDaemons: readonly number[] = [];
-  #listing: Listing | undefined;
-  #replacements: Pick<Replacements, 'failed' | 'want' | 'close'> | undefined;
+  #hostList: LiveHostList | undefined;
+  #finder: HostFinder | undefined;
   #chaos: Chaos | undefined;
 
-  private constructor(options: LaunchOptions, request: PlacementRequest, preference: Preference, emit: Emit) {
+  private constructor(
+    options: LaunchOptions,
+    request: PlacementRequest,
+    preference: HostPreference,
+    emit: Emit,
+  ) {
     this.#options = options;
     this.#emit = emit;
     this.#hosts = hostsOf(request);
     this.#spares = sparesOf(request, options.spares ?? 0);
     this.#preference = preference;
-    this.#plan = parseChaos(options.chaos ?? []);
-    const starters = this.#hosts.slice(0, this.#hosts.length - this.#spares.length);
-    const allowed = starters.filter((host) => preference.allows(host));
+    this.#chaosPlan = parseChaos(options.chaos ?? []);
+    const withoutSpares = this.#hosts.slice(0, this.#hosts.length - this.#spares.length);
+    const allowed = withoutSpares.filter((host) => preference.allows(host));
     if (allowed.length === 0) throw new LaunchError('--preemptible-tries 0 leaves no host to start on');
     this.request = withHosts(request, preference.byTier(allowed));
-    for (const { kind, target } of this.#plan.strikes) {
+    for (const { kind, target } of this.#chaosPlan.faults) {
       if (kind === 'rank' || target === undefined || this.#hosts.some(({ name }) => name === target))
         continue;
       throw new LaunchError(`--chaos names ${target}, which is not among the job's hosts`);
@@ -59,10 +66,10 @@ export class Recovery {
   /** Refuses what is wrong with the options, before any host is contacted. */
   static async plan(options: LaunchOptions, request: PlacementRequest, emit: Emit): Promise<Recovery> {
     const method = await loadSelector(options.hostSelect ?? 'ordered');
-    return new Recovery(options, request, new Preference(options, method, hostsOf(request)), emit);
+    return new Recovery(options, request, new HostPreference(options, method, hostsOf(request)), emit);
   }
 
-  /** Gives the request to start with. */
+  /** Returns the request to start with, its hosts in order of preference. */
   async choose(cluster: Cluster, signal: AbortSignal): Promise<PlacementRequest> {
     const isListOrder =
       (this.#options.hostSelect ?? 'ordered') === 'ordered' && !this.#preference.needsReports;
@@ -72,27 +79,27 @@ export class Recovery {
   /** Call it as the job is submitted. The spares' daemons start now, and the job does not wait for them. */
   follow(job: JobHandle, cluster: Cluster, started: Started): void {
     const warn = (message: string): void => this.#warn(message);
-    const listing = new Listing(this.#options, this.#hosts, warn);
-    const sizing = new Sizing(this.request, started);
-    this.#listing = listing;
-    const search: Search = {
+    const hostList = new LiveHostList(this.#options, this.#hosts, warn);
+    const capacity = new HostCapacity(this.request, started);
+    this.#hostList = hostList;
+    const search: HostSearch = {
       cluster,
       warn,
       preference: this.#preference,
       noun: nounOf(this.#options),
-      listed: () => listing.read().map((host) => sizing.resize(host)),
-      measure: (host, daemon) => sizing.measure(cluster, host, daemon),
+      listed: () => hostList.read().map((host) => capacity.resize(host)),
+      measure: (host, daemon) => capacity.measure(cluster, host, daemon),
       offer: (hosts) => job.offerHosts(hosts),
     };
-    this.#replacements = cluster.sharedHosts
-      ? new Offers({ ...search, listed: () => this.#sharedHosts(cluster) })
-      : new Replacements(search);
-    for (const name of this.#failedEarly) this.#replacements.failed(name);
+    this.#finder = cluster.sharedHosts
+      ? new DvmHostFinder({ ...search, listed: () => this.#sharedHosts(cluster) })
+      : new ReplacementFinder(search);
+    for (const name of this.#failedEarly) this.#finder.failed(name);
     const used = new Set(started.ranks.map(({ host }) => host));
     for (const host of hostsOf(this.request).toReversed())
       if (used.has(host.name)) this.#preference.chosen(host);
     this.#chaos = new Chaos(
-      this.#plan,
+      this.#chaosPlan,
       job,
       (host) => this.#daemons.get(host),
       (message) => this.#emit({ type: 'warning', message }),
@@ -111,16 +118,16 @@ export class Recovery {
       case 'host-failed':
         return this.#failed(event.host);
       case 'view':
-        // A spare is no host of the job, so only a view tells of its death.
+        // The job does not know its spares, so only a view reports the death of one.
         for (const [name, daemon] of this.#daemons) {
           if (event.failed.includes(daemon) && !this.#failedDaemons.includes(daemon)) this.#failed(name);
         }
         this.#failedDaemons = event.failed;
         return;
       case 'host-lost': {
-        const host = (this.#listing?.last ?? []).find(({ name }) => name === event.host);
+        const host = (this.#hostList?.last ?? []).find(({ name }) => name === event.host);
         if (host) this.#preference.lost(host);
-        return this.#replacements?.failed(event.host, event.cause);
+        return this.#finder?.failed(event.host, event.cause);
       }
       case 'restart':
         return this.#warned.clear();
@@ -129,12 +136,12 @@ export class Recovery {
   }
 
   want(wanted: HostsWanted): void {
-    this.#replacements?.want(wanted);
+    this.#finder?.want(wanted);
   }
 
   close(): void {
     this.#closing.abort();
-    this.#replacements?.close();
+    this.#finder?.close();
     this.#chaos?.close();
   }
 
@@ -145,11 +152,11 @@ export class Recovery {
   }
 
   #failed(name: string): void {
-    if (this.#replacements) this.#replacements.failed(name);
+    if (this.#finder) this.#finder.failed(name);
     else this.#failedEarly.add(name);
   }
 
-  /** A search repeats itself each second, and its warnings need not. */
+  /** Gives each warning once between restarts, because the search for hosts repeats every second. */
   #warn(message: string): void {
     if (this.#warned.has(message) || this.#closing.signal.aborted) return;
     this.#warned.add(message);

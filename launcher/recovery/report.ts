@@ -6,10 +6,12 @@ import { summaryOf } from './summary.ts';
 
 const NAMED_HOSTS = 8;
 
-type Told = Extract<LaunchEvent, { type: 'restart' | 'tasks' | 'job-end' }>;
+type ReportedEvent = Extract<LaunchEvent, { type: 'restart' | 'tasks' | 'job-end' }>;
+
+export { recoveryMessage as recoveryNews }; // MOVED
 
 /** What the command says of a job's recovery and its end. Empty if there is nothing to say. */
-export function recoveryNews(event: Told, options: RecoveryOptions): string {
+export function recoveryMessage(event: ReportedEvent, options: RecoveryOptions): string {
   const noun = nounOf(options);
   switch (event.type) {
     case 'tasks':
@@ -24,7 +26,7 @@ export function recoveryNews(event: Told, options: RecoveryOptions): string {
     }
     case 'job-end': {
       const table = summaryOf(event, policyOf(options), noun).trimEnd();
-      // A job that ends without a word, as under `| head`, stays quiet.
+      // A job that ends without a message, as under `| head`, gets no table either.
       if (table === '' || (event.status !== 0 && event.message === '')) return event.message;
       return `${event.message || `the job succeeded after ${counted(event.failureCount, 'failure')}`}\n${table}`;
     }

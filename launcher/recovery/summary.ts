@@ -10,10 +10,10 @@ const LATER_FAILURES = 5;
 /** The table that ends a job which had failures, below its last message. Empty for any other job. */
 export function summaryOf(result: JobResult, policy: Policy, noun: 'rank' | 'task'): string {
   const [first, ...later] = result.failures;
-  // A program that never ran has no story beyond the job's message.
+  // If the program could not start, the job's message says all that there is to say.
   if (!first || (first.exit.kind === 'unstartable' && noun === 'rank')) return '';
   const shown = later.slice(0, LATER_FAILURES);
-  const untold = result.failureCount - 1 - shown.length;
+  const notShown = result.failureCount - 1 - shown.length;
   const line = (failure: typeof first): string =>
     `${describeFailure(failure, noun)} (attempt ${failure.attempt}, at ${(failure.atMs / 1000).toFixed(1)} s)`;
   const budget = (used: number, limit: number): string =>
@@ -22,7 +22,7 @@ export function summaryOf(result: JobResult, policy: Policy, noun: 'rank' | 'tas
     ['first cause', line(first)],
     ['host', first.host],
     ...labelled('stderr', first.exit.stderr?.split('\n').map(asShown) ?? []),
-    ...labelled('then', [...shown.map(line), ...(untold > 0 ? [counted(untold, 'more failure')] : [])]),
+    ...labelled('then', [...shown.map(line), ...(notShown > 0 ? [counted(notShown, 'more failure')] : [])]),
     ...labelled('tasks', noun === 'task' ? [`${result.succeeded} of ${result.size} done`] : []),
     ['attempts', `${result.attempts}`],
     ['restarts', budget(result.restartsUsed, policy.maxRestarts)],
@@ -36,7 +36,7 @@ function labelled(label: string, texts: readonly string[]): Row[] {
   return texts.map((text, index) => [index === 0 ? label : '', text]);
 }
 
-/** What a terminal would leave of the line, with nothing in it that a terminal obeys. */
+/** The text after the line's last carriage return, as a terminal would show it, without control characters. */
 function asShown(line: string): string {
   const last = line.trimEnd().split('\r').at(-1) ?? '';
   return stripVTControlCharacters(last).replace(/\p{Cc}/gu, ' ');

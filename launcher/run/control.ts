@@ -1,27 +1,30 @@
+import { MAX_TIMER_MS } from '../../daemon/runtime.ts';
 import { OverlayError } from '../../lib/errors.ts';
 import type { JobHandle } from '../../lib/jobs/client.ts';
 import type { Policy } from '../../lib/jobs/spec.ts';
 import { deferred } from '../../lib/promises.ts';
 import { type LaunchResult, resultWithoutJob } from './events.ts';
 import { LAUNCHER_LIMITS } from '../limits.ts';
-import { afterLimit, Patience } from '../output/patience.ts';
+import { OutputDeadline } from '../output/deadline.ts';
 import {
   interruptedBy,
   jobLost,
   TIMED_OUT_IN_OUTPUT,
   TIMED_OUT_IN_STARTUP,
-  type Verdict,
-} from './verdicts.ts';
+  type EndReason,
+} from './end-reasons.ts';
 
-/** Carries interruptions, signals and time limits to a launch, whichever stage it is at. */
-export class Control {
-  readonly patience = new Patience(() => this.#job?.discardOutput());
+export type { RunControl as Control }; // MOVED
+
+/** Applies interruptions, signals and time limits to a launch, whether its job has been submitted yet or not. */
+export class RunControl {
+  readonly outputDeadline = new OutputDeadline(() => this.#job?.discardOutput());
   readonly #policy: Policy;
   readonly #interruption = new AbortController();
   /** Resolves once the job is submitted, or never will be. */
   readonly #pastStartup = deferred();
-  #verdict: Verdict | undefined;
-  /** While it runs. */
+  #endReason: EndReason | undefined;
+  /** The job, from its submission until it ends. */
   #job: JobHandle | undefined;
   #wantsSuspended = false;
 
@@ -34,20 +37,20 @@ export class Control {
     return this.#interruption.signal;
   }
 
-  /** Why the launcher ended the job, if it did. The first reason stands. */
-  get verdict(): Verdict | undefined {
-    return this.#verdict;
+  /** Why the launcher ended the job, if it did. Only the first reason is kept. */
+  get endReason(): EndReason | undefined {
+    return this.#endReason;
   }
 
-  interrupt(verdict: Verdict, signal: NodeJS.Signals = 'SIGTERM'): void {
-    this.#verdict ??= verdict;
+  interrupt(endReason: EndReason, signal: NodeJS.Signals = 'SIGTERM'): void {
+    this.#endReason ??= endReason;
     this.#interruption.abort();
-    this.#job?.cancel({ status: this.#verdict.status, signal });
+    this.#job?.cancel({ status: this.#endReason.status, signal });
   }
 
   cancel(signal: NodeJS.Signals): void {
     this.interrupt(interruptedBy(signal), signal);
-    this.patience.endsIn(signal === 'SIGKILL' ? 0 : this.#lastOutputMs);
+    this.outputDeadline.endsIn(signal === 'SIGKILL' ? 0 : this.#lastOutputMs);
   }
 
   signal(signal: NodeJS.Signals, rank: number | undefined): void {
@@ -71,14 +74,14 @@ export class Control {
     return start().finally(() => clearTimeout(limit));
   }
 
-  /** Steers the submitted job until it ends. */
+  /** Directs interruptions and signals to the submitted job, and returns its result. */
   async follow(job: JobHandle): Promise<LaunchResult> {
     this.#job = job;
     this.endStartup();
     // A job cannot end while its output waits for a reader, and its time limit must hold even then.
     const overdue = afterLimit(this.#policy.timeoutMs, this.#lastOutputMs, () => {
-      this.#verdict ??= TIMED_OUT_IN_OUTPUT;
-      this.patience.endsIn(0);
+      this.#endReason ??= TIMED_OUT_IN_OUTPUT;
+      this.outputDeadline.endsIn(0);
     });
     try {
       return await job.result;
@@ -91,13 +94,18 @@ export class Control {
     }
   }
 
-  /** No job is still to come, so `suspend` need not wait for one. */
+  /** Call it once the job is submitted or never will be. `suspend` waits for that. */
   endStartup(): void {
     this.#pastStartup.resolve();
   }
 
-  /** From telling the ranks to end until their last output is due. */
+  /** The time from telling the ranks to end until their last output is due. */
   get #lastOutputMs(): number {
     return this.#policy.graceMs + LAUNCHER_LIMITS.lastOutputMs;
   }
+}
+
+/** Calls `act` once a time limit has been over for `extraMs`. A limit of 0 is none. */
+function afterLimit(limitMs: number, extraMs: number, act: () => void): NodeJS.Timeout | undefined {
+  return limitMs > 0 ? setTimeout(act, Math.min(limitMs + extraMs, MAX_TIMER_MS)) : undefined;
 }

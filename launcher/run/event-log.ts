@@ -1,6 +1,6 @@
 import { LaunchError, systemCause } from '../errors.ts';
 import type { Emit, LaunchEvent } from './events.ts';
-import { type OpenedOutlet, openOutlet } from '../stdio/outlets.ts';
+import { type OpenedSink, openSink } from '../stdio/open-sinks.ts';
 
 /** Rises only when a field goes or changes its meaning. New types and fields can come at any time. */
 const EVENT_LOG_VERSION = 1;
@@ -13,29 +13,29 @@ export function formatEvent<Event extends { readonly type: string }>(event: Even
   return `${JSON.stringify({ version: EVENT_LOG_VERSION, time, ...event })}\n`;
 }
 
-/** The file of `--events`. A failure to write it costs a warning, and never the job. */
+/** The file of `--events`. A failure to write it gives a warning, and the job goes on. */
 export class EventLog {
-  readonly #file: OpenedOutlet;
+  readonly #file: OpenedSink;
   readonly #unwatch: () => void;
 
   constructor(path: string, emit: Emit) {
     try {
-      this.#file = openOutlet(path);
+      this.#file = openSink(path);
     } catch (error) {
       throw new LaunchError(`cannot write events to ${path}: ${systemCause(error)}`);
     }
-    this.#unwatch = this.#file.outlet.onFailure((error) =>
+    this.#unwatch = this.#file.sink.onFailure((error) =>
       emit({ type: 'warning', message: `no more events go to ${path}: ${systemCause(error)}` }),
     );
   }
 
   write(event: LaunchEvent): void {
-    // `rank-start` tells the same as the map, in lines of a bounded length.
-    if (event.type !== 'map') this.#file.outlet.write(this, Buffer.from(formatEvent(event, Date.now())));
+    // The map would be one line of unbounded length, and the `rank-start` events give the same facts.
+    if (event.type !== 'map') this.#file.sink.write(this, Buffer.from(formatEvent(event, Date.now())));
   }
 
   flush(): Promise<void> {
-    return this.#file.outlet.flush();
+    return this.#file.sink.flush();
   }
 
   close(): void {

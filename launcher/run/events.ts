@@ -1,6 +1,6 @@
-/** What a launch tells those who watch it. */
+// The events that a launch emits, and its result.
 import type { JobEvent, JobResult, MappedRank, OutputChunk } from '../../lib/jobs/events.ts';
-import type { Verdict } from './verdicts.ts';
+import type { EndReason } from './end-reasons.ts';
 
 export type LaunchResult = JobResult;
 
@@ -14,12 +14,12 @@ export type LaunchEvent =
   | (HostLost & { readonly heirHost: string | null })
   | { readonly type: 'daemon-start'; readonly daemon: number; readonly host: string }
   | { readonly type: 'daemon-up'; readonly daemon: number; readonly host: string; readonly pid: number }
-  /** A daemon did not start. `message` has ssh's own words. */
+  /** A daemon did not start. `message` includes what the launch agent and the host printed. */
   | { readonly type: 'host-failed'; readonly daemon: number; readonly host: string; readonly message: string }
   | { readonly type: 'view'; readonly epoch: number; readonly failed: readonly number[] }
   /** The size of a task list, and how many of its tasks the journal has as done. */
   | { readonly type: 'tasks'; readonly total: number; readonly done: number }
-  /** A line of a daemon's log, or its last words. */
+  /** A line of a daemon's log, or of the error that ended it. */
   | { readonly type: 'log'; readonly daemon: number; readonly host: string; readonly line: string };
 
 export type Emit = (event: LaunchEvent) => void;
@@ -32,10 +32,10 @@ export type LaunchEvents = { [Event in LaunchEvent as Event['type']]: [event: Ev
 };
 
 /** The result of a job that was never submitted. */
-export function resultWithoutJob(verdict: Verdict): LaunchResult {
+export function resultWithoutJob(endReason: EndReason): LaunchResult {
   return {
     job: 0,
-    ...verdict,
+    ...endReason,
     cause: null,
     failures: [],
     failureCount: 0,

@@ -1,4 +1,3 @@
-/** One launch from its options to its result: plan, start the daemons, submit, and clean up on every path. */
 import { describeMachine } from '../../daemon/jobs/index.ts';
 import { OverlayError } from '../../lib/errors.ts';
 import type { JobListener } from '../../lib/jobs/client.ts';
@@ -6,37 +5,38 @@ import type { JobEvent, OutputChunk } from '../../lib/jobs/events.ts';
 import type { Policy } from '../../lib/jobs/spec.ts';
 import { BringUp, type Started } from '../daemons/bring-up.ts';
 import type { Cluster } from '../daemons/cluster.ts';
-import { Control } from './control.ts';
+import { RunControl } from './control.ts';
 import { DvmCluster } from '../dvm-client/cluster.ts';
 import { withDetachedStreams } from '../dvm-client/options.ts';
 import { sharingOf } from '../dvm-client/sharing.ts';
 import { LaunchError } from '../errors.ts';
 import { EventLog } from './event-log.ts';
 import { type Emit, type LaunchResult, resultWithoutJob } from './events.ts';
-import { JobDraft } from '../plan/job-draft.ts';
+import { SpecBuilder } from '../plan/spec-builder.ts';
 import { LAUNCHER_LIMITS } from '../limits.ts';
 import type { LaunchOptions } from '../options/launch-options.ts';
 import { JobOutput } from '../output/job-output.ts';
 import { OneShotOverlay } from '../daemons/one-shot-overlay.ts';
-import { rehearse } from '../plan/rehearse.ts';
+import { dryRun } from '../plan/dry-run.ts';
 import { hostsOf, type PlacementRequest, readRequest } from '../plan/request.ts';
 import { policyOf } from '../recovery/policy.ts';
 import { Recovery } from '../recovery/recovery.ts';
 import { TaskRun, withTaskDefaults } from '../recovery/tasks/task-run.ts';
-import { feedInput } from '../stdio/feed.ts';
-import { NOTHING_TO_DO, notStarted, outputFailed, overruled } from './verdicts.ts';
+import { feedInput } from '../stdio/feed-input.ts';
+import { NOTHING_TO_DO, notStarted, outputFailed, withEndReason } from './end-reasons.ts';
 
 export interface RunObserver {
   readonly event: Emit;
   output(chunk: OutputChunk): void;
 }
 
+/** One launch, from its options to its result: it plans, starts the daemons, submits the job, and always cleans up. */
 export class Run {
-  readonly control: Control;
+  readonly control: RunControl;
   readonly #options: LaunchOptions;
   readonly #observer: RunObserver;
   readonly #policy: Policy;
-  // Each is there from the step that opens it, and `toEnd` closes those that are.
+  // Each of these is set by the step that opens it. `toEnd` closes those that were opened.
   #log: EventLog | undefined;
   #output: JobOutput | undefined;
   #cluster: Cluster | undefined;
@@ -47,25 +47,25 @@ export class Run {
     this.#options = withDetachedStreams(withTaskDefaults(options));
     this.#observer = observer;
     this.#policy = policyOf(options);
-    this.control = new Control(this.#policy);
+    this.control = new RunControl(this.#policy);
   }
 
   async toEnd(): Promise<LaunchResult> {
-    const { patience } = this.control;
+    const { outputDeadline } = this.control;
     try {
-      const ended = await this.#conduct()
+      const ended = await this.#execute()
         .finally(() => this.control.endStartup())
         .finally(() => this.#recovery?.close())
         .finally(() => this.#tasks?.close())
         .catch((error: unknown) => this.#resultOfError(error));
-      if (ended.outcome === 'timed-out') patience.endsIn(LAUNCHER_LIMITS.lastOutputMs);
-      await Promise.all([this.#cluster?.close(), patience.awaits(this.#output?.finish())]);
-      const result = overruled(ended, this.control.verdict);
+      if (ended.outcome === 'timed-out') outputDeadline.endsIn(LAUNCHER_LIMITS.lastOutputMs);
+      await Promise.all([this.#cluster?.close(), outputDeadline.waitFor(this.#output?.finish())]);
+      const result = withEndReason(ended, this.control.endReason);
       this.#emit({ type: 'job-end', ...result });
-      await patience.awaits(this.#log?.flush());
+      await outputDeadline.waitFor(this.#log?.flush());
       return result;
     } finally {
-      patience.close();
+      outputDeadline.close();
       this.#output?.close();
       this.#log?.close();
     }
@@ -77,8 +77,8 @@ export class Run {
     this.#recovery?.event(event);
   };
 
-  /** All that can be refused without a host is refused before the first is contacted. */
-  async #conduct(): Promise<LaunchResult> {
+  /** Every check that needs no host comes before the first host is contacted. */
+  async #execute(): Promise<LaunchResult> {
     const { control } = this;
     const options = this.#options;
     const emit = this.#emit;
@@ -87,10 +87,10 @@ export class Run {
       this.#cluster = await DvmCluster.open(options.dvm, emit, control.interrupted);
     const request = readRequest(options, process.env, this.#cluster?.sharedHosts?.());
     const recovery = (this.#recovery = await Recovery.plan(options, request, emit));
-    if (options.doNotLaunch) return this.#rehearse(recovery.request);
+    if (options.doNotLaunch) return this.#dryRun(recovery.request);
     this.#tasks = await this.#openTasks();
     if (this.#tasks?.left === 0) return resultWithoutJob(NOTHING_TO_DO);
-    const draft = new JobDraft(options, this.#policy, emit);
+    const specBuilder = new SpecBuilder(options, this.#policy, emit);
     const output = (this.#output = new JobOutput(options, (error) => control.interrupt(outputFailed(error))));
 
     const cluster = (this.#cluster ??= await this.#openOverlay(request));
@@ -98,19 +98,26 @@ export class Run {
     const tasks = this.#tasks;
     const sharing =
       cluster.sharedHosts && (await sharingOf({ options, request, started, tasks: tasks?.left }, cluster));
-    // A DVM places the ranks when it is their turn.
+    // A DVM places the ranks itself, and emits the map when the job leaves its queue.
     if (!sharing) emit({ type: 'map', ranks: started.ranks });
     control.interrupted.throwIfAborted();
 
-    const spec = draft.specFor(started, output.modeFor(tasks?.total ?? started.ranks.length), tasks?.work());
-    const job = cluster.client.submit(sharing ? { ...spec, sharing } : spec, this.#listener(draft, output));
+    const spec = specBuilder.specFor(
+      started,
+      output.modeFor(tasks?.total ?? started.ranks.length),
+      tasks?.work(),
+    );
+    const job = cluster.client.submit(
+      sharing ? { ...spec, sharing } : spec,
+      this.#listener(specBuilder, output),
+    );
     recovery.follow(job, cluster, started);
     const endInput = feedInput(options.stdin, job, emit);
     return control.follow(job).finally(endInput);
   }
 
-  #rehearse(request: PlacementRequest): LaunchResult {
-    const ranks = rehearse(request, describeMachine(), this.#emit);
+  #dryRun(request: PlacementRequest): LaunchResult {
+    const ranks = dryRun(request, describeMachine(), this.#emit);
     this.#emit({ type: 'map', ranks });
     return { ...resultWithoutJob(NOTHING_TO_DO), size: ranks.length };
   }
@@ -137,7 +144,7 @@ export class Run {
     return new BringUp(chosen, cluster, this.#emit, interrupted).run(evenIfIdle);
   }
 
-  #listener({ preload }: JobDraft, output: JobOutput): JobListener {
+  #listener({ preload }: SpecBuilder, output: JobOutput): JobListener {
     return {
       event: (event) => this.#onJobEvent(event),
       output: (chunks) => {
@@ -152,7 +159,7 @@ export class Run {
     if (event.type === 'rank-exit') this.#tasks?.ended(event);
     if (event.type === 'job-start') this.#output?.begin(event.job);
     switch (event.type) {
-      // The end is told last of all, with the status that the launcher really gives.
+      // `toEnd` emits the end, after all other events and with the launcher's final status.
       case 'job-end':
         return;
       case 'host-lost': {
@@ -168,8 +175,8 @@ export class Run {
   }
 
   async #resultOfError(error: unknown): Promise<LaunchResult> {
-    const { verdict, interrupted } = this.control;
-    if (verdict && error === interrupted.reason) return resultWithoutJob(verdict);
+    const { endReason, interrupted } = this.control;
+    if (endReason && error === interrupted.reason) return resultWithoutJob(endReason);
     if (error instanceof LaunchError || error instanceof OverlayError)
       return resultWithoutJob(notStarted(error.message));
     await this.#cluster?.close();

@@ -12,7 +12,7 @@ export interface Descriptor {
   /** The event loop can wait on a `pipe`, which may also be a socket. */
   readonly kind: 'pipe' | 'terminal' | 'file';
   readonly fd: number;
-  /** It is non-blocking, and this process's to close. */
+  /** Whether it was opened again for this process. If so it is non-blocking, and this process must close it. */
   readonly own: boolean;
 }
 
@@ -42,7 +42,7 @@ export function letGoOfTerminal(): void {
   for (const fd of [0, 1, 2]) if (isatty(fd)) closeSync(fd);
 }
 
-/** Whether this process may use its controlling terminal now. `none` also where the system does not tell. */
+/** Whether this process may use its controlling terminal now. It is `none` without one, and without /proc. */
 export function terminalState(): 'foreground' | 'background' | 'none' {
   let stat: string;
   try {

@@ -1,4 +1,4 @@
-/** Reads the launcher's standard input, no faster than it is taken, and never so that the launcher is stopped. */
+// Reads the launcher's standard input no faster than the ranks take it, and never in a way that raises SIGTTIN.
 import { closeSync, read, readSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { PassThrough, Readable } from 'node:stream';
@@ -44,7 +44,7 @@ function polledStream({ kind, fd, own }: Descriptor): Readable {
     } else if (terminalState() === 'background') timer = setTimeout(poll, POLL_MS);
     else readNow();
   };
-  // It cannot block. On the thread pool it might run only after Ctrl-Z and `bg`, and so from the background.
+  // This read cannot block. On the thread pool it might run only after Ctrl-Z and `bg`, from the background.
   const readNow = (): void => {
     let length: number;
     try {
@@ -58,7 +58,7 @@ function polledStream({ kind, fd, own }: Descriptor): Readable {
     isReading = false;
     if (stream.destroyed) release();
     else if (error?.code === 'EAGAIN') timer = setTimeout(poll, POLL_MS);
-    // nohup leaves an input that is open for writing only, and means by it that there is none.
+    // nohup opens standard input for writing only, so EBADF means that there is no input.
     else if (error && error.code !== 'EBADF') stream.destroy(error);
     else stream.push(error || length === 0 ? null : Buffer.from(buffer.subarray(0, length)));
   };

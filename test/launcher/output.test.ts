@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { HeldLines } from '../../launcher/output/held.ts';
+import { HeldLines } from '../../launcher/output/held-lines.ts';
 import { tagLines } from '../../launcher/output/tags.ts';
 import { scratchDir } from '../support/files.ts';
 import {

@@ -3,7 +3,7 @@ import { availableParallelism, hostname } from 'node:os';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { parseCommandLine } from '../../launcher/cli/command-line.ts';
 import { LaunchError } from '../../launcher/errors.ts';
-import { rehearse } from '../../launcher/plan/rehearse.ts';
+import { dryRun } from '../../launcher/plan/dry-run.ts';
 import { hostsOf, readRequest } from '../../launcher/plan/request.ts';
 import { inRepository } from '../support/files.ts';
 import { commandLine, folderWith, runScript, sortedLines } from '../support/launcher.ts';
@@ -32,7 +32,7 @@ function requestOf(args: string | string[], files = {}, env = {}) {
   );
 }
 
-const mapOf = (...given: Parameters<typeof requestOf>) => rehearse(requestOf(...given), MACHINE, () => {});
+const mapOf = (...given: Parameters<typeof requestOf>) => dryRun(requestOf(...given), MACHINE, () => {});
 const hostsOfRanks = (...given: Parameters<typeof requestOf>) =>
   mapOf(...given)
     .map(({ host }) => host)

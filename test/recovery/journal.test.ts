@@ -96,7 +96,7 @@ test('a task that is not text is refused with its line', () => {
 test('--chaos reads what it describes, and refuses the rest in its own words', () => {
   expect(parseChaos(['daemon:fe80::1@2m', 'rank@0.5', 'seed=7'])).toEqual({
     seed: 7,
-    strikes: [
+    faults: [
       { kind: 'daemon', target: 'fe80::1', atMs: 120_000 },
       { kind: 'rank', target: undefined, atMs: 500 },
     ],

@@ -5,9 +5,9 @@ import { join } from 'node:path';
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import type { Cluster } from '../../launcher/daemons/cluster.ts';
 import type { Host } from '../../launcher/hosts/pool.ts';
-import { Listing } from '../../launcher/recovery/hosts/listing.ts';
-import { Preference } from '../../launcher/recovery/hosts/preference.ts';
-import { Replacements } from '../../launcher/recovery/hosts/replacements.ts';
+import { LiveHostList } from '../../launcher/recovery/hosts/live-host-list.ts';
+import { HostPreference } from '../../launcher/recovery/hosts/preference.ts';
+import { ReplacementFinder } from '../../launcher/recovery/hosts/replacement-finder.ts';
 import { loadSelector } from '../../launcher/recovery/hosts/selector.ts';
 import { RECOVERY_LIMITS } from '../../launcher/recovery/limits.ts';
 import type { RecoveryOptions } from '../../launcher/recovery/options.ts';
@@ -37,8 +37,8 @@ async function searchAmong(described: Described[], options: RecoveryOptions = {}
     },
     describe: async ({ load = 0, free = 0 }: Described) => ({ cores: 2, load, freeMemoryBytes: free }),
   } as unknown as Cluster;
-  const preference = new Preference(options, await loadSelector(options.hostSelect ?? 'ordered'), hosts);
-  const replacements = new Replacements({
+  const preference = new HostPreference(options, await loadSelector(options.hostSelect ?? 'ordered'), hosts);
+  const replacements = new ReplacementFinder({
     cluster,
     preference,
     noun: 'rank',
@@ -156,7 +156,7 @@ test("a selector's mistake is told, and picks nothing", async () => {
 test('a half-written hostfile keeps the last good list', () => {
   const hostfile = join(scratchDir(), 'hosts');
   writeFileSync(hostfile, 'aa\n');
-  const listing = new Listing({ command: ['true'], hostfile, ignoreAllocation: true }, [], () => {});
+  const listing = new LiveHostList({ command: ['true'], hostfile, ignoreAllocation: true }, [], () => {});
   const after = (text: string) => {
     writeFileSync(hostfile, text);
     return listing.read().map(({ name }) => name);

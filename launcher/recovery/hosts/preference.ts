@@ -4,24 +4,31 @@ import type { Host } from '../../hosts/pool.ts';
 import { didYouMean } from '../../options/nearest.ts';
 import { quote } from '../../options/values.ts';
 import type { RecoveryOptions } from '../options.ts';
-import { type HostCandidate, type HostSelector, type Method, ranked, select, shuffled } from './selector.ts';
+import {
+  type HostCandidate,
+  type HostSelector,
+  type SelectionMethod,
+  ranked,
+  select,
+  shuffled,
+} from './selector.ts';
 
 export type Reports = ReadonlyMap<string, HostReport>;
 
 const GROUP_METHODS = ['ordered', 'random', 'cycle'];
 
 /** Puts hosts in order: preemptible ones first, then by group, and then by the job's method. */
-export class Preference {
+export class HostPreference {
   readonly #options: RecoveryOptions;
-  readonly #method: Method | HostSelector;
-  /** The first is the one in use. Hosts without a group make one of their own. */
+  readonly #method: SelectionMethod | HostSelector;
+  /** The groups in order, starting with the one in use. Hosts without a group form the group `undefined`. */
   #groups: (string | undefined)[];
   /** When each host was last chosen, counted in choices. */
   readonly #turns = new Map<string, number>();
   #choices = 0;
   #preemptibleLosses = 0;
 
-  constructor(options: RecoveryOptions, method: Method | HostSelector, hosts: readonly Host[]) {
+  constructor(options: RecoveryOptions, method: SelectionMethod | HostSelector, hosts: readonly Host[]) {
     this.#options = options;
     this.#method = method;
     this.#groups = groupsInOrder(options.groupSelect ?? 'ordered', hosts);
@@ -33,7 +40,7 @@ export class Preference {
     return hasCutOffs || this.#method === 'ranked' || typeof this.#method === 'function';
   }
 
-  /** A host that is not allowed is left out. Unless a selector decides, one that is busy follows those that are not. */
+  /** Leaves out hosts that are not allowed. Unless a user's selector decides, busy hosts come after idle ones. */
   async order(
     hosts: readonly Host[],
     reports: Reports,
@@ -47,7 +54,7 @@ export class Preference {
     return this.byTier(ordered);
   }
 
-  /** Keeps the order within each tier. */
+  /** Sorts preemptible hosts first, and then by group. The order within each of those tiers is kept. */
   byTier(hosts: readonly Host[]): Host[] {
     this.#groups = [...new Set([...this.#groups, ...hosts.map(({ group }) => group)])];
     const place = new Map(this.#groups.map((group, index) => [group, index]));

@@ -5,7 +5,7 @@ import type { Host } from '../../hosts/pool.ts';
 import { RECOVERY_LIMITS } from '../limits.ts';
 import type { Reports } from './preference.ts';
 
-/** What the daemons that run on these hosts say in good time. No daemon is started for it. */
+/** Asks the daemons on these hosts for their load. Hosts that answer late, or have no daemon, are left out. */
 export async function gatherReports(cluster: Cluster, hosts: readonly Host[]): Promise<Reports> {
   const reports = new Map<string, HostReport>();
   const asking = hosts.map(async (host) => reports.set(host.name, await cluster.describe(host)));

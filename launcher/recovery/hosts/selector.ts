@@ -1,7 +1,8 @@
-/** The ways of putting hosts in order of preference. */
+// The ways of putting hosts in order of preference.
 import { randomInt } from 'node:crypto';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import * as v from 'valibot';
 import { messageOf } from '../../../lib/errors.ts';
 import type { HostReport } from '../../../lib/jobs/spec.ts';
 import { LaunchError } from '../../errors.ts';
@@ -23,7 +24,9 @@ export type HostSelector = (
 ) => readonly HostCandidate[] | Promise<readonly HostCandidate[]>;
 
 const METHODS = ['ordered', 'random', 'cycle', 'ranked'] as const;
-export type Method = (typeof METHODS)[number];
+export type SelectionMethod = (typeof METHODS)[number];
+
+const SELECTOR_MODULE = v.object({ default: v.function() });
 
 export function shuffled<T>(items: readonly T[]): T[] {
   const result: T[] = [];
@@ -40,21 +43,21 @@ export function ranked(hosts: readonly HostCandidate[]): HostCandidate[] {
   return hosts.toSorted((a, b) => load(a) - load(b) || free(b) - free(a));
 }
 
-/** A method's name stays one, and a module's path becomes its default export. */
-export async function loadSelector(given: string | HostSelector): Promise<Method | HostSelector> {
+/** Reads `--host-select`: the name of a built-in method, or the path of a module whose default export is a selector. */
+export async function loadSelector(given: string | HostSelector): Promise<SelectionMethod | HostSelector> {
   if (typeof given === 'function') return given;
   if (!/\/|\.[cm]?[jt]s$/.test(given)) return parseChoice(given, '--host-select', METHODS);
-  let loaded: { default?: unknown };
+  let loaded: unknown;
   try {
     loaded = await import(pathToFileURL(resolve(given)).href);
   } catch (error) {
     throw new LaunchError(`cannot load the host selector ${given}: ${messageOf(error)}`);
   }
-  if (typeof loaded.default === 'function') return loaded.default as HostSelector;
+  if (v.is(SELECTOR_MODULE, loaded)) return loaded.default as HostSelector;
   throw new LaunchError(`the host selector ${given} must have a function as its default export`);
 }
 
-/** Runs a user's selector, and checks what it gives. */
+/** Runs a user's selector, checks its answer, and returns the names of the hosts that it picked. */
 export async function select(selector: HostSelector, hosts: readonly HostCandidate[]): Promise<string[]> {
   let picked: unknown;
   try {
@@ -63,7 +66,11 @@ export async function select(selector: HostSelector, hosts: readonly HostCandida
     throw new LaunchError(`the host selector failed: ${messageOf(error)}`);
   }
   const known = new Set(hosts.map(({ name }) => name));
-  const names = Array.isArray(picked) ? picked.map((host?: HostCandidate) => host?.name ?? '') : [''];
-  if (names.every((name) => known.has(name))) return [...new Set(names)];
+  const knownName = v.pipe(
+    v.string(),
+    v.check((name) => known.has(name)),
+  );
+  const answer = v.safeParse(v.array(v.object({ name: knownName })), picked);
+  if (answer.success) return [...new Set(answer.output.map(({ name }) => name))];
   throw new LaunchError('the host selector must return an array of the hosts that it was given');
 }

@@ -1,3 +1,4 @@
+// The file of `--journal`: a header line, and then a line of JSON for each attempt of a task that has ended.
 import {
   closeSync,
   fdatasync,
@@ -8,13 +9,20 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { createServer, type Server } from 'node:net';
+import * as v from 'valibot';
+import type { Schema } from '../../../lib/validation.ts';
 import { LaunchError, systemCause } from '../../errors.ts';
 import { RECOVERY_LIMITS } from '../limits.ts';
 import type { Task } from './list.ts';
 
 const FORMAT = 'radixrun-journal';
+const VERSION = 1;
 const SOCKET_NAME_BYTES = 108;
-const HEADER = `${JSON.stringify({ format: FORMAT, version: 1 })}\n`;
+const HEADER = `${JSON.stringify({ format: FORMAT, version: VERSION })}\n`;
+
+const HEADER_LINE = v.object({ format: v.literal(FORMAT), version: v.optional(v.unknown()) });
+/** The fields of a record that a later run reads. */
+const RECORD_LINE = v.object({ command: v.string(), copy: v.number(), done: v.boolean() });
 
 export interface JournalRecord extends Task {
   /** Only this decides whether the task runs again. The rest is for people. */
@@ -26,31 +34,33 @@ export interface JournalRecord extends Task {
 
 const keyOf = ({ copy, command }: Pick<Task, 'copy' | 'command'>): string => `${copy} ${command}`;
 
-/** The tasks that are done, and how many bytes are whole lines. What follows those was torn by a crash. */
+/** Returns the tasks that are done, and the length of the whole lines. Anything after those was torn by a crash. */
 function parseJournal(bytes: Buffer, path: string): { done: Set<string>; wholeBytes: number } {
   const done = new Set<string>();
   if (bytes.length < HEADER.length && HEADER.startsWith(bytes.toString())) return { done, wholeBytes: 0 };
   const wholeBytes = bytes.lastIndexOf('\n') + 1;
-  const [header, ...records] = bytes.toString('utf8', 0, wholeBytes).split('\n').slice(0, -1).map(parseLine);
-  if (header?.format !== FORMAT) throw new LaunchError(`${path} is not a journal, and is left as it is`);
-  if (header.version !== 1) throw new LaunchError(`the journal ${path} is from another version of radixrun`);
-  for (const [index, record] of records.entries()) {
-    if (record === null) continue;
-    const { command, copy, done: isDone } = record ?? {};
-    if (typeof command !== 'string' || typeof copy !== 'number' || typeof isDone !== 'boolean') {
+  const [first = '', ...lines] = bytes.toString('utf8', 0, wholeBytes).split('\n').slice(0, -1);
+  const header = parseLine(HEADER_LINE, first);
+  if (header === undefined) throw new LaunchError(`${path} is not a journal, and is left as it is`);
+  if (header.version !== VERSION)
+    throw new LaunchError(`the journal ${path} is from another version of radixrun`);
+  for (const [index, line] of lines.entries()) {
+    if (line.trim() === '') continue;
+    const record = parseLine(RECORD_LINE, line);
+    if (record === undefined) {
       throw new LaunchError(
         `${path}:${index + 2}: this record is damaged; delete the line, and its task runs again`,
       );
     }
-    if (isDone) done.add(keyOf({ copy, command }));
+    if (record.done) done.add(keyOf(record));
   }
   return { done, wholeBytes };
 }
 
-/** Null for a blank line, and undefined for a damaged one. */
-function parseLine(line: string): Record<string, unknown> | null | undefined {
+/** Returns undefined if the line is not JSON, or does not fit the schema. */
+function parseLine<T>(schema: Schema<T>, line: string): T | undefined {
   try {
-    return line.trim() === '' ? null : (JSON.parse(line) ?? undefined);
+    return v.parse(schema, JSON.parse(line));
   } catch {
     return undefined;
   }
@@ -127,7 +137,7 @@ export class Journal {
   async #takeLock(file: string): Promise<void> {
     if (process.platform !== 'linux') return;
     const lock = createServer((socket) => socket.destroy()).unref();
-    // Some versions of Node pad a shorter name and some do not, which would make two locks of one.
+    // Some versions of Node pad a shorter name and some do not, so they would not see each other's lock.
     const name = `\0${FORMAT}-${file}`.padEnd(SOCKET_NAME_BYTES, '_');
     const error = await new Promise<NodeJS.ErrnoException | void>((resolve) =>
       lock.on('error', resolve).listen(name, resolve),

@@ -6,7 +6,7 @@ export interface Task {
   /** Its line in the list, from 1. It runs as the rank of that number. */
   readonly line: number;
   readonly command: string;
-  /** How many earlier lines have the same command. With the command, it names the task wherever its line moves. */
+  /** How many earlier lines have the same command. This and the command identify the task, even if its line moves. */
   readonly copy: number;
 }
 
@@ -21,7 +21,7 @@ function tasksOf(lines: readonly string[], origin: string): Task[] {
   }
   const copies = new Map<string, number>();
   return lines.flatMap((text, index) => {
-    // This takes a byte order mark too. A space at the end stays, since it may follow a backslash.
+    // This removes a byte order mark too. A space at the end stays, since it may follow a backslash.
     const command = text.trimStart();
     if (command === '' || (command.startsWith('#') && !command.includes('\n'))) return [];
     if (command.includes('\0') || command.includes('\ufffd')) {

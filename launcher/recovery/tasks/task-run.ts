@@ -5,7 +5,7 @@ import { RECOVERY_LIMITS } from '../limits.ts';
 import { Journal } from './journal.ts';
 import { readTasks, type Task } from './list.ts';
 
-/** What runs each line. */
+/** The command that runs each line of a task list. */
 export const TASK_SHELL = ['/bin/sh', '-c', '--'];
 
 export function withTaskDefaults(options: LaunchOptions): LaunchOptions {
@@ -17,7 +17,7 @@ export function withTaskDefaults(options: LaunchOptions): LaunchOptions {
 /** One run of a task list: the tasks that are left, and the journal that their ends go to. */
 export class TaskRun {
   readonly total: number;
-  /** By line. */
+  /** The tasks that are not done yet, by line number. */
   readonly #left: Map<number, Task>;
   readonly #journal: Journal | undefined;
 

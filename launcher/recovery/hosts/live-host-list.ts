@@ -6,12 +6,12 @@ import type { LaunchOptions } from '../../options/launch-options.ts';
 import { hostsOf, readRequest } from '../../plan/request.ts';
 
 /** The job's hosts as its hostfiles list them now, so that people can add and remove hosts while it runs. */
-export class Listing {
+export class LiveHostList {
   readonly #options: LaunchOptions;
   readonly #warn: (message: string) => void;
   readonly #files: string[];
-  /** The files whose writer ends each line, so that an unfinished one shows it at work. */
-  readonly #tidy: string[];
+  /** The files that ended with a newline at first. If one does not any more, it is still being written. */
+  readonly #endedWithNewline: string[];
   #hosts: readonly Host[];
 
   constructor(options: LaunchOptions, hosts: readonly Host[], warn: (message: string) => void) {
@@ -21,7 +21,7 @@ export class Listing {
     const files = programsOf(options).flatMap(({ hostfile }) => hostfile ?? []);
     // A pipe can be read only once.
     this.#files = files.every((path) => statSync(path, { throwIfNoEntry: false })?.isFile()) ? files : [];
-    this.#tidy = this.#files.filter(endsItsLastLine);
+    this.#endedWithNewline = this.#files.filter(endsItsLastLine);
   }
 
   get last(): readonly Host[] {
@@ -32,7 +32,7 @@ export class Listing {
     if (this.#files.length === 0) return this.#hosts;
     try {
       const hosts = hostsOf(readRequest(this.#options, process.env));
-      const unfinished = this.#tidy.find((path) => !endsItsLastLine(path));
+      const unfinished = this.#endedWithNewline.find((path) => !endsItsLastLine(path));
       if (unfinished) throw new LaunchError(`the last line of ${unfinished} is unfinished`);
       this.#hosts = hosts;
     } catch (error) {

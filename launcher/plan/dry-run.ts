@@ -3,8 +3,8 @@ import type { Emit, MappedRank } from '../run/events.ts';
 import { bindAll, hostsToAsk, type Machine, placeRanks, wantsBinding } from './map.ts';
 import { hostsOf, type PlacementRequest } from './request.ts';
 
-/** The map that a launch would make if every host were like `machine`, which is this one. */
-export function rehearse(request: PlacementRequest, machine: Machine, emit: Emit): MappedRank[] {
+/** For `--do-not-launch`: the map that a launch would make if every host were like `machine`, which is this one. */
+export function dryRun(request: PlacementRequest, machine: Machine, emit: Emit): MappedRank[] {
   const hosts = hostsOf(request);
   const machines = new Map(hosts.map(({ name }) => [name, machine]));
   const binds = wantsBinding(request);

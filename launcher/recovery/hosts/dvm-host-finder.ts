@@ -2,19 +2,20 @@ import { messageOf } from '../../../lib/errors.ts';
 import type { HostsWanted } from '../../../lib/jobs/events.ts';
 import { counted } from '../../../lib/jobs/words.ts';
 import { RECOVERY_LIMITS } from '../limits.ts';
-import type { Search } from './replacements.ts';
+import type { HostFinder, HostSearch } from './host-finder.ts';
 import { gatherReports } from './reports.ts';
 
-/** Answers a job's requests for hosts on a DVM. It only ranks them: the DVM knows which have slots free. */
-export class Offers {
-  readonly #search: Omit<Search, 'measure'>;
+/** Finds hosts for a job on a DVM. It offers all of them in order of preference, and the DVM picks free slots. */
+export class DvmHostFinder implements HostFinder {
+  readonly #search: Omit<HostSearch, 'measure'>;
   #wanted: HostsWanted | undefined;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(search: Omit<Search, 'measure'>) {
+  constructor(search: Omit<HostSearch, 'measure'>) {
     this.#search = search;
   }
 
+  /** The DVM keeps track of which hosts are down. */
   failed(): void {}
 
   want(wanted: HostsWanted): void {

@@ -6,30 +6,30 @@ import type { PlacementRequest } from '../../plan/request.ts';
 import type { Started } from '../../daemons/bring-up.ts';
 
 /** How many ranks a host takes in a recovery: as many as the job's first placement would have given it. */
-export class Sizing {
+export class HostCapacity {
   readonly #request: PlacementRequest;
-  /** Ranks to a slot, above 1 if the job is oversubscribed. */
-  readonly #crowding: number;
-  /** Ranks to a host, if the user has said how many. */
-  readonly #most: number;
+  /** More than 1 if the job is oversubscribed. */
+  readonly #ranksPerSlot: number;
+  /** Infinity unless the user has set a number of ranks for each host. */
+  readonly #maxRanksPerHost: number;
 
   constructor(request: PlacementRequest, { hosts, ranks }: Started) {
     const counts = countByHost(ranks);
     const highest = (numbers: number[]): number => numbers.reduce((a, b) => Math.max(a, b), 1);
     const isPerHost = request.mapping.pattern ?? request.programs.every(({ ranksPerHost }) => ranksPerHost);
     this.#request = request;
-    this.#crowding = highest(
+    this.#ranksPerSlot = highest(
       hosts.map(({ name, slots }) => Math.ceil((counts.get(name) ?? 0) / (slots || 1))),
     );
-    this.#most = isPerHost ? highest([...counts.values()]) : Infinity;
+    this.#maxRanksPerHost = isPerHost ? highest([...counts.values()]) : Infinity;
   }
 
-  /** The host with its slots so counted, if they are known without asking it. */
+  /** Sets a host's slots to the number of ranks that it takes, if that is known without asking the host. */
   resize(host: Host): Host {
     return host.slots === undefined ? host : { ...host, slots: this.#count(host, host.slots) };
   }
 
-  /** For a host from `resize`, once its daemon is up. */
+  /** Completes a host from `resize` once its daemon is up, by asking it for what is not known. */
   async measure(cluster: Cluster, host: Host, daemon: number): Promise<JobHost> {
     const { mapping, memoryBytes } = this.#request;
     const isKnown = host.slots !== undefined && (memoryBytes === 0 || host.memoryBytes !== undefined);
@@ -44,6 +44,6 @@ export class Sizing {
   }
 
   #count({ maxSlots = Infinity }: Host, slots: number): number {
-    return Math.min(slots * this.#crowding, maxSlots, this.#most);
+    return Math.min(slots * this.#ranksPerSlot, maxSlots, this.#maxRanksPerHost);
   }
 }

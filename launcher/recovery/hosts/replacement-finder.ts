@@ -2,56 +2,44 @@ import { messageOf } from '../../../lib/errors.ts';
 import type { HostsWanted, LossCause } from '../../../lib/jobs/events.ts';
 import type { JobHost } from '../../../lib/jobs/spec.ts';
 import { counted } from '../../../lib/jobs/words.ts';
-import type { Cluster } from '../../daemons/cluster.ts';
 import type { Host } from '../../hosts/pool.ts';
 import { RECOVERY_LIMITS } from '../limits.ts';
-import type { Preference } from './preference.ts';
+import type { HostFinder, HostSearch } from './host-finder.ts';
 import { gatherReports } from './reports.ts';
-
-export interface Search {
-  readonly cluster: Cluster;
-  readonly preference: Preference;
-  readonly noun: 'rank' | 'task';
-  listed(): readonly Host[];
-  /** Asks a host that is up for its size. */
-  measure(host: Host, daemon: number): Promise<JobHost>;
-  offer(hosts: readonly JobHost[]): void;
-  readonly warn: (message: string) => void;
-}
 
 interface Choice {
   readonly host: Host;
-  /** It failed lately, so the search does not count on it. */
-  readonly isLongShot: boolean;
+  /** The host failed recently and is tried again for want of others, so the search does not count on its slots. */
+  readonly isRetry: boolean;
   readonly sinceMs: number;
-  /** Once its daemon is up. */
+  /** Set once its daemon is up. */
   ready?: JobHost;
 }
 
-/** Answers a job's requests for hosts. It picks some, starts their daemons, and offers those that come up. */
-export class Replacements {
-  readonly #search: Search;
+/** Finds hosts for a job with an overlay of its own. It picks some, starts their daemons, and offers those that come up. */
+export class ReplacementFinder implements HostFinder {
+  readonly #search: HostSearch;
   readonly #closing = new AbortController();
   /** When each host last failed. */
-  readonly #bad = new Map<string, number>();
+  readonly #failedAtMs = new Map<string, number>();
   /** Hosts that answer although their daemon is gone. They are tried first. */
-  readonly #revivable = new Set<string>();
+  readonly #restartable = new Set<string>();
   readonly #chosen = new Map<string, Choice>();
   #wanted: HostsWanted | undefined;
   #timer: NodeJS.Timeout | undefined;
   #passes = Promise.resolve();
 
-  constructor(search: Search) {
+  constructor(search: HostSearch) {
     this.#search = search;
   }
 
   failed(name: string, cause?: LossCause): void {
     this.#chosen.delete(name);
-    this.#revivable.delete(name);
-    this.#bad.delete(name);
-    if (cause === 'gone') this.#revivable.add(name);
-    else this.#bad.set(name, performance.now());
-    // The job asks anew only when the number of slots changes.
+    this.#restartable.delete(name);
+    this.#failedAtMs.delete(name);
+    if (cause === 'gone') this.#restartable.add(name);
+    else this.#failedAtMs.set(name, performance.now());
+    // The job repeats its request only when the number of slots changes, so the lost host is taken out of it here.
     if (!cause || !this.#wanted) return;
     this.#wanted = { ...this.#wanted, used: this.#wanted.used.filter(({ host }) => host !== name) };
     this.#passSoon();
@@ -88,7 +76,7 @@ export class Replacements {
     const unchosen = this.#search.listed().filter((host) => !this.#chosen.has(host.name) && hasRoom(host));
     const good = unchosen.filter(({ name }) => !this.#isBad(name));
     await this.#choose(good, wanted, false);
-    // A task list goes on with the hosts that it has, and does not pester the dead.
+    // A task list goes on with the hosts that it has, so it tries failed hosts again only when it has none left.
     const isStuck = noun === 'rank' || wanted.used.length === 0;
     if (this.#wanted !== wanted || this.#lacking(wanted) <= 0 || !isStuck) return;
     warn(
@@ -98,32 +86,32 @@ export class Replacements {
     await this.#choose(bad, wanted, true);
   }
 
-  async #choose(hosts: readonly Host[], wanted: HostsWanted, isLongShot: boolean): Promise<void> {
+  async #choose(hosts: readonly Host[], wanted: HostsWanted, isRetry: boolean): Promise<void> {
     const { cluster, preference } = this.#search;
-    const revived = hosts.filter((host) => this.#revivable.has(host.name) && preference.allows(host));
-    for (const host of revived) this.#start(host, isLongShot);
+    const restarted = hosts.filter((host) => this.#restartable.has(host.name) && preference.allows(host));
+    for (const host of restarted) this.#start(host, isRetry);
     if (this.#lacking(wanted) <= 0) return;
-    const others = hosts.filter((host) => !revived.includes(host));
+    const others = hosts.filter((host) => !restarted.includes(host));
     const reports = preference.needsReports ? await gatherReports(cluster, others) : new Map();
     for (const host of await preference.order(others, reports, (other) => isBusy(other, wanted))) {
       if (this.#wanted !== wanted || this.#lacking(wanted) <= 0) return;
-      if (isLongShot || !this.#isBad(host.name)) this.#start(host, isLongShot);
+      if (isRetry || !this.#isBad(host.name)) this.#start(host, isRetry);
     }
   }
 
-  #start(host: Host, isLongShot: boolean): void {
-    const choice: Choice = { host, isLongShot, sinceMs: performance.now() };
+  #start(host: Host, isRetry: boolean): void {
+    const choice: Choice = { host, isRetry, sinceMs: performance.now() };
     const { name } = host;
     if (this.#closing.signal.aborted) return;
     this.#chosen.set(name, choice);
-    this.#revivable.delete(name);
+    this.#restartable.delete(name);
     void this.#bringUp(choice.host).then((ready) => {
       if (this.#chosen.get(name) !== choice) return;
       if (ready) {
         choice.ready = ready;
         this.#search.preference.chosen(choice.host);
       } else this.failed(name);
-      if (ready || !choice.isLongShot) this.#passSoon();
+      if (ready || !choice.isRetry) this.#passSoon();
     });
   }
 
@@ -142,14 +130,14 @@ export class Replacements {
   #offerReady(wanted: HostsWanted): void {
     const offer: JobHost[] = [];
     let left = wanted.slots;
-    for (const [name, { ready, isLongShot, sinceMs }] of this.#chosen) {
+    for (const [name, { ready, isRetry, sinceMs }] of this.#chosen) {
       if (!ready) continue;
       // A task list fills every slot that it is given, and must not run more at once than it began with.
       const slots = this.#search.noun === 'task' ? Math.min(ready.slots, left) : ready.slots;
       left -= slots;
       if (slots > 0) offer.push({ ...ready, slots });
-      // The job has not taken it, so its daemon may be a preempted one that was still leaving.
-      if (isLongShot && performance.now() - sinceMs > RECOVERY_LIMITS.slowStartMs) this.#chosen.delete(name);
+      // The job has not taken this host, perhaps because its preempted daemon was still leaving. It may be chosen again.
+      if (isRetry && performance.now() - sinceMs > RECOVERY_LIMITS.slowStartMs) this.#chosen.delete(name);
     }
     if (offer.length > 0) this.#search.offer(offer);
   }
@@ -157,18 +145,18 @@ export class Replacements {
   /** The slots that are still missing if all that was chosen comes up. */
   #lacking(wanted: HostsWanted): number {
     const likely = [...this.#chosen.values()].filter(
-      ({ ready, isLongShot, sinceMs }) =>
-        ready ?? (!isLongShot && performance.now() - sinceMs < RECOVERY_LIMITS.slowStartMs),
+      ({ ready, isRetry, sinceMs }) =>
+        ready ?? (!isRetry && performance.now() - sinceMs < RECOVERY_LIMITS.slowStartMs),
     );
     return likely.reduce((left, { host, ready }) => left - roomOn(ready ?? host, wanted), wanted.slots);
   }
 
   #isBad(name: string): boolean {
-    return performance.now() - (this.#bad.get(name) ?? -Infinity) < RECOVERY_LIMITS.badHostMs;
+    return performance.now() - (this.#failedAtMs.get(name) ?? -Infinity) < RECOVERY_LIMITS.badHostMs;
   }
 
   #isJustLost(name: string): boolean {
-    return performance.now() - (this.#bad.get(name) ?? -Infinity) < RECOVERY_LIMITS.searchMs;
+    return performance.now() - (this.#failedAtMs.get(name) ?? -Infinity) < RECOVERY_LIMITS.searchMs;
   }
 }
 
@@ -176,7 +164,7 @@ function isBusy({ name }: Host, { used }: HostsWanted): boolean {
   return used.some(({ host, slots }) => host === name && slots > 0);
 }
 
-/** A host that has not told its size yet is hoped to have room for all. */
+/** How many of the wanted slots a host has. One whose size is not known yet is assumed to have them all. */
 function roomOn(host: Pick<Host, 'name' | 'slots' | 'memoryBytes'>, wanted: HostsWanted): number {
   const used = wanted.used.find((use) => use.host === host.name);
   const slots = (host.slots ?? Infinity) - (used?.slots ?? 0);

@@ -4,7 +4,10 @@ import type { Hold } from '../../lib/jobs/spec.ts';
 
 const NEWLINE = 0x0a;
 
-/** Holds unfinished lines here in place of at their source, for when files must get each byte at once. */
+/**
+ * Holds back each rank's unfinished line until it ends. The daemons usually do this. When output also goes to
+ * files, which must get each byte at once, they pass everything on and the launcher holds the lines.
+ */
 export class HeldLines {
   readonly #show: (chunk: OutputChunk) => void;
   readonly #held = new Map<string, { chunk: OutputChunk; timer: NodeJS.Timeout | undefined }>();

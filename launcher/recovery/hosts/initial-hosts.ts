@@ -1,11 +1,11 @@
-/** Which hosts a job starts on: all but the spares, in the order that it prefers. */
+// Which hosts a job starts on: all but the spares, in the order that it prefers.
 import type { Cluster } from '../../daemons/cluster.ts';
 import { LaunchError } from '../../errors.ts';
 import type { Host } from '../../hosts/pool.ts';
 import { placeRanks } from '../../plan/map.ts';
 import { isPinned } from '../../plan/mapping.ts';
 import { hostsOf, type PlacementRequest } from '../../plan/request.ts';
-import type { Preference } from './preference.ts';
+import type { HostPreference } from './preference.ts';
 import { gatherReports } from './reports.ts';
 
 export function sparesOf(request: PlacementRequest, count: number): Host[] {
@@ -32,10 +32,10 @@ export function withHosts(request: PlacementRequest, hosts: readonly Host[]): Pl
   return { ...request, pools };
 }
 
-/** Where the ranks need fewer hosts than there are, the job's method picks. What it leaves out comes last. */
+/** If the ranks need fewer hosts than are listed, `--host-select` orders them. Hosts that it leaves out come last. */
 export async function pickHosts(
   request: PlacementRequest,
-  preference: Preference,
+  preference: HostPreference,
   cluster: Cluster,
   signal: AbortSignal,
 ): Promise<PlacementRequest> {

@@ -7,8 +7,8 @@ import { Preload } from './preload.ts';
 import { resolvePrograms } from './programs.ts';
 import type { Started } from '../daemons/bring-up.ts';
 
-/** A job as far as it is known before its hosts are. */
-export class JobDraft {
+/** Builds a job's spec in two steps: the programs and files first, so that errors come early, and then the hosts. */
+export class SpecBuilder {
   readonly preload = new Preload();
   readonly #programs: readonly Program[];
   readonly #policy: Policy;

@@ -5,7 +5,7 @@ import type { Emit } from '../run/events.ts';
 import type { StreamOptions } from '../options/launch-options.ts';
 import { borrow, standardInput } from './input.ts';
 
-/** Passes input to a job, as fast as its ranks take it. Call the result when the job is over. */
+/** Passes input to a job, as fast as its ranks take it. Call the returned function when the job is over. */
 export function feedInput(stdin: StreamOptions['stdin'], job: JobHandle, emit: Emit): () => void {
   if (stdin === undefined || stdin === 'ignore') return () => {};
   const input = open(stdin);
