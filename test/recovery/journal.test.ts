@@ -107,7 +107,7 @@ test('--chaos reads what it describes, and refuses the rest in its own words', (
   });
   const check = (text: string) => {
     try {
-      for (const { atMs } of parseChaos([text]).strikes) expect(atMs).toBeGreaterThanOrEqual(0);
+      for (const { atMs } of parseChaos([text]).faults) expect(atMs).toBeGreaterThanOrEqual(0);
     } catch (error) {
       expect(error).toMatchObject({ name: 'LaunchError', message: expect.stringContaining('--chaos') });
     }
