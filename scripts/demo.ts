@@ -1,7 +1,7 @@
 // `npm start`: runs a job on 8 real daemons of this machine, kills one in the middle of the tree, and checks that
-// every other rank's output still arrives whole. It uses only what the package exports.
-import { routingTree } from 'radixrun';
-import { launch } from 'radixrun/launch';
+// every other rank's output still arrives whole. It uses only the package's entry points.
+import { routingTree } from '../daemon/index.ts';
+import { launch } from '../launcher/index.ts';
 
 const HOSTS = 8;
 const RADIX = 2;
@@ -12,9 +12,9 @@ const KILL_AT_STEP = 10;
 const WORK = `i=0; while [ $i -lt ${STEPS} ]; do i=$((i + 1)); echo $i; sleep 0.1; done
   [ $RANK != ${VICTIM - 1} ] || exec sleep 3600`;
 
-function drawTree(absent) {
+function drawTree(absent: number[]): string {
   const tree = routingTree({ size: HOSTS + 1, radix: RADIX, absent });
-  const branches = (daemon, indent) =>
+  const branches = (daemon: number, indent: string): string[] =>
     tree.children(daemon).flatMap((child, index, all) => {
       const [fork, rail] = index === all.length - 1 ? ['└─ ', '   '] : ['├─ ', '│  '];
       return [`${indent}${fork}daemon ${child} on local${child}`, ...branches(child, indent + rail)];
@@ -30,10 +30,10 @@ const job = launch({
   stdout: 'ignore',
 });
 
-const pids = new Map();
+const pids = new Map<number, number>();
 const printed = Array.from({ length: HOSTS }, () => '');
-const stepsOf = (text) => text.split('\n').length - 1;
-let killedAt;
+const stepsOf = (text: string): number => text.split('\n').length - 1;
+let killedAt: number | undefined;
 
 job.on('daemon-up', ({ daemon, pid }) => pids.set(daemon, pid));
 job.on('job-start', () => {
@@ -49,10 +49,10 @@ job.on('output', ({ rank, bytes }) => {
     `All have reached ${KILL_AT_STEP}. Now: kill -9 ${pids.get(VICTIM)}, which is daemon ${VICTIM}.`,
   );
   killedAt = performance.now();
-  process.kill(pids.get(VICTIM), 'SIGKILL');
+  process.kill(pids.get(VICTIM)!, 'SIGKILL');
 });
 job.on('host-lost', ({ daemon, host, ranks, heir }) => {
-  const ms = Math.round(performance.now() - killedAt);
+  const ms = Math.round(performance.now() - killedAt!);
   console.log(
     `${ms} ms later, ${host} is lost with rank ${ranks.join()}, and daemon ${heir} has taken its place:`,
   );
@@ -60,7 +60,7 @@ job.on('host-lost', ({ daemon, host, ranks, heir }) => {
 });
 job.on('rank-exit', ({ rank, host, kind }) => {
   if (kind === 'exited')
-    console.log(`  rank ${rank} on ${host} finished with ${stepsOf(printed[rank])} lines`);
+    console.log(`  rank ${rank} on ${host} finished with ${stepsOf(printed[rank]!)} lines`);
 });
 
 const { status, message } = await job.result;

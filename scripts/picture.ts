@@ -1,13 +1,15 @@
-// Draws docs/repair.png again. It needs Chromium: node scripts/picture.js [PATH OF CHROMIUM]
-import { fileURLToPath } from 'node:url';
+// Draws docs/repair.png again. It needs Chromium: node dist/scripts/picture.js [PATH OF CHROMIUM]
 import { chromium } from 'playwright-core';
-import { renderPage } from '../dist/sim/page/page.js';
-import { fixedWorkload } from '../dist/sim/plan/crash-points.js';
-import { tracePlan } from '../dist/sim/trace/trace.js';
+import { renderPage } from '../sim/page/page.ts';
+import { fixedWorkload } from '../sim/plan/crash-points.ts';
+import { tracePlan } from '../sim/trace/trace.ts';
+import { inCheckout } from './checkout.ts';
 
-const steps = [{ kind: 'kill', who: 1, frames: 30 }];
+const steps = [{ kind: 'kill', who: 1, frames: 30 }] as const;
 const trace = await tracePlan({ ...fixedWorkload(16, 'ack'), callsPerBurst: 10, steps });
-const repaired = trace.events.findIndex(({ life, view }) => life === 5 && view?.deaths.length > 0);
+const repaired = trace.events.findIndex(
+  (seen) => seen.type === 'view' && seen.life === 5 && seen.view.deaths.length > 0,
+);
 
 const browser = await chromium.launch({ executablePath: process.argv[2] ?? '/usr/bin/chromium' });
 const page = await browser.newPage({
@@ -17,5 +19,5 @@ const page = await browser.newPage({
 });
 await page.route('**/*', (route) => route.fulfill({ contentType: 'text/html', body: renderPage(trace) }));
 await page.goto(`http://localhost/#${repaired}`);
-await page.screenshot({ path: fileURLToPath(new URL('../docs/repair.png', import.meta.url)) });
+await page.screenshot({ path: inCheckout('docs/repair.png') });
 await browser.close();

@@ -2,19 +2,40 @@
 import { availableParallelism } from 'node:os';
 import { isMainThread, parentPort, Worker } from 'node:worker_threads';
 import yargs from 'yargs';
-import { MARKS } from '../dist/lib/marks.js';
-import { addTally, emptyTally, runCampaign } from '../dist/sim/campaign.js';
-import { describeViolation } from '../dist/sim/check/index.js';
-import { drawPlan } from '../dist/sim/plan/draw.js';
+import { MARKS } from '../lib/marks.ts';
+import { addTally, emptyTally, runCampaign, type Tally } from '../sim/campaign.ts';
+import { describeViolation } from '../sim/check/index.ts';
+import { drawPlan, type PlanOptions } from '../sim/plan/draw.ts';
+import type { FaultKind } from '../sim/plan/plan.ts';
 
 const SEEDS_PER_TASK = 25;
-/** A task takes about a second. No count of events can end a loop inside one event. */
+/** A task takes about a second. This ends an endless loop inside one event, which the simulator's limits cannot. */
 const TASK_LIMIT_MS = 60_000;
+/** A recovery branch that is first reached after this many histories is rare, so its seed is printed. */
 const RARE_AFTER = 500;
 const SHOWN_PER_RULE = 3;
-const PLAN_OPTIONS = ['size', 'radix', 'strategy', 'survivors', 'faults', 'max-steps'];
+const PLAN_OPTIONS = ['size', 'radix', 'strategy', 'survivors', 'faults', 'max-steps'] as const;
 
-function readArguments() {
+interface PlanArguments extends Omit<PlanOptions, 'faults' | 'maxSteps'> {
+  readonly faults?: string | undefined;
+  readonly 'max-steps'?: number | undefined;
+}
+
+interface SoakArguments extends PlanArguments {
+  readonly from: number;
+  readonly count: number;
+  readonly workers: number;
+  readonly maxFailures: number;
+}
+
+/** The seeds that a worker runs before it reports. */
+interface SeedRange {
+  readonly from: number;
+  readonly count: number;
+  readonly options: PlanOptions;
+}
+
+function readArguments(): SoakArguments {
   return yargs(process.argv.slice(2))
     .scriptName('npm run soak --')
     .options({
@@ -24,13 +45,13 @@ function readArguments() {
       'max-failures': { type: 'number', default: 200, describe: 'Stop after this many' },
       size: { type: 'number' },
       radix: { type: 'number' },
-      strategy: { choices: ['ack', 'ring'] },
-      survivors: { choices: ['majority', 'root'] },
+      strategy: { choices: ['ack', 'ring'] as const },
+      survivors: { choices: ['majority', 'root'] as const },
       faults: { type: 'string', describe: 'Such as kill,rejoin' },
       'max-steps': { type: 'number' },
     })
     .check((args) => {
-      for (const name of ['count', 'workers', 'max-failures']) {
+      for (const name of ['count', 'workers', 'max-failures'] as const) {
         if (!Number.isInteger(args[name]) || args[name] < 1) return `--${name} must be a positive integer`;
       }
       return !!drawPlan(args.from, planOptionsOf(args));
@@ -41,22 +62,37 @@ function readArguments() {
     .parseSync();
 }
 
-function planOptionsOf({ size, radix, strategy, survivors, faults, maxSteps }) {
-  return { size, radix, strategy, survivors, maxSteps, faults: faults?.split(',') };
+/** `drawPlan` refuses an unknown kind of fault. */
+function planOptionsOf({
+  size,
+  radix,
+  strategy,
+  survivors,
+  faults,
+  'max-steps': maxSteps,
+}: PlanArguments): PlanOptions {
+  return {
+    size,
+    radix,
+    strategy,
+    survivors,
+    maxSteps,
+    faults: faults?.split(',') as FaultKind[] | undefined,
+  };
 }
 
 /** Counts time on the CPU, so that a busy machine is not taken for an endless loop. */
-function watchCpu(limitMs, onExcess) {
+function watchCpu(limitMs: number, onExcess: () => void): NodeJS.Timeout {
   const start = process.cpuUsage();
   return setInterval(() => process.cpuUsage(start).user / 1000 > limitMs && onExcess(), 1000);
 }
 
-async function soak(args) {
+async function soak(args: SoakArguments): Promise<void> {
   const total = emptyTally();
   const startMs = performance.now();
-  const byRule = new Map();
+  const byRule = new Map<string, number[]>();
   const flags = PLAN_OPTIONS.flatMap((name) => (args[name] === undefined ? [] : ` --${name} ${args[name]}`));
-  const status = () => {
+  const status = (): string => {
     const seconds = (performance.now() - startMs) / 1000;
     const rate = `${Math.round((60 * total.histories) / seconds)} a minute`;
     return `${total.histories} of ${args.count} histories, ${total.kills} kills, ${total.failures.length} failed, ${seconds.toFixed(0)} s, ${rate}`;
@@ -67,7 +103,7 @@ async function soak(args) {
     wipe ? 250 : 30_000,
   );
 
-  const take = (tally) => {
+  const take = (tally: Tally): void => {
     for (const [mark, seed] of Object.entries(tally.marks)) {
       if (total.histories >= RARE_AFTER && !(mark in total.marks))
         console.log(`Seed ${seed} is the first to reach ${mark}`);
@@ -84,15 +120,15 @@ async function soak(args) {
   };
 
   let from = args.from;
-  const work = () =>
+  const work = (): Promise<number> =>
     new Promise((resolve, reject) => {
       const worker = new Worker(new URL(import.meta.url)).on('error', reject).on('exit', resolve);
-      let watchdog;
-      const assign = () => {
+      let watchdog: NodeJS.Timeout | undefined;
+      const assign = (): void => {
         clearInterval(watchdog);
         const count = Math.min(SEEDS_PER_TASK, args.from + args.count - from);
         if (count === 0 || total.failures.length >= args.maxFailures) return void worker.terminate();
-        worker.postMessage({ from, count, options: planOptionsOf(args) });
+        worker.postMessage({ from, count, options: planOptionsOf(args) } satisfies SeedRange);
         const seeds = `${from} to ${from + count - 1}`;
         watchdog = watchCpu(TASK_LIMIT_MS * args.workers, () =>
           reject(new Error(`one of the seeds ${seeds} never ends`)),
@@ -124,8 +160,8 @@ async function soak(args) {
 
 if (isMainThread) await soak(readArguments());
 else {
-  parentPort.on('message', ({ from, count, options }) => {
+  parentPort!.on('message', ({ from, count, options }: SeedRange) => {
     const plans = Array.from({ length: count }, (_, index) => drawPlan(from + index, options));
-    void runCampaign(plans).then((tally) => parentPort.postMessage(tally));
+    void runCampaign(plans).then((tally) => parentPort!.postMessage(tally));
   });
 }

@@ -1,15 +1,17 @@
 // Tries every crash point of a fixed workload, and then every second crash point after each of those.
-// Usage, after `npm run build`: node scripts/accept/crash-points.js DAEMONS ack|ring [kill,crash]
-import { addTally, emptyTally, runCampaign } from '../../dist/sim/campaign.js';
-import { describeViolation } from '../../dist/sim/check/index.js';
-import { fixedWorkload, withOneMoreDeath } from '../../dist/sim/plan/crash-points.js';
-import { validatePlan } from '../../dist/sim/plan/validate.js';
-import { replayCommand } from '../../dist/sim/trace/report.js';
+// Usage, after `npm run build`: node dist/scripts/accept/crash-points.js DAEMONS ack|ring [kill,crash]
+import * as v from 'valibot';
+import { checked, oneOf } from '../../lib/validation.ts';
+import { addTally, emptyTally, runCampaign } from '../../sim/campaign.ts';
+import { describeViolation } from '../../sim/check/index.ts';
+import { fixedWorkload, withOneMoreDeath } from '../../sim/plan/crash-points.ts';
+import { validatePlan } from '../../sim/plan/validate.ts';
+import { replayCommand } from '../../sim/trace/report.ts';
 
 const [size = '5', strategy = 'ack', ways = 'kill,crash'] = process.argv.slice(2);
-const kinds = ways.split(',');
-const base = fixedWorkload(Number(size), strategy);
-validatePlan({ ...base, steps: kinds.map((kind) => ({ kind, who: 0 })) });
+const kinds = checked('the kinds of death', v.array(oneOf('kill', 'crash')), ways.split(','));
+const base = fixedWorkload(Number(size), checked('the strategy', oneOf('ack', 'ring'), strategy));
+validatePlan(base);
 
 const total = emptyTally();
 const firsts = await withOneMoreDeath(base, kinds);

@@ -1,16 +1,21 @@
 // Real daemons send, xcast and fence without pause while random ones, the root too, are killed and rejoin.
-// Usage, after `npm run build`: node scripts/accept/kills.js ack|ring [KILLS] [DAEMONS] [SEED]
+// Usage, after `npm run build`: node dist/scripts/accept/kills.js ack|ring [KILLS] [DAEMONS] [SEED]
 import { setTimeout as sleep } from 'node:timers/promises';
-import { KEEPALIVE_PROFILES } from '../../dist/lib/overlay/link/keepalive.js';
-import { describeViolation } from '../../dist/sim/check/index.js';
-import { drawPlan } from '../../dist/sim/plan/draw.js';
-import { Random } from '../../dist/sim/world/random.js';
-import { playForReal } from '../chaos/stage.js';
+import { KEEPALIVE_PROFILES } from '../../lib/overlay/link/keepalive.ts';
+import { checked, oneOf } from '../../lib/validation.ts';
+import { describeViolation } from '../../sim/check/index.ts';
+import type { Observation } from '../../sim/history/observation.ts';
+import type { Director } from '../../sim/plan/director.ts';
+import { drawPlan } from '../../sim/plan/draw.ts';
+import type { Plan, Who } from '../../sim/plan/plan.ts';
+import { Random } from '../../sim/world/random.ts';
+import { playForReal } from '../chaos/real-testbed.ts';
 
-const [strategy = 'ack', ...numbers] = process.argv.slice(2);
+const [word = 'ack', ...numbers] = process.argv.slice(2);
+const strategy = checked('the strategy', oneOf('ack', 'ring'), word);
 const [kills = 200, size = 16, seed = 1] = numbers.map(Number);
 
-const plan = {
+const plan: Plan = {
   ...drawPlan(seed, { size, strategy, radix: 2, survivors: 'majority', maxSteps: 0 }),
   ringMessages: strategy === 'ring' ? 65_536 : undefined,
   // The daemons keep all cores busy, and none may be starved for as long as the timeout.
@@ -20,13 +25,19 @@ const plan = {
 };
 
 /** Up to three kills come close together, so that the later ones strike a repair. */
-async function direct(director) {
+async function direct(director: Director): Promise<void> {
   const random = new Random(seed);
-  const killed = () => director.cast.actors.filter(({ state }) => state === 'killed').length;
+  const killed = (): number => director.cast.actors.filter(({ state }) => state === 'killed').length;
   await director.assemble();
   while (killed() < kills && director.cast.up.length > 1) {
     for (let left = Math.min(1 + random.below(3), kills - killed()); left > 0; left--) {
-      const who = random.pick(['root', 'heir', random.below(size), random.below(size), random.below(size)]);
+      const who = random.pick<Who>([
+        'root',
+        'heir',
+        random.below(size),
+        random.below(size),
+        random.below(size),
+      ])!;
       await director.take({ kind: 'kill', who, frames: random.below(60) });
     }
     await director.settle();
@@ -42,17 +53,20 @@ const { history, violations, dir } = await playForReal(plan, {
   terms: { keptForMs: Infinity },
   direct,
 });
-const count = (matches) => history.observations.reduce((sum, seen) => sum + Number(matches(seen)), 0);
-const roots = new Map(history.observations.flatMap(({ view }) => (view ? [[view.epoch, view.root]] : [])));
+const count = (matches: (seen: Observation) => boolean): number =>
+  history.observations.reduce((sum, seen) => sum + Number(matches(seen)), 0);
+const roots = new Map(
+  history.observations.flatMap((seen) => (seen.type === 'view' ? [[seen.view.epoch, seen.view.root]] : [])),
+);
 const figures = {
-  kills: count(({ harm }) => harm?.kind === 'kill'),
+  kills: count((seen) => seen.type === 'harm' && seen.harm.kind === 'kill'),
   'changes of root': [...roots].filter(([epoch, root]) => (roots.get(epoch - 1) ?? root) !== root).length,
-  rejoins: count(({ type, incarnation }) => type === 'up' && incarnation > 1),
-  'sends delivered': count(({ info }) => info?.kind === 'send'),
-  'xcasts delivered': count(({ info }) => info?.kind === 'xcast'),
-  'fence outcomes': count(({ outcome }) => outcome?.data !== undefined),
+  rejoins: count((seen) => seen.type === 'up' && seen.incarnation > 1),
+  'sends delivered': count((seen) => seen.type === 'message' && seen.info.kind === 'send'),
+  'xcasts delivered': count((seen) => seen.type === 'message' && seen.info.kind === 'xcast'),
+  'fence outcomes': count((seen) => seen.type === 'settled' && seen.outcome.data !== undefined),
   survivors: count(({ type }) => type === 'stats'),
-  seconds: Math.round(history.observations.at(-1).atMs / 1000),
+  seconds: Math.round(history.observations.at(-1)!.atMs / 1000),
 };
 console.log(
   `${strategy}: ${Object.entries(figures)

@@ -1,20 +1,28 @@
 // Launches jobs one after the other on the hosts node1 to node8, and checks each one's status and output, and
 // that it leaves nothing on any host. Run it on the head host of a test net:
 //
-//   test/testnet up 8 && test/testnet run node scripts/accept/launches.js [COUNT]; test/testnet down
+//   test/testnet up 8 && test/testnet run node dist/scripts/accept/launches.js [COUNT]; test/testnet down
 import { execFileSync, spawnSync } from 'node:child_process';
 import { readdirSync, readlinkSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
+import { inCheckout } from '../checkout.ts';
 
-const RADIXRUN = fileURLToPath(new URL('../../dist/bin/radixrun.cjs', import.meta.url));
-const TESTNET = fileURLToPath(new URL('../../test/testnet', import.meta.url));
+const RADIXRUN = inCheckout('dist/bin/radixrun.cjs');
+const TESTNET = inCheckout('test/testnet');
 const HOSTS = Array.from({ length: 8 }, (_, index) => `node${index + 1}`);
 const HANG_MS = 60_000;
 
+interface Trial {
+  readonly args: readonly string[];
+  readonly status: number;
+  /** With its lines sorted. */
+  readonly stdout: string;
+}
+
 const everyHost = HOSTS.map((host) => `${host}\n`).join('');
-const onRank = (rank, action) => `[ $RADIXRUN_RANK = ${rank} ] && ${action}; exec sleep 3600`;
-const JOBS = [
+const onRank = (rank: number, action: string): string =>
+  `[ $RADIXRUN_RANK = ${rank} ] && ${action}; exec sleep 3600`;
+const JOBS: readonly Trial[] = [
   { args: ['hostname'], status: 0, stdout: everyHost },
   { args: ['--radix', '2', 'sh', '-c', 'sleep 3600 & hostname'], status: 0, stdout: everyHost },
   { args: ['sh', '-c', onRank(5, 'exit 7')], status: 7, stdout: '' },
@@ -22,12 +30,12 @@ const JOBS = [
   { args: ['no-such-program'], status: 127, stdout: '' },
 ];
 
-const NETWORKS = ['node0', ...HOSTS].map((host) =>
+const NETWORKS: ReadonlyArray<string | undefined> = ['node0', ...HOSTS].map((host) =>
   execFileSync(TESTNET, ['on', host, 'readlink', '/proc/self/ns/net'], { encoding: 'utf8' }).trim(),
 );
 
 /** Undefined for a process that has ended. */
-function networkOf(pid) {
+function networkOf(pid: string): string | undefined {
   try {
     return readlinkSync(`/proc/${pid}/ns/net`);
   } catch {
@@ -35,21 +43,22 @@ function networkOf(pid) {
   }
 }
 
-const processes = () =>
+const processes = (): string[] =>
   readdirSync('/proc').filter((pid) => /^\d+$/.test(pid) && NETWORKS.includes(networkOf(pid)));
+/** The test net's own processes, which were there before the first launch. */
 const FIXTURE = processes();
 /** Each host's temporary folders, seen through a process that lives there. */
 const FOLDERS = NETWORKS.map((network) => FIXTURE.find((pid) => networkOf(pid) === network)).flatMap((pid) =>
   [process.env.TMPDIR, '/dev/shm'].map((folder) => `/proc/${pid}/root${folder}`),
 );
 
-function leftovers() {
+function leftovers(): string {
   const strays = processes().filter((pid) => !FIXTURE.includes(pid));
   return [...strays, ...FOLDERS.flatMap((folder) => readdirSync(folder))].join(' ');
 }
 
-async function faultOf({ args, status, stdout }) {
-  const options = { encoding: 'utf8', timeout: HANG_MS, killSignal: 'SIGKILL' };
+async function faultOf({ args, status, stdout }: Trial): Promise<string | undefined> {
+  const options = { encoding: 'utf8', timeout: HANG_MS, killSignal: 'SIGKILL' } as const;
   const ran = spawnSync(process.execPath, [RADIXRUN, '--host', HOSTS.join(), ...args], options);
   if (ran.error) return `it hung or did not run: ${ran.error.message}`;
   if (ran.status !== status) return `status ${ran.status} in place of ${status}: ${ran.stderr}`;
@@ -63,7 +72,7 @@ async function faultOf({ args, status, stdout }) {
 const count = Number(process.argv[2] ?? 200);
 let faults = 0;
 for (let done = 0; done < count; done++) {
-  const job = JOBS[done % JOBS.length];
+  const job = JOBS[done % JOBS.length]!;
   const fault = await faultOf(job);
   if (fault === undefined) continue;
   faults++;

@@ -1,15 +1,13 @@
-// Builds dist/ from nothing. Run it through ready.js, from the package's root.
+// The second half of the build. ready.js runs it from the package's root, after tsc has compiled each folder.
 //
-//   dist/<layer>/   the importable modules and their types, from tsc
 //   dist/bin/       the commands
 //   dist/bundle/    radixrun, radixctl and the daemons that a launcher sends to its hosts, each as one script
 //                   with V8's compiled form of it, which starts far sooner than its modules
-import { execFileSync } from 'node:child_process';
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { runInThisContext, Script } from 'node:vm';
 import * as esbuild from 'esbuild';
-import { lazyRequire } from './lazy-require.js';
-import { warm } from './warm/main.js';
+import { lazyRequire } from './lazy-require.ts';
+import { warm } from './warm.ts';
 
 const LAUNCHED_DAEMONS = {
   daemon: 'daemon/launched/main.ts',
@@ -35,7 +33,7 @@ const BUNDLING = {
     'process.env.WS_NO_BUFFER_UTIL': '"1"',
     'process.env.WS_NO_UTF_8_VALIDATE': '"1"',
   },
-};
+} satisfies esbuild.BuildOptions;
 
 /** Few runs need these, and a command would have to load them at every start. */
 const COMMAND_BUNDLING = { ...BUNDLING, external: [...BUNDLING.external, 'yargs', 'pino', 'prom-client'] };
@@ -49,23 +47,23 @@ const NODE_BUILD = '[process.platform,process.arch,Object.values(process.version
  */
 const IS_BUILDERS_NODE = `${NODE_BUILD}===${JSON.stringify(runInThisContext(NODE_BUILD))}`;
 
-function writeCommand(name, text) {
+function writeCommand(name: string, text: string): void {
   writeFileSync(`dist/bin/${name}.cjs`, `#!/usr/bin/env node\n'use strict';\n${text}`, { mode: 0o755 });
 }
 
-async function bundled(options, source) {
+async function bundled(options: esbuild.BuildOptions, source: string): Promise<string> {
   const { outputFiles } = await esbuild.build({ ...options, entryPoints: [source], write: false });
-  return outputFiles[0].text.replace(/^#!.*\n/, '');
+  return outputFiles[0]!.text.replace(/^#!.*\n/, '');
 }
 
 /** The compiled form holds only the top level until `warm` adds to it. */
-function writeScript(name, text) {
+function writeScript(name: string, text: string): void {
   writeFileSync(`dist/bundle/${name}.cjs`, text);
   writeFileSync(`dist/bundle/${name}.v8`, new Script(text).createCachedData());
 }
 
-/** It is started once and lives long, so it gains nothing from a compiled form. */
-async function bundleRadixd() {
+/** radixd is started once and lives long, so it gains nothing from a compiled form. */
+async function bundleRadixd(): Promise<void> {
   const code = await bundled(COMMAND_BUNDLING, 'daemon/bin/radixd.ts');
   writeCommand(
     'radixd',
@@ -73,9 +71,9 @@ async function bundleRadixd() {
   );
 }
 
-async function bundleCommand(name) {
+async function bundleCommand(name: string): Promise<void> {
   const code = await bundled(COMMAND_BUNDLING, `launcher/bin/${name}.ts`);
-  // Node gives `import()` to modules only, so the script borrows the command's.
+  // A `vm.Script` cannot use `import()`, so the command that starts it passes in its own.
   const body = code.replaceAll(/\bimport\(/g, 'importModule(');
   writeScript(name, `(function(require,importMetaUrl,importModule){${PROLOGUE}${body}})`);
   writeCommand(
@@ -91,35 +89,27 @@ start(require, require('node:url').pathToFileURL(__filename).href, (specifier) =
 }
 
 /** A script whose value is a function from `require` to the entry's exports. */
-async function bundleLaunchedDaemon([name, source]) {
+async function bundleLaunchedDaemon([name, source]: [string, string]): Promise<void> {
   const head = `(function(require){${PROLOGUE}const module={exports:{}},importMetaUrl='file:///radixd';`;
   writeScript(name, `${head}\n${await bundled(BUNDLING, source)}return module.exports})`);
 }
 
-/** One line, because it is a word in a line of sh. Without template literals, a line break stays an escape. */
-async function bundleLoader() {
+/**
+ * The loader must be one line, because it is sent as one word of a shell command. Template literals are turned off,
+ * since esbuild would write a string's `\n` into one as a real line break.
+ */
+async function bundleLoader(): Promise<void> {
   const options = { ...BUNDLING, minify: true, lineLimit: 0, supported: { 'template-literal': false } };
   const code = await bundled(options, 'daemon/launched/loader.ts');
   // The function keeps its names, and with them the secret, out of the global scope.
   writeFileSync('dist/bundle/loader.cjs', `(isBuildersNode=>{${code.trim()}})(${IS_BUILDERS_NODE})`);
 }
 
-export async function build() {
-  rmSync('dist', { recursive: true, force: true });
-  // `npm run check` checks the types.
-  execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '--noCheck'], {
-    stdio: ['ignore', 2, 2],
-  });
-  await bundle();
-}
-
-export async function bundle() {
-  for (const folder of ['dist/bin', 'dist/bundle']) mkdirSync(folder, { recursive: true });
-  await Promise.all([
-    ...Object.entries(LAUNCHED_DAEMONS).map(bundleLaunchedDaemon),
-    ...['radixrun', 'radixctl'].map(bundleCommand),
-    bundleRadixd(),
-    bundleLoader(),
-  ]);
-  warm();
-}
+for (const folder of ['dist/bin', 'dist/bundle']) mkdirSync(folder, { recursive: true });
+await Promise.all([
+  ...Object.entries(LAUNCHED_DAEMONS).map(bundleLaunchedDaemon),
+  ...['radixrun', 'radixctl'].map(bundleCommand),
+  bundleRadixd(),
+  bundleLoader(),
+]);
+warm();

@@ -1,4 +1,4 @@
-// V8 compiles a function when it is first called, and that was a quarter of a launch's CPU time. Compiling all
+// V8 compiles a function when it is first called, which would take a quarter of a launch's CPU time. Compiling all
 // functions beforehand makes the compiled form so large that sending and loading it costs more than it saves.
 // So the build runs small jobs on this machine, and keeps the functions that they called.
 import { spawnSync } from 'node:child_process';
@@ -6,6 +6,7 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'n
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { messageOf } from '../../lib/errors.ts';
 
 const RECORDER = fileURLToPath(new URL('recorder.cjs', import.meta.url));
 
@@ -15,17 +16,21 @@ const PROGRAM = ['echo', 'warm'];
 
 const LIMIT_MS = 60_000;
 
-function record(folder, command, ...words) {
-  // Nothing else of the builder's environment: it may name a DVM or an allocation, or hold V8 flags.
+function record(folder: string, command: string, ...words: string[]): void {
+  // The rest of the builder's environment is left out, since it may name a DVM or an allocation, or hold V8 flags.
   const env = { PATH: process.env.PATH, TMPDIR: folder, XDG_STATE_HOME: folder, RECORDINGS: folder };
   const args = ['--require', RECORDER, `dist/bin/${command}.cjs`, ...words];
-  const options = { env, stdio: ['ignore', 'ignore', 'pipe'], timeout: LIMIT_MS, killSignal: 'SIGKILL' };
-  const { status, error, stderr } = spawnSync(process.execPath, args, options);
+  const { status, error, stderr } = spawnSync(process.execPath, args, {
+    env,
+    stdio: ['ignore', 'ignore', 'pipe'],
+    timeout: LIMIT_MS,
+    killSignal: 'SIGKILL',
+  });
   if (status !== 0) throw error ?? new Error(`a trial of ${command} failed: ${String(stderr).trim()}`);
 }
 
-/** A later trial starts from this form, and so adds to it. */
-function keepFullest(folder, ...names) {
+/** Keeps each script's largest recording as its compiled form. A later trial starts from that, and adds to it. */
+function keepFullest(folder: string, ...names: string[]): void {
   for (const name of names) {
     const [fullest] = readdirSync(folder)
       .filter((file) => file.startsWith(`${name}.`))
@@ -36,12 +41,12 @@ function keepFullest(folder, ...names) {
   }
 }
 
-function tryLaunch(folder) {
+function tryLaunch(folder: string): void {
   record(folder, 'radixrun', ...HOSTS, ...PROGRAM);
   keepFullest(folder, 'radixrun', 'daemon');
 }
 
-function tryDvm(folder) {
+function tryDvm(folder: string): void {
   const dvm = ['--dvm', join(folder, 'contact')];
   record(folder, 'radixctl', 'start', ...dvm, ...HOSTS);
   try {
@@ -53,15 +58,15 @@ function tryDvm(folder) {
   keepFullest(folder, 'radixrun', 'radixctl', 'dvm-daemon');
 }
 
-/** Where no job can run, as in a sandbox without loopback, the build is whole all the same. */
-export function warm() {
-  let folder;
+/** A failed trial does not fail the build, since some machines can run no job, such as a sandbox without loopback. */
+export function warm(): void {
+  let folder: string | undefined;
   try {
     folder = mkdtempSync(join(tmpdir(), 'radixrun-warm-'));
     tryLaunch(folder);
     tryDvm(folder);
   } catch (error) {
-    console.error(`This build will start jobs a little more slowly, because ${error.message}`);
+    console.error(`This build will start jobs a little more slowly, because ${messageOf(error)}`);
   } finally {
     if (folder) rmSync(folder, { recursive: true, force: true });
   }

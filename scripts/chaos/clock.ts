@@ -1,4 +1,4 @@
 /** Milliseconds on the machine's monotonic clock, which all its processes and test hosts share. */
-export function machineNow() {
+export function machineNow(): number {
   return Number(process.hrtime.bigint()) / 1e6;
 }

@@ -1,30 +1,33 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, openSync, readSync, writeFileSync } from 'node:fs';
 import { StringDecoder } from 'node:string_decoder';
+import type { Sight } from '../../sim/history/observation.ts';
+import type { DaemonSetup } from './daemon.ts';
+import type { ChaosHost } from './hosts.ts';
 
 const scratch = Buffer.alloc(1 << 20);
 
 /** Follows a file of JSON lines as it grows. */
-class Tail {
-  #path;
+class JsonLinesTail<Line> {
+  readonly #path: string;
   #offset = 0;
-  #decoder = new StringDecoder();
+  readonly #decoder = new StringDecoder();
   #unfinished = '';
   #isOver = false;
 
-  constructor(path) {
+  constructor(path: string) {
     this.#path = path;
     writeFileSync(path, '');
   }
 
-  *read(isLastTime) {
+  *read(isLastTime: boolean): Generator<Line> {
     if (this.#isOver) return;
     this.#isOver = isLastTime;
     const fd = openSync(this.#path, 'r');
     for (let bytes = scratch.length; bytes === scratch.length; this.#offset += bytes) {
       bytes = readSync(fd, scratch, 0, scratch.length, this.#offset);
       const lines = (this.#unfinished + this.#decoder.write(scratch.subarray(0, bytes))).split('\n');
-      this.#unfinished = lines.pop();
+      this.#unfinished = lines.pop()!;
       for (const line of lines) yield JSON.parse(line);
     }
     closeSync(fd);
@@ -32,54 +35,59 @@ class Tail {
 }
 
 /** A daemon's process, and the files in which it writes what it sees. */
-export class Player {
-  isDoomed = false;
-  #tails;
-  #report;
+export class DaemonChild {
+  readonly log: string;
+  /** Resolves to its exit status, or to the signal that ended it. */
+  readonly ended: Promise<number | string | null>;
+  wasKilled = false;
+  readonly #child: ChildProcess;
+  readonly #tails: ReadonlyArray<JsonLinesTail<[atMs: number, Sight]>>;
+  #report: ((sight: Sight, atMs: number) => void) | undefined;
   #pauses = 0;
   #hasEnded = false;
 
-  constructor(program, file, { prefix, env }) {
-    this.#tails = [new Tail(file), new Tail(`${file}.traffic`)];
+  constructor(program: string, file: string, { prefix, env }: ChaosHost) {
+    this.#tails = [new JsonLinesTail(file), new JsonLinesTail(`${file}.traffic`)];
     this.log = `${file}.log`;
     const log = openSync(this.log, 'a');
     const [command, ...args] = [...prefix, process.execPath, program, file];
-    // In a session of its own, as a launched daemon is: Linux shares the CPU by session.
-    this.child = spawn(command, args, {
+    // It gets a session of its own, as a launched daemon does, because Linux shares the CPU by session.
+    this.#child = spawn(command, args, {
       detached: true,
       env: { ...process.env, ...env },
       stdio: ['pipe', log, log],
     });
     closeSync(log);
-    this.child.on('exit', () => (this.#hasEnded = true));
+    this.#child.on('exit', () => (this.#hasEnded = true));
     this.ended = new Promise((resolve) =>
-      this.child.on('exit', (status, signal) => resolve(status ?? signal)),
+      this.#child.on('exit', (status, signal) => resolve(status ?? signal)),
     );
-    this.child.stdin.on('error', () => {}); // It may be dead.
+    this.#child.stdin!.on('error', () => {}); // It may be dead.
   }
 
-  play(part, report) {
+  start(setup: DaemonSetup, report: (sight: Sight, atMs: number) => void): void {
     this.#report = report;
-    this.tell(JSON.stringify(part));
+    this.tell(JSON.stringify(setup));
   }
 
-  tell(line) {
-    this.child.stdin.write(`${line}\n`);
+  tell(line: string): void {
+    this.#child.stdin!.write(`${line}\n`);
   }
 
-  read({ trafficToo }) {
+  read({ trafficToo }: { trafficToo: boolean }): void {
     for (const tail of this.#tails.slice(0, trafficToo ? 2 : 1)) {
-      for (const [atMs, sight] of tail.read(this.#hasEnded)) this.#report(sight, atMs);
+      for (const [atMs, sight] of tail.read(this.#hasEnded)) this.#report?.(sight, atMs);
     }
   }
 
-  pause() {
-    if (this.#pauses++ === 0) this.child.kill('SIGSTOP');
-    return () => --this.#pauses === 0 && this.child.kill('SIGCONT');
+  /** Pauses may overlap. The process goes on when the last has ended. */
+  pause(): () => void {
+    if (this.#pauses++ === 0) this.#child.kill('SIGSTOP');
+    return () => --this.#pauses === 0 && this.#child.kill('SIGCONT');
   }
 
-  kill() {
-    this.isDoomed = true;
-    this.child.kill('SIGKILL');
+  kill(): void {
+    this.wasKilled = true;
+    this.#child.kill('SIGKILL');
   }
 }

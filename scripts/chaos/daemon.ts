@@ -1,29 +1,44 @@
-// One real daemon of a chaos run. It reads its part and then its orders from standard input, and writes what
-// it sees to the file named. Each line is written before the daemon acts on it, so SIGKILL loses none that matters.
+// One real daemon of a chaos run. It reads its setup and then its orders from standard input, a line each, and
+// writes what it observes to the file named. Each observation is written before the daemon acts on it, so SIGKILL
+// loses none that matters.
 import { openSync, writeSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { pino } from 'pino';
-import { Daemon } from '../../dist/daemon/index.js';
-import { Participant } from '../../dist/sim/history/participant.js';
-import { Witness } from '../../dist/sim/history/witness.js';
-import { Workload } from '../../dist/sim/history/workload.js';
-import { overlayOptionsOf, workloadOptionsOf } from '../../dist/sim/plan/settings.js';
-import { machineNow } from './clock.js';
+import { destination, pino } from 'pino';
+import { Daemon } from '../../daemon/index.ts';
+import type { Life, Sight } from '../../sim/history/observation.ts';
+import { type Order, Participant } from '../../sim/history/participant.ts';
+import { Witness } from '../../sim/history/witness.ts';
+import { Workload } from '../../sim/history/workload.ts';
+import type { Plan } from '../../sim/plan/plan.ts';
+import { overlayOptionsOf, workloadOptionsOf } from '../../sim/plan/settings.ts';
+import type { Entrance } from '../../sim/plan/stage.ts';
+import { machineNow } from './clock.ts';
 
-/** Calls and messages go to a file of their own. The first call is the join. */
-function recorder(file) {
-  const [news, traffic] = [file, `${file}.traffic`].map((path) => openSync(path, 'a'));
+/** The first line of standard input. */
+export interface DaemonSetup {
+  readonly plan: Plan;
+  readonly life: Life;
+  readonly entrance: Entrance;
+  readonly listen: string;
+  readonly secret: string;
+  readonly ceaseless: boolean;
+}
+
+/** Messages and calls go to a second file, which is read only at the end. Call 0, the join, is needed sooner. */
+function writerTo(file: string): (sight: Sight) => void {
+  const membership = openSync(file, 'a');
+  const traffic = openSync(`${file}.traffic`, 'a');
   return (sight) => {
-    const isTraffic = sight.type === 'message' || sight.id > 0;
-    writeSync(isTraffic ? traffic : news, `${JSON.stringify([machineNow(), sight])}\n`);
+    const isTraffic = sight.type === 'message' || ('id' in sight && sight.id > 0);
+    writeSync(isTraffic ? traffic : membership, `${JSON.stringify([machineNow(), sight])}\n`);
   };
 }
 
-function play({ plan, life, entrance, listen, secret, ceaseless }) {
-  const witness = new Witness(life, recorder(process.argv[2]));
+function start({ plan, life, entrance, listen, secret, ceaseless }: DaemonSetup): Participant<Daemon> {
+  const witness = new Witness(life, writerTo(process.argv[2]!));
   const overlay = overlayOptionsOf(plan);
-  const common = { secret, listen, logger: pino({ level: 'info' }, pino.destination({ fd: 2, sync: true })) };
+  const common = { secret, listen, logger: pino({ level: 'info' }, destination({ fd: 2, sync: true })) };
   const strategy = typeof overlay.strategy === 'object' ? overlay.strategy : undefined;
   const { contacts, rank } = entrance;
   return new Participant(
@@ -36,7 +51,9 @@ function play({ plan, life, entrance, listen, secret, ceaseless }) {
   );
 }
 
-let participant;
+let participant: Participant<Daemon> | undefined;
 createInterface({ input: process.stdin })
-  .on('line', (line) => (participant ? participant.obey(line) : (participant = play(JSON.parse(line)))))
+  .on('line', (line) =>
+    participant ? participant.obey(line as Order) : (participant = start(JSON.parse(line))),
+  )
   .on('close', () => process.exit());

@@ -1,60 +1,80 @@
 // Where the daemons of a chaos run live: on loopback, or each on a test host of its own.
 import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { fileURLToPath } from 'node:url';
+import type { Harm, Life } from '../../sim/history/observation.ts';
+import type { FaultKind, Plan } from '../../sim/plan/plan.ts';
+import { inCheckout } from '../checkout.ts';
 
-const TESTNET = fileURLToPath(new URL('../../test/testnet', import.meta.url));
+const TESTNET = inCheckout('test/testnet');
 
-export class Loopback {
-  static faults = ['kill', 'pause', 'leave', 'join', 'rejoin', 'stall'];
-  /** Processes started ahead of need, so that a join comes when the plan says and not a startup later. */
-  standbys = 4;
+/** How to start a process on one host. */
+export interface ChaosHost {
+  /** The words that go before the command. */
+  readonly prefix: readonly string[];
+  readonly listen: string;
+  readonly env: Readonly<Record<string, string>>;
+}
 
-  /** Any free port: another program may have taken a dead daemon's. */
-  place() {
+export interface ChaosHosts {
+  /** How many processes to start ahead of need, so that a join comes when the plan says and not a start-up later. */
+  readonly standbys: number;
+  /** Gives a daemon a new host, or the one that `hostOf` had. */
+  assign(life: Life, hostOf: Life | undefined): ChaosHost;
+  /** Causes a fault of a host or of the network. Returns what ends it, or undefined if it cannot be caused here. */
+  inflict(harm: Harm): (() => void) | undefined;
+  close(): void;
+}
+
+export class LoopbackHosts implements ChaosHosts {
+  static readonly faults: readonly FaultKind[] = ['kill', 'pause', 'leave', 'join', 'rejoin', 'stall'];
+  readonly standbys = 4;
+
+  /** A daemon that comes back takes a new port too, since another program may have taken its old one. */
+  assign(): ChaosHost {
     return { prefix: [], listen: '127.0.0.1:0', env: {} };
   }
 
-  inflict() {
+  inflict(): undefined {
     return undefined;
   }
 
-  close() {}
+  close(): void {}
 }
 
-export class TestHosts {
-  static faults = [...Loopback.faults, 'crash', 'cut', 'partition'];
-  standbys = 0;
-  #env = { TESTNET_PREFIX: `c${randomBytes(4).toString('hex')}`, TESTNET_DIR: '' };
-  #hostOfLife = [];
+export class TestnetHosts implements ChaosHosts {
+  static readonly faults: readonly FaultKind[] = [...LoopbackHosts.faults, 'crash', 'cut', 'partition'];
+  readonly standbys = 0;
+  readonly #env = { TESTNET_PREFIX: `c${randomBytes(4).toString('hex')}`, TESTNET_DIR: '' };
+  readonly #hostOfLife: number[] = [];
   #used = 0;
-  #crashed = new Set();
+  readonly #crashed = new Set<string>();
   /** The cuts and splits in force, each as the arguments that make it. */
-  #barriers = new Set();
+  readonly #barriers = new Set<string[]>();
 
-  constructor({ size, steps }) {
+  constructor({ size, steps }: Plan) {
     this.#testnet('up', String(size + steps.filter(({ kind }) => kind.endsWith('join')).length));
   }
 
-  place(life, hostOf) {
-    const number = hostOf === undefined ? ++this.#used : this.#hostOfLife[hostOf];
+  assign(life: Life, hostOf: Life | undefined): ChaosHost {
+    const number = hostOf === undefined ? ++this.#used : this.#hostOfLife[hostOf]!;
     this.#hostOfLife[life] = number;
     if (this.#crashed.delete(`node${number}`)) this.#testnet('boot', `node${number}`);
     return { prefix: [TESTNET, 'on', `node${number}`], listen: `10.77.0.${number + 1}:7000`, env: this.#env };
   }
 
-  inflict({ kind, lives, direction }) {
+  inflict(harm: Harm): (() => void) | undefined {
+    const { kind, lives } = harm;
     const hosts = lives.map((life) => `node${this.#hostOfLife[life]}`).join();
     if (kind === 'crash') {
       this.#testnet('crash', hosts);
       this.#crashed.add(hosts);
       return () => {};
     }
-    if (kind !== 'partition' && !(kind === 'cut' && direction === 'both')) return undefined;
+    if (kind !== 'partition' && !(kind === 'cut' && harm.direction === 'both')) return undefined;
     const barrier = [kind === 'cut' ? 'cut' : 'split', hosts];
     this.#testnet(...barrier);
     this.#barriers.add(barrier);
-    // A split cannot be healed alone, so the others are open for a moment.
+    // testnet can only heal all splits at once, so the other barriers are lifted too, and then set up again.
     return () => {
       if (!this.#barriers.delete(barrier)) return;
       this.#testnet('heal');
@@ -62,12 +82,12 @@ export class TestHosts {
     };
   }
 
-  close() {
+  close(): void {
     this.#barriers.clear();
     this.#testnet('down');
   }
 
-  #testnet(...args) {
+  #testnet(...args: string[]): void {
     execFileSync(TESTNET, args, { env: { ...process.env, ...this.#env }, stdio: ['ignore', 2, 2] });
   }
 }

@@ -1,11 +1,12 @@
 // Plays the simulator's plans on real daemons. `npm run chaos -- --help` lists the options.
 import yargs from 'yargs';
-import { drawPlan } from '../../dist/sim/plan/draw.js';
-import { parsePlan } from '../../dist/sim/plan/validate.js';
-import { describeTrace } from '../../dist/sim/trace/report.js';
-import { traceOf } from '../../dist/sim/trace/trace.js';
-import { Loopback, TestHosts } from './places.js';
-import { playForReal } from './stage.js';
+import { drawPlan } from '../../sim/plan/draw.ts';
+import type { Plan } from '../../sim/plan/plan.ts';
+import { parsePlan } from '../../sim/plan/validate.ts';
+import { describeTrace } from '../../sim/trace/report.ts';
+import { traceOf } from '../../sim/trace/trace.ts';
+import { LoopbackHosts, TestnetHosts } from './hosts.ts';
+import { playForReal } from './real-testbed.ts';
 
 const args = yargs(process.argv.slice(2))
   .scriptName('npm run chaos --')
@@ -19,22 +20,31 @@ const args = yargs(process.argv.slice(2))
   })
   .check(({ count }) => (Number.isInteger(count) && count > 0) || '--count must be a positive integer')
   .check(({ timeout }) => timeout >= 1 || '--timeout must be at least 1')
-  .check(({ hosts }) => !hosts || process.getuid() === 0 || '--hosts needs root')
+  .check(({ hosts }) => !hosts || process.getuid?.() === 0 || '--hosts needs root')
   .check((given) => !!planOf(given, given.from))
   .showHelpOnFail(false)
   .strict()
   .version(false)
   .parseSync();
 
-function planOf({ plan, hosts, size, timeout }, seed) {
-  const { faults } = hosts ? TestHosts : Loopback;
+interface ChaosArguments {
+  readonly plan: string | undefined;
+  readonly hosts: boolean | undefined;
+  readonly size: number | undefined;
+  readonly timeout: number;
+}
+
+function planOf({ plan, hosts, size, timeout }: ChaosArguments, seed: number): Plan {
+  const { faults } = hosts ? TestnetHosts : LoopbackHosts;
   const keepalive = { timeMs: 400 * timeout, intervalMs: 200 * timeout, probes: 3 };
   return { ...(plan ? parsePlan(plan) : drawPlan(seed, { faults, size, maxSteps: 8 })), keepalive };
 }
 
 for (let index = 0; index < (args.plan ? 1 : args.count); index++) {
   const plan = planOf(args, args.from + index);
-  const verdict = await playForReal(plan, { Places: args.hosts ? TestHosts : Loopback });
+  const verdict = await playForReal(plan, {
+    hosts: args.hosts ? new TestnetHosts(plan) : new LoopbackHosts(),
+  });
   console.log(`${describeTrace(traceOf(plan, verdict))}\n`);
   if (verdict.violations.length === 0) continue;
   console.log(`The daemons' logs are in ${verdict.dir}\n`);

@@ -6,31 +6,37 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { buildSync } from 'esbuild';
-import { checkHistory } from '../../dist/sim/check/index.js';
-import { Director } from '../../dist/sim/plan/director.js';
-import { termsOf } from '../../dist/sim/plan/settings.js';
-import { machineNow } from './clock.js';
-import { Loopback } from './places.js';
-import { Player } from './player.js';
+import { checkHistory } from '../../sim/check/index.ts';
+import type { Harm, Life, Sight, Terms } from '../../sim/history/observation.ts';
+import type { Order } from '../../sim/history/participant.ts';
+import { Director } from '../../sim/plan/director.ts';
+import type { Plan } from '../../sim/plan/plan.ts';
+import type { Verdict } from '../../sim/plan/run.ts';
+import { termsOf } from '../../sim/plan/settings.ts';
+import type { Entrance, Stage } from '../../sim/plan/stage.ts';
+import { machineNow } from './clock.ts';
+import type { DaemonSetup } from './daemon.ts';
+import { DaemonChild } from './daemon-child.ts';
+import { type ChaosHost, type ChaosHosts, LoopbackHosts } from './hosts.ts';
 
 const DAEMON = fileURLToPath(new URL('daemon.js', import.meta.url));
 const ADDONS = ['bufferutil', 'utf-8-validate', 'msgpackr-extract'];
 const POLL_MS = 10;
 /** Frames cannot be counted from outside, so a count of them becomes a time. */
 const MS_PER_FRAME = 0.5;
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'];
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
-class RealStage {
-  dir = mkdtempSync(join(tmpdir(), 'radixrun-chaos-'));
-  onBreakdown;
-  #players = [];
-  #places;
-  #common;
+class RealStage implements Stage {
+  readonly dir = mkdtempSync(join(tmpdir(), 'radixrun-chaos-'));
+  onBreakdown: ((message: string) => void) | undefined;
+  readonly #children: DaemonChild[] = [];
+  readonly #hosts: ChaosHosts;
+  readonly #common: Pick<DaemonSetup, 'plan' | 'ceaseless' | 'secret'>;
   #isFinishing = false;
-  #program = join(this.dir, 'daemon.cjs');
-  #poller = setInterval(() => this.#read(), POLL_MS);
+  readonly #program = join(this.dir, 'daemon.cjs');
+  readonly #poller = setInterval(() => this.#read(), POLL_MS);
 
-  constructor(plan, places, ceaseless) {
+  constructor(plan: Plan, hosts: ChaosHosts, ceaseless: boolean) {
     // One file starts several times sooner than its modules.
     buildSync({
       entryPoints: [DAEMON],
@@ -40,73 +46,92 @@ class RealStage {
       external: ADDONS,
       logLevel: 'error',
     });
-    this.#places = places;
+    this.#hosts = hosts;
     this.#common = { plan, ceaseless, secret: randomBytes(24).toString('hex') };
   }
 
-  now = machineNow;
-  sleep = (delayMs) => sleep(delayMs, undefined, { ref: false });
-
-  launch(life, entrance, report) {
-    const place = this.#places.place(life, entrance.hostOf);
-    while (this.#players.length <= life + this.#places.standbys) this.#spawn(place);
-    this.#players[life].play({ ...this.#common, life, entrance, listen: place.listen }, report);
+  now(): number {
+    return machineNow();
   }
 
-  #spawn(place) {
-    const life = this.#players.length;
-    const player = new Player(this.#program, join(this.dir, `life-${life}`), place);
-    this.#players.push(player);
-    void player.ended.then((how) => {
-      if (!player.isDoomed)
-        this.onBreakdown(`the process of life ${life} ended with ${how}: see ${player.log}`);
+  sleep(delayMs: number): Promise<void> {
+    return sleep(delayMs, undefined, { ref: false });
+  }
+
+  launch(life: Life, entrance: Entrance, report: (sight: Sight, atMs: number) => void): void {
+    const host = this.#hosts.assign(life, entrance.hostOf);
+    while (this.#children.length <= life + this.#hosts.standbys) this.#spawn(host);
+    this.#children[life]!.start({ ...this.#common, life, entrance, listen: host.listen }, report);
+  }
+
+  #spawn(host: ChaosHost): void {
+    const life = this.#children.length;
+    const child = new DaemonChild(this.#program, join(this.dir, `life-${life}`), host);
+    this.#children.push(child);
+    void child.ended.then((how) => {
+      if (!child.wasKilled)
+        this.onBreakdown?.(`the process of life ${life} ended with ${how}: see ${child.log}`);
     });
   }
 
   /** The traffic is left unread until the end, or the director would fall behind the daemons. */
-  #read() {
-    for (const player of this.#players) player.read({ trafficToo: this.#isFinishing });
+  #read(): void {
+    for (const child of this.#children) child.read({ trafficToo: this.#isFinishing });
   }
 
-  tell(life, order) {
-    // The poller reads it, once all have been told: daemons that still work write faster than it reads.
+  tell(life: Life, order: Order): void {
+    // The poller reads the traffic once all have been told, since daemons that still work write faster than it reads.
     if (order === 'finish' || order === 'release') this.#isFinishing = true;
-    this.#players[life].tell(order);
+    this.#children[life]!.tell(order);
   }
 
-  inflict(harm) {
-    const player = this.#players[harm.lives[0]];
-    if (harm.kind === 'pause') return player.pause();
+  inflict(harm: Harm): (() => void) | undefined {
+    const child = this.#children[harm.lives[0]!]!;
+    if (harm.kind === 'pause') return child.pause();
     if (harm.kind === 'kill') {
-      player.kill();
+      child.kill();
       return () => {};
     }
-    const undo = this.#places.inflict(harm);
-    if (undo && harm.kind === 'crash') player.kill();
+    const undo = this.#hosts.inflict(harm);
+    if (undo && harm.kind === 'crash') child.kill();
     return undo;
   }
 
-  next(event, count) {
-    return this.sleep(event === 'frame' ? count * MS_PER_FRAME : 1);
+  async next(event: string, count: number): Promise<undefined> {
+    await this.sleep(event === 'frame' ? count * MS_PER_FRAME : 1);
   }
 
-  close() {
+  close(): Promise<unknown> {
     clearInterval(this.#poller);
-    for (const player of this.#players) player.kill();
-    this.#places.close();
-    return Promise.all(this.#players.map((player) => player.ended));
+    for (const child of this.#children) child.kill();
+    this.#hosts.close();
+    return Promise.all(this.#children.map((child) => child.ended));
   }
 }
 
-/** Plays a plan, or whatever `direct` makes the director do, and judges it. The files of a failed run stay. */
+export interface RealRunOptions {
+  readonly hosts?: ChaosHosts;
+  /** Each daemon keeps a call of each kind under way at all times. */
+  readonly ceaseless?: boolean;
+  readonly terms?: Partial<Terms>;
+  /** Takes the place of the plan's steps. */
+  readonly direct?: (director: Director) => Promise<void>;
+}
+
+/** Runs a plan and judges it. The files of a failed run stay in `dir`. */
 export async function playForReal(
-  plan,
-  { Places = Loopback, ceaseless, terms, direct = (d) => d.play() } = {},
-) {
-  const stage = new RealStage(plan, new Places(plan), ceaseless);
+  plan: Plan,
+  {
+    hosts = new LoopbackHosts(),
+    ceaseless = false,
+    terms,
+    direct = (director) => director.play(),
+  }: RealRunOptions = {},
+): Promise<Verdict & { readonly dir: string }> {
+  const stage = new RealStage(plan, hosts, ceaseless);
   const director = new Director(plan, stage);
   stage.onBreakdown = (message) => director.note({ type: 'breakdown', message });
-  const interrupt = (signal) => {
+  const interrupt = (signal: NodeJS.Signals): void => {
     void stage.close();
     rmSync(stage.dir, { recursive: true, force: true });
     process.exit(128 + constants.signals[signal]);
@@ -119,8 +144,9 @@ export async function playForReal(
     for (const signal of SIGNALS) process.off(signal, interrupt);
   }
   const observations = director.observations.sort((a, b) => a.atMs - b.atMs);
-  const startMs = observations[0].atMs;
-  for (const observation of observations) observation.atMs -= startMs;
+  const startMs = observations[0]!.atMs;
+  // A long run has millions of observations, so they are changed in place.
+  for (const observation of observations) Object.assign(observation, { atMs: observation.atMs - startMs });
   const history = { terms: { ...termsOf(plan), timed: false, ...terms }, observations };
   const violations = checkHistory(history);
   if (violations.length === 0) rmSync(stage.dir, { recursive: true });

@@ -1,12 +1,16 @@
 // The commands and their options.
-import { flagOf } from '../../dist/daemon/completion.js';
-import { RADIXD_MANUAL } from '../../dist/daemon/radixd/arguments.js';
-import { RADIXRUN_FLAGS } from '../../dist/launcher/cli/command-line.js';
-import { groupsOf, OWN_OPTIONS } from '../../dist/launcher/ctl/command-line.js';
-import { COMMANDS } from '../../dist/launcher/ctl/commands.js';
+import { flagOf } from '../../daemon/completion.ts';
+import { RADIXD_MANUAL } from '../../daemon/radixd/arguments.ts';
+import { RADIXRUN_FLAGS } from '../../launcher/cli/command-line.ts';
+import { groupsOf, OWN_OPTIONS } from '../../launcher/ctl/command-line.ts';
+import { COMMANDS } from '../../launcher/ctl/commands.ts';
+
+interface OptionGroup {
+  readonly options: readonly { readonly names: readonly string[]; readonly values?: readonly string[] }[];
+}
 
 /** The tables also have the spellings that the help leaves out. */
-function optionsIn(groups) {
+function optionsIn(groups: readonly OptionGroup[]): string[] {
   return groups
     .flatMap(({ options }) => options)
     .map(({ names, values = [] }) => [...names.map(flagOf), ...values].join(' '))
@@ -14,11 +18,11 @@ function optionsIn(groups) {
 }
 
 /** A map from `radixd` or `radixctl wait JOB` to its options, each with its spellings and values. */
-export function commandOptions() {
-  return new Map([
+export function commandOptions(): Map<string, string[]> {
+  return new Map<string, string[]>([
     ['radixrun', optionsIn(RADIXRUN_FLAGS)],
     ['radixctl', optionsIn([{ options: OWN_OPTIONS }])],
-    ...COMMANDS.map((command) => [
+    ...COMMANDS.map((command): [string, string[]] => [
       `radixctl ${command.name} ${command.operands}`.trimEnd(),
       optionsIn(groupsOf(command)),
     ]),

@@ -6,16 +6,35 @@ import { dirname, join } from 'node:path';
 const DECLARATION = /^(?:export )?(?:declare )?(?:abstract )?(?:class|interface|type|function|const) (\w+)/;
 const LINK = /^(import|export)(?: type)? (?:\{(.*)\}|\*(?: as (\w+))?) from ['"](.+)['"]/;
 
-/** Names that are used: not those of strings, of properties or of parameters. */
-function namesIn(text) {
+/** What one .d.ts file declares, imports and exports. */
+interface DeclarationModule {
+  readonly path: string;
+  /** The statements that declare each name. */
+  readonly declared: Map<string, string[]>;
+  /** Where each imported or re-exported name comes from. A namespace import has no `name`. */
+  readonly linked: Map<string, { readonly target: string; readonly name?: string }>;
+  readonly exported: string[];
+  /** The files of `export * from`. */
+  readonly stars: string[];
+}
+
+interface ReachedDeclaration {
+  readonly name: string;
+  readonly text: string;
+  /** Whether an entry point exports it. */
+  exported: boolean;
+}
+
+/** The names that a declaration refers to. Strings, and the names of properties and parameters, are left out. */
+function namesIn(text: string): string[] {
   const bare = text
     .replace(/'[^']*'|"[^"]*"/g, '')
     .replace(/\w+\??:(?<=[({;,\n]\s*(?:readonly )?\w+\??:)/g, '');
   return bare.match(/(?<![.\w])[A-Za-z_]\w*(?:\.\w+)?/g) ?? [];
 }
 
-function readModule(path) {
-  const module = { path, declared: new Map(), linked: new Map(), exported: [], stars: [] };
+function readModule(path: string): DeclarationModule {
+  const module: DeclarationModule = { path, declared: new Map(), linked: new Map(), exported: [], stars: [] };
   const source = readFileSync(path, 'utf8').replace(/^ *\/\*[^]*?\*\/\n|^ *#private;\n/gm, '');
   for (const statement of source.trim().split(/\n(?=[a-z])/)) {
     const [, verb, list, namespace, from] = LINK.exec(statement) ?? [];
@@ -28,7 +47,7 @@ function readModule(path) {
     const target = declarationFile(join(dirname(path), from));
     if (namespace) module.linked.set(namespace, { target });
     else if (list === undefined) module.stars.push(target);
-    for (const [, theirs, ours = theirs] of list?.matchAll(/(?:type )?(\w+)(?: as (\w+))?/g) ?? []) {
+    for (const [, theirs = '', ours = theirs] of list?.matchAll(/(?:type )?(\w+)(?: as (\w+))?/g) ?? []) {
       module.linked.set(ours, { target, name: theirs });
       if (verb === 'export') module.exported.push(ours);
     }
@@ -36,51 +55,53 @@ function readModule(path) {
   return module;
 }
 
-/** Without the line breaks that comments leave, and with a long union's members on lines of their own. */
-function tidy(text) {
+/** Removes the line breaks that comments leave, and puts each member of a long union on a line of its own. */
+function tidy(text: string): string {
   const joined = text.replace(/^(export )?(declare )?/gm, '').replace(/ \n|\n (?=\|)/g, ' ');
   return /^type .{110}/.test(joined) ? joined.replaceAll(" | '", "\n    | '") : joined;
 }
 
-function declarationFile(path) {
+export function declarationFile(path: string): string {
   return path.replace(/\.[jt]s$/, '.d.ts');
 }
 
 export class Declarations {
-  #modules = new Map();
-  /** By name and file: the text, and whether an entry exports it. */
-  reached = new Map();
+  readonly #modules = new Map<string, DeclarationModule>();
+  /** By name and file. */
+  readonly reached = new Map<string, ReachedDeclaration>();
 
-  /** Takes in an entry point, and gives the names that it exports. */
-  enter(entry) {
-    const module = this.#module(declarationFile(entry));
+  /** Adds all that an entry point's declaration file leads to, and returns the names that it exports. */
+  addEntryPoint(file: string): string[] {
+    const module = this.#module(file);
     const names = [module, ...module.stars.map((path) => this.#module(path))].flatMap((owner) =>
       owner.exported.map((name) => {
-        this.#reach(owner, name).exported = true;
+        const declaration = this.#reach(owner, name);
+        if (!declaration) throw new Error(`found no declaration of ${name}, which ${file} exports`);
+        declaration.exported = true;
         return name;
       }),
     );
     return names.sort((a, b) => (a < b ? -1 : 1));
   }
 
-  /** Takes in one declaration, which is no export of the package. */
-  reach(path, name) {
-    this.#reach(this.#module(declarationFile(path)), name);
+  /** Adds a declaration that no entry point exports, and all that it leads to. */
+  addUnexported(file: string, name: string): void {
+    this.#reach(this.#module(file), name);
   }
 
-  #module(path) {
+  #module(path: string): DeclarationModule {
     if (!this.#modules.has(path)) this.#modules.set(path, readModule(path));
-    return this.#modules.get(path);
+    return this.#modules.get(path)!;
   }
 
-  #reach(module, dotted) {
-    const [name, member] = dotted.split('.');
+  #reach(module: DeclarationModule, dotted: string): ReachedDeclaration | undefined {
+    const [name = '', member] = dotted.split('.');
     const link = module.linked.get(name);
     if (link) return this.#reach(this.#module(link.target), link.name ?? member ?? '');
     if (!module.declared.has(name)) return undefined;
     const key = `${name} ${module.path}`;
     if (!this.reached.has(key)) {
-      const text = module.declared.get(name).join('\n');
+      const text = module.declared.get(name)!.join('\n');
       this.reached.set(key, { name, text: tidy(text), exported: false });
       for (const used of namesIn(text)) this.#reach(module, used);
     }

@@ -1,38 +1,82 @@
-// Prints all that users can rely on. `npm run surface` keeps it as test/package/surface.txt.
+// Prints all that users can rely on.
+//
+//   npm run surface                   writes the declarations and the options to test/package/surface.txt
+//   npm run -s surface -- --names     prints only the names, in the form that test/released keeps for a release
 import { readFileSync, writeFileSync } from 'node:fs';
-import { fileURLToPath } from 'node:url';
-import { commandOptions } from './commands.js';
-import { Declarations } from './declarations.js';
+import { parseArgs } from 'node:util';
+import { inCheckout } from '../checkout.ts';
+import { commandOptions } from './commands.ts';
+import { declarationFile, Declarations } from './declarations.ts';
+import { namesInCommands, namesInModules, type PublicModule } from './names.ts';
 
-const [outputPath] = process.argv.slice(2);
-const inPackage = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
-const section = (title, lines) => `## ${title}\n\n${lines.join('\n')}\n`;
+/** No import gives these types, but users' scripts read what they describe. */
+const JSON_OUTPUT = {
+  label: 'radixctl --json',
+  file: inCheckout('dist/launcher/ctl/commands/json.d.ts'),
+  values: [],
+  only: ['RadixctlJson'],
+} satisfies PublicModule;
 
-const { exports } = JSON.parse(readFileSync(inPackage('package.json'), 'utf8'));
-const declarations = new Declarations();
-const sections = ['# The public surface of radixrun. Written by `npm run surface`.\n'];
-
-for (const [subpath, path] of Object.entries(exports).filter(([, path]) => path.endsWith('.js'))) {
-  const values = await import(inPackage(path));
-  const names = declarations.enter(inPackage(path)).map((name) => (name in values ? name : `type ${name}`));
-  sections.push(section(`import 'radixrun${subpath.slice(1)}'`, names));
+function entryPoints(): Promise<PublicModule[]> {
+  const manifest: { exports: Record<string, string> } = JSON.parse(
+    readFileSync(inCheckout('package.json'), 'utf8'),
+  );
+  return Promise.all(
+    Object.entries(manifest.exports)
+      .filter(([, path]) => path.endsWith('.js'))
+      .map(async ([subpath, path]) => ({
+        label: `radixrun${subpath.slice(1)}`,
+        file: declarationFile(inCheckout(path)),
+        values: Object.keys(await import(inCheckout(path))),
+      })),
+  );
 }
 
-// No import gives these, but scripts read them.
-declarations.reach(inPackage('dist/launcher/ctl/commands/json.js'), 'RadixctlJson');
+function section(title: string, lines: readonly string[]): string {
+  return `## ${title}\n\n${lines.join('\n')}\n`;
+}
 
-const reached = [...declarations.reached.values()].sort((a, b) =>
-  `${a.name} ${a.text}` < `${b.name} ${b.text}` ? -1 : 1,
-);
-const textsOf = (wanted) => reached.filter(({ exported }) => exported === wanted).map(({ text }) => text);
-sections.push(section('Exported declarations, with the events and error codes', textsOf(true)));
-sections.push(
-  section(
-    'Types without an export: parts of those above, and RadixctlJson for radixctl --json',
-    textsOf(false),
-  ),
-);
-for (const [command, options] of commandOptions()) sections.push(section(command, options));
+function describeSurface(entries: readonly PublicModule[]): string {
+  const declarations = new Declarations();
+  const imports = entries.map(({ label, file, values }) => {
+    const names = declarations
+      .addEntryPoint(file)
+      .map((name) => (values.includes(name) ? name : `type ${name}`));
+    return section(`import '${label}'`, names);
+  });
+  for (const name of JSON_OUTPUT.only) declarations.addUnexported(JSON_OUTPUT.file, name);
 
-if (outputPath) writeFileSync(outputPath, sections.join('\n'));
-else process.stdout.write(sections.join('\n'));
+  const reached = [...declarations.reached.values()].sort((a, b) =>
+    `${a.name} ${a.text}` < `${b.name} ${b.text}` ? -1 : 1,
+  );
+  const textsOf = (wanted: boolean): string[] =>
+    reached.filter(({ exported }) => exported === wanted).map(({ text }) => text);
+  return [
+    '# The public surface of radixrun. Written by `npm run surface`.\n',
+    ...imports,
+    section('Exported declarations, with the events and error codes', textsOf(true)),
+    section(
+      'Types without an export: parts of those above, and RadixctlJson for radixctl --json',
+      textsOf(false),
+    ),
+    ...[...commandOptions()].map(([command, options]) => section(command, options)),
+  ].join('\n');
+}
+
+function listNames(entries: readonly PublicModule[]): string {
+  const names = [
+    ...namesInModules(inCheckout('.'), [...entries, JSON_OUTPUT]),
+    ...namesInCommands(commandOptions()),
+  ];
+  return `${[...new Set(names)].sort().join('\n')}\n`;
+}
+
+const { values, positionals } = parseArgs({
+  options: { names: { type: 'boolean' } },
+  allowPositionals: true,
+});
+const [outputPath] = positionals;
+const entries = await entryPoints();
+if (values.names) process.stdout.write(listNames(entries));
+else if (outputPath) writeFileSync(outputPath, describeSurface(entries));
+else process.stdout.write(describeSurface(entries));

@@ -1,4 +1,4 @@
-// The short forms of `npm run chaos` and scripts/accept/kills.js: real processes, judged by the same checker.
+// The short forms of `npm run chaos` and scripts/accept/kills.ts: real processes, judged by the same checker.
 import { expect, test } from 'vitest';
 import { ACTIVITIES } from '../../sim/history/workload.ts';
 import { fixedWorkload } from '../../sim/plan/crash-points.ts';
@@ -17,7 +17,7 @@ const planOf = (...steps) =>
   JSON.stringify({ ...fixedWorkload(5, 'ack'), activities: ACTIVITIES, callsPerBurst: 20, steps });
 
 test.each(['ack', 'ring'])('daemons are killed and rejoin under ceaseless traffic (%s)', async (strategy) => {
-  expect(await script('scripts/accept/kills.js', strategy, '6', '5')).toContain(`${strategy}: 6 kills`);
+  expect(await script('dist/scripts/accept/kills.js', strategy, '6', '5')).toContain(`${strategy}: 6 kills`);
 });
 
 describeWith([needs.sshd], 'on test hosts', () => {
@@ -26,7 +26,7 @@ describeWith([needs.sshd], 'on test hosts', () => {
       { kind: 'partition', who: 'root', count: 2, timeouts: 2.5, burst: true, frames: 4 },
       { kind: 'pause', who: 'heir', timeouts: 0.1, burst: true },
     );
-    expect(await script('scripts/chaos/main.js', '--hosts', '--plan', plan)).toMatch(
+    expect(await script('dist/scripts/chaos/main.js', '--hosts', '--plan', plan)).toMatch(
       / 0 +closes as '(outnumbered|evicted)'/,
     );
   });

@@ -19,7 +19,7 @@ test(`${CI_SEEDS} histories break no guarantee, and reach every recovery branch 
 }, async () => {
   const soak = [
     process.execPath,
-    inRepository('scripts/soak.js'),
+    inRepository('dist/scripts/soak.js'),
     '--count',
     String(CI_SEEDS),
     '--workers',
@@ -62,7 +62,7 @@ test('the fixed workload sends to another daemon, xcasts and fences before its f
   }
 });
 
-// scripts/accept/crash-points.js goes on to five daemons and a second death.
+// scripts/accept/crash-points.ts goes on to five daemons and a second death.
 test.each(['ack', 'ring'] as const)('three daemons survive a death at every point (%s)', async (strategy) => {
   const plans = await withOneMoreDeath(fixedWorkload(3, strategy), ['kill', 'crash']);
   const { failures, kills } = await runCampaign(plans);

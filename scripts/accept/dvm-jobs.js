@@ -1,0 +1,1 @@
+import '../../dist/scripts/accept/dvm-jobs.js'; // MOVED

@@ -1,0 +1,1 @@
+import '../dist/scripts/demo.js'; // MOVED
