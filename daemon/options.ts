@@ -1,6 +1,9 @@
+/** What `Daemon.start` and `Daemon.join` take. */
+import * as v from 'valibot';
 import { OverlayError } from '../lib/errors.ts';
 import type { JoinOptions, OverlayOptions } from '../lib/overlay/options.ts';
 import type { Logger } from '../lib/runtime.ts';
+import { FIRST_ISSUE } from '../lib/validation.ts';
 import { DAEMON_LIMITS } from './limits.ts';
 
 export interface DaemonOptions {
@@ -29,7 +32,7 @@ export interface DaemonJoinOptions extends DaemonOptions, JoinOptions {
 
 const COMMON = { secret: true, listen: true, advertise: true, logger: true, strategy: true } as const;
 
-const KNOWN = {
+const NAMES = {
   start: { ...COMMON, radix: true, size: true, survivors: true, keepalive: true, limits: true },
   join: { ...COMMON, contacts: true, rank: true, timeoutMs: true, signal: true },
 } satisfies {
@@ -37,30 +40,53 @@ const KNOWN = {
   join: Record<keyof DaemonJoinOptions, true>;
 };
 
-function refuse(message: string): never {
-  throw new OverlayError('BAD_ARGUMENT', message);
+const LOGGER_METHODS = ['debug', 'info', 'warn', 'error'] as const;
+
+const LOGGER = v.custom<Logger>(
+  (logger) => LOGGER_METHODS.every((method) => typeof (logger as Logger | null)?.[method] === 'function'),
+  `logger must be a pino logger, or have its methods ${LOGGER_METHODS.join(', ')}`,
+);
+
+const { minSecretCharacters, maxSecretBytes } = DAEMON_LIMITS;
+const SECRET_TOO_SHORT = `secret must be a string of at least ${minSecretCharacters} characters`;
+
+const SECRET = v.pipe(
+  v.string(SECRET_TOO_SHORT),
+  v.minLength(minSecretCharacters, SECRET_TOO_SHORT),
+  v.check(
+    (secret) => Buffer.byteLength(secret) <= maxSecretBytes,
+    `secret must be at most ${maxSecretBytes} bytes`,
+  ),
+);
+
+/** Checks the options' names and the logger. The overlay, the endpoint's parser and `checkSecret` check the rest. */
+export function checkDaemonOptions(call: keyof typeof NAMES, options: DaemonOptions): void {
+  check(v.object({ logger: v.optional(LOGGER) }, `Daemon.${call} takes an object of options`), options);
+  const known = Object.keys(NAMES[call]).sort();
+  const name = unknownName(options, known);
+  if (name === undefined) return;
+  throw new OverlayError(
+    'BAD_ARGUMENT',
+    Object.hasOwn(NAMES.start, name)
+      ? `${name} is set by Daemon.start, for all who join`
+      : `Daemon.${call} has no option ${name}; it has ${known.join(', ')}`,
+  );
 }
 
-/** Checks the options' names, and the values that the protocol does not check itself. */
-export function checkDaemonOptions(call: keyof typeof KNOWN, options: DaemonOptions): void {
-  if (typeof options !== 'object' || options === null) refuse(`Daemon.${call} takes an object of options`);
-  for (const [name, value] of Object.entries(options)) {
-    if (value === undefined || Object.hasOwn(KNOWN[call], name)) continue;
-    if (Object.hasOwn(KNOWN.start, name)) refuse(`${name} is set by Daemon.start, for all who join`);
-    refuse(`Daemon.${call} has no option ${name}; it has ${Object.keys(KNOWN[call]).sort().join(', ')}`);
-  }
-  const { logger } = options;
-  const levels = ['debug', 'info', 'warn', 'error'] as const;
-  if (logger !== undefined && !levels.every((level) => typeof logger?.[level] === 'function')) {
-    refuse(`logger must be a pino logger, or have its methods ${levels.join(', ')}`);
-  }
-}
-
-/** The message never shows the value. */
 export function checkSecret(secret: unknown): void {
-  const { minSecretCharacters, maxSecretBytes } = DAEMON_LIMITS;
-  if (typeof secret !== 'string' || secret.length < minSecretCharacters) {
-    refuse(`secret must be a string of at least ${minSecretCharacters} characters`);
-  }
-  if (Buffer.byteLength(secret) > maxSecretBytes) refuse(`secret must be at most ${maxSecretBytes} bytes`);
+  check(SECRET, secret);
+}
+
+/**
+ * @internal Returns the name of the first option that is not `known`. Unlike `v.strictObject`, it lets any name
+ * through whose value is undefined, since that gives no option.
+ */
+export function unknownName(options: object, known: readonly string[]): string | undefined {
+  return Object.entries(options).find(([name, value]) => value !== undefined && !known.includes(name))?.[0];
+}
+
+/** The schemas here word their whole message, because an error must never show a secret's value. */
+function check(schema: v.GenericSchema, value: unknown): void {
+  const issue = v.safeParse(schema, value, FIRST_ISSUE).issues?.[0];
+  if (issue) throw new OverlayError('BAD_ARGUMENT', issue.message);
 }

@@ -12,8 +12,7 @@ import { Run } from './run/run.ts';
  * no signal handler. Throws a LaunchError for an option of the wrong name or type; all else is in `result`.
  */
 export function launch(options: LaunchOptions): Launch {
-  checkLaunchOptions(options);
-  return new Launch(options);
+  return new Launch(checkLaunchOptions(options));
 }
 
 /** A job that is starting, running or over. Listeners that are added at once miss no event. */
@@ -27,10 +26,10 @@ export class Launch extends EventEmitter<LaunchEvents> {
     super();
     const run = new Run(options, {
       event: (event) => {
-        tell(this, 'event', event);
-        tell(this, event.type, event);
+        emitSafely(this, 'event', event);
+        emitSafely(this, event.type, event);
       },
-      output: (chunk) => tell(this, 'output', chunk),
+      output: (chunk) => emitSafely(this, 'output', chunk),
     });
     this.#control = run.control;
     const { signal } = options;
@@ -68,8 +67,8 @@ export class Launch extends EventEmitter<LaunchEvents> {
   }
 }
 
-/** A listener's error is the caller's uncaught exception, as with any emitter, but it does not break the job. */
-function tell(events: EventEmitter, name: string, value: unknown): void {
+/** An error that a listener throws becomes an uncaught exception, as with any emitter, but cannot break the job. */
+function emitSafely(events: EventEmitter, name: string, value: unknown): void {
   try {
     events.emit(name, value);
   } catch (error) {

@@ -1,18 +1,17 @@
 import { messageOf, OverlayError } from '../../lib/errors.ts';
+import { aboutText } from '../cli/manual.ts';
 import { Daemon } from '../daemon.ts';
 import { keepHeapSteady } from '../dvm/heap.ts';
 import { DaemonLog } from '../dvm/log.ts';
 import { DvmServer } from '../dvm/server.ts';
-import { completionOf, helpText } from '../help.ts';
 import { standardErrorLogger } from '../logger.ts';
 import { readSecretFile } from '../secret-file.ts';
 import { becomeDaemonProcess, exitSoon, serveUntilClosed } from '../serve.ts';
-import { versionText } from '../version.ts';
-import { type Invocation, parseArguments, RADIXD_MANUAL } from './arguments.ts';
+import { aboutAskedFor, type Invocation, parseArguments, RADIXD_MANUAL } from './arguments.ts';
 import { checkContactPath, keepContactFile } from './contact.ts';
 
 const FAILED = 1;
-/** Starting again cannot help, so a service manager should not. */
+/** The status for a mistake in the options. Starting again cannot help, so a service manager should not try. */
 const MISTAKE = 2;
 
 function refuse(error: unknown): void {
@@ -41,15 +40,10 @@ async function serve(invocation: Invocation, logger: DaemonLog): Promise<number>
   return reason === 'closed' ? 0 : FAILED;
 }
 
-async function textAskedFor(args: readonly string[]): Promise<string | undefined> {
-  if (args.includes('--help') || args.includes('-h')) return helpText(RADIXD_MANUAL);
-  if (args.includes('--version')) return versionText('radixd');
-  return args.includes('--completion') ? completionOf(RADIXD_MANUAL) : undefined;
-}
-
+/** The `radixd` command. */
 export async function main(args: readonly string[]): Promise<void> {
-  const text = await textAskedFor(args);
-  if (text !== undefined) return void process.stdout.write(text);
+  const about = aboutAskedFor(args);
+  if (about) return void process.stdout.write(await aboutText(about, RADIXD_MANUAL));
   let invocation: Invocation;
   try {
     invocation = parseArguments(args);

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { readFileSync } from 'node:fs';
-import { versionText } from '../../daemon/version.ts';
+import { aboutText } from '../../daemon/cli/manual.ts';
 import { STATUS } from '../../lib/jobs/events.ts';
 import { LaunchError } from '../errors.ts';
 import type { LaunchResult } from '../run/events.ts';
@@ -10,7 +10,7 @@ import { TaskProgress } from '../recovery/tasks/progress.ts';
 import { letGoOfTerminal } from '../stdio/descriptors.ts';
 import { standardOutlets } from '../stdio/outlets.ts';
 import { outputFailed } from '../run/verdicts.ts';
-import { type CommandLine, parseCommandLine } from './command-line.ts';
+import { parseCommandLine } from './command-line.ts';
 import { RADIXRUN_MANUAL } from './manual.ts';
 import { LaunchProgress } from './progress.ts';
 import { print, report, say } from './report.ts';
@@ -21,26 +21,26 @@ type Ending = Pick<LaunchResult, 'status' | 'outcome'>;
 /** The `radixrun` command. It ends the process. */
 export async function main(words: readonly string[]): Promise<never> {
   const { stdout, stderr } = standardOutlets();
-  let unwritten: Error | undefined;
-  stdout.onFailure((error) => (unwritten = error));
-  const { status, outcome } = await obey(words).catch(refuse);
+  let writeError: Error | undefined;
+  stdout.onFailure((error) => (writeError = error));
+  const { status, outcome } = await runCommand(words).catch(refuse);
   const patience = new Patience(() => {});
   if (outcome === 'cancelled' || outcome === 'timed-out') patience.endsIn(0);
   await patience.awaits(stdout.flush());
-  // A job has judged its own output. This is about a map or a help text.
-  const lost = status === 0 && unwritten ? outputFailed(unwritten) : undefined;
+  // A job's status already covers its output. This covers a map or a help text that could not be written.
+  const lost = status === 0 && writeError ? outputFailed(writeError) : undefined;
   if (lost?.message) say(lost.message);
   await patience.awaits(stderr.flush());
   letGoOfTerminal();
   process.exit(lost?.status ?? status);
 }
 
-async function obey(words: readonly string[]): Promise<Ending> {
+async function runCommand(words: readonly string[]): Promise<Ending> {
   checkEncoding(words);
   if (words.length === 0) throw new LaunchError('no program to run was given: see radixrun --help');
   const line = parseCommandLine(words, process.env);
   if (line.shows) {
-    print('stdout', await textOf(line.shows));
+    print('stdout', await aboutText(line.shows, RADIXRUN_MANUAL));
     return { status: 0, outcome: 'succeeded' };
   }
   for (const warning of line.warnings) say(`warning: ${warning}`);
@@ -58,12 +58,6 @@ async function obey(words: readonly string[]): Promise<Ending> {
 function refuse(error: unknown): Ending {
   say(error instanceof LaunchError ? error.message : `internal error: ${(error as Error).stack}`);
   return { status: STATUS.notStarted, outcome: 'not-started' };
-}
-
-async function textOf(what: NonNullable<CommandLine['shows']>): Promise<string> {
-  if (what === 'version') return versionText('radixrun');
-  const { completionOf, helpText } = await import('../../daemon/help.ts');
-  return what === 'help' ? helpText(RADIXRUN_MANUAL) : completionOf(RADIXRUN_MANUAL);
 }
 
 /** Node replaces bytes that are not UTF-8, and a rank must not get other arguments than the user gave. */

@@ -1,4 +1,4 @@
-import type { Manual } from '../../daemon/help.ts';
+import type { Manual } from '../../daemon/cli/manual.ts';
 import { RADIXRUN_FLAGS } from './command-line.ts';
 
 export const RADIXRUN_MANUAL: Manual = {

@@ -5,7 +5,7 @@ export function mapAsJson(ranks: readonly MappedRank[]): string {
   return `${JSON.stringify({ ranks: ranks.map(({ rank, host, cpus }) => ({ rank, host, cpus })) })}\n`;
 }
 
-/** The ranks under their hosts. `commands` are the job's programs. */
+/** Lists the ranks under their hosts. `commands` are the job's programs. */
 export function mapAsText(ranks: readonly MappedRank[], commands: readonly string[]): string {
   const byHost = new Map<string, string[]>();
   for (const { rank, host, program, cpus } of ranks) {
@@ -25,7 +25,7 @@ export function bindingsAsText(ranks: readonly MappedRank[]): string {
   return ranks.map(line).join('');
 }
 
-/** As taskset writes it: `0-3,8`. */
+/** Writes the CPUs as taskset does: `0-3,8`. */
 function cpuList(cpus: readonly number[]): string {
   return runsOf(cpus).join(',');
 }

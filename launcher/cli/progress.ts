@@ -2,7 +2,7 @@ import type { LaunchEvent } from '../run/events.ts';
 import { terminalState } from '../stdio/descriptors.ts';
 import type { Outlet } from '../stdio/outlet.ts';
 
-/** A launch that is over sooner shows nothing. */
+/** The line appears only if the launch takes longer than this. */
 const QUIET_MS = 1000;
 const REDRAW_MS = 250;
 const NAMED_HOSTS = 6;

@@ -42,8 +42,9 @@ export function relaySignals(job: Launch): () => void {
   handle(['SIGHUP'], isUnderNohup() ? () => {} : interrupt);
   handle(['SIGUSR1', 'SIGUSR2'], (signal) => job.signal(signal));
   handle(['SIGCONT'], resume);
-  // Until the daemons are up, the launcher stops together with its children. One that is stopped halfway
-  // through its spawn would block the loop for good, and an ssh that wants a password needs the shell's `fg`.
+  // Until the daemons are up, these signals keep their usual effect, and stop the launcher along with its children.
+  // If the launcher ran on, a child that was stopped halfway through its spawn would block the event loop for good,
+  // and an ssh that asks for a password could not be brought to the foreground with the shell's `fg`.
   job.once('map', () => handle(['SIGTSTP', 'SIGTTIN', 'SIGTTOU'], suspend));
   return () => {
     for (const [signal, handler] of installed) process.off(signal, handler);
@@ -51,8 +52,8 @@ export function relaySignals(job: Launch): () => void {
 }
 
 /**
- * nohup works by ignoring SIGHUP, which Node undoes as it starts. What remains of it is the shell's note of the
- * command that it ran, and streams that all lead away from the terminal.
+ * nohup works by ignoring SIGHUP, which Node undoes as it starts. Two signs of nohup remain: the shell sets `_` to
+ * the command that it ran, and the process has a terminal although none of its standard streams is one.
  */
 function isUnderNohup(): boolean {
   return (

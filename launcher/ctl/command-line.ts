@@ -1,43 +1,54 @@
 /** Reads `radixctl [options] COMMAND [options and operands]`. */
-import { type Draft, newDraft } from '../cli/draft.ts';
+import {
+  COMPLETION_FLAG,
+  type Flag,
+  type FlagGroup,
+  flagsIn,
+  HELP_FLAG,
+  VERSION_FLAG,
+} from '../../daemon/cli/flag.ts';
+import { quote } from '../../daemon/cli/kinds.ts';
+import { nearest } from '../../daemon/cli/nearest.ts';
+import { flagsOf, withDefaults } from '../../daemon/cli/option.ts';
+import { type Scan, scanFlags } from '../../daemon/cli/scan.ts';
+import { newDraft } from '../cli/draft.ts';
 import { applyMcaEnvironment } from '../cli/flags/mca.ts';
-import { type Option, type OptionGroup, scanOptions } from '../cli/scan.ts';
 import { LaunchError } from '../errors.ts';
-import { nearest } from '../options/nearest.ts';
-import { quote } from '../options/values.ts';
 import type { Command, Invocation } from './command.ts';
 import { COMMANDS } from './commands.ts';
-import { DVM_OPTIONS } from './commands/command.ts';
+import { DVM_FLAGS } from './dvm.ts';
 
-function shows(what: NonNullable<Draft['shows']>, names: string[], help: string): Option<Invocation> {
-  return { names, help, apply: (invocation) => void (invocation.shows = what) };
+/** The flags that need no command. */
+export const OWN_OPTIONS = [HELP_FLAG, VERSION_FLAG, COMPLETION_FLAG];
+
+/** Returns all of a command's flags, in the sections of its help. */
+export function groupsOf({ options = {}, flags = [], groups = [] }: Command): FlagGroup<Flag<Invocation>>[] {
+  const own = flagsOf(options, ({ values }: Invocation) => values);
+  return [{ title: 'Options', options: [...own, ...flags, HELP_FLAG] }, ...groups];
 }
 
-const HELP = shows('help', ['h', 'help'], 'Show this text');
-
-/** Those that need no command. */
-export const OWN_OPTIONS = [
-  HELP,
-  shows('version', ['V', 'version'], 'Show the version'),
-  shows('completion', ['completion'], 'Print a completion script for bash and zsh'),
-];
-
-export function groupsOf({ options = [], groups = [] }: Command): OptionGroup<Invocation>[] {
-  return [{ title: 'Options', options: [...options, HELP] }, ...groups];
-}
-
-/** Without a command, the invocation asks for something to be shown. */
+/** If there is no command, the invocation asks for something to be shown. */
 export function parseCommandLine(
   words: readonly string[],
   env: NodeJS.ProcessEnv,
 ): { command: Command | undefined; invocation: Invocation } {
-  const invocation: Invocation = { ...newDraft(), words: [], given: new Map() };
-  const rest = readOptions(invocation, words, [{ title: '', options: [...OWN_OPTIONS, ...DVM_OPTIONS] }]);
+  // This first pass only finds the command's name, which flags such as --dvm FILE may precede.
+  const before = newInvocation();
+  const { rest } = readFlags(before, words, [...OWN_OPTIONS, ...DVM_FLAGS]);
   if (rest[0] === 'help') return parseCommandLine([...rest.slice(1), '--help'], env);
-  const command = invocation.shows && rest.length === 0 ? undefined : commandNamed(rest[0]);
-  if (command?.name === 'start') applyMcaEnvironment(invocation, env);
-  if (command) readArguments(invocation, words.toSpliced(words.length - rest.length, 1), command);
-  return { command, invocation };
+  if (before.shows && rest.length === 0) return { command: undefined, invocation: before };
+  const command = commandNamed(rest[0]);
+  const invocation = newInvocation();
+  if (command.readsMcaEnvironment) applyMcaEnvironment(invocation, env);
+  readArguments(invocation, words.toSpliced(words.length - rest.length, 1), command);
+  return {
+    command,
+    invocation: { ...invocation, values: withDefaults(command.options ?? {}, invocation.values) },
+  };
+}
+
+function newInvocation(): Invocation {
+  return { ...newDraft(), words: [], values: {} };
 }
 
 function commandNamed(name: string | undefined): Command {
@@ -50,22 +61,22 @@ function commandNamed(name: string | undefined): Command {
   throw new LaunchError(`unknown command ${quote(name)}: ${hint}`);
 }
 
-/** Gives the words from the first that is not an option. */
-function readOptions(
+function readFlags(
   invocation: Invocation,
   words: readonly string[],
-  groups: readonly OptionGroup<Invocation>[],
-): readonly string[] {
-  const { found, rest } = scanOptions(words, groups);
-  for (const { option, given } of found) option.apply(invocation, given);
-  return rest;
+  flags: readonly Flag<Invocation>[],
+): Scan<unknown> {
+  const scan = scanFlags(words, flags);
+  for (const { flag, given } of scan.found) flag.apply(invocation, given);
+  return scan;
 }
 
+/** Flags and operands may come in any order. */
 function readArguments(invocation: Invocation, words: readonly string[], command: Command): void {
+  const flags = flagsIn(groupsOf(command));
   for (let unread = words; unread.length > 0; ) {
-    const rest = readOptions(invocation, unread, groupsOf(command));
-    const optionsHaveEnded = command.takesText ?? unread.at(-rest.length - 1) === '--';
-    const operands = optionsHaveEnded ? rest : rest.slice(0, 1);
+    const { rest, hasEnded } = readFlags(invocation, unread, flags);
+    const operands = command.takesText || hasEnded ? rest : rest.slice(0, 1);
     invocation.words.push(...operands);
     unread = rest.slice(operands.length);
   }

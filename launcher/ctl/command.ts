@@ -1,32 +1,36 @@
-/** What radixctl's commands have in common. They read options as radixrun does, so hosts are spelt the same. */
-import type { Draft } from '../cli/draft.ts';
+/** What a command of radixctl is. Each has a file in commands/, and a line in the list in commands.ts. */
+import type { FlagGroup } from '../../daemon/cli/flag.ts';
+import type { Defaulted, OptionTable, Values } from '../../daemon/cli/option.ts';
+import type { Draft, LaunchFlag } from '../cli/draft.ts';
 import { print } from '../cli/report.ts';
-import type { Option, OptionGroup } from '../cli/scan.ts';
 import { letGoOfTerminal } from '../stdio/descriptors.ts';
 
-export interface Invocation extends Draft {
-  /** The words that are not options. */
+/** A command line that has been read. The flags that it shares with radixrun have filled in the `Draft`. */
+export interface Invocation<Table extends OptionTable = {}> extends Draft {
+  /** The words that are not flags or their values. */
   readonly words: string[];
-  /** The command's own options, by their long names. One that takes no value has an empty one. */
-  readonly given: Map<string, string>;
+  /** The values of the command's own options. */
+  readonly values: Values<Table> & Defaulted<Table>;
 }
 
-export interface Command {
+export interface Command<Table extends OptionTable = {}> {
   readonly name: string;
   /** As the help shows them: `JOB` is one word, `[NAME]` at most one, and `[HOST...]` any number. */
   readonly operands: string;
-  /** Its operands are the user's text, so the first of them ends the options. */
+  /** The operands are the user's text, so no flag is looked for after the first of them. */
   readonly takesText?: true;
+  /** MCA parameters in the environment count for this command, as they do for radixrun. */
+  readonly readsMcaEnvironment?: true;
   readonly summary: string;
   readonly details: string;
-  readonly options?: readonly Option<Invocation>[];
-  readonly groups?: readonly OptionGroup<Invocation>[];
-  /** Gives the exit status. */
-  run(invocation: Invocation): Promise<number>;
-}
-
-export function own(name: string, values: readonly string[], help: string): Option<Invocation> {
-  return { names: [name], values, help, apply: ({ given }, { value }) => void given.set(name, value) };
+  /** The declarations of the command's own options. */
+  readonly options?: Table;
+  /** Flags that it shares with radixrun, which the help lists after its own. */
+  readonly flags?: readonly LaunchFlag[];
+  /** Whole sections of radixrun's flags. */
+  readonly groups?: readonly FlagGroup<LaunchFlag>[];
+  /** Resolves to the exit status. */
+  run(invocation: Invocation<Table>): Promise<number>;
 }
 
 export function say(message: string): void {

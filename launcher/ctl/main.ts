@@ -11,20 +11,20 @@ import { textOf } from './manual.ts';
 /** The `radixctl` command. It ends the process. */
 export async function main(words: readonly string[]): Promise<never> {
   const { stdout, stderr } = standardOutlets();
-  const unwritten = new Promise<number>((resolve) =>
+  const writeFailed = new Promise<number>((resolve) =>
     stdout.onFailure((error) => {
       const { status, message } = outputFailed(error);
       if (message !== '') say(message);
       resolve(status);
     }),
   );
-  const obeyed = obey(words).catch(refuse);
-  const status = await Promise.race([unwritten, obeyed.finally(() => stdout.flush())]);
+  const finished = runCommand(words).catch(refuse);
+  const status = await Promise.race([writeFailed, finished.finally(() => stdout.flush())]);
   await stderr.flush();
   return exit(status);
 }
 
-async function obey(words: readonly string[]): Promise<number> {
+async function runCommand(words: readonly string[]): Promise<number> {
   const { command, invocation } = parseCommandLine(words, process.env);
   if (!command || invocation.shows) {
     print('stdout', await textOf(invocation.shows, command));

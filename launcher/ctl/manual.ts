@@ -1,16 +1,17 @@
-/** Help and shell completion, from the table of commands. */
-import { flagOf, ZSH_AS_BASH } from '../../daemon/completion.ts';
+/** radixctl's help and shell completion, from the list of commands. */
+import { completionScript, flagWords } from '../../daemon/cli/completion.ts';
+import { type About, flagOf } from '../../daemon/cli/flag.ts';
+import { aboutText } from '../../daemon/cli/manual.ts';
 import { versionText } from '../../daemon/version.ts';
-import type { Draft } from '../cli/draft.ts';
 import type { Command } from './command.ts';
 import { groupsOf, OWN_OPTIONS } from './command-line.ts';
 import { COMMANDS, SECTIONS } from './commands.ts';
 import { table } from './text.ts';
 
-export async function textOf(what: Draft['shows'], command: Command | undefined): Promise<string> {
+export async function textOf(what: About | undefined, command: Command | undefined): Promise<string> {
   if (command) return helpOn(command);
   if (what === 'help') return overview();
-  if (what === 'completion') return completionScript();
+  if (what === 'completion') return completion();
   return versionText('radixctl');
 }
 
@@ -34,34 +35,23 @@ function overview(): string {
   return parts.join('\n\n');
 }
 
-async function helpOn(command: Command): Promise<string> {
+function helpOn(command: Command): Promise<string> {
   const { name, operands, summary, details } = command;
-  const { helpText } = await import('../../daemon/help.ts');
   const synopsis = `Usage: radixctl ${name} [options] ${operands}`.trimEnd();
   const usage = `${synopsis}\n\n${summary}.`;
-  return helpText({ command: 'radixctl', usage, groups: groupsOf(command), epilogue: details });
+  return aboutText('help', { command: 'radixctl', usage, groups: groupsOf(command), epilogue: details });
 }
 
-/** It starts no process while the user types. */
-function completionScript(): string {
-  const first = [
-    ...COMMANDS.map(({ name }) => name),
-    ...OWN_OPTIONS.flatMap(({ names }) => names.map(flagOf)),
-  ];
-  const cases = COMMANDS.map((command) => {
-    const shown = groupsOf(command).flatMap(({ options }) => options.filter(({ help }) => help));
-    return `    ${command.name}:-*) words='${shown.flatMap(({ names }) => names.map(flagOf)).join(' ')}' ;;`;
-  });
-  return `# Load with: source <(radixctl --completion)
-${ZSH_AS_BASH}
-_radixctl() {
-  local word=\${COMP_WORDS[COMP_CWORD]} words=
+function completion(): string {
+  const first = [...COMMANDS.map(({ name }) => name), flagWords([{ title: '', options: OWN_OPTIONS }])];
+  const cases = COMMANDS.map(
+    (command) => `    ${command.name}:-*) words='${flagWords(groupsOf(command))}' ;;`,
+  );
+  const body = `  local word=\${COMP_WORDS[COMP_CWORD]} words=
   case \${COMP_WORDS[1]}:$word in
 ${cases.join('\n')}
   esac
   [ "$COMP_CWORD" = 1 ] && words='${first.join(' ')}'
-  COMPREPLY=($(compgen -W "$words" -- "$word"))
-}
-complete -o default -o bashdefault -F _radixctl radixctl
-`;
+  COMPREPLY=($(compgen -W "$words" -- "$word"))`;
+  return completionScript('radixctl', body);
 }

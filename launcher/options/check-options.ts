@@ -1,99 +1,95 @@
-import { Readable, Writable } from 'node:stream';
-import { OverlayError } from '../../lib/errors.ts';
+/** Checks the options of `launch()`: each against its declaration, and then how they go together. */
+import { longFlagOf } from '../../daemon/cli/flag.ts';
+import { checkOptions, type OptionTable, withDefaults } from '../../daemon/cli/option.ts';
 import { resolveSettings } from '../../lib/overlay/options.ts';
-import * as is from './checks.ts';
-import { checkDvmOptions, DVM_CHECKS } from '../dvm-client/options.ts';
 import { LaunchError } from '../errors.ts';
-import type { LaunchOptions, OverlayOptions, ProgramOptions } from './launch-options.ts';
 import { programsOf } from '../plan/programs.ts';
-import { RECOVERY_CHECKS } from '../recovery/options.ts';
 import { checkRecovery } from '../recovery/policy.ts';
+import { DVM_WIDE_OPTIONS } from './declared/daemons.ts';
+import { type CheckedOptions, LAUNCH_OPTIONS } from './declared/index.ts';
+import type { LaunchOptions } from './launch-options.ts';
+import { withLaunchErrors } from './values.ts';
 
-const hostList = is.either(is.word, is.listOf(is.word));
-const destination = is.either(is.oneOf('inherit', 'ignore'), is.instanceOf(Writable));
+type Name = keyof LaunchOptions;
 
-const variables: is.Check = {
-  expected: 'an object of strings, with no = in a name',
-  accepts: (value) =>
-    is.record.accepts(value) &&
-    Object.entries(value as object).every(([name, text]) => /^[^=\0]+$/.test(name) && is.text.accepts(text)),
+const PROGRAM_OPTIONS = Object.fromEntries(
+  Object.entries(LAUNCH_OPTIONS).filter(([, option]) => 'perProgram' in option),
+);
+
+/** These shape the output, which a detached job leaves on the DVM. */
+const FOR_ATTACH: readonly Name[] = ['tag', 'timestamp', 'outputFile', 'outputDir'];
+
+/** The launcher itself carries these out while the job runs. */
+const NEED_LAUNCHER: readonly Name[] = [
+  'eventsFile',
+  'journal',
+  'chaos',
+  'stdinTo',
+  'preloadFiles',
+  'preloadBinary',
+  'preemptibleTries',
+];
+
+/** How a refusal spells the options that have no flag of their own. */
+const SPELLINGS: Partial<Record<Name, string>> = {
+  keepalive: '--keepalive-time, --keepalive-interval or --keepalive-probes',
+  tag: '--tag-output',
+  timestamp: '--output timestamp',
+  outputFile: '--output file=',
+  outputDir: '--output dir=',
+  stdinTo: '--stdin',
 };
 
-const PROGRAM_CHECKS: is.Checks<ProgramOptions> = {
-  command: is.listOf(is.text),
-  ranks: is.count(1),
-  ranksPerHost: is.count(1),
-  hosts: hostList,
-  hostfile: is.word,
-  env: variables,
-  forwardEnv: is.listOf(is.word),
-  cwd: is.word,
-  preloadBinary: is.flag,
-};
+/** Throws a LaunchError for what is wrong whatever the hosts and files are. Fills in the declared defaults. */
+export function checkLaunchOptions(options: LaunchOptions): CheckedOptions {
+  withLaunchErrors(() => {
+    checkOptions(LAUNCH_OPTIONS, options, 'launch()');
+    for (const program of options.programs ?? []) checkOptions(PROGRAM_OPTIONS, program, 'a program');
+    checkDvmOptions(options);
+    checkRecovery(options);
+    checkPrograms(options);
+    resolveSettings({ keepalive: options.keepalive });
+  });
+  // This fails to compile if a declaration takes less than the field's type promises.
+  return withDefaults(LAUNCH_OPTIONS, options);
+}
 
-export const OVERLAY_CHECKS: is.Checks<OverlayOptions> = {
-  radix: is.count(2),
-  strategy: is.oneOf('ack', 'ring'),
-  keepalive: is.either(is.word, is.record),
-  launcher: is.oneOf('ssh', 'slurm', 'local'),
-  sshAgent: is.word,
-  sshArgs: is.text,
-  launchConcurrency: is.count(1),
-  launchTimeoutMs: is.durationMs,
-  remoteNode: is.word,
-  includeInterfaces: is.listOf(is.word),
-  excludeInterfaces: is.listOf(is.word),
-  ports: is.word,
-  logLevel: is.oneOf('debug', 'info', 'warn', 'error'),
-};
-
-const LAUNCH_CHECKS: is.Checks<LaunchOptions> = {
-  ...PROGRAM_CHECKS,
-  ...OVERLAY_CHECKS,
-  ...RECOVERY_CHECKS,
-  ...DVM_CHECKS,
-  programs: is.listOf(is.record),
-  preloadFiles: is.listOf(is.word),
-  signal: is.instanceOf(AbortSignal),
-  localHosts: is.either(is.count(1), is.word),
-  exclude: hostList,
-  ignoreAllocation: is.flag,
-  mapBy: is.word,
-  rankBy: is.word,
-  bindTo: is.word,
-  oversubscribe: is.flag,
-  doNotLaunch: is.flag,
-  stdout: destination,
-  stderr: destination,
-  stdin: is.either(is.oneOf('inherit', 'ignore'), is.instanceOf(Uint8Array), is.instanceOf(Readable)),
-  stdinTo: is.either(is.count(0), is.oneOf('all')),
-  tag: is.oneOf('job', 'rank', 'detailed', 'fullname'),
-  timestamp: is.flag,
-  mergeStderr: is.flag,
-  raw: is.flag,
-  outputFile: is.word,
-  outputDir: is.word,
-  lineBuffered: is.flag,
-  eventsFile: is.word,
-};
-
-/** Refuses what is wrong whatever the hosts and files are. */
-export function checkLaunchOptions(options: LaunchOptions): void {
-  is.checkFields(options, LAUNCH_CHECKS, 'launch()');
-  for (const program of options.programs ?? []) is.checkFields(program, PROGRAM_CHECKS, 'a program');
-  checkDvmOptions(options);
+function checkPrograms(options: LaunchOptions): void {
   if (options.programs && options.command) throw new LaunchError('give command or programs, not both');
-  checkRecovery(options);
-  const named = [options, ...(options.programs ?? [])].some(({ command }) => command?.length);
-  if (options.tasks !== undefined && named)
+  const hasCommand = [options, ...(options.programs ?? [])].some(({ command }) => command?.length);
+  if (options.tasks !== undefined && hasCommand)
     throw new LaunchError('--tasks takes no program: its lines are the commands');
   const programs = programsOf(options);
   if (programs.length === 0 || programs.some(({ command }) => !command?.[0])) {
     throw new LaunchError('no program to run was given');
   }
-  try {
-    resolveSettings({ radix: options.radix, keepalive: options.keepalive });
-  } catch (error) {
-    throw error instanceof OverlayError ? new LaunchError(error.message) : error;
+}
+
+function checkDvmOptions(options: LaunchOptions): void {
+  if (options.dvm === undefined) {
+    if (options.detach) throw new LaunchError('--detach needs a DVM to leave the job to: add --dvm FILE');
+    if (options.queue === false) throw new LaunchError('--no-queue is for a job on a DVM: add --dvm FILE');
+    return;
   }
+  const dvmWide = Object.keys(DVM_WIDE_OPTIONS) as Name[];
+  refuseAny(options, dvmWide, 'holds for the whole DVM, not for one job: give it to radixctl start');
+  if (!options.detach) return;
+  const preloadBinary = options.preloadBinary || options.programs?.some((program) => program.preloadBinary);
+  refuseAny(
+    options,
+    FOR_ATTACH,
+    'shapes output, which --detach leaves on the DVM: give it to radixctl attach',
+  );
+  refuseAny(
+    { ...options, preloadBinary },
+    NEED_LAUNCHER,
+    'needs radixrun to stay: use nohup in place of --detach',
+  );
+}
+
+function refuseAny(options: LaunchOptions, names: readonly Name[], why: string): void {
+  const name = names.find((each) => options[each] !== undefined && options[each] !== false);
+  if (name === undefined) return;
+  const option: OptionTable[string] = LAUNCH_OPTIONS[name];
+  throw new LaunchError(`${option.names ? longFlagOf(option) : SPELLINGS[name]} (${name}) ${why}`);
 }

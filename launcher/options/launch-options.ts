@@ -1,8 +1,10 @@
-/** What `launch()` takes. Each option has a twin on the command line, named in its comment where it differs. */
+/**
+ * What `launch()` takes, as users see it in their editors. A comment names the option's flag where the two differ.
+ * Each field has a declaration in declared/, and the compiler refuses a field and a declaration that disagree.
+ */
 import type { Readable, Writable } from 'node:stream';
 import type { Keepalive, KeepaliveProfile } from '../../lib/overlay/link/keepalive.ts';
-import type { DvmOptions } from '../dvm-client/options.ts';
-import type { RecoveryOptions } from '../recovery/options.ts';
+import type { HostSelector } from '../recovery/hosts/selector.ts';
 
 export interface ProgramOptions {
   /** The program and its arguments. No shell reads them. */
@@ -92,6 +94,71 @@ export interface StreamOptions {
   readonly lineBuffered?: boolean | undefined;
   /** `--events`: a file for the events, as JSON lines. */
   readonly eventsFile?: string | undefined;
+}
+
+export interface DvmOptions {
+  /** Runs the job on the DVM with this contact file, or with `search` on the user's only one. */
+  readonly dvm?: string | undefined;
+  /** Leaves the job to the DVM. The result comes at once, with the outcome `detached` and the job's number. */
+  readonly detach?: boolean | undefined;
+  /** `--no-queue` is false: a job that cannot start at once fails with status 125. */
+  readonly queue?: boolean | undefined;
+}
+
+export interface RecoveryOptions {
+  /**
+   * When a rank fails or is lost: stop the job, let the others go on, start that rank again, or start all again.
+   * By default `restart` with `tasks` or `retries`, `continue` if `success` is not `all`, and otherwise `abort`.
+   */
+  readonly onFailure?: 'abort' | 'continue' | 'restart' | 'restart-all' | undefined;
+  /** Whose exit 0 makes the job a success (`all`). A number names a rank. */
+  readonly success?: 'all' | 'any' | number | undefined;
+  /** `ulfm` tells Open MPI 5 ranks of dead peers and lets them go on. It makes `continue` the default policy. */
+  readonly withFt?: 'ulfm' | 'no' | undefined;
+  /** The job's time limit. By default, and with 0, it has none. */
+  readonly timeoutMs?: number | undefined;
+  /** The same for one attempt of a rank. */
+  readonly rankTimeoutMs?: number | undefined;
+  /** From SIGTERM to SIGKILL (5 s). Raise it for ranks that save their state when told to stop. */
+  readonly graceMs?: number | undefined;
+  /** Restarts for lost hosts, dead daemons and preemption (3). */
+  readonly maxRestarts?: number | undefined;
+  /** Restarts for the program's own failures (0). */
+  readonly retries?: number | undefined;
+  /** The exit statuses that are worth a retry. By default all but 126 and 127. */
+  readonly retryOn?: readonly number[] | undefined;
+  /** How far `restart-all` may shrink the job when hosts run out. By default not at all. */
+  readonly minRanks?: number | undefined;
+  /** The job gives up once it has lost more hosts than this. */
+  readonly maxHostFailures?: number | undefined;
+  /** The pause before the first restart (250 ms). It doubles with each further one. */
+  readonly backoffMs?: number | undefined;
+  /** `--fresh-dir`: a directory to move aside before a rank starts again. `{rank}` stands for its number. */
+  readonly freshDir?: string | undefined;
+  /** `--mem`: each rank's memory, by which it is placed and past which it is killed. */
+  readonly memoryBytes?: number | undefined;
+  /** `--mem-factor`: a rank that was killed for memory is retried with this many times as much. */
+  readonly memoryFactor?: number | undefined;
+  /** How many hosts, from the end of the list, are kept for ranks that lose theirs. */
+  readonly spares?: number | undefined;
+  /** How long ranks wait for a host before the job shrinks or fails (30 s). */
+  readonly hostWaitMs?: number | undefined;
+  /** `ordered` (the default), `random`, `cycle`, `ranked`, a selector, or the path of a module that exports one. */
+  readonly hostSelect?: string | HostSelector | undefined;
+  /** `ordered` (the default), `random`, `cycle`, or names of groups with commas between them. */
+  readonly groupSelect?: string | undefined;
+  /** Hosts that report a higher load average for each core are not chosen. */
+  readonly maxLoad?: number | undefined;
+  /** `--min-free-mem`: nor are those that report less free memory. */
+  readonly minFreeMemoryBytes?: number | undefined;
+  /** After this many preemptible hosts are lost, ranks and tasks start only on the others. */
+  readonly preemptibleTries?: number | undefined;
+  /** In place of `command`: shell commands to spread over the slots, or a file with one on each line. */
+  readonly tasks?: string | readonly string[] | undefined;
+  /** A file that records the tasks that are done, so that a later run can skip them. */
+  readonly journal?: string | undefined;
+  /** Faults to cause, such as `daemon:node3@5s`, `rank@1m` and `seed=7`. */
+  readonly chaos?: readonly string[] | undefined;
 }
 
 export interface LaunchOptions

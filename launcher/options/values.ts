@@ -1,51 +1,51 @@
-/** Parsers for the values of options. `what` names the value in the error, as in "--grace". */
-import { durationMs } from '../../lib/duration.ts';
+/**
+ * Parsers for the parts of a longer text, such as a line of a hostfile or a word of `--map-by`. Each throws a
+ * LaunchError, in which `what` names the part, as in "the slot count".
+ */
+import { duration, integer, type Kind, quote, readValue, SIZE } from '../../daemon/cli/kinds.ts';
+import { didYouMean } from '../../daemon/cli/nearest.ts';
+import { OverlayError } from '../../lib/errors.ts';
 import { LaunchError } from '../errors.ts';
 import { LAUNCHER_LIMITS } from '../limits.ts';
-import { didYouMean } from './nearest.ts';
 
-/** Shows a user's text in a message: on one line, with control characters made visible, and not too long. */
-export function quote(text: string): string {
-  return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text).replace(
-    /[\p{Cc}\p{Cf}]/gu,
-    (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`,
-  );
+export { quote }; // MOVED
+
+/** The launcher's durations have a bound, because it sets Node's timers with them. */
+export const DURATION = duration(LAUNCHER_LIMITS.maxDurationMs);
+
+export function count(min: number): Kind<number> {
+  return integer(min, LAUNCHER_LIMITS.maxCount);
 }
 
-export function parseInteger(value: string, what: string, min: number, max: number): number {
-  const number = /^\d+$/.test(value) ? Number(value) : Number.NaN;
-  if (number >= min && number <= max) return number;
-  throw new LaunchError(`${what} must be a whole number from ${min} to ${max}, not ${quote(value)}`);
+/** The code that the launcher shares with the daemon throws an OverlayError where the launcher promises its own. */
+export function withLaunchErrors<T>(action: () => T): T {
+  try {
+    return action();
+  } catch (error) {
+    throw error instanceof OverlayError ? new LaunchError(error.message) : error;
+  }
 }
 
-export function parseCount(value: string, what: string, min = 1): number {
-  return parseInteger(value, what, min, LAUNCHER_LIMITS.maxCount);
+/** Takes only digits, because inside a longer text a word such as `1e3` can be a name or a part of an address. */
+export function parseInteger(text: string, what: string, min: number, max: number): number {
+  const parse = (): number => (/^\d+$/.test(text) ? Number(text) : Number.NaN);
+  return withLaunchErrors(() => readValue({ ...integer(min, max), parse }, text, what));
+}
+
+export function parseCount(text: string, what: string, min = 1): number {
+  return parseInteger(text, what, min, LAUNCHER_LIMITS.maxCount);
 }
 
 export function parsePort(text: string, what: string): number {
   return parseInteger(text, what, 1, 65_535);
 }
 
-/** Seconds, a number with a unit (`500ms`, `30s`, `2m`, `1.5h`, `7d`), or prterun's `[[D:]H:]M:S`. */
 export function parseDurationMs(text: string, what: string): number {
-  const ms = /^\d+(?::\d+){1,3}$/.test(text) ? clockMs(text) : durationMs(text);
-  if (ms === undefined)
-    throw new LaunchError(`${what} must be a duration like 30, 500ms or 2m, not ${quote(text)}`);
-  if (ms <= LAUNCHER_LIMITS.maxDurationMs) return ms;
-  throw new LaunchError(`${what} can be at most ${LAUNCHER_LIMITS.maxDurationMs / 86_400_000} days`);
+  return withLaunchErrors(() => readValue(DURATION, text, what));
 }
 
-function clockMs(text: string): number {
-  const [seconds = 0, minutes = 0, hours = 0, days = 0] = text.split(':').map(Number).reverse();
-  return (((days * 24 + hours) * 60 + minutes) * 60 + seconds) * 1000;
-}
-
-/** Bytes, or a number with a unit: `512M`, `4G`, `1.5GiB`. The units are powers of 1024. */
 export function parseSizeBytes(text: string, what: string): number {
-  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?)(?:([kmgt])i?)?b?$/.exec(text.toLowerCase()) ?? [];
-  const bytes = Math.round(Number(amount) * 1024 ** (unit === '' ? 0 : 'kmgt'.indexOf(unit) + 1));
-  if (Number.isSafeInteger(bytes) && bytes > 0) return bytes;
-  throw new LaunchError(`${what} must be a size like 512M or 4G, not ${quote(text)}`);
+  return withLaunchErrors(() => readValue(SIZE, text, what));
 }
 
 /** Ignores case, as prterun does. */
@@ -56,7 +56,7 @@ export function parseChoice<const T extends string>(text: string, what: string, 
   throw new LaunchError(`${quote(text)} is not known to ${what}${didYouMean(word, choices)}`);
 }
 
-/** Reads `name` or `name=value`. As with prterun, any start of a name will do that fits no other. */
+/** Reads `name` or `name=value`. As with prterun, a name may be cut short as long as it fits no other. */
 export function parseDirective<const T extends string>(
   text: string,
   what: string,

@@ -102,7 +102,7 @@ test.for([
   [['--listen', '127.0.0.1:0'], '--listen is given twice'],
   [['--join', 'unused', '--radix', '2'], 'mutually exclusive'],
   [['--rank', '2'], 'join'],
-  [['--secret', 'x'], 'Unknown argument: secret'],
+  [['--secret', 'x'], 'unknown option "--secret": did you mean --secret-file?'],
 ] as const)('%j is a mistake, with status 2', async ([args, words]) => {
   expect(await run(command(...args))).toMatchObject({ status: 2, stderr: expect.stringContaining(words) });
 });

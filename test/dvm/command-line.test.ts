@@ -3,8 +3,8 @@ import { parseCommandLine } from '../../launcher/ctl/command-line.ts';
 
 function parse(line: string) {
   const { command, invocation } = parseCommandLine(line.split(' ').filter(Boolean), {});
-  const { words, shows, json, options, given } = invocation;
-  return { name: command?.name, words, shows, json, dvm: options.dvm, ...Object.fromEntries(given) };
+  const { words, shows, json, options, values } = invocation;
+  return { name: command?.name, words, shows, json, dvm: options.dvm, ...values };
 }
 
 test.for([
@@ -13,8 +13,8 @@ test.for([
   ['help', { name: undefined, shows: 'help' }],
   ['help wait', { name: 'wait', shows: 'help' }],
   ['--dvm stop --json wait 3', { name: 'wait', dvm: 'stop', json: true, words: ['3'] }],
-  ['shrink a --timeout 5 b', { words: ['a', 'b'], timeout: '5' }],
-  ['get --timeout 5 -- 0 --help', { words: ['0', '--help'], timeout: '5', shows: undefined }],
+  ['shrink a --timeout 5 b', { words: ['a', 'b'], timeoutMs: 5000 }],
+  ['get --timeout 5 -- 0 --help', { words: ['0', '--help'], timeoutMs: 5000, shows: undefined }],
   ['put key --help', { words: ['key', '--help'], shows: undefined }],
 ] as const)('radixctl %s', ([line, expected]) => expect(parse(line)).toMatchObject(expected));
 

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { flagOf } from '../../daemon/completion.ts';
+import { flagOf } from '../../daemon/cli/flag.ts';
 import { programsOf } from '../../launcher/plan/programs.ts';
 import { parseCommandLine, RADIXRUN_FLAGS } from '../../launcher/cli/command-line.ts';
 import { UNSUPPORTED } from '../../launcher/cli/flags/unsupported.ts';

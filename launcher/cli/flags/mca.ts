@@ -1,23 +1,26 @@
-/** PRRTE's MCA parameters. Each one that radixrun knows stands for a plain option. */
+/**
+ * MCA parameters are the settings of PRRTE and Open MPI, given as `--prtemca KEY VALUE` or in the environment.
+ * Each one that radixrun knows is another spelling of one of its options.
+ */
+import type { FlagGroup } from '../../../daemon/cli/flag.ts';
+import { quote } from '../../../daemon/cli/kinds.ts';
+import { assign } from '../../../daemon/cli/option.ts';
+import { KEEPALIVE_OPTIONS } from '../../../daemon/cli/shared-options.ts';
 import { LaunchError } from '../../errors.ts';
-import { parseBoolean, quote } from '../../options/values.ts';
-import { type Apply, type Draft, fixed, ignored, set, text } from '../draft.ts';
-import type { OptionGroup } from '../scan.ts';
-import { OVERLAY_FLAGS, REACH_FLAGS } from './overlay.ts';
+import { parseBoolean } from '../../options/values.ts';
+import { type Apply, type Draft, fixed, ignored, type LaunchFlag, override, sameAs, set } from '../draft.ts';
+import { keepaliveIn } from './daemons.ts';
 import { setVariable } from './ranks.ts';
 
-/** Of Open MPI's variables only those for placement count: packagers set the others to suit their own mpirun. */
+/** Of Open MPI's variables only those for placement count, because packagers set the others to suit their own mpirun. */
 const IN_ENVIRONMENT =
   /^(?:PRTE_MCA_(.+)|OMPI_MCA_(rmaps_base_(?:oversubscribe|\w+_policy)|hwloc_base_binding_policy))$/;
 
-function plain(name: string): Apply {
-  return (draft, given) => {
-    const options = [...REACH_FLAGS.options, ...OVERLAY_FLAGS.options];
-    options.find(({ names }) => names.includes(name))?.apply(draft, given);
-  };
+function keepalive(part: keyof typeof KEEPALIVE_OPTIONS): Apply {
+  return (draft, given) => assign(keepaliveIn(draft), part, KEEPALIVE_OPTIONS[part].kind, given);
 }
 
-/** A framework's value lists the components to use, or after `^` those not to. */
+/** The value of a key such as `plm` lists the components to use, or after `^` those not to use. */
 function allowsSlurm(value: string): boolean {
   return value.replace(/^\^/, '').split(',').includes('slurm') !== value.startsWith('^');
 }
@@ -29,19 +32,19 @@ const verbose: Apply = (draft, given) => {
 
 /** PRRTE has moved several keys between frameworks from one release to the next, so each has several names. */
 const KEYS: readonly (readonly [RegExp, Apply])[] = [
-  [/^(?:plm|prte|orte)_[sr]sh_agent$/, plain('ssh-agent')],
-  [/^plm_[sr]sh_args$/, plain('ssh-args')],
-  [/^plm_[sr]sh_num_concurrent$/, plain('launch-concurrency')],
-  [/^(?:prte_)?(?:rml|rml_base|routed)_radix$/, plain('radix')],
-  [/^(?:prte|prte_oob|oob|oob_tcp)_keepalive_time$/, plain('keepalive-time')],
-  [/^(?:prte|prte_oob|oob|oob_tcp)_keepalive_intvl$/, plain('keepalive-interval')],
-  [/^(?:prte|prte_oob|oob|oob_tcp)_keepalive_probes$/, plain('keepalive-probes')],
-  [/^(?:prte|prte_oob|oob|oob_tcp)_if_include$/, plain('include-interfaces')],
-  [/^(?:prte|prte_oob|oob|oob_tcp)_if_exclude$/, plain('exclude-interfaces')],
-  [/^(?:prte|prte_oob|oob|oob_tcp)_(?:static|dynamic)_ipv[46]_ports$/, plain('ports')],
-  [/^rmaps_(?:default|base)_mapping_policy$/, text('mapBy')],
-  [/^rmaps_(?:default|base)_ranking_policy$/, text('rankBy')],
-  [/^hwloc_(?:default|base)_binding_policy$/, text('bindTo')],
+  [/^(?:plm|prte|orte)_[sr]sh_agent$/, sameAs('sshAgent')],
+  [/^plm_[sr]sh_args$/, sameAs('sshArgs')],
+  [/^plm_[sr]sh_num_concurrent$/, sameAs('launchConcurrency')],
+  [/^(?:prte_)?(?:rml|rml_base|routed)_radix$/, sameAs('radix')],
+  [/^(?:prte|prte_oob|oob|oob_tcp)_keepalive_time$/, keepalive('timeMs')],
+  [/^(?:prte|prte_oob|oob|oob_tcp)_keepalive_intvl$/, keepalive('intervalMs')],
+  [/^(?:prte|prte_oob|oob|oob_tcp)_keepalive_probes$/, keepalive('probes')],
+  [/^(?:prte|prte_oob|oob|oob_tcp)_if_include$/, sameAs('includeInterfaces')],
+  [/^(?:prte|prte_oob|oob|oob_tcp)_if_exclude$/, sameAs('excludeInterfaces')],
+  [/^(?:prte|prte_oob|oob|oob_tcp)_(?:static|dynamic)_ipv[46]_ports$/, sameAs('ports')],
+  [/^rmaps_(?:default|base)_mapping_policy$/, sameAs('mapBy')],
+  [/^rmaps_(?:default|base)_ranking_policy$/, sameAs('rankBy')],
+  [/^hwloc_(?:default|base)_binding_policy$/, sameAs('bindTo')],
   [/^rmaps_base_oversubscribe$/, set('oversubscribe', parseBoolean)],
   [/^ras$/, ({ options }, { value }) => void (options.ignoreAllocation = !allowsSlurm(value))],
   [/^plm$/, ({ options }, { value }) => void (options.launcher = allowsSlurm(value) ? undefined : 'ssh')],
@@ -52,16 +55,10 @@ function applyKey(draft: Draft, key: string, value: string, flag: string): void 
   const apply = KEYS.find(([pattern]) => pattern.test(key))?.[1];
   if (!apply) draft.warnings.add(`the MCA parameter ${quote(key)} means nothing to radixrun, and is ignored`);
   else if (value !== '') {
-    const given: Draft = { ...draft, options: {} };
-    apply(given, { flag, value, second: '' });
-    overlay(draft.defaults, given.options);
+    const scratch: Draft = { ...draft, options: {} };
+    apply(scratch, { flag, value, second: '' });
+    override(draft.fromMca, scratch.options);
   }
-}
-
-/** Puts `over` on top of `under`. The parts of the keepalive are settings of their own. */
-export function overlay(under: Draft['options'], over: Draft['options']): Draft['options'] {
-  const keepalive = { ...(under.keepalive as object), ...(over.keepalive as object) };
-  return Object.assign(under, over, (under.keepalive ?? over.keepalive) && { keepalive });
 }
 
 export function applyMcaEnvironment(draft: Draft, env: NodeJS.ProcessEnv): void {
@@ -71,16 +68,18 @@ export function applyMcaEnvironment(draft: Draft, env: NodeJS.ProcessEnv): void 
   }
 }
 
-export const MCA_FLAGS: OptionGroup<Draft> = {
+export const PRTEMCA_FLAG: LaunchFlag = {
+  names: ['prtemca'],
+  values: ['KEY', 'VALUE'],
+  help: 'The twin of an option above, such as plm_ssh_agent. PRTE_MCA_KEY does the same',
+  takesEmpty: true,
+  apply: (draft, { flag, value, second }) => applyKey(draft, value, second, `${flag} ${value}`),
+};
+
+export const MCA_FLAGS: FlagGroup<LaunchFlag> = {
   title: 'For scripts written for prterun and mpirun',
   options: [
-    {
-      names: ['prtemca'],
-      values: ['KEY', 'VALUE'],
-      help: 'The twin of an option above, such as plm_ssh_agent. PRTE_MCA_KEY does the same',
-      takesEmpty: true,
-      apply: (draft, { flag, value, second }) => applyKey(draft, value, second, `${flag} ${value}`),
-    },
+    PRTEMCA_FLAG,
     {
       names: ['mca', 'gmca', 'omca', 'gomca'],
       values: ['KEY', 'VALUE'],

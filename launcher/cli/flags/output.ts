@@ -1,7 +1,9 @@
+/** The flags for output. Most of its options are words of prterun's --output, and have no flag of their own. */
+import type { FlagGroup } from '../../../daemon/cli/flag.ts';
 import { LaunchError } from '../../errors.ts';
+import { OUTPUT_OPTIONS } from '../../options/declared/ranks.ts';
 import { parseBoolean, parseDirective } from '../../options/values.ts';
-import { type Apply, type Draft, fixed, text } from '../draft.ts';
-import type { OptionGroup } from '../scan.ts';
+import { type Apply, declaredFlags, fixed, type LaunchFlag, sameAs } from '../draft.ts';
 
 const OUTPUT_WORDS: Readonly<Record<string, Apply>> = {
   tag: fixed('tag', 'job'),
@@ -11,9 +13,9 @@ const OUTPUT_WORDS: Readonly<Record<string, Apply>> = {
   timestamp: fixed('timestamp', true),
   'merge-stderr-to-stdout': fixed('mergeStderr', true),
   raw: fixed('raw', true),
-  file: text('outputFile'),
-  filename: text('outputFile'),
-  directory: text('outputDir'),
+  file: sameAs('outputFile'),
+  filename: sameAs('outputFile'),
+  directory: sameAs('outputDir'),
   copy: ({ options }) => void Object.assign(options, { stdout: undefined, stderr: undefined }),
   nocopy: ({ options }) => void Object.assign(options, { stdout: 'ignore', stderr: 'ignore' }),
 };
@@ -29,7 +31,7 @@ const applyOutput: Apply = (draft, { flag, value: words }) => {
   }
 };
 
-/** prterun's older options are words of --output. */
+/** Each of prterun's older flags for output stands for one word of --output. */
 const outputWord =
   (word: string): Apply =>
   (draft, given) =>
@@ -48,29 +50,24 @@ const applyDisplay: Apply = (draft, given) => {
   }
 };
 
-export const OUTPUT_FLAGS: OptionGroup<Draft> = {
+/** The flags that say what the lines of output look like, and where they go. radixctl attach takes them too. */
+export const OUTPUT_FORMAT_FLAGS: readonly LaunchFlag[] = [
+  {
+    names: ['output'],
+    values: ['LIST'],
+    help: 'Any of tag, rank, tag-detailed, timestamp, merge-stderr-to-stdout, raw, file=PATH, dir=PATH, nocopy',
+    apply: applyOutput,
+  },
+  { names: ['tag-output'], help: 'Start each line with [job,rank]<stream>:', apply: outputWord('tag') },
+];
+
+export const OUTPUT_FLAGS: FlagGroup<LaunchFlag> = {
   title: 'Output',
   options: [
-    {
-      names: ['output'],
-      values: ['LIST'],
-      help: 'Any of tag, rank, tag-detailed, timestamp, merge-stderr-to-stdout, raw, file=PATH, dir=PATH, nocopy',
-      apply: applyOutput,
-    },
-    { names: ['tag-output'], help: 'Start each line with [job,rank]<stream>:', apply: outputWord('tag') },
-    {
-      names: ['events'],
-      values: ['FILE'],
-      help: 'Write what happens to FILE, as JSON lines',
-      apply: text('eventsFile'),
-    },
+    ...OUTPUT_FORMAT_FLAGS,
+    ...declaredFlags(OUTPUT_OPTIONS),
     { names: ['display'], values: ['WHAT'], help: 'Show the map or the bindings', apply: applyDisplay },
     { names: ['json'], help: 'Show the map as JSON', apply: (draft) => void (draft.json = true) },
-    {
-      names: ['do-not-launch'],
-      help: 'Show the map and stop, without contacting a host',
-      apply: fixed('doNotLaunch', true),
-    },
     { names: ['timestamp-output'], apply: outputWord('timestamp') },
     { names: ['merge-stderr-to-stdout'], apply: outputWord('merge-stderr-to-stdout') },
     { names: ['output-filename'], values: ['FILE'], apply: outputWord('file') },

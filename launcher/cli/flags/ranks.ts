@@ -1,17 +1,10 @@
+/** The flags for what the ranks get: the declared ones, and those of prterun that set several options. */
+import type { FlagGroup } from '../../../daemon/cli/flag.ts';
+import { quote, readValue } from '../../../daemon/cli/kinds.ts';
 import { LaunchError } from '../../errors.ts';
-import { RECOVERY_RUNTIME_OPTIONS } from '../../recovery/flags.ts';
-import { parseBoolean, parseCount, parseDirective, quote } from '../../options/values.ts';
-import {
-  type Apply,
-  type Draft,
-  duration,
-  fixed,
-  ignored,
-  list,
-  type RuntimeOptions,
-  set,
-} from '../draft.ts';
-import type { OptionGroup } from '../scan.ts';
+import { RANK_OPTIONS } from '../../options/declared/ranks.ts';
+import { count, parseBoolean, parseDirective } from '../../options/values.ts';
+import { type Apply, type Draft, declaredFlags, ignored, type LaunchFlag, sameAs, set } from '../draft.ts';
 
 export function setVariable({ program }: Draft, name: string, value: string): void {
   program.env = { ...program.env, [name]: value };
@@ -26,12 +19,26 @@ const exportVariable: Apply = (draft, { flag, value: word }) => {
   else setVariable(draft, name, value);
 };
 
-const RUNTIME_OPTIONS: RuntimeOptions = {
-  ...RECOVERY_RUNTIME_OPTIONS,
-  'fwd-environment': set('forwardEnv', (value, flag) => (parseBoolean(value || 'true', flag) ? ['*'] : [])),
-  donotlaunch: set('doNotLaunch', (value, flag) => parseBoolean(value || 'true', flag)),
-  timeout: duration('timeoutMs'),
-  'spawn-timeout': duration('launchTimeoutMs'),
+/** A word of --runtime-options that has no `=value` is switched on. */
+function isOn(value: string, flag: string): boolean {
+  return parseBoolean(value || 'true', flag);
+}
+
+const restartRanks: Apply = ({ options }, { flag, value }) => {
+  if (isOn(value, flag)) options.onFailure = 'restart';
+};
+
+const RUNTIME_OPTIONS: Readonly<Record<string, Apply>> = {
+  recoverable({ options }, { flag, value }) {
+    if (isOn(value, flag)) options.onFailure ??= 'continue';
+  },
+  continuous: restartRanks,
+  autorestart: restartRanks,
+  'max-restarts': sameAs('maxRestarts'),
+  'fwd-environment': set('forwardEnv', (value, flag) => (isOn(value, flag) ? ['*'] : [])),
+  donotlaunch: set('doNotLaunch', isOn),
+  timeout: sameAs('timeoutMs'),
+  'spawn-timeout': sameAs('launchTimeoutMs'),
   'show-progress': ignored,
 };
 
@@ -46,10 +53,11 @@ const chooseReader: Apply = ({ options }, { flag, value }) => {
   const word = value.toLowerCase();
   options.stdin = word === 'none' ? 'ignore' : 'inherit';
   if (word === 'all') options.stdinTo = word;
-  else if (word !== 'none') options.stdinTo = parseCount(value, `${flag}, unless it is all or none,`, 0);
+  else if (word !== 'none')
+    options.stdinTo = readValue(count(0), value, `${flag}, unless it is all or none,`);
 };
 
-export const RANK_FLAGS: OptionGroup<Draft> = {
+export const RANK_FLAGS: FlagGroup<LaunchFlag> = {
   title: 'What the ranks get',
   options: [
     {
@@ -58,37 +66,12 @@ export const RANK_FLAGS: OptionGroup<Draft> = {
       help: "Pass on NAME or all of 'PREFIX*', or set NAME=value",
       apply: exportVariable,
     },
-    {
-      names: ['wdir', 'wd'],
-      values: ['DIR'],
-      help: 'Start the ranks in DIR. By default, in this directory',
-      apply({ program }, { value }) {
-        program.cwd = value;
-      },
-    },
-    {
-      names: ['preload-files'],
-      values: ['LIST'],
-      help: 'Send files to the hosts, and start the ranks among them',
-      apply: list('preloadFiles'),
-    },
-    {
-      names: ['s', 'preload-binary'],
-      help: 'Send the program to the hosts',
-      apply({ program }) {
-        program.preloadBinary = true;
-      },
-    },
+    ...declaredFlags(RANK_OPTIONS),
     {
       names: ['stdin'],
       values: ['WHO'],
       help: 'Who reads standard input: a rank (0), all or none',
       apply: chooseReader,
-    },
-    {
-      names: ['line-buffered'],
-      help: 'Make C and Python write each line as it ends, as they do on a terminal',
-      apply: fixed('lineBuffered', true),
     },
     {
       names: ['runtime-options', 'rtos'],

@@ -1,6 +1,6 @@
 import type { JobResult, OutputChunk } from '../../../lib/jobs/events.ts';
 import { counted } from '../../../lib/jobs/words.ts';
-import { OUTPUT_FLAGS } from '../../cli/flags/output.ts';
+import { OUTPUT_FORMAT_FLAGS } from '../../cli/flags/output.ts';
 import { print } from '../../cli/report.ts';
 import type { DvmClient } from '../../dvm-client/client.ts';
 import { type FeedListener, JobFeed } from '../../dvm-client/feed.ts';
@@ -10,9 +10,9 @@ import { JobOutput } from '../../output/job-output.ts';
 import { standardOutlets } from '../../stdio/outlets.ts';
 import { outputFailed } from '../../run/verdicts.ts';
 import { type Command, type Invocation, say } from '../command.ts';
-import { withDvm } from './command.ts';
-import { endWith, jobOf } from './jobs.ts';
-import type { AttachEvent } from './json.ts';
+import { withDvm } from '../dvm.ts';
+import { endWith, jobOf } from '../jobs.ts';
+import type { AttachEvent } from '../json.ts';
 
 export const ATTACH: Command = {
   name: 'attach',
@@ -20,28 +20,26 @@ export const ATTACH: Command = {
   summary: "Show a job's output, and exit with its status",
   details: `It begins with the job's backlog, and says if that has dropped anything. From then on
 nothing is dropped, so a slow reader slows the job. Ctrl-C leaves the job running.`,
-  options: OUTPUT_FLAGS.options.filter(
-    ({ names }) => names.includes('output') || names.includes('tag-output'),
-  ),
+  flags: OUTPUT_FORMAT_FLAGS,
   run: (invocation) => {
     const job = jobOf(invocation);
     return withDvm(invocation, (dvm) => attach(invocation, dvm, job));
   },
 };
 
-/** Where a job's output and news go. */
-interface View extends Pick<FeedListener, 'event' | 'output'> {
+/** Prints a job's output and events, as text or as JSON. */
+interface JobPrinter extends Pick<FeedListener, 'event' | 'output'> {
   /** Null is an unknown amount. */
   dropped(bytes: number | null): void;
-  /** Gives the exit status. */
+  /** Resolves to the exit status. */
   end(result: JobResult): Promise<number>;
 }
 
 async function attach(invocation: Invocation, dvm: DvmClient, job: number): Promise<number> {
   const { token, size } = await dvm.call({ type: 'find', job });
-  const view = invocation.json ? jsonView() : textView(invocation, job, size);
+  const printer = invocation.json ? jsonPrinter() : textPrinter(invocation, job, size);
   const result = await new Promise<JobResult>((resolve, reject) => {
-    const feed = new JobFeed({ ...view, skipped: (bytes) => view.dropped(bytes), failed: reject });
+    const feed = new JobFeed({ ...printer, skipped: (bytes) => printer.dropped(bytes), failed: reject });
     let hasBegun = false;
     void dvm.lost.then(reject);
     dvm.subscribe({
@@ -52,18 +50,18 @@ async function attach(invocation: Invocation, dvm: DvmClient, job: number): Prom
         else if (news.type === 'ended') void feed.idle.then(() => resolve(news.result));
         else if (news.type === 'failed') reject(new LaunchError(news.message));
         else if (news.type === 'backlog' && !hasBegun) {
-          // On a later link, the offsets tell what was missed.
+          // Only the first backlog counts. After a reconnection, the feed finds gaps by the chunks' offsets.
           hasBegun = true;
-          if (news.lost) view.dropped(null);
-          if (news.droppedBytes > 0) view.dropped(news.droppedBytes);
+          if (news.lost) printer.dropped(null);
+          if (news.droppedBytes > 0) printer.dropped(news.droppedBytes);
         }
       },
     });
   });
-  return view.end(result);
+  return printer.end(result);
 }
 
-function textView(invocation: Invocation, job: number, size: number): View {
+function textPrinter(invocation: Invocation, job: number, size: number): JobPrinter {
   let failure: Error | undefined;
   const output = new JobOutput(invocation.options, (error) => (failure = error));
   output.modeFor(size);
@@ -91,7 +89,7 @@ function textView(invocation: Invocation, job: number, size: number): View {
   };
 }
 
-function jsonView(): View {
+function jsonPrinter(): JobPrinter {
   const line = (event: AttachEvent): void => print('stdout', formatEvent(event, Date.now()));
   /** A character can be split between two chunks of a stream. */
   const decoders = new Map<string, InstanceType<typeof TextDecoder>>();

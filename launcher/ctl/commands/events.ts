@@ -1,3 +1,5 @@
+import { SWITCH } from '../../../daemon/cli/kinds.ts';
+import type { OptionTable } from '../../../daemon/cli/option.ts';
 import { DVM_LIMITS } from '../../../daemon/dvm/limits.ts';
 import type { TimedEvent } from '../../../daemon/dvm/protocol.ts';
 import { counted } from '../../../lib/jobs/words.ts';
@@ -6,25 +8,27 @@ import type { DvmClient } from '../../dvm-client/client.ts';
 import { SeenEvents } from '../../dvm-client/repeats.ts';
 import { formatEvent } from '../../run/event-log.ts';
 import { standardOutlets } from '../../stdio/outlets.ts';
-import { type Command, type Invocation, own } from '../command.ts';
-import { withDvm } from './command.ts';
+import { type Command, type Invocation } from '../command.ts';
+import { withDvm } from '../dvm.ts';
 
-export const EVENTS: Command = {
+const OPTIONS = {
+  onlyNew: { names: ['new'], kind: SWITCH, help: 'Leave out those that have happened already' },
+  onlyPast: { names: ['no-follow'], kind: SWITCH, help: 'Show only those, and exit' },
+} satisfies OptionTable;
+
+export const EVENTS: Command<typeof OPTIONS> = {
   name: 'events',
   operands: '',
   summary: 'Follow what happens to hosts and jobs, as JSON lines',
   details: `It begins with the latest ${DVM_LIMITS.latestEvents} events, and ends with the DVM.`,
-  options: [
-    own('new', [], 'Leave out those that have happened already'),
-    own('no-follow', [], 'Show only those, and exit'),
-  ],
+  options: OPTIONS,
   run: (invocation) => withDvm(invocation, (dvm) => follow(invocation, dvm)),
 };
 
-function follow({ given }: Invocation, dvm: DvmClient): Promise<number> {
+function follow({ values }: Invocation<typeof OPTIONS>, dvm: DvmClient): Promise<number> {
   const seen = new SeenEvents(DVM_LIMITS.latestEvents);
   const write = boundedWriter();
-  let skipsPast = given.has('new');
+  let skipsPast = values.onlyNew;
   return new Promise((resolve, reject) => {
     void dvm.lost.then((loss) => (loss.hasEnded ? resolve(0) : reject(loss)));
     dvm.subscribe({
@@ -34,13 +38,13 @@ function follow({ given }: Invocation, dvm: DvmClient): Promise<number> {
         const fresh = news.events.filter(({ event }) => seen.isNew(event, link));
         if (!skipsPast) write(fresh);
         skipsPast = false;
-        if (given.has('no-follow')) resolve(0);
+        if (values.onlyPast) resolve(0);
       },
     });
   });
 }
 
-/** The DVM waits for no watcher, so one that stalls loses events, and is told how many. */
+/** The DVM does not wait for a slow reader. Events that come while the reader stalls are dropped, and counted. */
 function boundedWriter(): (events: readonly TimedEvent[]) => void {
   const { stdout } = standardOutlets();
   let dropped: number | undefined;

@@ -4,7 +4,7 @@ import { isLoopback } from '../../../daemon/transport/addresses.ts';
 import { parseAddress } from '../../../lib/address.ts';
 import { createStarter, startError } from '../../agents/index.ts';
 import { HOST_FLAGS } from '../../cli/flags/hosts.ts';
-import { REACH_FLAGS } from '../../cli/flags/overlay.ts';
+import { REACH_FLAGS } from '../../cli/flags/daemons.ts';
 import type { DvmClient } from '../../dvm-client/client.ts';
 import { CLIENT_LIMITS } from '../../dvm-client/limits.ts';
 import { LaunchError } from '../../errors.ts';
@@ -12,8 +12,8 @@ import { parseHostList } from '../../hosts/names.ts';
 import { type Host, HostSource } from '../../hosts/pool.ts';
 import { isThisMachine } from '../../hosts/this-machine.ts';
 import { type Command, type Invocation, say } from '../command.ts';
-import { show, withDvm } from './command.ts';
-import { enlist, type Reach, type Recruit, reachOf } from './daemons.ts';
+import { show, withDvm } from '../dvm.ts';
+import { startDaemons, type Reach, type NewDaemon, reachOf } from '../start-daemons.ts';
 
 export const GROW: Command = {
   name: 'grow',
@@ -35,13 +35,13 @@ async function grow(invocation: Invocation, dvm: DvmClient): Promise<number> {
   const reach: Reach = { ...reachOf(contact, path), ...invocation.options };
   const named = namedHosts(invocation, reach, dvm.roster);
   const health = await settledHealth(dvm, named && new Set(named.map(({ name }) => name)));
-  const recruits = withRanks(named ?? downHosts(dvm, health, reach), dvm.roster, health).map(
+  const daemons = withRanks(named ?? downHosts(dvm, health, reach), dvm.roster, health).map(
     ({ rank, host }) => ({
       rank,
       host: { ...host, local: host.local && canStartHere(dvm) },
     }),
   );
-  const isAllLocal = recruits.every(({ host }) => host.local);
+  const isAllLocal = daemons.every(({ host }) => host.local);
   if (!isAllLocal && isOnLoopback(dvm)) {
     throw new LaunchError('this DVM listens on one machine only, so no other host can join it');
   }
@@ -49,17 +49,17 @@ async function grow(invocation: Invocation, dvm: DvmClient): Promise<number> {
     ...reach,
     // Daemons on this machine need no allocation.
     launcher: isAllLocal ? 'local' : reach.launcher,
-    // They must listen for the other hosts too.
+    // Daemons on this machine must listen beyond loopback too, if the DVM has other hosts.
     thisMachineOnly: isOnLoopback(dvm),
   });
-  const { added, failed } = await enlist(dvm, starter, recruits, reach).finally(() => starter.detach());
-  if (recruits.length === 0) say(named ? 'those hosts are up already' : 'no host is down');
+  const { added, failed } = await startDaemons(dvm, starter, daemons, reach).finally(() => starter.detach());
+  if (daemons.length === 0) say(named ? 'those hosts are up already' : 'no host is down');
   show(invocation, { added, failed }, added.length === 0 ? '' : `Added ${added.join(', ')}`);
   if (failed.length > 0) throw startError(failed);
   return 0;
 }
 
-/** Undefined if the command names none. A host that the DVM knows keeps what is not said anew. */
+/** Returns undefined if the command names no host. A host that the DVM knows keeps the settings that are not given. */
 function namedHosts(
   { words, program, options }: Invocation,
   reach: Reach,
@@ -92,10 +92,10 @@ function namedHosts(
   return found.map((host) => {
     const before = known.get(host.name);
     if (!before) return host;
-    const said = Object.entries(host).filter(
+    const given = Object.entries(host).filter(
       ([key, value]) => value !== undefined && !(key === 'slots' && bare.has(host.name)),
     );
-    return { ...hostOf(before, host.local), ...Object.fromEntries(said) };
+    return { ...hostOf(before, host.local), ...Object.fromEntries(given) };
   });
 }
 
@@ -118,7 +118,10 @@ function hostOf(known: Roster['hosts'][number], local: boolean): Host {
 
 type Health = ReadonlyMap<number, HostStatus['health']>;
 
-/** A host that has just been rebooted is still a member, until the DVM finds its old daemon gone. */
+/**
+ * Waits until the DVM knows of each named host whether it is up or down. A host that has just been rebooted is still
+ * a member until the DVM finds its old daemon gone.
+ */
 async function settledHealth(dvm: DvmClient, names: ReadonlySet<string> | undefined): Promise<Health> {
   const deadlineMs = performance.now() + CLIENT_LIMITS.undecidedMs;
   for (let round = 0; ; round++) {
@@ -134,8 +137,8 @@ async function settledHealth(dvm: DvmClient, names: ReadonlySet<string> | undefi
   }
 }
 
-/** A host comes back to its old seat. A new one takes the lowest that is nobody's. */
-function withRanks(hosts: readonly Host[], roster: Roster, health: Health): Recruit[] {
+/** A host that was down gets its old rank, and a new one the lowest that is free. A host that is up is left out. */
+function withRanks(hosts: readonly Host[], roster: Roster, health: Health): NewDaemon[] {
   let next = 1;
   return hosts.flatMap((host) => {
     const known = roster.hosts.find(
@@ -150,7 +153,10 @@ function withRanks(hosts: readonly Host[], roster: Roster, health: Health): Recr
   });
 }
 
-/** A daemon that is started without ssh goes by a loopback address, which the others must know how to take. */
+/**
+ * A daemon that is started without ssh advertises a loopback address. That works only on the machine where the DVM
+ * was started, and only if the other daemons are there too, or were told by radixctl start what loopback stands for.
+ */
 function canStartHere(dvm: DvmClient): boolean {
   const { home, reach } = dvm.located.contact;
   return home.name === hostname() && (reach !== null || isOnLoopback(dvm));

@@ -2,9 +2,8 @@ import { LaunchError } from '../../errors.ts';
 import { parseHostList } from '../../hosts/names.ts';
 import { type Command, say } from '../command.ts';
 import { printable } from '../text.ts';
-import { show, withDvm } from './command.ts';
-import type { LogEntry } from './json.ts';
-import { hostsNamed } from './shrink.ts';
+import { hostsNamed, show, withDvm } from '../dvm.ts';
+import type { LogEntry } from '../json.ts';
 
 export const LOGS: Command = {
   name: 'logs',

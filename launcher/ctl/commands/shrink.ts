@@ -1,34 +1,39 @@
-import type { Roster, RosterHost } from '../../../daemon/dvm/protocol.ts';
+import { SWITCH } from '../../../daemon/cli/kinds.ts';
+import type { OptionTable } from '../../../daemon/cli/option.ts';
+import type { RosterHost } from '../../../daemon/dvm/protocol.ts';
+import { declaredFlags } from '../../cli/draft.ts';
 import type { DvmClient } from '../../dvm-client/client.ts';
 import { LaunchError } from '../../errors.ts';
 import { parseHostList } from '../../hosts/names.ts';
-import { parseDurationMs } from '../../options/values.ts';
-import { HOST_FLAGS } from '../../cli/flags/hosts.ts';
 import { readHostfile } from '../../hosts/hostfile.ts';
-import { type Command, type Invocation, own, say } from '../command.ts';
-import { show, withDvm } from './command.ts';
+import { HOST_OPTIONS } from '../../options/declared/hosts.ts';
+import { DURATION } from '../../options/values.ts';
+import { type Command, type Invocation, say } from '../command.ts';
+import { hostsNamed, show, withDvm } from '../dvm.ts';
 
-/** A drain that is over sooner says nothing. */
+/** The command says what it waits for only if the drain takes longer than this. */
 const QUIET_MS = 1000;
 
-export const SHRINK: Command = {
+const OPTIONS = {
+  now: { names: ['now'], kind: SWITCH, help: 'Preempt their ranks' },
+  timeoutMs: { names: ['timeout'], kind: DURATION, help: 'Preempt the ranks that still run after this time' },
+} satisfies OptionTable;
+
+export const SHRINK: Command<typeof OPTIONS> = {
   name: 'shrink',
   operands: '[HOST...]',
   summary: 'Drain hosts, and remove them',
   details: `A host gets no new rank, and leaves when those that it has are done. That goes on
 if you interrupt this command. A host that is down is forgotten.
 A preempted rank gets SIGTERM and its grace time, and its job's policy decides the rest.`,
-  options: [
-    own('now', [], 'Preempt their ranks'),
-    own('timeout', ['D'], 'Preempt the ranks that still run after this time'),
-    ...HOST_FLAGS.options.filter(({ names }) => names.includes('host') || names.includes('hostfile')),
-  ],
+  options: OPTIONS,
+  flags: declaredFlags({ hosts: HOST_OPTIONS.hosts, hostfile: HOST_OPTIONS.hostfile }),
   run: shrink,
 };
 
-async function shrink(invocation: Invocation): Promise<number> {
-  const { words, program, given } = invocation;
-  const timeoutMs = patienceMs(given);
+async function shrink(invocation: Invocation<typeof OPTIONS>): Promise<number> {
+  const { words, program, values } = invocation;
+  const timeoutMs = values.now ? 0 : values.timeoutMs;
   const list = [...words, program.hosts ?? []].flat();
   const entries = [
     list.length > 0 ? parseHostList(list.join()) : [],
@@ -41,23 +46,7 @@ async function shrink(invocation: Invocation): Promise<number> {
   return 0;
 }
 
-/** How long the ranks may go on. Undefined is for ever. */
-function patienceMs(given: Invocation['given']): number | undefined {
-  if (given.has('now')) return 0;
-  const timeout = given.get('timeout');
-  return timeout === undefined ? undefined : parseDurationMs(timeout, '--timeout');
-}
-
-/** Where the machine of daemon 0 is a host too, its name means the host. */
-export function hostsNamed({ hosts }: Roster, names: readonly string[]): RosterHost[] {
-  const byName = new Map(hosts.toSorted((a, b) => a.slots - b.slots).map((host) => [host.name, host]));
-  return names.map((name) => {
-    const host = byName.get(name);
-    if (!host) throw new LaunchError(`${name} is not a host of the DVM: see radixctl status`);
-    return host;
-  });
-}
-
+/** The ranks that still run after `timeoutMs` are preempted. Without it, they may run for ever. */
 async function drain(
   dvm: DvmClient,
   hosts: readonly RosterHost[],
@@ -71,7 +60,7 @@ async function drain(
     hosts.filter(({ daemon }) =>
       [...dvm.roster.hosts, ...dvm.roster.members].some((each) => each.daemon === daemon),
     );
-  const tell = (): void => {
+  const sayWaiting = (): void => {
     const names = staying().map(({ name }) => name);
     say(`waiting for the ranks on ${names.join(', ')} to end`);
   };
@@ -84,7 +73,7 @@ async function drain(
     // It fails only if the DVM is out of reach, which the wait below reports.
     dvm.call(request).catch(() => {});
   };
-  const timers = [setTimeout(tell, QUIET_MS), timeoutMs ? setTimeout(preempt, timeoutMs) : undefined];
+  const timers = [setTimeout(sayWaiting, QUIET_MS), timeoutMs ? setTimeout(preempt, timeoutMs) : undefined];
   try {
     await dvm.call({ type: 'drain', daemons, preempts: timeoutMs === 0 });
     await dvm.until(() => staying().length === 0);

@@ -1,6 +1,8 @@
 import { accessSync, constants, statSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { dirname, resolve } from 'node:path';
+import { TEXT } from '../../../daemon/cli/kinds.ts';
+import type { OptionTable } from '../../../daemon/cli/option.ts';
 import { newSecret } from '../../../daemon/daemon.ts';
 import { addressesOf, type Contact, writeContact } from '../../../daemon/dvm/contact-file.ts';
 import { newContactPath, register } from '../../../daemon/dvm/registry.ts';
@@ -9,18 +11,28 @@ import { counted } from '../../../lib/jobs/words.ts';
 import { type OverlayOptions, resolveSettings } from '../../../lib/overlay/options.ts';
 import { createStarter, type DaemonStarter, startError } from '../../agents/index.ts';
 import { launcherHosts } from '../../agents/interfaces.ts';
+import { override } from '../../cli/draft.ts';
 import { HOST_FLAGS } from '../../cli/flags/hosts.ts';
-import { MCA_FLAGS, overlay } from '../../cli/flags/mca.ts';
-import { OVERLAY_FLAGS, REACH_FLAGS } from '../../cli/flags/overlay.ts';
+import { MCA_FLAGS, PRTEMCA_FLAG } from '../../cli/flags/mca.ts';
+import { OVERLAY_FLAGS, REACH_FLAGS } from '../../cli/flags/daemons.ts';
 import { DvmClient } from '../../dvm-client/client.ts';
 import { conditionAt, open } from '../../dvm-client/locate.ts';
 import { LaunchError, systemCause } from '../../errors.ts';
 import { HostSource } from '../../hosts/pool.ts';
-import { type Command, type Invocation, own, say } from '../command.ts';
-import { show } from './command.ts';
-import { enlist, ordersFor, type Reach, reachIn } from './daemons.ts';
+import { type Command, type Invocation, say } from '../command.ts';
+import { show } from '../dvm.ts';
+import { startDaemons, ordersFor, type Reach, reachIn } from '../start-daemons.ts';
 
-export const START: Command = {
+const OPTIONS = {
+  logDirectory: {
+    names: ['log-dir'],
+    kind: TEXT,
+    placeholder: 'DIR',
+    help: "Also write each daemon's log to a file in DIR, on its host",
+  },
+} satisfies OptionTable;
+
+export const START: Command<typeof OPTIONS> = {
   name: 'start',
   operands: '',
   summary: 'Start a DVM: daemons that stay, and run many jobs',
@@ -30,34 +42,35 @@ Examples:
   radixctl start --dvm my.dvm --host 'node[1-8]:4'
   radixrun --dvm my.dvm -n 8 ./solver
   radixctl stop`,
-  options: [own('log-dir', ['DIR'], "Also write each daemon's log to a file in DIR, on its host")],
-  groups: [HOST_FLAGS, REACH_FLAGS, OVERLAY_FLAGS, { ...MCA_FLAGS, options: MCA_FLAGS.options.slice(0, 1) }],
+  options: OPTIONS,
+  groups: [HOST_FLAGS, REACH_FLAGS, OVERLAY_FLAGS, { ...MCA_FLAGS, options: [PRTEMCA_FLAG] }],
+  readsMcaEnvironment: true,
   run: start,
 };
 
-async function start(invocation: Invocation): Promise<number> {
-  const options = overlay({ ...invocation.defaults }, invocation.options);
+async function start(invocation: Invocation<typeof OPTIONS>): Promise<number> {
+  const options = override({ ...invocation.fromMca }, invocation.options);
   const source = new HostSource(options, process.env);
   const { hosts } = source.named(invocation.program) ?? source.thisMachine();
   const { radix, strategy, keepalive } = options;
   const founds = { radix, strategy, keepalive, size: hosts.length + 1, survivors: 'majority' } as const;
-  explained('', () => resolveSettings(founds));
-  const logDirectory = invocation.given.get('log-dir');
+  withCause('', () => resolveSettings(founds));
+  const { logDirectory } = invocation.values;
   const reach = reachIn({
     ...options,
     launcher: source.launcher,
     logDirectory: logDirectory && resolve(logDirectory),
   });
   const starter = createStarter({ ...reach, thisMachineOnly: source.launcher === 'local' });
-  const path = options.dvm ?? explained('name a place for the contact file with --dvm: ', newContactPath);
+  const path = options.dvm ?? withCause('name a place for the contact file with --dvm: ', newContactPath);
   await checkVacant(path);
 
   let dvm: DvmClient | undefined;
   try {
-    const contact = await found(starter, founds, reach);
+    const contact = await startFounder(starter, founds, reach);
     dvm = await DvmClient.connect({ path, contact });
     await dvm.call({ type: 'hold', held: true });
-    const { failed } = await enlist(
+    const { failed } = await startDaemons(
       dvm,
       starter,
       hosts.map((host, index) => ({ rank: index + 1, host })),
@@ -66,10 +79,10 @@ async function start(invocation: Invocation): Promise<number> {
     if (failed.length > 0) throw startError(failed);
     await checkVacant(path);
     const members = addressesOf(dvm.roster);
-    explained(`cannot write the contact file ${path}: `, () => writeContact(path, { ...contact, members }));
+    withCause(`cannot write the contact file ${path}: `, () => writeContact(path, { ...contact, members }));
     await dvm.call({ type: 'hold', held: false });
   } catch (error) {
-    // The hold ends the daemons that did start.
+    // A DVM ends when the client that holds it hangs up, so this ends the daemons that did start.
     dvm?.close();
     await starter.close();
     throw error;
@@ -81,7 +94,7 @@ async function start(invocation: Invocation): Promise<number> {
 }
 
 /** Starts daemon 0, which runs no ranks. */
-async function found(starter: DaemonStarter, founds: OverlayOptions, reach: Reach): Promise<Contact> {
+async function startFounder(starter: DaemonStarter, founds: OverlayOptions, reach: Reach): Promise<Contact> {
   const secret = newSecret();
   const first = [{ rank: 0, host: { name: hostname(), slots: 0, local: true } }];
   const dvm = { hosts: ordersFor(first), logDirectory: reach.logDirectory, founds };
@@ -91,9 +104,9 @@ async function found(starter: DaemonStarter, founds: OverlayOptions, reach: Reac
   return { secret, members: [started.address], home: { name: hostname(), addresses }, reach };
 }
 
-/** Only the contact file of a DVM that has surely ended is replaced. */
+/** Refuses a path that is in use. The only file that may be replaced is that of a DVM that has surely ended. */
 async function checkVacant(path: string): Promise<void> {
-  const stats = explained(`cannot write the contact file ${path}: `, () => {
+  const stats = withCause(`cannot write the contact file ${path}: `, () => {
     accessSync(dirname(resolve(path)), constants.W_OK);
     return statSync(path, { throwIfNoEntry: false });
   });
@@ -123,7 +136,8 @@ function announce(invocation: Invocation, path: string, { roster }: DvmClient): 
   );
 }
 
-function explained<T>(prefix: string, action: () => T): T {
+/** Turns any error of `action` into a LaunchError that has `prefix` before its cause. */
+function withCause<T>(prefix: string, action: () => T): T {
   try {
     return action();
   } catch (error) {

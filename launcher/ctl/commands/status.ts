@@ -1,25 +1,32 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { SWITCH } from '../../../daemon/cli/kinds.ts';
+import type { OptionTable } from '../../../daemon/cli/option.ts';
 import type { DvmStatus, HostStatus, JobStatus } from '../../../daemon/dvm/protocol.ts';
 import { counted } from '../../../lib/jobs/words.ts';
 import { print } from '../../cli/report.ts';
 import { type DvmClient, DvmLost } from '../../dvm-client/client.ts';
 import { standardOutlets } from '../../stdio/outlets.ts';
-import { type Command, type Invocation, own, say } from '../command.ts';
+import { type Command, type Invocation, say } from '../command.ts';
 import { age, table } from '../text.ts';
-import { show, withDvm } from './command.ts';
+import { show, withDvm } from '../dvm.ts';
 
 const WATCH_MS = 1000;
+/** A job on more hosts than this shows their count in place of their names. */
 const NAMED_HOSTS = 4;
 
-export const STATUS_COMMAND: Command = {
+const OPTIONS = {
+  watch: { names: ['w', 'watch'], kind: SWITCH, help: 'Keep it live' },
+} satisfies OptionTable;
+
+export const STATUS_COMMAND: Command<typeof OPTIONS> = {
   name: 'status',
   operands: '',
   summary: 'Draw the tree with its hosts, slots and jobs',
   details: 'Where the output is no terminal, or with --json, --watch prints the status each second.',
-  options: [{ ...own('watch', [], 'Keep it live'), names: ['w', 'watch'] }],
+  options: OPTIONS,
   run: (invocation) =>
     withDvm(invocation, async (dvm) => {
-      if (invocation.given.has('watch')) return watch(invocation, dvm);
+      if (invocation.values.watch) return watch(invocation, dvm);
       const status = await dvm.call({ type: 'status' });
       show(invocation, status, statusLines(status).join('\n'));
       return 0;
@@ -80,16 +87,16 @@ function statusLines(status: DvmStatus): string[] {
   ];
 }
 
-/** The tree from its root, and below it the hosts that are down. */
+/** Returns the rows of the tree from its root, and below them the hosts that are down. */
 function treeRows(hosts: readonly HostStatus[]): string[][] {
   const children = new Map<number | null, HostStatus[]>();
   for (const host of hosts) children.set(host.parent, [...(children.get(host.parent) ?? []), host]);
-  const branch = (host: HostStatus, twig: string, trunk: string): string[][] => [
-    hostRow(host, twig),
+  const branch = (host: HostStatus, prefix: string, indent: string): string[][] => [
+    hostRow(host, prefix),
     ...(children.get(host.daemon) ?? []).flatMap((child, index, all) =>
       index < all.length - 1
-        ? branch(child, `${trunk}├─ `, `${trunk}│  `)
-        : branch(child, `${trunk}└─ `, `${trunk}   `),
+        ? branch(child, `${indent}├─ `, `${indent}│  `)
+        : branch(child, `${indent}└─ `, `${indent}   `),
     ),
   ];
   return (children.get(null) ?? [])
@@ -99,10 +106,10 @@ function treeRows(hosts: readonly HostStatus[]): string[][] {
 
 function hostRow(
   { host, daemon, health, cause, slots, usedSlots, vitals, pid }: HostStatus,
-  twig: string,
+  prefix: string,
 ): string[] {
   return [
-    twig + host,
+    prefix + host,
     `${daemon}`,
     health === 'down' && cause ? `down (${cause})` : health,
     slots === 0 ? '-' : `${usedSlots}/${slots}`,

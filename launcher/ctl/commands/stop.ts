@@ -4,7 +4,7 @@ import { type LinkEnd, Switchboard } from '../../dvm-client/link.ts';
 import { conditionOf, type Located, locate, unreachable } from '../../dvm-client/locate.ts';
 import { LaunchError, systemCause } from '../../errors.ts';
 import { type Command, type Invocation, say } from '../command.ts';
-import { show } from './command.ts';
+import { show } from '../dvm.ts';
 
 export const STOP: Command = {
   name: 'stop',
@@ -15,17 +15,17 @@ have ended, and removes the contact file. A daemon that is out of reach ends by 
   run: stop,
 };
 
-/** `ended` is a daemon that was told to stop, and whose connection then closed. */
-type Fate = 'ended' | LinkEnd;
+/** How the attempt to stop one daemon went. `ended` means that it was told to stop, and its connection then closed. */
+type StopResult = 'ended' | LinkEnd;
 
 async function stop(invocation: Invocation): Promise<number> {
   const located = await locate(invocation.options.dvm);
-  const { fates, names } = await stopAll(located);
-  const ends = [...fates.values()];
-  const silent = [...fates].flatMap(([address, fate]) =>
-    fate === 'silent' || fate === 'broken' ? [names.get(address) ?? address] : [],
+  const { results, names } = await stopAll(located);
+  const ends = [...results.values()];
+  const silent = [...results].flatMap(([address, result]) =>
+    result === 'silent' || result === 'broken' ? [names.get(address) ?? address] : [],
   );
-  const ended = ends.filter((fate) => fate === 'ended').length;
+  const ended = ends.filter((result) => result === 'ended').length;
   if (ended === 0 && conditionOf(ends as LinkEnd[]) !== 'stale')
     throw unreachable(located, ends as LinkEnd[]);
   if (silent.length > ended) {
@@ -45,14 +45,17 @@ async function stop(invocation: Invocation): Promise<number> {
   return 0;
 }
 
-/** Tells every member, because only the end of its own connection shows that one has ended. By address. */
+/**
+ * Tells every member to stop, because only the end of its own connection shows that a daemon has ended. Both maps
+ * are by the daemons' addresses.
+ */
 async function stopAll({
   contact,
-}: Located): Promise<{ fates: Map<string, Fate>; names: Map<string, string> }> {
+}: Located): Promise<{ results: Map<string, StopResult>; names: Map<string, string> }> {
   const switchboard = new Switchboard(contact);
-  const visits = new Map<string, Promise<Fate>>();
+  const visits = new Map<string, Promise<StopResult>>();
   const names = new Map<string, string>();
-  const meet = ({ version, roster }: Welcome): void => {
+  const addMembers = ({ version, roster }: Welcome): void => {
     if (version !== DVM_PROTOCOL_VERSION || names.size > 0) return;
     const hosts = new Map(roster.hosts.map(({ daemon, name }) => [daemon, name]));
     for (const { daemon, address } of roster.members) {
@@ -60,20 +63,20 @@ async function stopAll({
       if (!visits.has(address)) visits.set(address, visit(address));
     }
   };
-  const visit = async (address: string): Promise<Fate> => {
+  const visit = async (address: string): Promise<StopResult> => {
     let found = await switchboard.first([address]);
     // A daemon that another has told to stop hangs up on a handshake. Its closed port then shows that it has ended.
     if (Array.isArray(found) && found.includes('broken')) found = await switchboard.first([address]);
     if (Array.isArray(found)) return found.find((end) => end === 'refused' || end === 'denied') ?? 'silent';
-    meet(found.welcome);
+    addMembers(found.welcome);
     found.link.listen(() => {});
     found.link.send({ type: 'call', id: 0, request: { type: 'stop' } });
     return (await found.link.ended) === 'silent' ? 'silent' : 'ended';
   };
   for (const address of contact.members) visits.set(address, visit(address));
-  const fates = new Map<string, Fate>();
-  for (const [address, fate] of visits) fates.set(address, await fate);
-  // Those that the DVM has given up do not count.
-  if (names.size > 0) for (const address of fates.keys()) if (!names.has(address)) fates.delete(address);
-  return { fates, names };
+  const results = new Map<string, StopResult>();
+  for (const [address, result] of visits) results.set(address, await result);
+  // The contact file can list daemons that the DVM has since evicted, and those do not count.
+  if (names.size > 0) for (const address of results.keys()) if (!names.has(address)) results.delete(address);
+  return { results, names };
 }

@@ -1,0 +1,45 @@
+import { constants } from 'node:os';
+import * as v from 'valibot';
+import type { Kind } from '../../../daemon/cli/kinds.ts';
+import type { OptionTable } from '../../../daemon/cli/option.ts';
+import { type Command, say } from '../command.ts';
+import { show, withDvm } from '../dvm.ts';
+import { jobOf } from '../jobs.ts';
+
+const ENDING_SIGNALS = ['SIGTERM', 'SIGINT', 'SIGQUIT', 'SIGHUP', 'SIGKILL'];
+
+/** A signal's number, or its name in any case and with or without SIG. */
+const SIGNAL: Kind<string> = {
+  schema: v.picklist(Object.keys(constants.signals), 'a signal like TERM or USR1'),
+  placeholder: 'NAME',
+  parse(text) {
+    const [name] = Object.entries(constants.signals).find(([, number]) => `${number}` === text) ?? [];
+    return name ?? `SIG${text.toUpperCase().replace(/^SIG/, '')}`;
+  },
+};
+
+const OPTIONS = {
+  signal: { names: ['s', 'signal'], kind: SIGNAL, help: 'Send this signal, such as KILL or USR1' },
+} satisfies OptionTable;
+
+export const KILL: Command<typeof OPTIONS> = {
+  name: 'kill',
+  operands: 'JOB',
+  summary: 'End a job, running or queued',
+  details: `Its ranks get SIGTERM, and SIGKILL after its grace time. It returns once the job has ended.
+With TERM, INT, QUIT, HUP or KILL, --signal ends the job. Any other is only passed on.`,
+  options: OPTIONS,
+  async run(invocation) {
+    const job = jobOf(invocation);
+    const { signal = 'SIGTERM' } = invocation.values;
+    if (!ENDING_SIGNALS.includes(signal)) {
+      await withDvm(invocation, (dvm) => dvm.call({ type: 'signal', job, signal }));
+      show(invocation, { job, signal }, '');
+      return 0;
+    }
+    const result = await withDvm(invocation, (dvm) => dvm.call({ type: 'kill', job, signal }));
+    if (result.outcome !== 'cancelled') say(`job ${job} had ended already, with status ${result.status}`);
+    show(invocation, result, '');
+    return 0;
+  },
+};

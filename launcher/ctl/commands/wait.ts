@@ -1,0 +1,16 @@
+import type { Command } from '../command.ts';
+import { show, withDvm } from '../dvm.ts';
+import { endWith, jobOf } from '../jobs.ts';
+
+export const WAIT: Command = {
+  name: 'wait',
+  operands: 'JOB',
+  summary: 'Wait for a job, and exit with its status',
+  details: 'The job may have ended already. The status is 125 if the DVM does not know it.',
+  async run(invocation) {
+    const job = jobOf(invocation);
+    const result = await withDvm(invocation, (dvm) => dvm.call({ type: 'wait', job }));
+    show(invocation, result, '');
+    return endWith(invocation, result);
+  },
+};
