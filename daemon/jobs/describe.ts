@@ -1,5 +1,5 @@
 import { availableParallelism, freemem, loadavg, totalmem } from 'node:os';
-import type { Cpu, HostReport } from '../../lib/jobs/spec.ts';
+import type { Cpu, HostReport } from '../../lib/jobs/host-report.ts';
 import { readOrEmpty } from './groups.ts';
 
 type Read = (path: string) => string;

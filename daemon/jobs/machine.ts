@@ -1,14 +1,14 @@
-import type { JobInfo, Machine, Workplace } from '../../lib/jobs/host/machine.ts';
-import type { HostReport } from '../../lib/jobs/spec.ts';
+import type { HostReport } from '../../lib/jobs/host-report.ts';
+import type { JobInfo, JobRunner, Machine } from '../../lib/jobs/host/machine.ts';
 import type { Logger } from '../../lib/runtime.ts';
 import { describeMachine } from './describe.ts';
 import { TemporaryDirectory } from './directories.ts';
 import type { JobExtension } from './extension.ts';
 import { MemoryGuard } from './memory.ts';
 import { PipePool } from './pipes.ts';
+import { type MachineResources, ProcessRunner } from './runner.ts';
 import { Spawner } from './spawner.ts';
 import { Watcher } from './watcher.ts';
-import { type Facilities, ProcessWorkplace } from './workplace.ts';
 
 export interface MachineOptions {
   readonly address: string;
@@ -19,7 +19,7 @@ export interface MachineOptions {
 /** The machine that this daemon runs on. It touches nothing until a job comes. */
 export class RealMachine implements Machine {
   readonly #options: MachineOptions;
-  #facilities: Facilities | undefined;
+  #resources: MachineResources | undefined;
 
   constructor(options: MachineOptions) {
     this.#options = options;
@@ -29,14 +29,14 @@ export class RealMachine implements Machine {
     return describeMachine();
   }
 
-  open(job: JobInfo): Workplace {
-    this.#facilities ??= this.#build();
-    this.#facilities.pipes.tryAgain();
-    return new ProcessWorkplace(this.#facilities, job);
+  open(job: JobInfo): JobRunner {
+    this.#resources ??= this.#build();
+    this.#resources.pipes.tryAgain();
+    return new ProcessRunner(this.#resources, job);
   }
 
   lease(ms: number | null): void {
-    this.#facilities?.watcher.lease(ms);
+    this.#resources?.watcher.lease(ms);
   }
 
   crash(): void {
@@ -44,11 +44,11 @@ export class RealMachine implements Machine {
   }
 
   async close(): Promise<void> {
-    this.#facilities?.pipes.close();
-    await this.#facilities?.watcher.close();
+    this.#resources?.pipes.close();
+    await this.#resources?.watcher.close();
   }
 
-  #build(): Facilities {
+  #build(): MachineResources {
     const { address, log, extensions } = this.#options;
     const temporary = new TemporaryDirectory();
     const pipes = new PipePool();

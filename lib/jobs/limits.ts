@@ -49,7 +49,7 @@ export const JOB_LIMITS = {
   reserveMs: 300,
   reservePerSlot: 32,
   /** It gives them back once one has waited this long. */
-  reservePatienceMs: 600,
+  reserveWaitMs: 600,
 
   /** Inputs in one entry of the log. */
   batchInputs: 1000,
@@ -59,7 +59,7 @@ export const JOB_LIMITS = {
   reserveLazyMs: 200,
   /** A job on this many hosts reports through the root, which waits so long for more hosts to do the same. */
   parcelHosts: 3,
-  gatherMs: 20,
+  parcelBatchMs: 20,
   /** How long a host waits to see its parcel in the log before it logs the reports itself. */
   parcelWaitMs: 1000,
   /** The pause before sending again what the overlay had no room for. */

@@ -1,22 +1,22 @@
 import type { View } from '../overlay/types.ts';
 import { deferred } from '../promises.ts';
 import type { Logger } from '../runtime.ts';
-import type { JobClient } from './client.ts';
+import type { JobClient } from './client/handle.ts';
+import { Submissions } from './client/submissions.ts';
 import type { Effect, Input } from './controller/inputs.ts';
 import type { ControllerState, Job } from './controller/state.ts';
 import type { DaemonId } from './daemon-id.ts';
 import type { FilePiece } from './host/files.ts';
 import { JobHosting } from './host/hosting.ts';
-import { Lease, leaseBoundMs } from './host/lease.ts';
 import type { Machine } from './host/machine.ts';
-import type { Entry } from './log/entries.ts';
-import { Gatherer } from './log/gatherer.ts';
+import { leaseBoundMs, RankLease } from './host/rank-lease.ts';
+import { Steward } from './log/death-reporter.ts';
+import { ParcelBatcher } from './log/parcel-batcher.ts';
 import { Replica } from './log/replica.ts';
-import { Steward } from './log/steward.ts';
-import { type Mail, type OutputMail, Post } from './mail.ts';
-import { unpackOutput } from './output-wire.ts';
 import { type Overlay, TOPICS } from './overlay.ts';
-import { Clients } from './submission/clients.ts';
+import type { Entry } from './wire/entries.ts';
+import { type JobMessage, Messenger, type OutputMessage } from './wire/messages.ts';
+import { unpackOutput } from './wire/output.ts';
 
 export interface JobWatcher {
   /** There is a state now, or another one in place of the last. */
@@ -31,12 +31,12 @@ export class JobService {
   readonly #overlay: Overlay;
   readonly #machine: Machine;
   readonly #log: Logger;
-  readonly #post: Post;
+  readonly #messenger: Messenger;
   readonly #replica: Replica;
   readonly #steward: Steward;
-  readonly #gatherer: Gatherer;
+  readonly #parcels: ParcelBatcher;
   readonly #hosting: JobHosting;
-  readonly #clients: Clients;
+  readonly #submissions: Submissions;
   readonly #observers = new Set<(effect: Effect) => void>();
   readonly #watchers: JobWatcher[] = [];
   readonly #adoption = deferred();
@@ -45,32 +45,32 @@ export class JobService {
   /** Call it in the turn in which the member started or joined, before any job's message can pass it by. */
   constructor(overlay: Overlay, machine: Machine, log: Logger) {
     this.#log = log;
-    const post = new Post(overlay, (daemon) => this.#resend(daemon));
+    const messenger = new Messenger(overlay, (daemon) => this.#resend(daemon));
     this.#overlay = overlay;
     this.#machine = machine;
-    this.#post = post;
-    this.#replica = new Replica(overlay, post, {
+    this.#messenger = messenger;
+    this.#replica = new Replica(overlay, messenger, {
       adopted: () => this.#adopted(),
       applied: (input, effects) => this.#applied(input, effects),
     });
-    const { outbox } = this.#replica;
+    const { writer } = this.#replica;
     this.#steward = new Steward(overlay, this.#replica, leaseBoundMs(overlay));
-    this.#gatherer = new Gatherer(overlay, this.#replica);
-    this.#hosting = new JobHosting({ overlay, post, outbox, machine }, new Lease(overlay, machine));
-    this.#clients = new Clients({ overlay, post, outbox });
+    this.#parcels = new ParcelBatcher(overlay, this.#replica);
+    this.#hosting = new JobHosting({ overlay, messenger, writer, machine }, new RankLease(overlay, machine));
+    this.#submissions = new Submissions({ overlay, messenger, writer });
 
     this.#subscribe<Entry>(TOPICS.log, (entry, from) => this.#replica.logged(entry, from));
-    this.#subscribe<Mail | Buffer>(TOPICS.messages, (mail, from) =>
-      this.#mailArrived(Buffer.isBuffer(mail) ? unpackOutput(mail) : mail, from),
+    this.#subscribe<JobMessage | Buffer>(TOPICS.messages, (message, from) =>
+      this.#messageArrived(Buffer.isBuffer(message) ? unpackOutput(message) : message, from),
     );
     this.#subscribe<FilePiece>(TOPICS.files, (piece) => this.#pieceArrived(piece));
     overlay.onView((view) => this.#viewChanged(view));
     this.closed = overlay.closed.then(({ error }) => {
       this.#replica.close();
       this.#steward.close();
-      this.#gatherer.close();
+      this.#parcels.close();
       this.#hosting.dropAll();
-      this.#clients.close(error);
+      this.#submissions.close(error);
       return machine.close();
     });
   }
@@ -81,7 +81,7 @@ export class JobService {
   }
 
   get client(): JobClient {
-    return this.#clients;
+    return this.#submissions;
   }
 
   /** All jobs of the overlay, for reading only. Null until a newcomer has its copy. */
@@ -102,7 +102,7 @@ export class JobService {
 
   /** Puts an input into the log. Resolves once all living daemons have it, or this one has closed. */
   put(input: Input): Promise<void> {
-    return new Promise((resolve) => this.#replica.outbox.put(input, resolve));
+    return new Promise((resolve) => this.#replica.writer.put(input, resolve));
   }
 
   /** The controller's present, in which its state gives times. */
@@ -132,7 +132,7 @@ export class JobService {
 
   #adopted(): void {
     this.#hosting.dropAll();
-    this.#clients.forgetJobs();
+    this.#submissions.forgetJobs();
     for (const job of this.#replica.state.jobs) this.#hosting.jobChanged(job);
     this.#steward.review();
     for (const watcher of this.#watchers) watcher.adopted();
@@ -155,7 +155,7 @@ export class JobService {
 
   #effect(effect: Effect): void {
     this.#hosting.effect(effect);
-    this.#clients.effect(effect, this.#replica.state);
+    this.#submissions.effect(effect, this.#replica.state);
     for (const observer of this.#observers) observer(effect);
   }
 
@@ -174,23 +174,23 @@ export class JobService {
     this.#hosting.setSuspended(suspended);
   }
 
-  #mailArrived(mail: Mail | OutputMail, from: DaemonId): void {
-    switch (mail.type) {
+  #messageArrived(message: JobMessage | OutputMessage, from: DaemonId): void {
+    switch (message.type) {
       case 'output':
       case 'stdin-wanted':
-        return this.#clients.mailArrived(mail, from);
+        return this.#submissions.messageArrived(message, from);
       case 'confirm':
-        return this.#hosting.job(mail.job)?.output.confirmed(mail);
+        return this.#hosting.job(message.job)?.output.confirmed(message);
       case 'stdin':
-        return this.#hosting.job(mail.job)?.stdinArrived(mail);
+        return this.#hosting.job(message.job)?.stdinArrived(message);
       case 'snapshot':
-        return this.#replica.snapshotArrived(mail, from);
+        return this.#replica.snapshotArrived(message, from);
       case 'parcel':
-        return this.#gatherer.add(mail.parcel);
+        return this.#parcels.add(message.parcel);
       case 'describe':
-        return this.#post.send(from, { type: 'description', report: this.#machine.describe() });
+        return this.#messenger.send(from, { type: 'description', report: this.#machine.describe() });
       case 'description':
-        return this.#clients.described(mail.report, from);
+        return this.#submissions.described(message.report, from);
     }
   }
 
@@ -202,11 +202,11 @@ export class JobService {
   #viewChanged(view: View): void {
     this.#replica.viewChanged(view);
     this.#steward.viewChanged(view);
-    this.#clients.viewChanged();
+    this.#submissions.viewChanged();
   }
 
   #resend(daemon: number): void {
     this.#hosting.resend(daemon);
-    this.#clients.resend(daemon);
+    this.#submissions.resend(daemon);
   }
 }

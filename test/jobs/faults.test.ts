@@ -2,7 +2,7 @@
 
 import { expect, test } from 'vitest';
 import type { Job } from '../../lib/jobs/controller/state.ts';
-import type { Policy } from '../../lib/jobs/spec.ts';
+import type { Policy } from '../../lib/jobs/spec/policy.ts';
 import { ringStrategy } from '../../lib/overlay/messaging/reliable/ring.ts';
 import { Random } from '../../sim/world/random.ts';
 import {

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { LineBuffer, Tail } from '../../lib/jobs/host/lines.ts';
 import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
-import { numberOutput, packOutput, unpackOutput } from '../../lib/jobs/output-wire.ts';
+import { numberOutput, packOutput, unpackOutput } from '../../lib/jobs/wire/output.ts';
 
 const parts = fc.array(fc.string({ unit: fc.constantFrom('a', '\n', '\r', '\0') }), { maxLength: 200 });
 

@@ -10,7 +10,8 @@ import { RealMachine } from '../../daemon/jobs/machine.ts';
 import { SILENT_LOG } from '../../daemon/runtime.ts';
 import type { Exit } from '../../lib/jobs/events.ts';
 import type { Launch } from '../../lib/jobs/host/machine.ts';
-import type { JobSpec, Policy } from '../../lib/jobs/spec.ts';
+import type { Policy } from '../../lib/jobs/spec/policy.ts';
+import type { JobSpec } from '../../lib/jobs/spec/spec.ts';
 import { scratchDir } from '../support/files.ts';
 import { describeWith, needs, program as installed } from '../support/needs.ts';
 import { isAlive, mustRun } from '../support/processes.ts';
@@ -27,15 +28,15 @@ interface Setting {
 function open(argv: string[], { policy, spec, extensions = [] }: Setting = {}) {
   const machine = new RealMachine({ address: '127.0.0.1', log: SILENT_LOG, extensions });
   const warnings: string[] = [];
-  const workplace = machine.open({
+  const runner = machine.open({
     id: 7,
     host: 'h1',
     spec: specOn([1], 1, policy, { programs: [program(...argv)], ...spec }),
     warn: (_topic, message) => warnings.push(message),
   });
-  workplace.enter({ attempt: 1, ranks: [], abort() {} });
+  runner.enter({ attempt: 1, ranks: [], abort() {} });
   const close = () => {
-    workplace.close();
+    runner.close();
     return machine.close();
   };
   onTestFinished(close);
@@ -46,7 +47,7 @@ function open(argv: string[], { policy, spec, extensions = [] }: Setting = {}) {
     const ended = new Promise<typeof seen>((resolve) => (closed = resolve));
     const group = { rank: 0, endpoint: { address: '127.0.0.1', port: 9 } };
     const alone = { rank: 0, attempt: 1, program: 0, size: 1, localRank: 0, localSize: 1, group };
-    const process = workplace.start(
+    const process = runner.start(
       { ...alone, cpus: [], memoryBytes: 0, readsStdin: false, ...launch },
       {
         started: (pid) => (seen.pid = pid),
@@ -57,7 +58,7 @@ function open(argv: string[], { policy, spec, extensions = [] }: Setting = {}) {
     );
     return { process, seen, ended, printed: (text: string) => until(() => seen.stdout.includes(text), text) };
   };
-  return { machine, workplace, warnings, start, close };
+  return { machine, runner, warnings, start, close };
 }
 
 const shell = (script: string, setting: Setting = {}) =>
@@ -158,9 +159,9 @@ describe('a rank', () => {
     const text = Buffer.from('#!/bin/sh\necho preloaded\n');
     const preload = [{ name: 'bin/tool', sizeBytes: text.length, mode: 0o755 }];
     const job = open([], { spec: { preload, programs: [{ ...program('bin/tool'), preloaded: true }] } });
-    await job.workplace.store(0, 0, Buffer.from('a transfer that broke off'));
-    await job.workplace.store(0, 0, text.subarray(0, 5));
-    await job.workplace.store(0, 5, text.subarray(5));
+    await job.runner.store(0, 0, Buffer.from('a transfer that broke off'));
+    await job.runner.store(0, 0, text.subarray(0, 5));
+    await job.runner.store(0, 5, text.subarray(5));
     expect((await job.start().ended).stdout).toBe('preloaded\n');
   });
 

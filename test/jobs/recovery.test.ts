@@ -1,7 +1,7 @@
 // The recovery policies, on a simulated overlay.
 
 import { describe, expect, test } from 'vitest';
-import type { Policy } from '../../lib/jobs/spec.ts';
+import type { Policy } from '../../lib/jobs/spec/policy.ts';
 import { counting, type SimulatedCluster, withCluster } from './simulated-cluster.ts';
 import type { Script } from './simulated-machine.ts';
 import { hostOn, specOn } from './specs.ts';

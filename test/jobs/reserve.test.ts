@@ -3,7 +3,7 @@
 import { expect, test } from 'vitest';
 import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
 import { TOPICS } from '../../lib/jobs/overlay.ts';
-import type { Policy } from '../../lib/jobs/spec.ts';
+import type { Policy } from '../../lib/jobs/spec/policy.ts';
 import { ringStrategy } from '../../lib/overlay/messaging/reliable/ring.ts';
 import { Random } from '../../sim/world/random.ts';
 import { type SimulatedCluster, withCluster } from './simulated-cluster.ts';

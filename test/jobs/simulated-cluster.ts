@@ -1,10 +1,10 @@
 import { inspect } from 'node:util';
-import type { JobListener } from '../../lib/jobs/client.ts';
+import type { JobListener } from '../../lib/jobs/client/handle.ts';
 import type { JobEvent } from '../../lib/jobs/events.ts';
 import type { JobInfo, Launch } from '../../lib/jobs/host/machine.ts';
 import { overlayOf } from '../../lib/jobs/overlay-adapter.ts';
 import { JobService } from '../../lib/jobs/service.ts';
-import type { JobSpec } from '../../lib/jobs/spec.ts';
+import type { JobSpec } from '../../lib/jobs/spec/spec.ts';
 import type { OverlayOptions } from '../../lib/overlay/options.ts';
 import type { SimDaemon } from '../../sim/daemon.ts';
 import { simulate, type Simulation } from '../../sim/simulation.ts';

@@ -3,11 +3,11 @@
 import type { Exit } from '../../lib/jobs/events.ts';
 import type {
   JobInfo,
+  JobRunner,
   Launch,
   Machine,
   ProcessListener,
   RankProcess,
-  Workplace,
 } from '../../lib/jobs/host/machine.ts';
 import type { SimDaemon } from '../../sim/daemon.ts';
 import type { Simulation } from '../../sim/simulation.ts';
@@ -146,7 +146,7 @@ export class SimulatedMachine implements Machine {
     return { cores: this.daemon.rank, memoryBytes: 0, freeMemoryBytes: 0, load: 0, cpus: [] };
   }
 
-  open(job: JobInfo): Workplace {
+  open(job: JobInfo): JobRunner {
     return {
       pickEndpoint: async () => ({ address: job.host, port: ++this.#port }),
       moveSharedDirectory: (attempt) => void this.heard.push(`moved:${attempt}`),

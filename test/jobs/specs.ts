@@ -1,4 +1,5 @@
-import { DEFAULT_POLICY, type JobSpec, type Policy } from '../../lib/jobs/spec.ts';
+import { DEFAULT_POLICY, type Policy } from '../../lib/jobs/spec/policy.ts';
+import type { JobSpec } from '../../lib/jobs/spec/spec.ts';
 
 /** A job with `slots` ranks on each of these daemons, whose hosts are named h1, h2 and so on. */
 export function specOn(

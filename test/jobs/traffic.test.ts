@@ -37,7 +37,7 @@ test('exits that the root had yet to log when it died are not lost', () =>
     async (cluster, sim) => {
       const { job, transcript } = cluster.submit(specOn(daemons(3)), { from: 4 });
       await sim.until(() => cluster.ranks.some(({ exit }) => exit));
-      await sim.sleep(JOB_LIMITS.gatherMs / 2);
+      await sim.sleep(JOB_LIMITS.parcelBatchMs / 2);
       expect(transcript.all('rank-exit')).toEqual([]);
       cluster.nodes[0]!.machine.crash();
       expect(await job.result).toMatchObject({ status: 0, succeeded: 3 });

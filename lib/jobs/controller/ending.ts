@@ -3,7 +3,7 @@
 import { assert } from '../../errors.ts';
 import type { JobResult } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
-import { commandOf, describeFailure } from '../words.ts';
+import { commandOf, describeFailure } from '../text.ts';
 import { changed, emit, type Step } from './inputs.ts';
 import {
   type ControllerState,

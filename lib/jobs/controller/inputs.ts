@@ -1,12 +1,12 @@
 import type { DeathCause } from '../../overlay/types.ts';
-import type { Cancellation } from '../client.ts';
+import type { Cancellation } from '../client/handle.ts';
 import type { DaemonId } from '../daemon-id.ts';
 import type { AttemptId, Exit, JobEvent } from '../events.ts';
-import type { JobHost, JobSpec } from '../spec.ts';
+import type { JobHost, JobSpec } from '../spec/spec.ts';
 import type { PoolInput } from './sharing/pool.ts';
 import type { Endpoint, Job } from './state.ts';
 
-export type LivingHost = JobHost & DaemonId;
+export type ResolvedHost = JobHost & DaemonId;
 
 /** What a client asks of its job. */
 export type Command =
@@ -36,7 +36,7 @@ export type Report =
   /** Told once for each `topic`, however many hosts have it to say. */
   | { readonly type: 'warning'; readonly topic: string; readonly message: string };
 
-export type JobInput = Command | Report | { readonly type: 'offer'; readonly hosts: readonly LivingHost[] };
+export type JobInput = Command | Report | { readonly type: 'offer'; readonly hosts: readonly ResolvedHost[] };
 
 export type Input =
   /** Submits a job, or without a spec only attaches to the job that has this token. */
@@ -44,7 +44,7 @@ export type Input =
       readonly type: 'attach';
       readonly token: string;
       readonly client: DaemonId;
-      readonly submit: { readonly spec: JobSpec; readonly hosts: readonly LivingHost[] } | null;
+      readonly submit: { readonly spec: JobSpec; readonly hosts: readonly ResolvedHost[] } | null;
     }
   | (JobInput & { readonly job: number })
   | ({ readonly type: 'preempted' } & DaemonId)

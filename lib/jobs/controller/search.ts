@@ -2,9 +2,9 @@
 
 import { isSameDaemon } from '../daemon-id.ts';
 import { type Failure, type HostsWanted, STATUS } from '../events.ts';
-import { counted } from '../words.ts';
+import { counted } from '../text.ts';
 import { end } from './ending.ts';
-import { changed, emit, type LivingHost, type Step } from './inputs.ts';
+import { changed, emit, type ResolvedHost, type Step } from './inputs.ts';
 import { giveUp } from './recovery.ts';
 import { type Host, hostAt, hostOf, type Job, newHost, rankOf, takesWork, unstarted } from './state.ts';
 
@@ -16,7 +16,7 @@ interface Use {
 /** What is taken on each host, and which waiting ranks have no room. */
 interface Survey {
   readonly uses: Use[];
-  readonly homeless: number[];
+  readonly unplaced: number[];
 }
 
 export function searchForHosts(step: Step): void {
@@ -31,19 +31,19 @@ function searchForRanks(step: Step): void {
   // Until the roll call ends it is not known whether there will be a restart.
   if (job.waiting.length === 0 || job.rollCall) return;
   if (job.search) place(job, job.search.offered);
-  const { uses, homeless } = survey(job);
-  const memoryBytes = homeless.reduce((most, rank) => Math.max(most, rankOf(job, rank).memoryBytes), 0);
-  want(step, homeless.length, memoryBytes, uses);
-  const stopping = homeless.some((rank) => rankOf(job, rank).process !== 'none');
-  if (!waitIsOver(step, homeless.length > 0 && !stopping)) return;
+  const { uses, unplaced } = survey(job);
+  const memoryBytes = unplaced.reduce((most, rank) => Math.max(most, rankOf(job, rank).memoryBytes), 0);
+  want(step, unplaced.length, memoryBytes, uses);
+  const stopping = unplaced.some((rank) => rankOf(job, rank).process !== 'none');
+  if (!waitIsOver(step, unplaced.length > 0 && !stopping)) return;
 
   const { minRanks, success } = job.spec.policy;
-  const size = job.size - homeless.length;
+  const size = job.size - unplaced.length;
   if (minRanks === null || size < minRanks || (typeof success === 'number' && success >= size)) {
     const floor = minRanks === null ? '' : `, and the job cannot shrink to ${size}`;
-    fail(step, `no host was found for ${counted(homeless.length, 'rank')}${floor}`);
+    fail(step, `no host was found for ${counted(unplaced.length, 'rank')}${floor}`);
   } else if (job.hosts.every(({ active }) => active.length === 0)) {
-    shrink(job, homeless);
+    shrink(job, unplaced);
     want(step, 0, 0, uses);
   }
 }
@@ -71,7 +71,7 @@ function searchForTasks(step: Step): void {
 
 function survey(job: Job): Survey {
   const uses = job.hosts.map(() => ({ slots: 0, memoryBytes: 0 }));
-  const homeless: number[] = [];
+  const unplaced: number[] = [];
   // Running ranks hold their memory, so they are counted first.
   for (const fate of ['open', 'waiting']) {
     for (const [number, rank] of job.ranks.entries()) {
@@ -81,10 +81,10 @@ function survey(job: Job): Survey {
       const use = uses[rank.host];
       if (use && takesWork(job, host) && (!grown || hasMemory(host, use, rank.memoryBytes))) {
         take(use, rank.memoryBytes);
-      } else if (fate === 'waiting') homeless.push(number);
+      } else if (fate === 'waiting') unplaced.push(number);
     }
   }
-  return { uses, homeless };
+  return { uses, unplaced };
 }
 
 function hasMemory(host: Host, use: Use, memoryBytes: number): boolean {
@@ -130,13 +130,13 @@ function fail(step: Step, why: string): void {
 }
 
 /** Ranks are numbered without gaps, so the highest go and hand their places to the lower ones without. */
-function shrink(job: Job, homeless: readonly number[]): void {
-  const lacking = new Set(homeless);
-  job.size -= homeless.length;
+function shrink(job: Job, unplaced: readonly number[]): void {
+  const lacking = new Set(unplaced);
+  job.size -= unplaced.length;
   job.tally.entered = job.size;
   const places = job.ranks.splice(job.size).filter((_, index) => !lacking.has(job.size + index));
   for (const [index, place] of places.entries()) {
-    const rank = rankOf(job, homeless[index] ?? -1);
+    const rank = rankOf(job, unplaced[index] ?? -1);
     rank.host = place.host;
     rank.cpus = place.cpus;
   }
@@ -144,7 +144,7 @@ function shrink(job: Job, homeless: readonly number[]): void {
   job.rendezvous = { state: 'none' };
 }
 
-export function acceptOffer(step: Step, offer: readonly LivingHost[]): void {
+export function acceptOffer(step: Step, offer: readonly ResolvedHost[]): void {
   const { job } = step;
   if (!job.search || job.ending) return;
   const known = job.hosts.length;
@@ -159,7 +159,7 @@ export function acceptOffer(step: Step, offer: readonly LivingHost[]): void {
 }
 
 function place(job: Job, offered: readonly number[]): void {
-  const { uses, homeless } = survey(job);
+  const { uses, unplaced } = survey(job);
   const moveIf = (number: number, suits: (host: Host, use: Use) => boolean): boolean => {
     const rank = rankOf(job, number);
     for (const index of offered) {
@@ -176,7 +176,7 @@ function place(job: Job, offered: readonly number[]): void {
     return false;
   };
   // A rank that is still stopping stays on the books of its old host until it has.
-  const movable = homeless.filter((number) => rankOf(job, number).process === 'none');
+  const movable = unplaced.filter((number) => rankOf(job, number).process === 'none');
   const strangers = movable.filter(
     (number) =>
       !moveIf(

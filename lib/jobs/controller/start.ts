@@ -1,16 +1,8 @@
 // Starting the ranks and tasks that wait.
 
+import { sharesFreshDirectory } from '../spec/policy.ts';
 import { changed, emit, type Step } from './inputs.ts';
-import {
-  type Host,
-  hostOf,
-  type Job,
-  newRank,
-  rankOf,
-  sharesFreshDirectory,
-  takesWork,
-  unstarted,
-} from './state.ts';
+import { type Host, hostOf, type Job, newRank, rankOf, takesWork, unstarted } from './state.ts';
 
 export function startWaiting(step: Step): void {
   if (step.job.suspended) return;
@@ -30,7 +22,7 @@ function startRanks(step: Step): void {
   if (hasRankZero || !job.endpoint) {
     if (job.rendezvous.state === 'none') {
       job.round++;
-      const everywhere = sharesFreshDirectory(job.spec) && job.tally.attempts > 0;
+      const everywhere = sharesFreshDirectory(job.spec.policy) && job.tally.attempts > 0;
       const { host: at } = rankOf(job, hasRankZero ? 0 : (job.waiting[0] as number));
       const hosts = everywhere ? job.waiting.map((rank) => rankOf(job, rank).host) : [at];
       job.rendezvous = { state: 'wanted', at, awaiting: [...new Set(hosts)], endpoint: null };

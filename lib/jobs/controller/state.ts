@@ -3,7 +3,7 @@
 import { assert } from '../../errors.ts';
 import type { DaemonId } from '../daemon-id.ts';
 import type { Exit, Failure, JobResult } from '../events.ts';
-import type { JobHost, JobSpec } from '../spec.ts';
+import type { JobHost, JobSpec } from '../spec/spec.ts';
 import type { PoolHost } from './sharing/pool.ts';
 
 export interface ControllerState {
@@ -202,11 +202,6 @@ export function unstarted(job: Job): number {
 /** Ranks or tasks that have yet to start, as far as the controller knows. */
 export function pending(job: Job): number {
   return job.hosts.reduce((sum, { reserve }) => sum + reserve.length, job.waiting.length + unstarted(job));
-}
-
-/** A directory that all ranks share must be moved aside before any of them starts. */
-export function sharesFreshDirectory({ policy }: JobSpec): boolean {
-  return policy.freshDirectory !== null && !policy.freshDirectory.includes('{rank}');
 }
 
 export function newHost(host: JobHost & DaemonId): Host {

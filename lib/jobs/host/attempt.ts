@@ -2,19 +2,19 @@ import type { Timer } from '../../runtime.ts';
 import type { Report } from '../controller/inputs.ts';
 import type { Job } from '../controller/state.ts';
 import { type AttemptId, type Exit, isClean, STATUS, type StreamName } from '../events.ts';
-import type { Post } from '../mail.ts';
 import type { Overlay } from '../overlay.ts';
+import type { Messenger } from '../wire/messages.ts';
 import { Tail } from './lines.ts';
-import type { Launch, ProcessListener, RankProcess, Workplace } from './machine.ts';
+import type { JobRunner, Launch, ProcessListener, RankProcess } from './machine.ts';
 import type { OutputSender, Source } from './output.ts';
 import { StdinReceiver } from './stdin.ts';
 
 export interface AttemptContext {
   readonly overlay: Overlay;
-  readonly post: Post;
+  readonly messenger: Messenger;
   readonly job: Job;
   readonly host: string;
-  readonly workplace: Workplace;
+  readonly runner: JobRunner;
   readonly output: OutputSender;
   report(report: Report): void;
   /** The attempt has made its last report. */
@@ -37,9 +37,10 @@ export class Attempt implements ProcessListener {
   constructor(context: AttemptContext, launch: Launch) {
     this.#context = context;
     this.id = { rank: launch.rank, attempt: launch.attempt };
-    this.process = context.workplace.start(launch, this);
+    this.process = context.runner.start(launch, this);
     if (context.output.paused) this.process.setOutputPaused(true);
-    if (launch.readsStdin) this.stdin = new StdinReceiver(context.post, context.job, this.id, this.process);
+    if (launch.readsStdin)
+      this.stdin = new StdinReceiver(context.messenger, context.job, this.id, this.process);
   }
 
   started(pid: number): void {

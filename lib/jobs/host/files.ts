@@ -1,5 +1,5 @@
 import { messageOf } from '../../errors.ts';
-import type { Workplace } from './machine.ts';
+import type { JobRunner } from './machine.ts';
 
 /** A transfer is all of a job's files in order. The client makes one whenever some host may lack them. */
 export interface FilePiece {
@@ -22,11 +22,11 @@ export class FileReceiver {
     this.state = files === 0 ? 'stored' : 'waiting';
   }
 
-  async received(workplace: Workplace, { session, index, offset, bytes, last }: FilePiece): Promise<void> {
+  async received(runner: JobRunner, { session, index, offset, bytes, last }: FilePiece): Promise<void> {
     if (index === 0 && offset === 0 && session >= (this.#session ?? 0)) this.#session = session;
     if (this.state !== 'waiting' || session !== this.#session) return;
     try {
-      await workplace.store(index, offset, bytes);
+      await runner.store(index, offset, bytes);
       if (last) this.state = 'stored';
     } catch (error) {
       this.state = { failure: `could not store a preloaded file: ${messageOf(error)}` };

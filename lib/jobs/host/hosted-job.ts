@@ -1,46 +1,38 @@
 import { messageOf } from '../../errors.ts';
 import type { Report } from '../controller/inputs.ts';
-import {
-  type Host,
-  hostAt,
-  hostOf,
-  isIdle,
-  type Job,
-  type Rank,
-  rankOf,
-  sharesFreshDirectory,
-} from '../controller/state.ts';
+import { type Host, hostAt, hostOf, isIdle, type Job, type Rank, rankOf } from '../controller/state.ts';
 import { type AttemptId, type Exit, isClean, type JobEvent, STATUS } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
-import type { Handling, Outbox } from '../log/outbox.ts';
-import type { Post, StdinMail } from '../mail.ts';
+import type { Handling, LogWriter } from '../log/writer.ts';
 import type { Overlay } from '../overlay.ts';
+import { sharesFreshDirectory } from '../spec/policy.ts';
+import type { Messenger, StdinMessage } from '../wire/messages.ts';
 import { Attempt, type AttemptContext } from './attempt.ts';
 import { type FilePiece, FileReceiver } from './files.ts';
-import { Launches } from './launches.ts';
-import type { Machine, Workplace } from './machine.ts';
+import { LaunchPlanner } from './launch-planner.ts';
+import type { JobRunner, Machine } from './machine.ts';
 import { OutputSender } from './output.ts';
-import { Reserve } from './reserve.ts';
+import { ReservedTasks } from './reserved-tasks.ts';
 
-export interface Hosting {
+export interface HostContext {
   readonly overlay: Overlay;
-  readonly post: Post;
-  readonly outbox: Outbox;
+  readonly messenger: Messenger;
+  readonly writer: LogWriter;
   readonly machine: Machine;
 }
 
 /** One job on one of its hosts. It makes what runs here agree with what the controller has decided. */
 export class HostedJob {
   readonly output: OutputSender;
-  readonly #hosting: Hosting;
+  readonly #hosting: HostContext;
   readonly #job: Job;
   readonly #index: number;
   readonly #host: Host;
-  readonly #workplace: Workplace;
+  readonly #runner: JobRunner;
   readonly #context: AttemptContext;
-  readonly #launches: Launches;
+  readonly #planner: LaunchPlanner;
   readonly #files: FileReceiver;
-  readonly #reserve: Reserve;
+  readonly #reserve: ReservedTasks;
   readonly #attempts = new Map<number, Attempt>();
   /** The ranks whose attempt has yet to make its last report. Each fills a slot. */
   readonly #busy = new Set<number>();
@@ -53,8 +45,8 @@ export class HostedJob {
   #leaving = false;
   #closed = false;
 
-  constructor(hosting: Hosting, job: Job, index: number) {
-    const { overlay, post, machine } = hosting;
+  constructor(hosting: HostContext, job: Job, index: number) {
+    const { overlay, messenger, machine } = hosting;
     this.#hosting = hosting;
     this.#job = job;
     this.#index = index;
@@ -63,22 +55,22 @@ export class HostedJob {
     const report = (input: Report, spread?: () => void): void => this.#report(input, spread);
     const ended = (id: AttemptId): void => this.#ended(id);
     const warn = (topic: string, message: string): void => report({ type: 'warning', topic, message });
-    this.#workplace = machine.open({ id: job.id, spec: job.spec, host, warn });
-    this.output = new OutputSender(overlay, post, job, (paused) => {
+    this.#runner = machine.open({ id: job.id, spec: job.spec, host, warn });
+    this.output = new OutputSender(overlay, messenger, job, (paused) => {
       for (const { process } of this.#attempts.values()) process.setOutputPaused(paused);
     });
     this.#context = {
       overlay,
-      post,
+      messenger,
       job,
       host,
-      workplace: this.#workplace,
+      runner: this.#runner,
       output: this.output,
       report,
       ended,
     };
-    this.#reserve = new Reserve(overlay.clock, job, index, report);
-    this.#launches = new Launches(job, index);
+    this.#reserve = new ReservedTasks(overlay.clock, job, index, report);
+    this.#planner = new LaunchPlanner(job, index);
     this.#files = new FileReceiver(job.spec.preload.length);
   }
 
@@ -109,11 +101,11 @@ export class HostedJob {
   event(event: JobEvent): void {
     if (event.type !== 'rank-exit' || this.#world === 0) return;
     const { type: _type, rank, attempt: _attempt, host: _host, ...exit } = event;
-    this.#workplace.rankEnded(rank, exit);
+    this.#runner.rankEnded(rank, exit);
   }
 
   bulletin(world: number, body: unknown): void {
-    if (world === this.#world) this.#workplace.heard?.(body);
+    if (world === this.#world) this.#runner.heard?.(body);
   }
 
   signal(name: string, rank: number | null): void {
@@ -121,13 +113,13 @@ export class HostedJob {
       if (rank === null || rank === id.rank) process.signal(name);
   }
 
-  stdinArrived(mail: StdinMail): void {
-    const attempt = this.#attempts.get(mail.rank);
-    if (attempt?.id.attempt === mail.attempt) attempt.stdin?.received(mail);
+  stdinArrived(message: StdinMessage): void {
+    const attempt = this.#attempts.get(message.rank);
+    if (attempt?.id.attempt === message.attempt) attempt.stdin?.received(message);
   }
 
   async pieceArrived(piece: FilePiece): Promise<void> {
-    await this.#files.received(this.#workplace, piece);
+    await this.#files.received(this.#runner, piece);
     if (this.#files.state !== 'waiting' && !this.#closed) this.jobChanged();
   }
 
@@ -153,15 +145,15 @@ export class HostedJob {
     this.#closed = true;
     this.#reserve.close();
     for (const attempt of this.#attempts.values()) attempt.abandon();
-    this.#workplace.close();
+    this.#runner.close();
   }
 
   #report(report: Report, spread?: () => void): void {
     if (this.#closed) return;
-    const { outbox } = this.#hosting;
+    const { writer } = this.#hosting;
     const input = { ...report, job: this.#job.id };
-    if (isRoutine(report)) outbox.report(input, this.#handlingOf(report));
-    else outbox.put(input, spread);
+    if (isRoutine(report)) writer.report(input, this.#handlingOf(report));
+    else writer.put(input, spread);
   }
 
   #handlingOf({ type }: Report): Handling {
@@ -197,7 +189,7 @@ export class HostedJob {
     const attempt = job.spec.policy.onFailure === 'restart-all' ? rankOf(job, first).attempt : 1;
     if (attempt === this.#world) return;
     this.#world = attempt;
-    this.#workplace.enter({
+    this.#runner.enter({
       attempt,
       ranks: job.ranks.map(({ program }, rank) => {
         const { daemon, name } = hostOf(job, rank);
@@ -213,7 +205,7 @@ export class HostedJob {
     // A host that joins a world late must not wait for the ranks that have ended already.
     for (const [number, rank] of job.ranks.entries()) {
       const exit = knownEnd(rank);
-      if (exit) this.#workplace.rankEnded(number, exit);
+      if (exit) this.#runner.rankEnded(number, exit);
     }
   }
 
@@ -243,7 +235,7 @@ export class HostedJob {
 
   #start(attempts: readonly AttemptId[]): void {
     if (attempts.length === 0) return;
-    for (const launch of this.#launches.plan(attempts, this.#busy)) {
+    for (const launch of this.#planner.plan(attempts, this.#busy)) {
       this.#busy.add(launch.rank);
       this.#attempts.set(launch.rank, new Attempt(this.#context, launch));
     }
@@ -255,9 +247,10 @@ export class HostedJob {
     if (rendezvous.state !== 'wanted' || round === this.#preparedRound || !rendezvous.awaiting.includes(host))
       return;
     this.#preparedRound = round;
-    if (tally.attempts > 0 && sharesFreshDirectory(spec)) this.#workplace.moveSharedDirectory(tally.attempts);
+    if (tally.attempts > 0 && sharesFreshDirectory(spec.policy))
+      this.#runner.moveSharedDirectory(tally.attempts);
     if (rendezvous.at !== host) return this.#report({ type: 'prepared', host, round, endpoint: null });
-    this.#workplace.pickEndpoint().then(
+    this.#runner.pickEndpoint().then(
       (endpoint) => this.#report({ type: 'prepared', host, round, endpoint }),
       (error: unknown) => {
         const message = `${this.#host.name} has no port for MASTER_PORT: ${messageOf(error)}`;

@@ -3,18 +3,18 @@ import type { Effect } from '../controller/inputs.ts';
 import type { Job } from '../controller/state.ts';
 import { isSameDaemon } from '../daemon-id.ts';
 import { JOB_LIMITS } from '../limits.ts';
-import { HostedJob, type Hosting } from './hosted-job.ts';
-import type { Lease } from './lease.ts';
+import { type HostContext, HostedJob } from './hosted-job.ts';
+import type { RankLease } from './rank-lease.ts';
 
 /** The jobs that have this daemon among their hosts. */
 export class JobHosting {
-  readonly #hosting: Hosting;
-  readonly #lease: Lease;
+  readonly #hosting: HostContext;
+  readonly #lease: RankLease;
   readonly #jobs = new Map<number, { readonly job: Job; readonly hosted: HostedJob }>();
   #suspended = false;
   #leaving: { readonly left: Promise<void>; check(): void } | undefined;
 
-  constructor(hosting: Hosting, lease: Lease) {
+  constructor(hosting: HostContext, lease: RankLease) {
     this.#hosting = hosting;
     this.#lease = lease;
   }
@@ -89,9 +89,9 @@ export class JobHosting {
   }
 
   #announceLeaving(spread?: () => void): void {
-    const { outbox, overlay } = this.#hosting;
+    const { writer, overlay } = this.#hosting;
     for (const { hosted } of this.#jobs.values()) hosted.leave();
-    outbox.put({ type: 'preempted', ...overlay.self }, spread);
+    writer.put({ type: 'preempted', ...overlay.self }, spread);
   }
 
   #drop(id: number): void {

@@ -3,12 +3,13 @@
 
 import type { Endpoint } from '../controller/state.ts';
 import type { AttemptId, Exit, StreamName } from '../events.ts';
-import type { HostReport, JobSpec } from '../spec.ts';
+import type { HostReport } from '../host-report.ts';
+import type { JobSpec } from '../spec/spec.ts';
 
 export interface Machine {
   describe(): HostReport;
   /** Called when a job first has work for this daemon. */
-  open(job: JobInfo): Workplace;
+  open(job: JobInfo): JobRunner;
   /** From now on, ranks are killed unless this is called again within `ms`. Null lets them live. */
   lease(ms: number | null): void;
   /** Ends this daemon as `kill -9` would. */
@@ -27,7 +28,7 @@ export interface JobInfo {
 }
 
 /** One job's place on one machine. */
-export interface Workplace {
+export interface JobRunner {
   /** A free port that no earlier attempt was given. */
   pickEndpoint(): Promise<Endpoint>;
   /** Moves the directory of `Policy.freshDirectory` that all ranks share out of the next attempt's way. */

@@ -2,10 +2,10 @@ import type { Timer } from '../../runtime.ts';
 import type { Job } from '../controller/state.ts';
 import type { OutputChunk } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
-import type { ConfirmMail, Post } from '../mail.ts';
-import { type ChunkInParts, numberOutput, packOutput } from '../output-wire.ts';
 import type { Overlay } from '../overlay.ts';
-import type { Hold } from '../spec.ts';
+import type { Hold } from '../spec/spec.ts';
+import type { ConfirmMessage, Messenger } from '../wire/messages.ts';
+import { type ChunkInParts, numberOutput, packOutput } from '../wire/output.ts';
 import { LineBuffer } from './lines.ts';
 
 type Origin = Omit<OutputChunk, 'offset' | 'bytes' | 'last'>;
@@ -30,7 +30,7 @@ interface Batch {
 /** Sends a job's output from this host to its client, and keeps it until the client has taken it. */
 export class OutputSender {
   readonly #overlay: Overlay;
-  readonly #post: Post;
+  readonly #messenger: Messenger;
   readonly #job: Job;
   readonly #setPaused: (paused: boolean) => void;
   readonly #windowBytes: number;
@@ -45,9 +45,9 @@ export class OutputSender {
   #flushDue = false;
   #paused = false;
 
-  constructor(overlay: Overlay, post: Post, job: Job, setPaused: (paused: boolean) => void) {
+  constructor(overlay: Overlay, messenger: Messenger, job: Job, setPaused: (paused: boolean) => void) {
     this.#overlay = overlay;
-    this.#post = post;
+    this.#messenger = messenger;
     this.#job = job;
     this.#setPaused = setPaused;
     this.#session = job.client.session;
@@ -77,7 +77,7 @@ export class OutputSender {
     this.#markReady(source, source.lines.release());
   }
 
-  confirmed({ session, batches }: ConfirmMail): void {
+  confirmed({ session, batches }: ConfirmMessage): void {
     if (session !== this.#session || batches <= this.#firstBatch) return;
     const taken = this.#unconfirmed.splice(0, batches - this.#firstBatch);
     this.#firstBatch = batches;
@@ -161,7 +161,7 @@ export class OutputSender {
     const { id: job, client } = this.#job;
     const packed = this.#unconfirmed[index]?.packed;
     if (!packed || client.state !== 'attached') return;
-    this.#post.send(client, numberOutput(packed, job, this.#session, this.#firstBatch + index));
+    this.#messenger.send(client, numberOutput(packed, job, this.#session, this.#firstBatch + index));
   }
 
   #checkWindow(): void {

@@ -1,11 +1,11 @@
 import type { Job } from '../controller/state.ts';
 import type { AttemptId } from '../events.ts';
-import type { Post, StdinMail } from '../mail.ts';
+import type { Messenger, StdinMessage } from '../wire/messages.ts';
 import type { RankProcess } from './machine.ts';
 
 /** Feeds one attempt its standard input, and tells the client how far it has read. */
 export class StdinReceiver {
-  readonly #post: Post;
+  readonly #messenger: Messenger;
   readonly #job: Job;
   readonly #id: AttemptId;
   readonly #process: RankProcess;
@@ -14,8 +14,8 @@ export class StdinReceiver {
   #taken = 0;
   #ended = false;
 
-  constructor(post: Post, job: Job, id: AttemptId, process: RankProcess) {
-    this.#post = post;
+  constructor(messenger: Messenger, job: Job, id: AttemptId, process: RankProcess) {
+    this.#messenger = messenger;
     this.#job = job;
     this.#id = id;
     this.#process = process;
@@ -32,7 +32,7 @@ export class StdinReceiver {
     const { id: job, client } = this.#job;
     if (client.state !== 'attached') return;
     const offset = this.#ended ? 'no-more' : this.#taken;
-    this.#post.send(client, {
+    this.#messenger.send(client, {
       type: 'stdin-wanted',
       job,
       session: client.session,
@@ -43,7 +43,7 @@ export class StdinReceiver {
   }
 
   /** What is sent again may overlap what has come, and what follows a loss comes too early. */
-  received({ offset, bytes, last }: StdinMail): void {
+  received({ offset, bytes, last }: StdinMessage): void {
     if (this.#ended || offset > this.#received) return;
     const fresh = bytes.subarray(this.#received - offset);
     this.#received += fresh.length;

@@ -3,11 +3,11 @@ import { apply } from '../controller/controller.ts';
 import type { Effect, Input } from '../controller/inputs.ts';
 import { type ControllerState, initialState } from '../controller/state.ts';
 import { type DaemonId, isSameDaemon } from '../daemon-id.ts';
-import type { Post, SnapshotMail } from '../mail.ts';
 import { isFounder, type Overlay } from '../overlay.ts';
-import type { Entry } from './entries.ts';
-import { type Logged, Newcomer } from './newcomer.ts';
-import { Outbox } from './outbox.ts';
+import type { Entry } from '../wire/entries.ts';
+import type { Messenger, SnapshotMessage } from '../wire/messages.ts';
+import { type Logged, SnapshotFetcher } from './snapshot-fetcher.ts';
+import { LogWriter } from './writer.ts';
 
 export interface ReplicaListener {
   /** There is a state now, or another one in place of the last. */
@@ -21,30 +21,30 @@ export interface ReplicaListener {
  */
 export class Replica {
   state = initialState();
-  readonly outbox: Outbox;
+  readonly writer: LogWriter;
   readonly #overlay: Overlay;
-  readonly #post: Post;
+  readonly #messenger: Messenger;
   readonly #listener: ReplicaListener;
-  #newcomer: Newcomer | undefined;
-  #snapshot: (SnapshotMail & { readonly state: ControllerState }) | undefined;
+  #fetcher: SnapshotFetcher | undefined;
+  #snapshot: (SnapshotMessage & { readonly state: ControllerState }) | undefined;
   /** The latest time in the log, which is the controller's present. */
   #loggedMs = 0;
   /** From this daemon's clock to the log's. It only grows, so all daemons follow the clock that is ahead. */
   #offsetMs: number;
 
-  constructor(overlay: Overlay, post: Post, listener: ReplicaListener) {
+  constructor(overlay: Overlay, messenger: Messenger, listener: ReplicaListener) {
     this.#overlay = overlay;
-    this.#post = post;
+    this.#messenger = messenger;
     this.#listener = listener;
     this.#offsetMs = -overlay.clock.now();
-    this.outbox = new Outbox(overlay, post, () => this.timeMs());
+    this.writer = new LogWriter(overlay, messenger, () => this.timeMs());
     if (isFounder(overlay)) return;
-    this.#newcomer = new Newcomer(overlay);
-    this.#newcomer.ask();
+    this.#fetcher = new SnapshotFetcher(overlay);
+    this.#fetcher.ask();
   }
 
   get hasState(): boolean {
-    return !this.#newcomer;
+    return !this.#fetcher;
   }
 
   timeMs(): number {
@@ -54,47 +54,47 @@ export class Replica {
   logged(entry: Entry, from: DaemonId): void {
     if (entry.type === 'inputs') {
       this.#keepUpWith(entry.timeMs);
-      if (isSameDaemon(from, this.#overlay.self)) this.outbox.landed();
+      if (isSameDaemon(from, this.#overlay.self)) this.writer.landed();
     } else if (entry.type === 'parcels') {
       this.#keepUpWith(entry.timeMs);
-      for (const parcel of entry.parcels) this.outbox.parcelLogged(parcel);
+      for (const parcel of entry.parcels) this.writer.parcelLogged(parcel);
     } else if (entry.type === 'hello' && entry.helper === this.#overlay.self.daemon) {
       const state = this.hasState ? this.state : null;
-      this.#post.send(from, { type: 'snapshot', hello: entry.hello, state, timeMs: this.#loggedMs });
+      this.#messenger.send(from, { type: 'snapshot', hello: entry.hello, state, timeMs: this.#loggedMs });
     }
     if (entry.type === 'reset') return this.#adopt(initialState(), 0, []);
-    if (!this.#newcomer) return this.#apply(entry);
-    this.#newcomer.keep({ entry, from });
+    if (!this.#fetcher) return this.#apply(entry);
+    this.#fetcher.keep({ entry, from });
     this.#adoptSnapshot();
   }
 
-  snapshotArrived(mail: SnapshotMail, from: DaemonId): void {
-    if (!this.#newcomer) return;
-    if (!mail.state) return this.#newcomer.refusedBy(from.daemon);
-    this.#snapshot ??= { ...mail, state: mail.state };
+  snapshotArrived(message: SnapshotMessage, from: DaemonId): void {
+    if (!this.#fetcher) return;
+    if (!message.state) return this.#fetcher.refusedBy(from.daemon);
+    this.#snapshot ??= { ...message, state: message.state };
     this.#adoptSnapshot();
   }
 
   viewChanged({ deaths, changes }: View): void {
-    this.#newcomer?.viewChanged();
-    if (deaths.length + changes.left.length > 0) this.outbox.giveUpOnParcel();
+    this.#fetcher?.viewChanged();
+    if (deaths.length + changes.left.length > 0) this.writer.giveUpOnParcel();
   }
 
   close(): void {
-    this.outbox.close();
-    this.#newcomer?.stop();
+    this.writer.close();
+    this.#fetcher?.stop();
   }
 
   /** A send may overtake the xcast that it answers. */
   #adoptSnapshot(): void {
     const snapshot = this.#snapshot;
-    const entries = snapshot && this.#newcomer?.entriesAfter(snapshot.hello);
+    const entries = snapshot && this.#fetcher?.entriesAfter(snapshot.hello);
     if (entries) this.#adopt(snapshot.state, snapshot.timeMs, entries);
   }
 
   #adopt(state: ControllerState, timeMs: number, entries: readonly Logged[]): void {
-    this.#newcomer?.stop();
-    this.#newcomer = undefined;
+    this.#fetcher?.stop();
+    this.#fetcher = undefined;
     this.#snapshot = undefined;
     this.state = state;
     this.#loggedMs = timeMs;

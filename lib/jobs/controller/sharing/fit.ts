@@ -1,9 +1,10 @@
 // Places a job on what other jobs have left of the pool.
 
-import { bindRanks } from '../../binding.ts';
 import { JOB_LIMITS } from '../../limits.ts';
-import { type Layout, place, PlacementError, type ProgramRequest } from '../../placement.ts';
-import type { JobSpec, Sharing } from '../../spec.ts';
+import { bindRanks } from '../../placement/binding.ts';
+import { place, PlacementError } from '../../placement/placement.ts';
+import type { Layout, ProgramRequest } from '../../spec/placement.ts';
+import type { JobSpec, Sharing } from '../../spec/spec.ts';
 import type { PoolHost } from './pool.ts';
 import { roomOn, type Usage } from './usage.ts';
 

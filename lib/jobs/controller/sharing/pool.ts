@@ -2,7 +2,7 @@
 
 import { type DaemonId, isSameDaemon } from '../../daemon-id.ts';
 import type { LossCause } from '../../events.ts';
-import type { Cpu } from '../../spec.ts';
+import type { Cpu } from '../../host-report.ts';
 import type { ControllerState } from '../state.ts';
 
 /** What a daemon says of its host as it joins the pool. */

@@ -2,8 +2,8 @@
 
 import { STATUS } from '../../events.ts';
 import { JOB_LIMITS } from '../../limits.ts';
-import type { Sharing } from '../../spec.ts';
-import { counted } from '../../words.ts';
+import type { Sharing } from '../../spec/spec.ts';
+import { counted } from '../../text.ts';
 import { end } from '../ending.ts';
 import { changed, emit, type Step, type Update } from '../inputs.ts';
 import { type ControllerState, type Job, newHost, newRank } from '../state.ts';

@@ -1,14 +1,14 @@
 import type { Timer } from '../../runtime.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import type { Overlay } from '../overlay.ts';
-import { logEntry, type Parcel } from './entries.ts';
+import { logEntry, type Parcel } from '../wire/entries.ts';
 import type { Replica } from './replica.ts';
 
 /**
  * Puts the parcels of many hosts into one entry. A job's ranks tend to start and end together, and an entry from
  * each host to each daemon would cost the square of their number.
  */
-export class Gatherer {
+export class ParcelBatcher {
   readonly #overlay: Overlay;
   readonly #replica: Replica;
   #parcels: Parcel[] = [];
@@ -33,7 +33,7 @@ export class Gatherer {
       isComplete ||= awaited.size === 0;
     }
     if (isComplete || this.#inputs >= JOB_LIMITS.batchInputs) this.#flush();
-    else this.#timer ??= this.#overlay.clock.after(JOB_LIMITS.gatherMs, () => this.#flush());
+    else this.#timer ??= this.#overlay.clock.after(JOB_LIMITS.parcelBatchMs, () => this.#flush());
   }
 
   close(): void {

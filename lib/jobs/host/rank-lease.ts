@@ -22,7 +22,7 @@ export function leaseBoundMs(membership: Membership): number {
 }
 
 /** Keeps this daemon's ranks alive for as long as the daemon runs and is in touch with the overlay. */
-export class Lease {
+export class RankLease {
   readonly #membership: Membership;
   readonly #machine: Machine;
   #needed = false;

@@ -1,33 +1,33 @@
 import { OverlayError } from '../../errors.ts';
-import type { Cancellation, JobListener, LocalJobHandle } from '../client.ts';
-import type { JobInput, LivingHost } from '../controller/inputs.ts';
+import type { JobInput, ResolvedHost } from '../controller/inputs.ts';
 import type { Job } from '../controller/state.ts';
 import type { DaemonId } from '../daemon-id.ts';
 import { type JobEvent, type JobResult, STATUS } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
-import type { Outbox } from '../log/outbox.ts';
-import type { OutputMail, Post, StdinWantedMail } from '../mail.ts';
+import type { LogWriter } from '../log/writer.ts';
 import type { Overlay } from '../overlay.ts';
-import type { JobHost } from '../spec.ts';
+import type { JobHost } from '../spec/spec.ts';
+import type { Messenger, OutputMessage, StdinWantedMessage } from '../wire/messages.ts';
 import { sendFiles } from './files.ts';
+import type { Cancellation, JobListener, LocalJobHandle } from './handle.ts';
 import { OutputReceiver } from './output.ts';
 import { StdinSender } from './stdin.ts';
 
-export interface Submitting {
+export interface JobLinks {
   readonly overlay: Overlay;
-  readonly post: Post;
-  readonly outbox: Outbox;
+  readonly messenger: Messenger;
+  readonly writer: LogWriter;
 }
 
 /** A host whose daemon is dead gets incarnation 0, which never lives, and so is reported lost like any other. */
-export function withIncarnations(overlay: Overlay, hosts: readonly JobHost[]): LivingHost[] {
+export function withIncarnations(overlay: Overlay, hosts: readonly JobHost[]): ResolvedHost[] {
   return hosts.map((host) => ({ ...host, incarnation: overlay.incarnationOf(host.daemon) }));
 }
 
 /** The client's end of one job. */
 export class Submission implements LocalJobHandle {
   readonly result: Promise<JobResult>;
-  readonly #context: Submitting;
+  readonly #context: JobLinks;
   readonly #listener: JobListener;
   readonly #output: OutputReceiver;
   readonly #stdin: StdinSender;
@@ -40,7 +40,7 @@ export class Submission implements LocalJobHandle {
   #transfers = Promise.resolve();
   #over = false;
 
-  constructor(context: Submitting, listener: JobListener) {
+  constructor(context: JobLinks, listener: JobListener) {
     this.#context = context;
     this.#listener = listener;
     this.result = new Promise((resolve, reject) => {
@@ -48,10 +48,10 @@ export class Submission implements LocalJobHandle {
     });
     const confirm = (to: DaemonId, batches: number): void => {
       if (this.#job)
-        context.post.send(to, { type: 'confirm', job: this.#job.id, session: this.#session, batches });
+        context.messenger.send(to, { type: 'confirm', job: this.#job.id, session: this.#session, batches });
     };
     this.#output = new OutputReceiver(listener, confirm, (error) => this.#fail(error));
-    this.#stdin = new StdinSender(context.post, (rank) => {
+    this.#stdin = new StdinSender(context.messenger, (rank) => {
       const limit = `${JOB_LIMITS.stdinReplayBytes / 2 ** 20} MiB`;
       this.#fail(
         new OverlayError(
@@ -135,9 +135,9 @@ export class Submission implements LocalJobHandle {
     });
   }
 
-  mailArrived(mail: OutputMail | StdinWantedMail, from: DaemonId): void {
-    if (mail.type === 'output') this.#output.received(mail, from);
-    else this.#stdin.wanted(mail, from);
+  messageArrived(message: OutputMessage | StdinWantedMessage, from: DaemonId): void {
+    if (message.type === 'output') this.#output.received(message, from);
+    else this.#stdin.wanted(message, from);
   }
 
   filesWanted(job: Job): void {
@@ -182,7 +182,7 @@ export class Submission implements LocalJobHandle {
 
   #command(input: JobInput, spread?: () => void): void {
     if (this.#over) spread?.();
-    else if (this.#job) this.#context.outbox.put({ ...input, job: this.#job.id }, spread);
+    else if (this.#job) this.#context.writer.put({ ...input, job: this.#job.id }, spread);
     else this.#early.push(() => this.#command(input, spread));
   }
 }

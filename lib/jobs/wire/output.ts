@@ -1,9 +1,9 @@
 // A batch of output travels as bare bytes, which the overlay neither inspects nor copies again on arrival:
 // the job, session and batch number as doubles, the length of a table of the chunks, that table, and their bytes.
 
-import { decodePayload, encodePayload } from '../overlay/wire/payload.ts';
-import type { OutputChunk } from './events.ts';
-import type { OutputMail } from './mail.ts';
+import { decodePayload, encodePayload } from '../../overlay/wire/payload.ts';
+import type { OutputChunk } from '../events.ts';
+import type { OutputMessage } from './messages.ts';
 
 const TABLE_LENGTH_AT = 24;
 const TABLE_AT = 28;
@@ -36,7 +36,7 @@ export function numberOutput(packed: Buffer, job: number, session: number, batch
 }
 
 /** The chunks share the memory of `packed`. */
-export function unpackOutput(packed: Buffer): OutputMail {
+export function unpackOutput(packed: Buffer): OutputMessage {
   let at = TABLE_AT + packed.readUInt32BE(TABLE_LENGTH_AT);
   const table = decodePayload(packed.subarray(TABLE_AT, at)) as [Head, number][];
   const chunks = table.map(([head, length]) => ({ ...head, bytes: packed.subarray(at, (at += length)) }));

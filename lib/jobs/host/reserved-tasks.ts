@@ -17,7 +17,7 @@ type Reporter = (report: Report, spread?: () => void) => void;
  * The tasks that wait on this host for a slot. It asks for as many as it has lately got through, and gives them
  * back if they wait long, so that none is stuck behind a slow task while another host is idle.
  */
-export class Reserve {
+export class ReservedTasks {
   readonly #clock: JobClock;
   readonly #job: Job;
   readonly #index: number;
@@ -46,7 +46,7 @@ export class Reserve {
 
   jobChanged(): void {
     const { reserve } = this.#host;
-    const untilMs = this.#clock.now() + JOB_LIMITS.reservePatienceMs;
+    const untilMs = this.#clock.now() + JOB_LIMITS.reserveWaitMs;
     for (const task of reserve) if (!this.#known.has(task)) this.#waiting.push({ task, untilMs });
     this.#known = new Set(reserve);
     this.#review();

@@ -4,7 +4,7 @@ import type { AttemptId } from '../events.ts';
 import type { Launch } from './machine.ts';
 
 /** Numbers a job's ranks on one host. Programs pick a GPU by that number, so no two running ranks share one. */
-export class Launches {
+export class LaunchPlanner {
   readonly #job: Job;
   readonly #host: number;
   readonly #localRanks = new Map<number, number>();

@@ -51,7 +51,7 @@ export class Steward {
         end && (life.incarnation === 0 || (end.incarnation ?? life.incarnation) === life.incarnation);
       const { cause, heir } = known ? end : ({ cause: 'silent', heir: null } as const);
       const deadAfterMs = JOB_LIMITS.watcherMs + (cause === 'silent' ? this.#leaseBoundMs : 0);
-      this.#replica.outbox.put({ type: 'daemon-lost', ...life, cause, heir, deadAfterMs, mayBeAhead });
+      this.#replica.writer.put({ type: 'daemon-lost', ...life, cause, heir, deadAfterMs, mayBeAhead });
     }
     this.#setAlarm();
   }
@@ -71,7 +71,7 @@ export class Steward {
     if (atMs === this.#alarm?.atMs) return;
     this.close();
     if (atMs === Infinity) return;
-    const tick = (): void => this.#replica.outbox.put({ type: 'tick' });
+    const tick = (): void => this.#replica.writer.put({ type: 'tick' });
     this.#alarm = {
       atMs,
       timer: this.#overlay.clock.after(Math.max(0, atMs - this.#replica.timeMs()), tick),

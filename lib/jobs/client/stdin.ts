@@ -1,7 +1,7 @@
 import type { Job } from '../controller/state.ts';
 import type { DaemonId } from '../daemon-id.ts';
 import { JOB_LIMITS } from '../limits.ts';
-import type { Post, StdinWantedMail } from '../mail.ts';
+import type { Messenger, StdinWantedMessage } from '../wire/messages.ts';
 
 interface Reader {
   readonly life: DaemonId;
@@ -14,7 +14,7 @@ interface Reader {
 
 /** Keeps the client's standard input until each rank that reads it has taken it. */
 export class StdinSender {
-  readonly #post: Post;
+  readonly #messenger: Messenger;
   readonly #unreadable: (rank: number) => void;
   #job: Job | undefined;
   readonly #pieces: { readonly offset: number; readonly bytes: Uint8Array }[] = [];
@@ -25,8 +25,8 @@ export class StdinSender {
   readonly #waiting: ((more: boolean) => void)[] = [];
 
   /** `unreadable` hears of a rank that wants input which is no longer kept. It must not get a false EOF. */
-  constructor(post: Post, unreadable: (rank: number) => void) {
-    this.#post = post;
+  constructor(messenger: Messenger, unreadable: (rank: number) => void) {
+    this.#messenger = messenger;
     this.#unreadable = unreadable;
   }
 
@@ -58,7 +58,7 @@ export class StdinSender {
     if (this.#waiting.length > 0) this.#release(job);
   }
 
-  wanted({ rank, attempt, offset, again }: StdinWantedMail, life: DaemonId): void {
+  wanted({ rank, attempt, offset, again }: StdinWantedMessage, life: DaemonId): void {
     let reader = this.#readers.get(rank);
     if (reader && reader.attempt > attempt) return;
     const taken = offset === 'no-more' ? Infinity : offset;
@@ -100,12 +100,12 @@ export class StdinSender {
     for (let index = Math.max(first, 0); reader.sent < reader.taken + JOB_LIMITS.stdinAheadBytes; index++) {
       const piece = this.#pieces[index];
       if (!piece || reader.sent === this.#length) break;
-      this.#post.send(reader.life, { ...head, ...piece, last: false });
+      this.#messenger.send(reader.life, { ...head, ...piece, last: false });
       reader.sent = piece.offset + piece.bytes.length;
     }
     if (!this.#ended || reader.sent < this.#length || reader.sentEnd) return;
     reader.sentEnd = true;
-    this.#post.send(reader.life, { ...head, offset: this.#length, bytes: new Uint8Array(), last: true });
+    this.#messenger.send(reader.life, { ...head, offset: this.#length, bytes: new Uint8Array(), last: true });
   }
 
   /** Drops what nobody will ask for again, and lets the writer go on if the slowest reader is near. */

@@ -2,7 +2,7 @@ import type { Timer } from '../../runtime.ts';
 import { type DaemonId, isSameDaemon, NO_INCARNATION } from '../daemon-id.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import type { Overlay } from '../overlay.ts';
-import { type Entry, logEntry } from './entries.ts';
+import { type Entry, logEntry } from '../wire/entries.ts';
 
 export interface Logged {
   readonly entry: Entry;
@@ -10,7 +10,7 @@ export interface Logged {
 }
 
 /** Asks the other daemons in turn for a copy of the state, and keeps the entries that will follow it. */
-export class Newcomer {
+export class SnapshotFetcher {
   readonly #overlay: Overlay;
   readonly #kept: Logged[] = [];
   /** Those who have no state either. */

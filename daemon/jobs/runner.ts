@@ -5,13 +5,13 @@ import type { Endpoint } from '../../lib/jobs/controller/state.ts';
 import { type Exit, STATUS } from '../../lib/jobs/events.ts';
 import type {
   JobInfo,
+  JobRunner,
   Launch,
   ProcessListener,
   RankProcess,
-  Workplace,
   World,
 } from '../../lib/jobs/host/machine.ts';
-import type { Directory, Program } from '../../lib/jobs/spec.ts';
+import type { Directory, Program } from '../../lib/jobs/spec/spec.ts';
 import { findProgram, findTool, startFailure, Unstartable } from './command.ts';
 import { homeDirectory, isUsable, moveAside, type TemporaryDirectory } from './directories.ts';
 import { type Environment, rankEnvironment } from './environment.ts';
@@ -24,7 +24,7 @@ import type { Spawner } from './spawner.ts';
 import type { Watcher } from './watcher.ts';
 
 /** What all jobs of a daemon share. */
-export interface Facilities {
+export interface MachineResources {
   readonly temporary: TemporaryDirectory;
   readonly watcher: Watcher;
   readonly pipes: PipePool;
@@ -37,8 +37,8 @@ export interface Facilities {
 }
 
 /** One job's processes and files on this machine. */
-export class ProcessWorkplace implements Workplace {
-  readonly #facilities: Facilities;
+export class ProcessRunner implements JobRunner {
+  readonly #resources: MachineResources;
   readonly #job: JobInfo;
   readonly #name: string;
   readonly #processes = new Set<SupervisedProcess>();
@@ -48,14 +48,14 @@ export class ProcessWorkplace implements Workplace {
   #obstacle: unknown;
   #closed = false;
 
-  constructor(facilities: Facilities, job: JobInfo) {
-    this.#facilities = facilities;
+  constructor(resources: MachineResources, job: JobInfo) {
+    this.#resources = resources;
     this.#job = job;
     this.#name = `job${job.id}`;
   }
 
   async pickEndpoint(): Promise<Endpoint> {
-    return { address: this.#facilities.address, port: await freshPort() };
+    return { address: this.#resources.address, port: await freshPort() };
   }
 
   moveSharedDirectory(failedAttempt: number): void {
@@ -72,7 +72,7 @@ export class ProcessWorkplace implements Workplace {
   async store(index: number, offset: number, bytes: Uint8Array): Promise<void> {
     const file = this.#job.spec.preload[index];
     assert(file, 'a piece belongs to a file of its job');
-    const path = join(this.#facilities.temporary.path, this.#name, 'preload', file.name);
+    const path = join(this.#resources.temporary.path, this.#name, 'preload', file.name);
     if (offset === 0) await rm(path, { force: true });
     if (this.#closed) return;
     this.#make('preload', dirname(file.name));
@@ -82,7 +82,7 @@ export class ProcessWorkplace implements Workplace {
 
   enter(world: World): void {
     for (const hooks of this.#hooks) hooks.close();
-    this.#hooks = this.#facilities.extensions.map((extension) => extension(this.#job, world));
+    this.#hooks = this.#resources.extensions.map((extension) => extension(this.#job, world));
   }
 
   rankEnded(rank: number, exit: Exit): void {
@@ -94,7 +94,7 @@ export class ProcessWorkplace implements Workplace {
   }
 
   start(launch: Launch, listener: ProcessListener): RankProcess {
-    const { watcher, pipes, temporary } = this.#facilities;
+    const { watcher, pipes, temporary } = this.#resources;
     const { policy, output } = this.#job.spec;
     const process = new SupervisedProcess(
       { watcher, pipes, graceMs: policy.graceMs },
@@ -122,12 +122,12 @@ export class ProcessWorkplace implements Workplace {
     for (const process of this.#processes) process.destroy();
     for (const hooks of this.#hooks.splice(0)) hooks.close();
     // One by one, because an empty directory goes far more cheaply than a tree.
-    this.#facilities.temporary.remove(this.#name, 'cache');
-    this.#facilities.temporary.remove(this.#name);
+    this.#resources.temporary.remove(this.#name, 'cache');
+    this.#resources.temporary.remove(this.#name);
   }
 
   async #queue(process: SupervisedProcess, launch: Launch): Promise<void> {
-    const { spawner, memory } = this.#facilities;
+    const { spawner, memory } = this.#resources;
     const setups = await Promise.all(this.#hooks.map(async (hooks) => hooks.prepare(launch, this.#make())));
     const program = this.#job.spec.programs[launch.program];
     assert(program, 'a rank runs a program of its job');
@@ -152,7 +152,7 @@ export class ProcessWorkplace implements Workplace {
       preload: preload.length > 0 ? this.#make('preload') : undefined,
     };
     const added = Object.assign({}, ...setups.map(({ env }) => env));
-    const env = rankEnvironment(this.#facilities.environment, this.#job, launch, places, added);
+    const env = rankEnvironment(this.#resources.environment, this.#job, launch, places, added);
     const [name = '', ...args] = program.argv;
     if (work.kind === 'tasks') args.push(work.commands[launch.rank] ?? '');
     const file = findProgram(
@@ -205,8 +205,8 @@ export class ProcessWorkplace implements Workplace {
   }
 
   #make(...names: string[]): string {
-    this.#facilities.watcher.ensure();
-    return this.#facilities.temporary.make(this.#name, ...names);
+    this.#resources.watcher.ensure();
+    return this.#resources.temporary.make(this.#name, ...names);
   }
 }
 

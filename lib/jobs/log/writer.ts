@@ -2,9 +2,9 @@ import type { Timer } from '../../runtime.ts';
 import type { Input } from '../controller/inputs.ts';
 import { isSameDaemon } from '../daemon-id.ts';
 import { JOB_LIMITS } from '../limits.ts';
-import type { Post } from '../mail.ts';
 import { currentDaemon, type Overlay } from '../overlay.ts';
-import { type JobReport, logEntry, type Parcel } from './entries.ts';
+import { type JobReport, logEntry, type Parcel } from '../wire/entries.ts';
+import type { Messenger } from '../wire/messages.ts';
 
 export interface Handling {
   /** For news that nobody waits for: how long it may be held back, so that it travels with other news. */
@@ -23,9 +23,9 @@ type Item = { readonly spread?: (() => void) | undefined } & (
  * from the root; what happens meanwhile travels together in the next. So the busier a daemon, the fewer
  * entries it needs for each input, and a batch that the overlay had no room for is never overtaken.
  */
-export class Outbox {
+export class LogWriter {
   readonly #overlay: Overlay;
-  readonly #post: Post;
+  readonly #messenger: Messenger;
   readonly #timeMs: () => number;
   readonly #queue: Item[] = [];
   #urgent = false;
@@ -35,9 +35,9 @@ export class Outbox {
   #serial = 0;
   #lazy: Timer | undefined;
 
-  constructor(overlay: Overlay, post: Post, timeMs: () => number) {
+  constructor(overlay: Overlay, messenger: Messenger, timeMs: () => number) {
     this.#overlay = overlay;
-    this.#post = post;
+    this.#messenger = messenger;
     this.#timeMs = timeMs;
   }
 
@@ -91,7 +91,7 @@ export class Outbox {
     this.#inFlight = true;
     this.#lazy?.cancel();
     this.#lazy = undefined;
-    if (batch.every((item) => item.inParcel)) return this.#mail(batch.map(({ input }) => input));
+    if (batch.every((item) => item.inParcel)) return this.#message(batch.map(({ input }) => input));
     const inputs = batch.map(({ input }) => input);
     this.#xcast(inputs, () => batch.forEach(({ spread }) => spread?.()));
   }
@@ -100,11 +100,11 @@ export class Outbox {
     logEntry(this.#overlay, { type: 'inputs', timeMs: this.#timeMs(), inputs }, spread);
   }
 
-  #mail(inputs: readonly JobReport[]): void {
+  #message(inputs: readonly JobReport[]): void {
     const { view, clock } = this.#overlay;
     const parcel = { from: this.#overlay.self, serial: ++this.#serial, inputs };
     this.#mailed = { parcel, timer: clock.after(JOB_LIMITS.parcelWaitMs, () => this.giveUpOnParcel()) };
-    this.#post.send(currentDaemon(this.#overlay, view.root), { type: 'parcel', parcel });
+    this.#messenger.send(currentDaemon(this.#overlay, view.root), { type: 'parcel', parcel });
   }
 
   #takeMailed(): Parcel | undefined {

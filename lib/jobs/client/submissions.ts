@@ -1,13 +1,14 @@
 import { OverlayError } from '../../errors.ts';
-import { checkSpec } from '../check.ts';
-import type { JobClient, JobListener, LocalJobHandle } from '../client.ts';
 import type { Effect } from '../controller/inputs.ts';
 import type { ControllerState } from '../controller/state.ts';
 import { type DaemonId, isSameDaemon } from '../daemon-id.ts';
-import type { OutputMail, StdinWantedMail } from '../mail.ts';
+import type { HostReport } from '../host-report.ts';
 import { currentDaemon, isAlive } from '../overlay.ts';
-import type { HostReport, JobSpec } from '../spec.ts';
-import { Submission, type Submitting, withIncarnations } from './submission.ts';
+import { checkSpec } from '../spec/check.ts';
+import type { JobSpec } from '../spec/spec.ts';
+import type { OutputMessage, StdinWantedMessage } from '../wire/messages.ts';
+import type { JobClient, JobListener, LocalJobHandle } from './handle.ts';
+import { type JobLinks, Submission, withIncarnations } from './submission.ts';
 
 interface Inquiry {
   readonly life: DaemonId;
@@ -16,18 +17,18 @@ interface Inquiry {
 }
 
 /** The jobs whose client is this daemon. */
-export class Clients implements JobClient {
-  readonly #context: Submitting;
+export class Submissions implements JobClient {
+  readonly #context: JobLinks;
   /** Those that wait for their `attach` to be applied, oldest first. */
   readonly #attaching: { readonly token: string; readonly submission: Submission }[] = [];
   readonly #attached = new Map<number, Submission>();
   #inquiries: Inquiry[] = [];
-  /** Mail of a session that this daemon's copy of the log has not reached yet. */
-  readonly #early: { readonly mail: OutputMail | StdinWantedMail; readonly from: DaemonId }[] = [];
+  /** JobMessage of a session that this daemon's copy of the log has not reached yet. */
+  readonly #early: { readonly message: OutputMessage | StdinWantedMessage; readonly from: DaemonId }[] = [];
   #submitted = 0;
   #closed: OverlayError | undefined;
 
-  constructor(context: Submitting) {
+  constructor(context: JobLinks) {
     this.#context = context;
   }
 
@@ -46,7 +47,7 @@ export class Clients implements JobClient {
       if (this.#closed) return reject(this.#closed);
       const life = currentDaemon(this.#context.overlay, daemon);
       this.#inquiries.push({ life, resolve, reject });
-      this.#context.post.send(life, { type: 'describe' });
+      this.#context.messenger.send(life, { type: 'describe' });
       if (life.incarnation === 0) this.viewChanged();
     });
   }
@@ -73,17 +74,17 @@ export class Clients implements JobClient {
     }
   }
 
-  mailArrived(mail: OutputMail | StdinWantedMail, from: DaemonId): void {
-    const submission = this.#attached.get(mail.job);
-    if (submission?.session === mail.session) submission.mailArrived(mail, from);
-    else if (this.#attaching.length > 0) this.#early.push({ mail, from });
+  messageArrived(message: OutputMessage | StdinWantedMessage, from: DaemonId): void {
+    const submission = this.#attached.get(message.job);
+    if (submission?.session === message.session) submission.messageArrived(message, from);
+    else if (this.#attaching.length > 0) this.#early.push({ message, from });
   }
 
   /** Some of what was sent to this daemon, or its answer, is lost. */
   resend(daemon: number): void {
     for (const submission of this.#attached.values()) submission.resend(daemon);
     const asked = this.#inquiries.find(({ life }) => life.daemon === daemon);
-    if (asked) this.#context.post.send(asked.life, { type: 'describe' });
+    if (asked) this.#context.messenger.send(asked.life, { type: 'describe' });
   }
 
   /** The jobs that this daemon knew are gone from the controller. */
@@ -104,11 +105,11 @@ export class Clients implements JobClient {
 
   #attach(token: string, listener: JobListener, spec: JobSpec | null): LocalJobHandle {
     if (this.#closed) throw this.#closed;
-    const { overlay, outbox } = this.#context;
+    const { overlay, writer } = this.#context;
     const submission = new Submission(this.#context, listener);
     this.#attaching.push({ token, submission });
     const submit = spec && { spec, hosts: withIncarnations(overlay, spec.hosts) };
-    outbox.put({ type: 'attach', token, client: overlay.self, submit });
+    writer.put({ type: 'attach', token, client: overlay.self, submit });
     return submission;
   }
 
@@ -129,7 +130,7 @@ export class Clients implements JobClient {
       if (result) submission.event({ type: 'job-end', ...result });
       else submission.abandon('BAD_ARGUMENT', 'no such job is running or has ended lately');
     }
-    for (const { mail, from } of this.#early.splice(0)) this.mailArrived(mail, from);
+    for (const { message, from } of this.#early.splice(0)) this.messageArrived(message, from);
   }
 
   #takeInquiries(matches: (life: DaemonId) => boolean): Inquiry[] {

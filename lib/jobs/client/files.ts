@@ -1,10 +1,10 @@
 import { OverlayError } from '../../errors.ts';
-import type { JobListener } from '../client.ts';
 import type { Job } from '../controller/state.ts';
 import type { FilePiece } from '../host/files.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import { type Overlay, TOPICS, xcastWithRetry } from '../overlay.ts';
-import type { PreloadFile } from '../spec.ts';
+import type { PreloadFile } from '../spec/spec.ts';
+import type { JobListener } from './handle.ts';
 
 /** Sends a job's files once down the tree, for all hosts that lack them. Stops early once `wanted` is false. */
 export async function sendFiles(

@@ -1,7 +1,7 @@
-import type { JobListener } from '../client.ts';
 import type { DaemonId } from '../daemon-id.ts';
 import type { OutputChunk } from '../events.ts';
-import type { OutputMail } from '../mail.ts';
+import type { OutputMessage } from '../wire/messages.ts';
+import type { JobListener } from './handle.ts';
 
 interface Sender {
   readonly life: DaemonId;
@@ -31,7 +31,7 @@ export class OutputReceiver {
     this.#failed = failed;
   }
 
-  received({ batch, chunks }: OutputMail, from: DaemonId): void {
+  received({ batch, chunks }: OutputMessage, from: DaemonId): void {
     const key = `${from.daemon}.${from.incarnation}`;
     const sender = this.#senders.get(key) ?? { life: from, received: 0, taken: 0 };
     this.#senders.set(key, sender);

@@ -1,0 +1,19 @@
+/** What a daemon says about its machine. */
+export interface HostReport {
+  /** Physical cores that the daemon may use. */
+  readonly cores: number;
+  readonly memoryBytes: number;
+  readonly freeMemoryBytes: number;
+  /** The load average over one minute. */
+  readonly load: number;
+  /** The hardware threads that the daemon may use. Empty where the system does not tell. */
+  readonly cpus: readonly Cpu[];
+}
+
+export interface Cpu {
+  readonly id: number;
+  /** Unique on the host, and the same for the threads of one core. */
+  readonly core: number;
+  readonly socket: number;
+  readonly numa: number;
+}

@@ -1,0 +1,69 @@
+// How a job asks for its ranks to be placed on hosts and bound to CPUs.
+
+import * as v from 'valibot';
+import { type Infer, oneOf } from '../../validation.ts';
+import { count, flag, text } from './fields.ts';
+
+const hostSlots = v.object({
+  name: text,
+  slots: count(),
+  /** Oversubscription stops here. */
+  maxSlots: v.union([count(), v.literal(Infinity)], 'a whole number or Infinity'),
+});
+
+const SOME_HOSTS = 'a list of at least one host';
+
+const layout = v.variant('kind', [
+  /** `slot` fills each host before the next. `node` gives each host one rank, round after round. */
+  v.object({ kind: v.picklist(['slot', 'node']), hosts: v.pipe(v.array(hostSlots), v.nonEmpty(SOME_HOSTS)) }),
+  /** Each host gets a fixed number of ranks. */
+  v.object({
+    kind: v.literal('ppr'),
+    hosts: v.pipe(v.array(v.object({ ...hostSlots.entries, ranks: count() })), v.nonEmpty(SOME_HOSTS)),
+  }),
+  /** Rank i runs on entry i, whatever the slots. */
+  v.object({ kind: v.literal('seq'), sequence: v.array(text) }),
+]);
+
+const programRequest = v.object({
+  /** Without it the program takes all that its layout offers. */
+  count: v.optional(count()),
+  layout,
+  /** Programs with the same pool share the slots of its hosts. */
+  pool: count(),
+});
+
+const rankBy = oneOf('slot', 'node');
+const level = oneOf('hwthread', 'core', 'numa', 'socket', 'host');
+
+const bindingPolicy = v.object({
+  /** A host's ranks are spread evenly over its objects of this level. */
+  spreadOver: level,
+  /** In place of an even spread: this many ranks on each object, until none is left. */
+  ranksPerObject: v.optional(count(1)),
+  /** Numbers the ranks across the objects in turn, and not one object after the other. */
+  interleave: flag,
+  /** A rank takes `width` of these for itself. */
+  unit: oneOf('core', 'hwthread'),
+  width: count(1),
+  /** A rank may run anywhere in the objects of this level that hold its units. */
+  bindTo: level,
+  /** Ranks may share units when there are too few. */
+  overload: flag,
+});
+
+export const placementSchema = v.object({
+  /** One for each of the job's programs. */
+  programs: v.array(programRequest),
+  rankBy,
+  binding: v.nullable(bindingPolicy),
+  /** Ranks that cannot be bound run unbound. */
+  bindingIsOptional: flag,
+});
+
+export type HostSlots = Infer<typeof hostSlots>;
+export type Layout = Infer<typeof layout>;
+export type ProgramRequest = Infer<typeof programRequest>;
+export type RankBy = Infer<typeof rankBy>;
+export type Level = Infer<typeof level>;
+export type BindingPolicy = Infer<typeof bindingPolicy>;

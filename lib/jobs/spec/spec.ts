@@ -1,0 +1,124 @@
+// A job as its client describes it, field by field. check.ts adds the rules that span several fields.
+
+import * as v from 'valibot';
+import { type Infer, oneOf } from '../../validation.ts';
+import { atLeast, count, flag, text } from './fields.ts';
+import { placementSchema } from './placement.ts';
+import { policySchema } from './policy.ts';
+
+const directory = v.variant('kind', [
+  /** The launcher's directory. A host that lacks it uses its home, and the job gets one warning. */
+  v.object({ kind: v.literal('inherited'), path: text }),
+  /** From `--wdir`. A host that lacks it fails the job with status 125. */
+  v.object({ kind: v.literal('required'), path: text }),
+  /** Where the preloaded files are. */
+  v.object({ kind: v.literal('preload') }),
+]);
+
+const program = v.object({
+  /** Without a slash, the command is looked for on the rank's PATH and then in its directory. */
+  argv: v.array(text),
+  /** `[name, value]`, on top of the daemon's environment and torchrun's variables. */
+  env: v.array(v.strictTuple([text, text], 'a name and a value')),
+  directory,
+  /** The command is the name of a file in the spec's `preload`. */
+  preloaded: v.optional(flag),
+});
+
+export const jobHostSchema = v.object({
+  name: text,
+  daemon: count(),
+  /** How many tasks or restarted ranks fit. The first placement of ranks may exceed it. */
+  slots: count(),
+  /** What the policy's `memoryBytes` is placed against. Without it there is no limit. */
+  memoryBytes: v.optional(atLeast(0)),
+  preemptible: v.optional(flag),
+});
+
+const placedRank = v.object({
+  /** An index into the spec's `hosts`. */
+  host: count(),
+  /** An index into the spec's `programs`. */
+  program: count(),
+  /** The operating system's numbers of the CPUs to bind to. */
+  cpus: v.optional(v.array(count())),
+});
+
+const work = v.variant('kind', [
+  /** `ranks[r]` places rank r. They all run at once. */
+  v.object({ kind: v.literal('ranks'), ranks: v.array(placedRank) }),
+  /**
+   * Each task is a rank that runs `programs[0]` with its command as one more argument, on any free slot.
+   * A null is skipped, so that a task can keep its number when others are left out.
+   */
+  v.object({ kind: v.literal('tasks'), commands: v.array(v.nullable(text)) }),
+]);
+
+/**
+ * How long an unfinished line is held at its source.
+ * - `none`: not at all.
+ * - `line`: until it ends or reaches 64 KiB.
+ * - `terminal`: the same, but for at most 250 ms.
+ */
+const HOLDS = ['none', 'line', 'terminal'] as const;
+
+const outputMode = v.object({
+  stdout: oneOf(...HOLDS),
+  /** `merged` gives the rank one pipe for both streams, which keeps their order. */
+  stderr: oneOf(...HOLDS, 'merged'),
+  /** Makes C's stdio and Python write each line as it ends. */
+  lineBuffered: flag,
+});
+
+const preloadFile = v.object({
+  /** A relative path without `..`. */
+  name: text,
+  sizeBytes: count(),
+  mode: count(),
+});
+
+/** How a job shares a DVM's hosts with other jobs. */
+const sharing = v.object({
+  /** Whether it waits for slots that are taken, or fails at once. */
+  waits: flag,
+  /** It runs on without a client. */
+  detached: flag,
+  /** It starts at once, whatever else runs. */
+  oversubscribe: flag,
+  /** The hosts that it may use, spares included. */
+  hosts: v.array(text),
+  /** It may also use hosts that join the DVM later. */
+  takesNewHosts: flag,
+  /** How to place it on the slots that are free at its turn. Null keeps each rank where `work` puts it. */
+  placement: v.nullable(placementSchema),
+});
+
+export const specFields = v.object({
+  programs: v.array(program),
+  /** The hosts that the job starts on. Others come in through `JobHandle.offerHosts`. */
+  hosts: v.array(jobHostSchema),
+  work,
+  policy: policySchema,
+  output: outputMode,
+  /** The rank or ranks that read the client's standard input. The others read /dev/null. */
+  stdin: v.union([v.number(), oneOf('all', 'none')], "a rank, 'all' or 'none'"),
+  /** Copied to a private directory on each host, `RADIXRUN_PRELOAD_DIR`, before its ranks start. */
+  preload: v.array(preloadFile),
+  /** Only on a DVM. `hosts` and `work` then say where the job would run if it were the only one. */
+  sharing: v.optional(sharing),
+});
+
+export type JobSpec = Infer<typeof specFields>;
+export type Directory = Infer<typeof directory>;
+export type Program = Infer<typeof program>;
+export type JobHost = Infer<typeof jobHostSchema>;
+export type Work = Infer<typeof work>;
+export type Hold = (typeof HOLDS)[number];
+export type OutputMode = Infer<typeof outputMode>;
+export type PreloadFile = Infer<typeof preloadFile>;
+export type Sharing = Infer<typeof sharing>;
+
+/** The number of ranks or tasks, counting the nulls of a task list. */
+export function sizeOf(work: Work): number {
+  return work.kind === 'ranks' ? work.ranks.length : work.commands.length;
+}
