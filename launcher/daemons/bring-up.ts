@@ -1,4 +1,4 @@
-import type { JobHost } from '../../lib/jobs/spec.ts';
+import type { JobHost } from '../../lib/jobs/spec/spec.ts';
 import type { StartFailure } from '../agents/shared/types.ts';
 import type { Cluster } from './cluster.ts';
 import type { Emit, MappedRank } from '../run/events.ts';

@@ -1,5 +1,6 @@
-import type { JobHandle, JobListener } from '../../lib/jobs/client.ts';
-import type { HostReport, JobSpec } from '../../lib/jobs/spec.ts';
+import type { JobHandle, JobListener } from '../../lib/jobs/client/handle.ts';
+import type { HostReport } from '../../lib/jobs/host-report.ts';
+import type { JobSpec } from '../../lib/jobs/spec/spec.ts';
 import type { StartFailure } from '../agents/shared/types.ts';
 import type { Host } from '../hosts/pool.ts';
 

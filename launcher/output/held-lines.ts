@@ -1,6 +1,6 @@
 import type { OutputChunk } from '../../lib/jobs/events.ts';
 import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
-import type { Hold } from '../../lib/jobs/spec.ts';
+import type { Hold } from '../../lib/jobs/spec/spec.ts';
 
 const NEWLINE = 0x0a;
 

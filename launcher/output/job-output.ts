@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import type { OutputChunk, StreamName } from '../../lib/jobs/events.ts';
-import type { Hold, OutputMode } from '../../lib/jobs/spec.ts';
+import type { Hold, OutputMode } from '../../lib/jobs/spec/spec.ts';
 import type { Destination, StreamOptions } from '../options/launch-options.ts';
 import type { OutputSink } from '../stdio/sink.ts';
 import { sinkOf, standardSinks } from '../stdio/open-sinks.ts';

@@ -1,8 +1,9 @@
 // Gives each rank its host and CPUs, from the request and from what the hosts say about their machines.
-import { bindRanks, capacityOf, countObjects, cpusOfCores } from '../../lib/jobs/binding.ts';
+import { bindRanks, capacityOf, countObjects, cpusOfCores } from '../../lib/jobs/placement/binding.ts';
 import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
-import { type Layout, PlacementError, place, type ProgramRequest } from '../../lib/jobs/placement.ts';
-import type { HostReport } from '../../lib/jobs/spec.ts';
+import type { Layout, ProgramRequest } from '../../lib/jobs/spec/placement.ts';
+import { PlacementError, place } from '../../lib/jobs/placement/placement.ts';
+import type { HostReport } from '../../lib/jobs/host-report.ts';
 import { LaunchError } from '../errors.ts';
 import type { MappedRank } from '../run/events.ts';
 import type { Host, Pool } from '../hosts/pool.ts';

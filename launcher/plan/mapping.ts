@@ -1,6 +1,5 @@
 // Parses the values of --map-by, --rank-by and --bind-to, in prterun's syntax.
-import type { BindingPolicy, Level } from '../../lib/jobs/binding.ts';
-import type { RankBy } from '../../lib/jobs/placement.ts';
+import type { BindingPolicy, Level, RankBy } from '../../lib/jobs/spec/placement.ts';
 import { LaunchError } from '../errors.ts';
 import type { PlacementOptions } from '../options/launch-options.ts';
 import { parseChoice, parseCount, parseDirective } from '../options/values.ts';

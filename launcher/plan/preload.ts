@@ -1,7 +1,7 @@
 import { accessSync, constants, createReadStream, readdirSync, type Stats, statSync } from 'node:fs';
 import { basename, isAbsolute, join, normalize, resolve } from 'node:path';
 import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
-import type { PreloadFile } from '../../lib/jobs/spec.ts';
+import type { PreloadFile } from '../../lib/jobs/spec/spec.ts';
 import { LaunchError, systemCause } from '../errors.ts';
 import { findInstalled } from '../hosts/search-path.ts';
 

@@ -1,6 +1,6 @@
 // What each rank runs: its command, environment and directory.
 import { resolve } from 'node:path';
-import type { Directory, Program } from '../../lib/jobs/spec.ts';
+import type { Directory, Program } from '../../lib/jobs/spec/spec.ts';
 import { AGENTS } from '../agents/index.ts';
 import { LaunchError, systemCause } from '../errors.ts';
 import type { Emit } from '../run/events.ts';

@@ -1,4 +1,5 @@
-import type { JobSpec, OutputMode, Policy, Program, Work } from '../../lib/jobs/spec.ts';
+import type { JobSpec, OutputMode, Program, Work } from '../../lib/jobs/spec/spec.ts';
+import type { Policy } from '../../lib/jobs/spec/policy.ts';
 import { LaunchError } from '../errors.ts';
 import type { Emit } from '../run/events.ts';
 import type { LaunchOptions } from '../options/launch-options.ts';

@@ -1,6 +1,6 @@
-import { DEFAULT_POLICY, type Policy } from '../../lib/jobs/spec.ts';
+import { DEFAULT_POLICY, type Policy } from '../../lib/jobs/spec/policy.ts';
 import { LaunchError } from '../errors.ts';
-import type { RecoveryOptions } from './options.ts';
+import type { RecoveryOptions } from '../options/launch-options.ts';
 
 export function policyOf(options: RecoveryOptions): Policy {
   return {

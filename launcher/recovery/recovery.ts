@@ -1,4 +1,4 @@
-import type { JobHandle } from '../../lib/jobs/client.ts';
+import type { JobHandle } from '../../lib/jobs/client/handle.ts';
 import type { HostsWanted } from '../../lib/jobs/events.ts';
 import type { Cluster } from '../daemons/cluster.ts';
 import { takesAnyHost } from '../dvm-client/sharing.ts';

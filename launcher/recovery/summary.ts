@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import type { JobResult } from '../../lib/jobs/events.ts';
-import type { Policy } from '../../lib/jobs/spec.ts';
-import { counted, describeFailure } from '../../lib/jobs/words.ts';
+import type { Policy } from '../../lib/jobs/spec/policy.ts';
+import { counted, describeFailure } from '../../lib/jobs/text.ts';
 
 type Row = readonly [label: string, text: string];
 

@@ -1,7 +1,7 @@
 import { MAX_TIMER_MS } from '../../daemon/runtime.ts';
 import { OverlayError } from '../../lib/errors.ts';
-import type { JobHandle } from '../../lib/jobs/client.ts';
-import type { Policy } from '../../lib/jobs/spec.ts';
+import type { JobHandle } from '../../lib/jobs/client/handle.ts';
+import type { Policy } from '../../lib/jobs/spec/policy.ts';
 import { deferred } from '../../lib/promises.ts';
 import { type LaunchResult, resultWithoutJob } from './events.ts';
 import { LAUNCHER_LIMITS } from '../limits.ts';

@@ -1,8 +1,8 @@
 import { describeMachine } from '../../daemon/jobs/index.ts';
 import { OverlayError } from '../../lib/errors.ts';
-import type { JobListener } from '../../lib/jobs/client.ts';
+import type { JobListener } from '../../lib/jobs/client/handle.ts';
 import type { JobEvent, OutputChunk } from '../../lib/jobs/events.ts';
-import type { Policy } from '../../lib/jobs/spec.ts';
+import type { Policy } from '../../lib/jobs/spec/policy.ts';
 import { BringUp, type Started } from '../daemons/bring-up.ts';
 import type { Cluster } from '../daemons/cluster.ts';
 import { RunControl } from './control.ts';

@@ -1,5 +1,5 @@
 import { Readable } from 'node:stream';
-import type { JobHandle } from '../../lib/jobs/client.ts';
+import type { JobHandle } from '../../lib/jobs/client/handle.ts';
 import { systemCause } from '../errors.ts';
 import type { Emit } from '../run/events.ts';
 import type { StreamOptions } from '../options/launch-options.ts';

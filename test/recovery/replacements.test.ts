@@ -10,7 +10,7 @@ import { HostPreference } from '../../launcher/recovery/hosts/preference.ts';
 import { ReplacementFinder } from '../../launcher/recovery/hosts/replacement-finder.ts';
 import { loadSelector } from '../../launcher/recovery/hosts/selector.ts';
 import { RECOVERY_LIMITS } from '../../launcher/recovery/limits.ts';
-import type { RecoveryOptions } from '../../launcher/recovery/options.ts';
+import type { RecoveryOptions } from '../../launcher/options/launch-options.ts';
 import { scratchDir } from '../support/files.ts';
 
 type Described = Partial<Host> & { name: string; ssh?: 'refuses' | 'hangs'; load?: number; free?: number };

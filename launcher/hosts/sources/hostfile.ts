@@ -1,6 +1,7 @@
 import { LaunchError } from '../../errors.ts';
-import { didYouMean } from '../../options/nearest.ts';
-import { parseBoolean, parseCount, parsePort, parseSizeBytes, quote } from '../../options/values.ts';
+import { didYouMean } from '../../../daemon/cli/nearest.ts';
+import { parseBoolean, parseCount, parsePort, parseSizeBytes } from '../../options/values.ts';
+import { quote } from '../../../daemon/cli/kinds.ts';
 import { checkEntryCount, type HostEntry, parseHost } from '../names.ts';
 import { forEachLine, readTextFile } from '../text-file.ts';
 import type { ProgramHostSource } from './source.ts';

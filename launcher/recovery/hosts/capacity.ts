@@ -1,4 +1,4 @@
-import type { JobHost } from '../../../lib/jobs/spec.ts';
+import type { JobHost } from '../../../lib/jobs/spec/spec.ts';
 import type { Cluster } from '../../daemons/cluster.ts';
 import type { Host } from '../../hosts/pool.ts';
 import { countByHost, slotsOf } from '../../plan/map.ts';

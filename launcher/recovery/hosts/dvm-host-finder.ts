@@ -1,6 +1,6 @@
 import { messageOf } from '../../../lib/errors.ts';
 import type { HostsWanted } from '../../../lib/jobs/events.ts';
-import { counted } from '../../../lib/jobs/words.ts';
+import { counted } from '../../../lib/jobs/text.ts';
 import { RECOVERY_LIMITS } from '../limits.ts';
 import type { HostFinder, HostSearch } from './host-finder.ts';
 import { gatherReports } from './reports.ts';

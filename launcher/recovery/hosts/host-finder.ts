@@ -1,5 +1,5 @@
 import type { HostsWanted, LossCause } from '../../../lib/jobs/events.ts';
-import type { JobHost } from '../../../lib/jobs/spec.ts';
+import type { JobHost } from '../../../lib/jobs/spec/spec.ts';
 import type { Cluster } from '../../daemons/cluster.ts';
 import type { Host } from '../../hosts/pool.ts';
 import type { HostPreference } from './preference.ts';

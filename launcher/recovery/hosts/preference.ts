@@ -1,9 +1,9 @@
-import type { HostReport } from '../../../lib/jobs/spec.ts';
+import type { HostReport } from '../../../lib/jobs/host-report.ts';
 import { LaunchError } from '../../errors.ts';
 import type { Host } from '../../hosts/pool.ts';
-import { didYouMean } from '../../options/nearest.ts';
-import { quote } from '../../options/values.ts';
-import type { RecoveryOptions } from '../options.ts';
+import { didYouMean } from '../../../daemon/cli/nearest.ts';
+import { quote } from '../../../daemon/cli/kinds.ts';
+import type { RecoveryOptions } from '../../options/launch-options.ts';
 import {
   type HostCandidate,
   type HostSelector,

@@ -1,7 +1,7 @@
 import { messageOf } from '../../../lib/errors.ts';
 import type { HostsWanted, LossCause } from '../../../lib/jobs/events.ts';
-import type { JobHost } from '../../../lib/jobs/spec.ts';
-import { counted } from '../../../lib/jobs/words.ts';
+import type { JobHost } from '../../../lib/jobs/spec/spec.ts';
+import { counted } from '../../../lib/jobs/text.ts';
 import type { Host } from '../../hosts/pool.ts';
 import { RECOVERY_LIMITS } from '../limits.ts';
 import type { HostFinder, HostSearch } from './host-finder.ts';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { HostReport } from '../../../lib/jobs/spec.ts';
+import type { HostReport } from '../../../lib/jobs/host-report.ts';
 import type { Cluster } from '../../daemons/cluster.ts';
 import type { Host } from '../../hosts/pool.ts';
 import { RECOVERY_LIMITS } from '../limits.ts';

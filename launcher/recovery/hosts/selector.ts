@@ -4,7 +4,7 @@ import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import * as v from 'valibot';
 import { messageOf } from '../../../lib/errors.ts';
-import type { HostReport } from '../../../lib/jobs/spec.ts';
+import type { HostReport } from '../../../lib/jobs/host-report.ts';
 import { LaunchError } from '../../errors.ts';
 import { parseChoice } from '../../options/values.ts';
 

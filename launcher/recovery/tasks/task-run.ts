@@ -1,5 +1,5 @@
 import { isClean, type JobEvent } from '../../../lib/jobs/events.ts';
-import type { Work } from '../../../lib/jobs/spec.ts';
+import type { Work } from '../../../lib/jobs/spec/spec.ts';
 import type { LaunchOptions } from '../../options/launch-options.ts';
 import { RECOVERY_LIMITS } from '../limits.ts';
 import { Journal } from './journal.ts';
