@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { Engine } from '../lib/overlay/engine.ts';
 import { assert } from '../lib/errors.ts';
+import { Engine } from '../lib/overlay/engine.ts';
 import { Member } from '../lib/overlay/member.ts';
 import { checkJoinOptions, resolveSettings } from '../lib/overlay/options.ts';
 import {

@@ -20,12 +20,16 @@ export function after(delayMs: number, run: () => void): Timer {
   return { cancel: () => clearTimeout(timeout) };
 }
 
+export const REAL_CLOCK: Pick<Runtime, 'now' | 'after' | 'defer'> = {
+  now: () => performance.now(),
+  after,
+  defer: (run) => void setImmediate(run),
+};
+
 /** The protocol's outside world, made of real sockets and timers. */
 export function socketRuntime(dialer: SocketDialer, log: Logger): Runtime {
   return {
-    now: () => performance.now(),
-    after,
-    defer: (run) => void setImmediate(run),
+    ...REAL_CLOCK,
     dial: (address, listener) => dialer.dial(address, listener),
     log,
   };

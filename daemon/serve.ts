@@ -1,7 +1,7 @@
 import { messageOf } from '../lib/errors.ts';
 import type { JobService } from '../lib/jobs/service.ts';
-import type { Logger } from '../lib/runtime.ts';
 import type { Closure } from '../lib/overlay/types.ts';
+import type { Logger } from '../lib/runtime.ts';
 import type { Daemon } from './daemon.ts';
 import { attachJobs } from './jobs/index.ts';
 import { DAEMON_LIMITS } from './limits.ts';

@@ -1,10 +1,10 @@
 import { createConnection, type Socket } from 'node:net';
 import { messageOf, OverlayError, type OverlayErrorCode } from '../../lib/errors.ts';
-import { abortedError, type Deferred, deferred, watchSignal } from '../../lib/promises.ts';
 import * as protocol from '../../lib/jobs/mpi/client-protocol.ts';
+import { MPI_LIMITS } from '../../lib/jobs/mpi/limits.ts';
+import { abortedError, type Deferred, deferred, watchSignal } from '../../lib/promises.ts';
 import { frameOf, measureFrame, parseFrame } from '../mpi/client/wire.ts';
 import { FrameReader } from '../mpi/frames.ts';
-import { MPI_LIMITS } from '../../lib/jobs/mpi/limits.ts';
 
 export type ReplyOf<Type> = Extract<protocol.Reply, { type: Type }>;
 

@@ -3,7 +3,7 @@ import * as v from 'valibot';
 import { OverlayError } from '../../lib/errors.ts';
 import { fenceResult, VERSION } from '../../lib/jobs/mpi/client-protocol.ts';
 import { MPI_LIMITS } from '../../lib/jobs/mpi/limits.ts';
-import { numbered } from '../../lib/jobs/words.ts';
+import { numbered } from '../../lib/jobs/text.ts';
 import { checkName } from '../../lib/overlay/arguments.ts';
 import type { CallOptions, FailurePolicy } from '../../lib/overlay/types.ts';
 import { unpack } from '../../lib/overlay/wire/codec.ts';

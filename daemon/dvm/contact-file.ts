@@ -11,24 +11,27 @@ import {
   rmSync,
   writeFileSync,
 } from 'node:fs';
-import { parseAddress } from '../../lib/address.ts';
 import * as v from 'valibot';
-import { type Infer } from '../../lib/validation.ts';
+import { parseAddress } from '../../lib/address.ts';
+import type { Roster } from '../../lib/jobs/serving/protocol.ts';
 import { text } from '../../lib/overlay/wire/fields.ts';
+import { conforms, type Infer } from '../../lib/validation.ts';
 import { checkSecret } from '../options.ts';
 import { checkPrivate } from '../secret-file.ts';
-import { DVM_LIMITS } from './limits.ts';
-import type { Roster } from './protocol.ts';
+import { DVM_FILE_LIMITS } from './limits.ts';
 
 const FORMAT = 'radixrun-dvm';
 
 /** Rises only when a field goes or changes its meaning. */
 const VERSION = 1;
 
+/** The same in every version. */
+const header = v.looseObject({ format: v.literal(FORMAT), version: v.optional(v.unknown()) });
+
 const contact = v.object({
   secret: text,
-  /** Any one of them that lives is enough. A loopback address is on the machine `home`. */
-  members: v.array(text),
+  /** Addresses of daemons. Any one of them that lives is enough. A loopback address is on the machine `home`. */
+  members: v.pipe(v.array(text), v.nonEmpty()),
   /** Where the file was first written, and how other machines reach that one. */
   home: v.object({ name: text, addresses: v.array(text) }),
   /** The options with which `radixctl start` reached the hosts. Null for daemons that were started by hand. */
@@ -45,14 +48,15 @@ export function parseContact(text: string): Contact {
   } catch {
     // JSON's own message would quote the text, and so perhaps the secret.
   }
-  const { format, version, ...fields } = (value ?? {}) as Record<string, unknown>;
-  if (format !== FORMAT) throw new Error('it is not the contact file of a DVM, or it is damaged');
+  if (!conforms(header, value)) throw new Error('it is not the contact file of a DVM, or it is damaged');
+  const { format: _format, version, ...fields } = value;
   if (version !== VERSION) {
     throw new Error(
       `it has format ${JSON.stringify(version)}, and this radixrun reads ${VERSION}: use the radixrun that wrote it`,
     );
   }
-  if (!v.is(contact, fields) || fields.members.length === 0) throw new Error('it is damaged');
+  // A schema's own message could quote the secret too.
+  if (!conforms(contact, fields)) throw new Error('it is damaged');
   checkSecret(fields.secret);
   fields.members.forEach((address) => parseAddress(address));
   return fields;
@@ -63,7 +67,7 @@ export function readContact(path: string): Contact {
   try {
     const stats = fstatSync(descriptor);
     if (!stats.isFile()) throw new Error('it is not a file');
-    if (stats.size > DVM_LIMITS.contactFileBytes) throw new Error('it is too long to be one');
+    if (stats.size > DVM_FILE_LIMITS.contactFileBytes) throw new Error('it is too long to be one');
     const found = parseContact(readFileSync(descriptor, 'utf8'));
     checkPrivate(stats);
     return found;
@@ -88,7 +92,7 @@ export function writeContact(path: string, fields: Contact): void {
 
 /** The members that a contact file lists. */
 export function addressesOf({ members }: Pick<Roster, 'members'>): string[] {
-  return members.slice(0, DVM_LIMITS.contactMembers).map(({ address }) => address);
+  return members.slice(0, DVM_FILE_LIMITS.contactMembers).map(({ address }) => address);
 }
 
 function resolved(path: string): string {

@@ -1,45 +1,16 @@
 const KIB = 1024;
 const MIB = 1024 * KIB;
 
-export const DVM_LIMITS = {
-  /** The latest output of one job that is kept for `attach`. */
-  backlogBytes: 4 * MIB,
-  /** The backlogs of ended jobs that one daemon keeps. */
-  endedBacklogs: 1000,
-  endedBacklogBytes: 64 * MIB,
-  /** Output goes to a client in messages of about this size. */
-  outputMessageBytes: MIB,
-
-  /** Events kept for clients that come back: those of one job, those of all ended jobs, and the DVM's latest. */
-  jobEvents: 100_000,
-  endedJobEvents: 100_000,
-  latestEvents: 4096,
-  /** A client that has this much unsent is dropped. It catches up when it comes back. */
-  unsentBytes: 128 * MIB,
-  /** Clients of one daemon. */
-  maxSessions: 16_384,
-
-  /** How long a job waits for a client whose connection was closed, in case that client is alive. */
-  comebackMs: 1000,
-  /** A client that says nothing for this many checks is dead, unless it has suspended its job. */
-  silentChecks: 12,
-  checkMs: 5000,
-  /** How long the root leaves a detached job that has lost its daemon to a reader that is coming back. */
-  adoptMs: 3000,
-  /** How long `status` and `logs` wait for the daemons' answers. */
-  askMs: 2000,
-
-  /** Beyond their grace time, how long `stop` and `kill` let jobs deliver their last output. */
-  lastOutputMs: 2000,
-  /** How long a stopping daemon waits for the others if keepalives are off, and then how long for its leave. */
-  stopMs: 60_000,
-  leaveMs: 1000,
-
+/** The limits of a DVM's logs and contact file. Those of serving its clients are in lib/jobs/serving/limits.ts. */
+export const DVM_FILE_LIMITS = {
   /** A daemon's log in memory, one line of it, and each of its two files under `--log-dir`. */
   logBytes: 256 * KIB,
   logLineCharacters: 8 * KIB,
   logFileBytes: 8 * MIB,
 
   contactFileBytes: MIB,
+  /** The members that a contact file lists. */
   contactMembers: 64,
 } as const;
+
+export { DVM_LIMITS } from '../../lib/jobs/serving/limits.ts'; // MOVED

@@ -4,7 +4,7 @@ import { dirname } from 'node:path';
 import { messageOf } from '../../lib/errors.ts';
 import { Queue } from '../../lib/queue.ts';
 import type { Logger } from '../../lib/runtime.ts';
-import { DVM_LIMITS } from './limits.ts';
+import { DVM_FILE_LIMITS } from './limits.ts';
 
 /** As pino numbers them, so that its tools can read these lines. */
 const LEVELS = { debug: 20, info: 30, warn: 40, error: 50, silent: Infinity } as const;
@@ -55,7 +55,7 @@ export class DaemonLog implements Logger {
     const { file } = this.#options;
     if (file === undefined) return;
     try {
-      if (this.#fileBytes >= DVM_LIMITS.logFileBytes) {
+      if (this.#fileBytes >= DVM_FILE_LIMITS.logFileBytes) {
         this.#fileBytes = 0;
         renameSync(file, `${file}.1`);
       }
@@ -69,7 +69,7 @@ export class DaemonLog implements Logger {
   #keep(line: string): void {
     this.#lines.push(line);
     this.#characters += line.length;
-    for (const old of this.#lines.shiftWhile(() => this.#characters > DVM_LIMITS.logBytes)) {
+    for (const old of this.#lines.shiftWhile(() => this.#characters > DVM_FILE_LIMITS.logBytes)) {
       this.#characters -= old.length;
     }
   }
@@ -77,7 +77,7 @@ export class DaemonLog implements Logger {
 
 function lineOf(level: Level, fields: object, message: string): string {
   const head = { level: LEVELS[level], time: Date.now(), pid: process.pid, hostname: hostname() };
-  const most = DVM_LIMITS.logLineCharacters;
+  const most = DVM_FILE_LIMITS.logLineCharacters;
   const line = JSON.stringify({ ...head, ...fields, msg: message }, (_, value: unknown) =>
     value instanceof Error ? value.stack : typeof value === 'bigint' ? String(value) : value,
   );

@@ -1,30 +1,33 @@
 // The daemon that radixctl starts, as a bundle of its own, so that other launches need not send or parse it.
 import { hostname } from 'node:os';
 import { join, resolve } from 'node:path';
-import { assert } from '../../lib/errors.ts';
 import { Daemon } from '../daemon.ts';
-import { joinAsOrdered, live, rankOf } from '../launched/main.ts';
-import type { LaunchOrder } from '../launched/protocol.ts';
+import { joinAsOrdered, rankOf, runDaemonProcess } from '../launched/main.ts';
+import { checkOrder } from '../launched/order.ts';
 import { keepHeapSteady } from './heap.ts';
 import { DaemonLog } from './log.ts';
-import { DvmServer, type HostOrder } from './server.ts';
+import { checkDvmOrder } from './order.ts';
+import { SocketDvmServer } from './server.ts';
 
-export async function main(order: LaunchOrder): Promise<void> {
-  const { dvm, secret, listen, logLevel = 'info' } = order;
-  assert(dvm, 'this bundle is sent only to the daemons of a DVM');
-  await live(async () => {
+/** The loader calls it with what it read from the launcher. */
+export async function main(order: unknown): Promise<void> {
+  await runDaemonProcess(async () => {
+    checkOrder(order);
+    checkDvmOrder(order);
+    const { dvm, secret, listen, logLevel = 'info' } = order;
     const rank = rankOf(order);
-    const host = dvm.hosts[rank] as HostOrder;
+    const host = dvm.hosts[rank];
+    if (!host) throw new Error(`the launch order names no host for daemon ${rank}`);
     const file = dvm.logDirectory && join(resolve(dvm.logDirectory), `radixd-${hostname()}-${rank}.log`);
     const log = new DaemonLog({ level: logLevel, file });
-    // A daemon that lives for months must not keep a file system busy.
+    // A daemon that lives for months must not keep a file system from being unmounted.
     process.chdir('/');
     const daemon = dvm.founds
       ? await Daemon.start({ ...dvm.founds, secret, listen, advertise: '127.0.0.1', logger: log })
       : await joinAsOrdered(order, log);
     keepHeapSteady();
     log.info({ daemon: rank, host: host.name, address: daemon.address }, 'ready');
-    return { daemon, log, extend: (jobs) => new DvmServer({ daemon, jobs, log }, host) };
+    return { daemon, log, onJobs: (jobs) => new SocketDvmServer({ daemon, jobs, log }, host) };
   });
   // Its clients' connections end with the process, so that `radixctl stop` knows that nothing is left.
   process.exit();

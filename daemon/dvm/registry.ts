@@ -46,7 +46,7 @@ export function registered(): string[] {
   ];
 }
 
-/** Removes a contact file, and with it every entry that leads nowhere. */
+/** Removes a contact file, and every link in the list whose target is gone. */
 export function removeContact(path: string): void {
   if (existsSync(path)) remove(realpathSync(path));
   remove(path);
@@ -58,7 +58,7 @@ export function removeContact(path: string): void {
   }
 }
 
-/** The `rmSync` of Node 23 and 24 passes over a link that leads nowhere. */
+/** The `rmSync` of Node 23 and 24 does not remove a link whose target is gone. */
 function remove(path: string): void {
   try {
     unlinkSync(path);

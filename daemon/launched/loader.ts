@@ -5,7 +5,7 @@ import { closeSync, constants, openSync, readSync, writeSync } from 'node:fs';
 import { Script } from 'node:vm';
 import { type CodeFile, LENGTH_DIGITS, type Manifest, REPORT_MARK } from './protocol.ts';
 
-/** From scripts/build.js. Any other Node must compile the source itself. */
+/** The build supplies it: whether this is the Node that compiled the code. Any other must compile the source itself. */
 declare const isBuildersNode: boolean;
 
 const STDIN = 0;
@@ -20,7 +20,7 @@ function read(descriptor: number, sizeBytes: number): Buffer {
   return bytes;
 }
 
-/** Anyone may have put anything at that path on this host, so only the very same bytes count. */
+/** Anyone may have put anything at that path on this host, so a copy is used only if its hash is the right one. */
 function copyOf({ path, sizeBytes, sha256 }: CodeFile): Buffer | undefined {
   let descriptor: number | undefined;
   try {
@@ -44,6 +44,7 @@ function codeOf({ files, codeFollows }: Manifest): Buffer[] {
   return files.map(({ sizeBytes }) => read(STDIN, sizeBytes));
 }
 
+// This file is too small to hold a schema. The code is trusted as the launcher's own, and `main` checks the order.
 const manifest: Manifest = JSON.parse(String(read(STDIN, Number(String(read(STDIN, LENGTH_DIGITS))))));
 const [source, compiled] = codeOf(manifest);
 new Script(String(source), { filename: 'radixd', cachedData: isBuildersNode ? compiled : undefined })

@@ -6,10 +6,11 @@ import type { Logger } from '../../lib/runtime.ts';
 import { Daemon, ROUTES } from '../daemon.ts';
 import { SILENT_LOG } from '../runtime.ts';
 import { becomeDaemonProcess, exitSoon, serveUntilClosed } from '../serve.ts';
-import { HELD_PREFIX, HELD_VARIABLES, type LaunchOrder, REPORT_MARK, type ReportState } from './protocol.ts';
+import { checkOrder, type LaunchOrder } from './order.ts';
+import { HELD_PREFIX, HELD_VARIABLES, REPORT_MARK, type ReportState } from './protocol.ts';
 import { RoutesToLauncher } from './routes.ts';
 
-/** False if nobody listens any more. */
+/** Returns false if the launcher no longer listens. */
 function report(state: ReportState, text: string): boolean {
   try {
     writeSync(1, `${REPORT_MARK} ${state} ${text.replaceAll('\n', ' ')}\n`);
@@ -44,37 +45,46 @@ export async function joinAsOrdered(order: LaunchOrder, logger: Logger): Promise
   return Daemon.join(options);
 }
 
-export function main(order: LaunchOrder, log: Logger = SILENT_LOG): Promise<void> {
-  return live(async () => ({ daemon: await joinAsOrdered(order, log), log }));
+/** The loader calls it with what it read from the launcher. */
+export function main(
+  order: unknown,
+  logFor: (order: LaunchOrder) => Logger = () => SILENT_LOG,
+): Promise<void> {
+  return runDaemonProcess(async () => {
+    checkOrder(order);
+    const log = logFor(order);
+    return { daemon: await joinAsOrdered(order, log), log };
+  });
 }
 
-interface Born {
+interface Started {
   readonly daemon: Daemon;
   readonly log: Logger;
-  readonly extend?: (jobs: JobService) => void;
+  /** Called as soon as the daemon runs jobs, before it has heard of any. */
+  readonly onJobs?: (jobs: JobService) => void;
 }
 
-/** The life of the process, of which the launcher is told the start. */
-export async function live(start: () => Promise<Born>): Promise<void> {
+/** Starts the daemon, tells the launcher how that went, and serves jobs until the daemon closes. */
+export async function runDaemonProcess(start: () => Promise<Started>): Promise<void> {
   process.title = 'radixd';
   becomeDaemonProcess();
   restoreHeldVariables();
-  let born: Born;
+  let started: Started;
   try {
-    born = await start();
+    started = await start();
   } catch (error) {
     report('failed', `its daemon cannot join: ${messageOf(error)}`);
     return exitSoon(1);
   }
-  const { daemon, log, extend } = born;
+  const { daemon, log, onJobs } = started;
   const { reason, error } = await serveUntilClosed(daemon, log, (jobs) => {
-    extend?.(jobs);
+    onJobs?.(jobs);
     void jobs.ready.then(() => {
       // The launcher has given up on this daemon, and may want its rank for another.
       if (!report('up', `${process.pid} ${daemon.address}`)) void daemon.close();
     });
   });
-  // Any other end is either no fault or one that the launcher sees for itself.
+  // Only a bug is reported here. Any other end is no fault, or is one that the launcher sees for itself.
   if (reason === 'error') process.stderr.write(`radixd: ${error?.stack}\n`);
   exitSoon(reason === 'error' ? 1 : 0);
 }

@@ -1,8 +1,9 @@
 // What a launcher and the daemons that it starts say to each other, outside the overlay. Both are always of
 // one build, because the launcher sends the daemon along.
 
-import type { OverlayOptions } from '../../lib/overlay/options.ts';
-import type { HostOrder } from '../dvm/server.ts';
+import type { LaunchOrder } from './order.ts';
+
+export type { DvmOrder, LaunchOrder } from './order.ts'; // MOVED
 
 /** Arrives on standard input as one line: its length in `LENGTH_DIGITS` characters, and then JSON. */
 export interface Manifest {
@@ -20,28 +21,6 @@ export interface CodeFile {
   readonly path: string;
   readonly sizeBytes: number;
   readonly sha256: string;
-}
-
-export interface LaunchOrder {
-  readonly secret: string;
-  readonly contacts: readonly string[];
-  /** One rank, or under srun, where all tasks get the same input, one for each node's name. */
-  readonly rank: number | Readonly<Record<string, number>>;
-  readonly listen: string;
-  /** The addresses of the launcher's machine. Absent for a daemon on that machine. */
-  readonly launcherHosts?: readonly string[] | undefined;
-  readonly joinTimeoutMs: number;
-  readonly logLevel?: 'debug' | 'info' | 'warn' | 'error' | undefined;
-  readonly dvm?: DvmOrder | undefined;
-}
-
-/** For a daemon that outlives its launcher. */
-export interface DvmOrder {
-  /** By rank. */
-  readonly hosts: Readonly<Record<number, HostOrder>>;
-  readonly logDirectory: string | undefined;
-  /** For the first daemon, which joins nobody. */
-  readonly founds?: OverlayOptions;
 }
 
 /**

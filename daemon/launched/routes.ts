@@ -11,7 +11,8 @@ export class RoutesToLauncher implements Routes {
   #proven: string | undefined;
 
   constructor(launcherHosts: readonly string[]) {
-    // An address that this host has too, such as docker0's, leads back here. Unless this is the same machine.
+    // An address that this host has too, such as docker0's, would lead back here, so it is left out. If this host has
+    // all of them, it is the launcher's machine.
     const own = new Set(machineAddresses().map(({ host }) => host));
     const foreign = launcherHosts.filter((host) => !own.has(host));
     const usable = foreign.length > 0 ? foreign : launcherHosts;
@@ -19,7 +20,7 @@ export class RoutesToLauncher implements Routes {
     this.#candidates = usable.toSorted((a, b) => Number(b === sshClient) - Number(a === sshClient));
   }
 
-  /** Spells each contact on the launcher's machine in every way that may work. */
+  /** Replaces each contact on the launcher's machine by one for each address that may reach it. */
   expand(contacts: readonly string[]): string[] {
     return contacts.flatMap((contact) => {
       const { host, port } = parseAddress(contact);

@@ -1,18 +1,18 @@
 import { availableParallelism } from 'node:os';
 import type { Exit } from '../../lib/jobs/events.ts';
 import type { JobInfo, Launch, World } from '../../lib/jobs/host/machine.ts';
+import type { Bulletin } from '../../lib/jobs/mpi/exchange.ts';
+import { MpiJob } from '../../lib/jobs/mpi/mpi-job.ts';
+import { MpiRank } from '../../lib/jobs/mpi/mpi-rank.ts';
 import type { Environment } from '../jobs/environment.ts';
 import type { RankSetup, WorldHooks } from '../jobs/extension.ts';
 import { admitClient } from './client/server.ts';
 import type { RankConnection } from './connection.ts';
 import { IGNORING_SIGPIPE, mpiEnvironment, wantsUlfm } from './environment.ts';
-import type { Bulletin } from '../../lib/jobs/mpi/exchange.ts';
 import type { RankListener, RankHello } from './listener.ts';
-import { MpiRank } from '../../lib/jobs/mpi/mpi-rank.ts';
 import { PmiServer } from './pmi/server.ts';
 import { PmixServer } from './pmix/server.ts';
 import { RequestReader } from './reader.ts';
-import { MpiJob } from '../../lib/jobs/mpi/mpi-job.ts';
 
 export interface MpiContext {
   readonly listener: RankListener;

@@ -1,74 +1,75 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../../lib/errors.ts';
+import { assertConforms, fromDvmSchemas } from '../../lib/jobs/serving/from-dvm.ts';
 import {
   type Answers,
   DVM_PROTOCOL_VERSION,
   type FromDvm,
   type JobNews,
-  type Request,
   type Roster,
-  type ToDvm,
   type Welcome,
-} from '../../daemon/dvm/protocol.ts';
+} from '../../lib/jobs/serving/protocol.ts';
+import type { Request, ToDvm } from '../../lib/jobs/serving/to-dvm.ts';
 import { type Deferred, deferred } from '../../lib/promises.ts';
 import { LaunchError } from '../errors.ts';
+import { DvmDialer } from './dialer.ts';
+import type { DvmLink } from './dvm-link.ts';
 import { CLIENT_LIMITS } from './limits.ts';
-import { type Link, Switchboard } from './link.ts';
 import { type Located, refresh, unreachable } from './locate.ts';
 
 /** What a client follows: a job, or the events. */
 export interface Subscriber {
-  /** There is a new link, on which it must ask again. */
-  connected(link: Link): void;
+  /** There is a new link, on which the subscriber must ask again for what it follows. */
+  connected(link: DvmLink): void;
   heard(
     message: Exclude<JobNews, { type: 'moved' }> | Extract<FromDvm, { type: 'events' }>,
-    link: Link,
+    link: DvmLink,
   ): void;
 }
 
-/** No member of the DVM can be reached any more. */
+/** The DVM can no longer be used. */
 export class DvmLost extends LaunchError {
-  /** Every member's host said that it has ended. */
+  /** True if every member's port refused the connection, which shows that the DVM has ended. */
   readonly hasEnded: boolean;
 
-  constructor(hasEnded: boolean) {
-    super(
-      hasEnded
-        ? 'the DVM has ended'
-        : `no daemon of the DVM has answered for ${CLIENT_LIMITS.reconnectMs / 1000} s`,
-    );
+  constructor(message: string, hasEnded = false) {
+    super(message);
     this.hasEnded = hasEnded;
   }
 }
 
-/** A connection to a DVM that outlives any one daemon. Each call can be made twice, and is after a loss. */
+/**
+ * A connection to a DVM that outlives any one daemon. When its link ends it opens one to another daemon, and repeats
+ * the calls that have no answer yet. So every call must be safe to make twice.
+ */
 export class DvmClient {
   readonly located: Located;
   /** Resolves if the DVM is lost, and never after `close`. */
   readonly lost: Promise<DvmLost>;
   readonly #lose: (error: DvmLost) => void;
-  readonly #switchboard: Switchboard;
+  readonly #dialer: DvmDialer;
   readonly #closing = new AbortController();
   readonly #calls = new Map<number, { readonly request: Request; readonly answer: Deferred<unknown> }>();
   readonly #rosterListeners = new Set<() => void>();
-  /** Links that went silent. See `Link`. */
-  readonly #spent = new Set<Link>();
-  #link: Link | undefined;
+  /** These stay open for a while, because a daemon that is only slow would take a close for the client's death. */
+  readonly #silentLinks = new Set<DvmLink>();
+  #link: DvmLink | undefined;
   #subscriber: Subscriber | undefined;
   #roster!: Roster;
   #nextCall = 0;
   #loss: DvmLost | undefined;
 
-  private constructor(located: Located, switchboard: Switchboard) {
+  private constructor(located: Located, dialer: DvmDialer) {
     const { promise, resolve } = deferred<DvmLost>();
     this.located = located;
-    this.#switchboard = switchboard;
+    this.#dialer = dialer;
     this.lost = promise;
     this.#lose = resolve;
   }
 
   static async connect(located: Located, signal?: AbortSignal): Promise<DvmClient> {
-    const switchboard = new Switchboard(located.contact);
-    const found = await switchboard.first(located.contact.members, signal);
+    const dialer = new DvmDialer(located.contact);
+    const found = await dialer.first(located.contact.members, signal);
     if (Array.isArray(found)) throw signal?.aborted ? signal.reason : unreachable(located, found);
     const { version } = found.welcome;
     if (version !== DVM_PROTOCOL_VERSION) {
@@ -78,7 +79,7 @@ export class DvmClient {
           `${DVM_PROTOCOL_VERSION}: use the radixrun that started it, or end it with radixctl stop and start it anew`,
       );
     }
-    const client = new DvmClient(located, switchboard);
+    const client = new DvmClient(located, dialer);
     client.#use(found.link, found.welcome);
     return client;
   }
@@ -117,7 +118,7 @@ export class DvmClient {
     if (this.#link) subscriber.connected(this.#link);
   }
 
-  /** False between two links. */
+  /** Returns false, and drops the message, while there is no link. */
   send(message: ToDvm): boolean {
     this.#link?.send(message);
     return this.#link !== undefined;
@@ -126,40 +127,39 @@ export class DvmClient {
   close(): void {
     if (this.#closing.signal.aborted) return;
     this.#closing.abort();
-    for (const link of [this.#link, ...this.#spent]) link?.close();
+    for (const link of [this.#link, ...this.#silentLinks]) link?.close();
     if (this.#link) refresh(this.located, this.#roster);
     this.#link = undefined;
   }
 
-  #use(link: Link, { roster }: Welcome): void {
+  #use(link: DvmLink, { roster }: Welcome): void {
     this.#link = link;
     this.#setRoster(roster);
     for (const [id, { request }] of this.#calls) link.send({ type: 'call', id, request });
     this.#subscriber?.connected(link);
     link.listen((message) => this.#heard(message, link));
     void link.ended.then((cause) => {
-      if (cause === 'silent') this.#spent.add(link);
-      if (this.#link === link) void this.#reconnect(link, null);
+      if (cause === 'silent') this.#silentLinks.add(link);
+      if (this.#link !== link) return;
+      // Every other daemon would say the same again.
+      if (link.fault !== undefined)
+        this.#giveUp(new DvmLost(`the DVM sent a malformed message: ${link.fault}`));
+      else void this.#reconnect(link, null);
     });
-    for (const spent of this.#spent) {
-      setTimeout(() => this.#spent.delete(spent) && spent.close(), CLIENT_LIMITS.reconnectMs).unref();
+    for (const silent of this.#silentLinks) {
+      setTimeout(() => this.#silentLinks.delete(silent) && silent.close(), CLIENT_LIMITS.reconnectMs).unref();
     }
   }
 
-  #heard(message: FromDvm, link: Link): void {
+  #heard(message: FromDvm, link: DvmLink): void {
     switch (message.type) {
       case 'welcome':
       case 'pong':
         return;
       case 'roster':
         return this.#setRoster(message.roster);
-      case 'answer': {
-        const answer = this.#calls.get(message.id)?.answer;
-        this.#calls.delete(message.id);
-        return message.error === null
-          ? answer?.resolve(message.value)
-          : answer?.reject(new LaunchError(message.error));
-      }
+      case 'answer':
+        return this.#answered(message);
       case 'moved':
         link.close();
         return void this.#reconnect(link, message.address);
@@ -168,29 +168,47 @@ export class DvmClient {
     }
   }
 
+  #answered({ id, value, error }: Extract<FromDvm, { type: 'answer' }>): void {
+    const call = this.#calls.get(id);
+    if (!call) return;
+    this.#calls.delete(id);
+    if (error !== null) return call.answer.reject(new LaunchError(error));
+    const { type } = call.request;
+    try {
+      assertConforms<unknown>('the answer', fromDvmSchemas().answers[type], value);
+      call.answer.resolve(value);
+    } catch (fault) {
+      call.answer.reject(new LaunchError(`the DVM's answer to ${type} is malformed: ${messageOf(fault)}`));
+    }
+  }
+
   #setRoster(roster: Roster): void {
     this.#roster = roster;
     for (const listener of this.#rosterListeners) listener();
   }
 
-  async #reconnect(last: Link, wanted: string | null): Promise<void> {
+  async #reconnect(last: DvmLink, wanted: string | null): Promise<void> {
     const { signal } = this.#closing;
     const deadlineMs = performance.now() + CLIENT_LIMITS.reconnectMs;
     const known = this.#roster.members.map(({ address }) => address);
     const members = [...new Set([wanted ?? [], known.filter((each) => each !== last.address), known].flat())];
     this.#link = undefined;
-    // Two daemons can send a reader back and forth until they agree on where its job is.
+    // Even a redirection waits a moment, because two daemons can send a reader back and forth until they agree.
     for (
       await sleep(wanted === null ? CLIENT_LIMITS.restMs : 1);
       !signal.aborted;
       await sleep(CLIENT_LIMITS.restMs)
     ) {
-      const found = await this.#switchboard.first(members, signal);
+      const found = await this.#dialer.first(members, signal);
       if (!Array.isArray(found))
         return signal.aborted ? found.link.close() : this.#use(found.link, found.welcome);
-      const hasEnded = found.every((end) => end === 'refused' || end === 'denied');
-      if (!signal.aborted && (hasEnded || performance.now() > deadlineMs))
-        return this.#giveUp(new DvmLost(hasEnded));
+      if (signal.aborted) return;
+      if (found.every((end) => end === 'refused' || end === 'denied'))
+        return this.#giveUp(new DvmLost('the DVM has ended', true));
+      if (performance.now() > deadlineMs)
+        return this.#giveUp(
+          new DvmLost(`no daemon of the DVM has answered for ${CLIENT_LIMITS.reconnectMs / 1000} s`),
+        );
     }
   }
 

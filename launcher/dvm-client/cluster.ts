@@ -1,11 +1,11 @@
-import type { RosterHost } from '../../daemon/dvm/protocol.ts';
 import { messageOf } from '../../lib/errors.ts';
-import { checkSpec } from '../../lib/jobs/check.ts';
-import type { HostReport } from '../../lib/jobs/spec.ts';
+import type { HostReport } from '../../lib/jobs/host-report.ts';
+import type { RosterHost } from '../../lib/jobs/serving/protocol.ts';
+import { checkSpec } from '../../lib/jobs/spec/check.ts';
 import type { Cluster, HostStart } from '../daemons/cluster.ts';
 import { LaunchError } from '../errors.ts';
-import type { Emit } from '../run/events.ts';
 import type { Host } from '../hosts/pool.ts';
+import type { Emit } from '../run/events.ts';
 import { DvmClient } from './client.ts';
 import { locate } from './locate.ts';
 import { RemoteJob } from './remote-job.ts';

@@ -1,21 +1,21 @@
-import { DVM_LIMITS } from '../../daemon/dvm/limits.ts';
-import type { JobNews } from '../../daemon/dvm/protocol.ts';
-import type { JobListener } from '../../lib/jobs/client.ts';
-import type { Link } from './link.ts';
-import { SeenEvents, SeenOutput } from './repeats.ts';
+import type { JobListener } from '../../lib/jobs/client/handle.ts';
+import { DVM_LIMITS } from '../../lib/jobs/serving/limits.ts';
+import type { JobNews } from '../../lib/jobs/serving/protocol.ts';
+import { EventDeduplicator, OutputDeduplicator } from './deduplicate.ts';
+import type { DvmLink } from './dvm-link.ts';
 
 export interface FeedListener extends Pick<JobListener, 'event' | 'output'> {
   /** Output was passed over. That happens only to a reader, never to a job's own client. */
   skipped?(bytes: number): void;
-  /** One of the others threw. There will be no more output. */
+  /** One of the other methods threw. If that was `output`, no more output follows. */
   failed(error: unknown): void;
 }
 
 /** Gives a job's events and output to a listener, each once, over any number of links. */
 export class JobFeed {
   readonly #listener: FeedListener;
-  readonly #events = new SeenEvents(DVM_LIMITS.jobEvents);
-  readonly #output = new SeenOutput();
+  readonly #events = new EventDeduplicator(DVM_LIMITS.jobEvents);
+  readonly #output = new OutputDeduplicator();
   #isDiscarding = false;
   #writing = Promise.resolve();
   #finishWrite: () => void = () => {};
@@ -29,7 +29,7 @@ export class JobFeed {
     return this.#writing;
   }
 
-  events({ events }: Extract<JobNews, { type: 'job-events' }>, link: Link): void {
+  events({ events }: Extract<JobNews, { type: 'job-events' }>, link: DvmLink): void {
     for (const event of events) {
       try {
         // A request for hosts is never repeated, and may well equal an earlier one.
@@ -40,7 +40,7 @@ export class JobFeed {
     }
   }
 
-  output({ chunks, confirm }: Extract<JobNews, { type: 'output' }>, link: Link): void {
+  output({ chunks, confirm }: Extract<JobNews, { type: 'output' }>, link: DvmLink): void {
     const { fresh, skippedBytes } = this.#output.take(chunks);
     const write = (): Promise<void> =>
       new Promise((resolve, reject) => {

@@ -1,8 +1,8 @@
-import type { KeptInput } from '../../daemon/dvm/protocol.ts';
 import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
+import type { KeptInput } from '../../lib/jobs/serving/to-dvm.ts';
 import { Queue } from '../../lib/queue.ts';
 
-/** The end of a job's standard input, for a daemon that must go on where a dead one stopped. */
+/** Keeps the latest part of a job's standard input, so that another daemon can go on where a dead one stopped. */
 export class InputTail {
   readonly #replays: boolean;
   readonly #pieces = new Queue<Uint8Array>();

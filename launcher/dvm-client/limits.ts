@@ -2,14 +2,14 @@ export const CLIENT_LIMITS = {
   /** How long the first member has before the second is dialled too. Twice as many follow each `waveMs`. */
   staggerMs: 200,
   waveMs: 1000,
-  /** A member has this many ticks to answer. */
+  /** A member has this many ticks of `connectTickMs` to answer. */
   connectTicks: 20,
   connectTickMs: 500,
   /** A daemon that is silent for the DVM's keepalive timeout is given up, within these bounds. */
   minSilenceMs: 1000,
   maxSilenceMs: 25_000,
   pingsInSilence: 5,
-  /** How long a client looks for another member, and its rest between two rounds. */
+  /** How long a client looks for another member, and how long it waits between two rounds of dials. */
   reconnectMs: 60_000,
   restMs: 100,
   /** How long `--detach` waits for a daemon that is slow to hear of the job. */

@@ -1,10 +1,12 @@
-/** Finds a DVM's contact file, and says in a user's words why its DVM cannot be reached. */
+// Finds a DVM's contact file, and says in a user's words why its DVM cannot be reached.
+
 import { statSync } from 'node:fs';
 import { addressesOf, type Contact, readContact, writeContact } from '../../daemon/dvm/contact-file.ts';
-import type { Roster } from '../../daemon/dvm/protocol.ts';
 import { registered } from '../../daemon/dvm/registry.ts';
+import type { Roster } from '../../lib/jobs/serving/protocol.ts';
 import { LaunchError, systemCause } from '../errors.ts';
-import { type LinkEnd, Switchboard } from './link.ts';
+import { DvmDialer } from './dialer.ts';
+import type { LinkEnd } from './dvm-link.ts';
 
 export interface Located {
   readonly path: string;
@@ -13,7 +15,7 @@ export interface Located {
 
 export type Condition = 'running' | 'stale' | 'denied' | 'silent';
 
-/** Without a path, or with `search`, the user's only running DVM. */
+/** Without a path, or with the word `search`, it finds the user's only running DVM. */
 export async function locate(path: string | undefined): Promise<Located> {
   if (path !== undefined && path !== 'search') return open(path);
   const listed = registered();
@@ -47,7 +49,7 @@ export async function conditionAt(path: string): Promise<Condition | 'unreadable
   } catch {
     return 'unreadable';
   }
-  const found = await new Switchboard(contact).first(contact.members);
+  const found = await new DvmDialer(contact).first(contact.members);
   if (Array.isArray(found)) return conditionOf(found);
   found.link.close();
   return 'running';
@@ -70,7 +72,7 @@ export function unreachable({ path, contact }: Located, ends: readonly LinkEnd[]
 }
 
 /**
- * Brings the file's list of members up to date, so that it outlives those that it began with. A file that is not
+ * Brings the file's list of members up to date, so that it stays usable when the first ones have died. A file that is not
  * the user's alone, or that has been replaced or removed, is left as it is.
  */
 export function refresh({ path, contact }: Located, roster: Roster): void {
@@ -81,6 +83,6 @@ export function refresh({ path, contact }: Located, roster: Roster): void {
     const isOurs = uid === process.getuid?.() && (mode & 0o777) === 0o600;
     if (isOurs && readContact(path).secret === contact.secret) writeContact(path, { ...contact, members });
   } catch {
-    // The old list has just served.
+    // The old list is good enough: the DVM has just been reached through it.
   }
 }

@@ -1,21 +1,24 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { OwnerCommand } from '../../daemon/dvm/protocol.ts';
 import { messageOf, OverlayError } from '../../lib/errors.ts';
-import type { Cancellation, JobHandle, JobListener } from '../../lib/jobs/client.ts';
+import type { Cancellation, JobHandle, JobListener } from '../../lib/jobs/client/handle.ts';
 import { type JobEvent, type JobResult, STATUS } from '../../lib/jobs/events.ts';
 import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
-import type { JobHost, JobSpec } from '../../lib/jobs/spec.ts';
+import type { OwnerCommand } from '../../lib/jobs/serving/to-dvm.ts';
+import type { JobHost, JobSpec } from '../../lib/jobs/spec/spec.ts';
 import { type Deferred, deferred } from '../../lib/promises.ts';
 import { LaunchError } from '../errors.ts';
 import { resultWithoutJob } from '../run/events.ts';
 import type { DvmClient, Subscriber } from './client.ts';
+import type { DvmLink } from './dvm-link.ts';
 import { JobFeed } from './feed.ts';
 import { InputTail } from './input.ts';
 import { CLIENT_LIMITS } from './limits.ts';
-import type { Link } from './link.ts';
 
-/** A job on a DVM, as its own client holds it. It tells each new daemon all that the last one may not have passed on. */
+/**
+ * A job on a DVM, as the client that submitted it holds it. A daemon may die before it has passed something on, so on
+ * each new link this sends again the spec, the unread input and the commands that still hold.
+ */
 export class RemoteJob implements JobHandle, Subscriber {
   readonly result: Promise<JobResult>;
   readonly #outcome = deferred<JobResult>();
@@ -25,14 +28,15 @@ export class RemoteJob implements JobHandle, Subscriber {
   readonly #listener: JobListener;
   readonly #feed: JobFeed;
   readonly #input: InputTail;
-  /** Commands that are said again on each link, and those that wait for one. */
-  readonly #standing = new Map<'cancel' | 'suspend' | 'discard' | 'offer', OwnerCommand>();
+  /** The commands that still hold, which are sent again on each new link. */
+  readonly #inForce = new Map<'cancel' | 'suspend' | 'discard' | 'offer', OwnerCommand>();
+  /** Commands that must not be repeated, and that wait for a link. */
   readonly #unsent: OwnerCommand[] = [];
   #room: Deferred<boolean> | undefined;
   #suspended: Deferred<void> | undefined;
   #file: AsyncIterator<Uint8Array> | undefined;
   #job = 0;
-  /** Until then it is safe to submit it again, should the daemons that heard of it all have died. */
+  /** Until a rank has started, it is safe to submit the job again, in case all daemons that heard of it have died. */
   #hasRun = false;
   #failure: { error: unknown } | undefined;
   #isOver = false;
@@ -73,42 +77,42 @@ export class RemoteJob implements JobHandle, Subscriber {
   }
 
   signal(name: string, rank?: number): void {
-    this.#sayOnce({ type: 'signal', name, rank: rank ?? null });
+    this.#sendOnce({ type: 'signal', name, rank: rank ?? null });
   }
 
   async suspend(): Promise<void> {
     this.#suspended = deferred();
-    this.#stand({ type: 'suspend' });
+    this.#sendOnEveryLink({ type: 'suspend' });
     await Promise.race([this.#suspended.promise, sleep(JOB_LIMITS.suspendWaitMs, null, { ref: false })]);
   }
 
   resume(): void {
-    this.#standing.delete('suspend');
-    this.#sayOnce({ type: 'resume' });
+    this.#inForce.delete('suspend');
+    this.#sendOnce({ type: 'resume' });
   }
 
   cancel({ status, signal }: Cancellation): void {
-    this.#stand({ type: 'cancel', status, signal });
+    this.#sendOnEveryLink({ type: 'cancel', status, signal });
   }
 
   /** The user has stopped waiting. A DVM that does not answer ends the job when it finds its client gone. */
   discardOutput(): void {
     this.#feed.discard();
-    this.#stand({ type: 'discard' });
-    if (!this.#standing.has('cancel')) return;
+    this.#sendOnEveryLink({ type: 'discard' });
+    if (!this.#inForce.has('cancel')) return;
     const giveUp = (): void => this.#end(new OverlayError('CLOSED', 'the DVM did not confirm its end'));
     setTimeout(giveUp, CLIENT_LIMITS.giveUpMs).unref();
   }
 
   offerHosts(hosts: readonly JobHost[]): void {
-    this.#stand({ type: 'offer', hosts });
+    this.#sendOnEveryLink({ type: 'offer', hosts });
   }
 
   crashDaemon(daemon: number): void {
-    this.#sayOnce({ type: 'crash', daemon });
+    this.#sendOnce({ type: 'crash', daemon });
   }
 
-  connected(link: Link): void {
+  connected(link: DvmLink): void {
     if (this.#isOver) return;
     link.send({
       type: 'own',
@@ -116,7 +120,7 @@ export class RemoteJob implements JobHandle, Subscriber {
       spec: this.#hasRun ? null : this.#spec,
       input: this.#input.kept,
     });
-    for (const command of [...this.#standing.values(), ...this.#unsent.splice(0)])
+    for (const command of [...this.#inForce.values(), ...this.#unsent.splice(0)])
       link.send({ type: 'command', command });
   }
 
@@ -164,7 +168,7 @@ export class RemoteJob implements JobHandle, Subscriber {
     });
   }
 
-  async #sendPiece(index: number, first: boolean, link: Link): Promise<void> {
+  async #sendPiece(index: number, first: boolean, link: DvmLink): Promise<void> {
     try {
       if (first) {
         await this.#file?.return?.();
@@ -178,12 +182,14 @@ export class RemoteJob implements JobHandle, Subscriber {
     }
   }
 
-  #stand(command: Extract<OwnerCommand, { type: 'cancel' | 'suspend' | 'discard' | 'offer' }>): void {
-    this.#standing.set(command.type, command);
+  #sendOnEveryLink(
+    command: Extract<OwnerCommand, { type: 'cancel' | 'suspend' | 'discard' | 'offer' }>,
+  ): void {
+    this.#inForce.set(command.type, command);
     this.#client.send({ type: 'command', command });
   }
 
-  #sayOnce(command: OwnerCommand): void {
+  #sendOnce(command: OwnerCommand): void {
     if (!this.#client.send({ type: 'command', command })) this.#unsent.push(command);
   }
 

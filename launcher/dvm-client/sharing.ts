@@ -1,11 +1,11 @@
-import type { Sharing } from '../../lib/jobs/spec.ts';
+import type { Sharing } from '../../lib/jobs/spec/spec.ts';
 import type { Started } from '../daemons/bring-up.ts';
 import type { Cluster } from '../daemons/cluster.ts';
 import type { LaunchOptions } from '../options/launch-options.ts';
 import { dependsOnCpus, type Machines, programRequests } from '../plan/map.ts';
 import { isPinned } from '../plan/mapping.ts';
-import { hostsOf, type PlacementRequest } from '../plan/request.ts';
 import { programsOf } from '../plan/programs.ts';
+import { hostsOf, type PlacementRequest } from '../plan/request.ts';
 
 export interface SharedJob {
   readonly options: LaunchOptions;

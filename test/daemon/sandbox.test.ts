@@ -1,8 +1,8 @@
 // Node throws where the system will not tell the machine's addresses or the user's home.
 
 import { expect, test, vi } from 'vitest';
-import { homeDirectory } from '../../daemon/jobs/directories.ts';
 import { Daemon } from '../../daemon/index.ts';
+import { homeDirectory } from '../../daemon/jobs/directories.ts';
 import { isThisMachine } from '../../launcher/hosts/this-machine.ts';
 
 vi.mock('node:os', async (original) => {

@@ -1,14 +1,14 @@
 import { once } from 'node:events';
-import { chmodSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { writeContact } from '../../daemon/dvm/contact-file.ts';
-import { DVM_PATH } from '../../daemon/dvm/protocol.ts';
 import { SILENT_LOG } from '../../daemon/runtime.ts';
 import { SocketDialer } from '../../daemon/transport/dialer.ts';
 import { Listener } from '../../daemon/transport/listener.ts';
+import { DVM_PATH } from '../../lib/jobs/serving/protocol.ts';
 import { decodePayload, encodePayload } from '../../lib/overlay/wire/payload.ts';
 import { radixd, radixrun } from '../support/files.ts';
 import { sortedLines } from '../support/launcher.ts';
@@ -99,16 +99,15 @@ describe('a running DVM', () => {
   });
 });
 
-test('a DVM of another version is named as such, and can still be stopped', async () => {
-  const dvm = newDvm();
-  const secret = 'the secret of a later version';
+/** Listens as the only daemon of `dvm`. It greets each client with `greeting`, and gives what it hears to `heard`. */
+async function pretendToServe(dvm: Dvm, greeting: object[], heard: (message, connection) => void) {
+  const secret = 'the secret of a pretended DVM';
   const listener = new Listener(secret, SILENT_LOG);
   onTestFinished(() => listener.close());
   const { port } = await listener.listen({ host: '127.0.0.1', ports: [0], advertise: undefined });
-  const heard: unknown[] = [];
   listener.serve(DVM_PATH, (connection) => {
-    connection.send(encodePayload({ type: 'welcome', version: 99 }));
-    const received = (bytes) => heard.push(decodePayload(bytes)) && connection.close();
+    for (const message of greeting) connection.send(encodePayload(message));
+    const received = (bytes) => heard(decodePayload(bytes), connection);
     return { opened() {}, drained() {}, ended() {}, received };
   });
   writeContact(dvm.file, {
@@ -117,9 +116,44 @@ test('a DVM of another version is named as such, and can still be stopped', asyn
     home: { name: '', addresses: [] },
     reach: null,
   });
+}
+
+test('a DVM of another version is named as such, and can still be stopped', async () => {
+  const dvm = newDvm();
+  const heard: unknown[] = [];
+  const greeting = [
+    { type: 'roster', roster: 'of another shape' },
+    { type: 'welcome', version: 99 },
+  ];
+  await pretendToServe(dvm, greeting, (message, connection) => heard.push(message) && connection.close());
   expect(await dvm.run('', 'true')).toMatchObject(refused('speaks version 99'));
   expect((await dvm.ctl('stop')).status).toBe(0);
   expect(heard).toEqual([{ type: 'call', id: 0, request: { type: 'stop' } }]);
+});
+
+test('a client passes over messages that it does not know, and says what is wrong with a malformed one', async () => {
+  const dvm = newDvm();
+  const roster = { epoch: 1, failed: [], members: [], hosts: [] };
+  const greeting = [
+    { type: 'welcome', version: 1, daemon: 0, silenceMs: Infinity, roster },
+    { type: 'novelty' },
+  ];
+  await pretendToServe(dvm, greeting, ({ type, id }, connection) => {
+    const answer = { type: 'answer', id, value: [{ daemon: 0, lines: 7 }], error: null };
+    const events = {
+      type: 'events',
+      events: [{ time: 0, event: { type: 'view', epoch: 'one' } }],
+      past: true,
+    };
+    if (type !== 'ping') connection.send(encodePayload(type === 'call' ? answer : events));
+  });
+  // A client rewrites the file with the roster's members, and this roster has none.
+  chmodSync(dvm.file, 0o400);
+  expect(await dvm.ctl('logs')).toMatchObject(
+    refused('answer to logs is malformed: the answer[0].lines must be'),
+  );
+  expect(await dvm.ctl('events')).toMatchObject(refused('malformed message: events[0].event.epoch must be'));
+  rmSync(dvm.file);
 });
 
 test("without --dvm, commands use the user's only DVM, and stop leaves nothing of it", async () => {

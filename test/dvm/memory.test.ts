@@ -3,10 +3,10 @@
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { expect, test } from 'vitest';
-import { Backlog } from '../../daemon/dvm/backlog.ts';
-import { History } from '../../daemon/dvm/history.ts';
-import { DVM_LIMITS } from '../../daemon/dvm/limits.ts';
 import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
+import { OutputBacklog } from '../../lib/jobs/serving/backlog.ts';
+import { EventHistory } from '../../lib/jobs/serving/history.ts';
+import { DVM_LIMITS } from '../../lib/jobs/serving/limits.ts';
 import { withCluster } from '../jobs/simulated-cluster.ts';
 import { specOn } from '../jobs/specs.ts';
 import { inRepository } from '../support/files.ts';
@@ -21,7 +21,7 @@ function collectGarbage() {
 
 test('of ended jobs only the last results and events are kept, and no job itself', async () => {
   const count = JOB_LIMITS.keptResults + 100;
-  const history = new History();
+  const history = new EventHistory({ wallTimeMs: () => 0 });
   const jobs: WeakRef<{ id: number }>[] = [];
   const tokens: string[] = [];
   await withCluster({ hosts: 1, script: (rank) => rank.print('x\n').then(() => 0) }, async (cluster, sim) => {
@@ -51,7 +51,7 @@ test('of ended jobs only the last results and events are kept, and no job itself
 });
 
 test('a backlog keeps a line without the read that it came in', () => {
-  const backlog = new Backlog(false);
+  const backlog = new OutputBacklog(false);
   const bytes = Buffer.alloc(65_536, 'line\n').subarray(5, 10);
   backlog.add([{ rank: 0, attempt: 1, stream: 'stdout', host: 'h', pid: 1, offset: 0, bytes, last: false }]);
   expect(backlog.chunks.map((chunk) => Buffer.from(chunk.bytes.buffer).toString())).toEqual(['line\n']);

@@ -2,12 +2,14 @@ import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Backlog } from '../../daemon/dvm/backlog.ts';
 import { parseContact } from '../../daemon/dvm/contact-file.ts';
-import { DVM_LIMITS } from '../../daemon/dvm/limits.ts';
+import { DVM_FILE_LIMITS } from '../../daemon/dvm/limits.ts';
 import { DaemonLog } from '../../daemon/dvm/log.ts';
-import { reachOf } from '../../launcher/ctl/commands/daemons.ts';
-import { SeenEvents, SeenOutput } from '../../launcher/dvm-client/repeats.ts';
+import { checkDvmOrder } from '../../daemon/dvm/order.ts';
+import { checkOrder } from '../../daemon/launched/order.ts';
+import { reachOf } from '../../launcher/ctl/start-daemons.ts';
+import { EventDeduplicator, OutputDeduplicator } from '../../launcher/dvm-client/deduplicate.ts';
+import { OutputBacklog } from '../../lib/jobs/serving/backlog.ts';
 import { inRepository, scratchDir } from '../support/files.ts';
 
 const SAMPLE = readFileSync(inRepository('test/formats/contact-1.json'), 'utf8');
@@ -49,12 +51,22 @@ test('a damaged contact file is read or refused in words that do not show the se
   fc.assert(fc.property(fc.nat(SAMPLE.length), fc.nat(40), fc.string(), holds), { seed: 1, numRuns: 1000 });
 });
 
+test('a launched daemon names what is wrong with its order', () => {
+  const order = { secret: 's', contacts: [], rank: { node1: 1 }, listen: '*:0', joinTimeoutMs: 1 };
+  checkOrder(order);
+  expect(() => checkOrder({ ...order, contacts: [7] })).toThrow('contacts[0] must be string, not 7');
+  expect(() => checkDvmOrder(order)).toThrow('dvm is missing');
+  expect(() => checkDvmOrder({ ...order, dvm: { hosts: { 1: { name: 'h', slots: '2' } } } })).toThrow(
+    'dvm.hosts.1.slots must be number, not "2"',
+  );
+});
+
 test('a backlog keeps the end of the output in whole lines, and counts the rest', () => {
   const lines = fc
     .array(fc.nat(300), { minLength: 1 })
     .map((all) => all.map((n) => `${'x'.repeat(n)}\n`).join(''));
   const holds = (texts: string[]) => {
-    const backlog = new Backlog(false, 2000);
+    const backlog = new OutputBacklog(false, 2000);
     let all = '';
     for (const text of texts) {
       backlog.add([chunkOf(text, all.length)]);
@@ -73,7 +85,7 @@ test('a backlog keeps the end of the output in whole lines, and counts the rest'
 test('output that comes again, cut at any byte, is let through once', () => {
   const all = 'abcdefghijklmnopqrstuvwxyz';
   const holds = (steps: [number, number][]) => {
-    const seen = new SeenOutput();
+    const seen = new OutputDeduplicator();
     let taken = '';
     for (const [back, length] of [...steps, [0, all.length]]) {
       const offset = Math.max(0, taken.length - back!);
@@ -88,7 +100,7 @@ test('output that comes again, cut at any byte, is let through once', () => {
 });
 
 test('an event that a new link repeats is let through once, but a second loss of a host is news', () => {
-  const seen = new SeenEvents(10);
+  const seen = new EventDeduplicator(10);
   const [start, loss] = [{ type: 'job-start' }, { type: 'host-lost' }];
   const newOn = (link, events) => events.map((event) => seen.isNew(event, link));
   expect(newOn({}, [start, loss, loss])).toEqual([true, true, true]);
@@ -101,13 +113,13 @@ test("a daemon's log is bounded, in memory and on disk", () => {
   for (let line = 0; line < 4000; line++) log.info({ line, filler: 'x'.repeat(7000) }, 'a line');
   log.debug({}, 'too fine');
   log.warn({ filler: 'x'.repeat(100_000) }, 'the last');
-  expect(log.lines.join('').length).toBeLessThanOrEqual(DVM_LIMITS.logBytes);
+  expect(log.lines.join('').length).toBeLessThanOrEqual(DVM_FILE_LIMITS.logBytes);
   expect(JSON.parse(log.lines.at(-2)!).line).toBe(3999);
   expect(JSON.parse(log.lines.at(-1)!)).toMatchObject({ level: 40, msg: 'the last', cutShort: true });
   expect(readdirSync(folder).sort()).toEqual(['log', 'log.1']);
   for (const name of ['log', 'log.1']) {
     expect(statSync(join(folder, name)).size).toBeLessThan(
-      DVM_LIMITS.logFileBytes + DVM_LIMITS.logLineCharacters,
+      DVM_FILE_LIMITS.logFileBytes + DVM_FILE_LIMITS.logLineCharacters,
     );
   }
 });

@@ -1,11 +1,11 @@
 // PMI-1.1, which MPICH and its relatives speak on descriptor 3. Only the rank holds that socket.
 
 import type { Duplex } from 'node:stream';
+import { EVERYONE } from '../../../lib/jobs/mpi/exchange.ts';
+import type { MpiJob } from '../../../lib/jobs/mpi/mpi-job.ts';
+import type { MpiRank } from '../../../lib/jobs/mpi/mpi-rank.ts';
 import { WireError } from '../../../lib/overlay/wire/codec.ts';
 import { RankConnection } from '../connection.ts';
-import { EVERYONE } from '../../../lib/jobs/mpi/exchange.ts';
-import type { MpiRank } from '../../../lib/jobs/mpi/mpi-rank.ts';
-import type { MpiJob } from '../../../lib/jobs/mpi/mpi-job.ts';
 import { RANK_SOCKET_LIMITS } from '../limits.ts';
 import type { Framing, RequestReader } from '../reader.ts';
 import { processMapping } from './mapping.ts';

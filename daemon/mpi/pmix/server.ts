@@ -1,8 +1,8 @@
 // PMIx, which Open MPI speaks over TCP on loopback.
 
-import type { RankConnection } from '../connection.ts';
-import type { MpiRank } from '../../../lib/jobs/mpi/mpi-rank.ts';
 import type { MpiJob } from '../../../lib/jobs/mpi/mpi-job.ts';
+import type { MpiRank } from '../../../lib/jobs/mpi/mpi-rank.ts';
+import type { RankConnection } from '../connection.ts';
 import { RANK_SOCKET_LIMITS } from '../limits.ts';
 import type { Framing, RequestReader } from '../reader.ts';
 import { type Hello, measureRequest } from './decode.ts';

@@ -1,9 +1,9 @@
-import { inRuns, type Runs, toRuns } from '../../../lib/overlay/wire/ranks.ts';
-import { WireError } from '../../../lib/overlay/wire/codec.ts';
-import type { RankConnection } from '../connection.ts';
 import { MPI_LIMITS } from '../../../lib/jobs/mpi/limits.ts';
-import type { MpiRank, Survivor } from '../../../lib/jobs/mpi/mpi-rank.ts';
 import type { MpiJob } from '../../../lib/jobs/mpi/mpi-job.ts';
+import type { MpiRank, Survivor } from '../../../lib/jobs/mpi/mpi-rank.ts';
+import { WireError } from '../../../lib/overlay/wire/codec.ts';
+import { inRuns, type Runs, toRuns } from '../../../lib/overlay/wire/ranks.ts';
+import type { RankConnection } from '../connection.ts';
 import type { RequestHandler } from '../reader.ts';
 import { Reader } from './decode.ts';
 import {

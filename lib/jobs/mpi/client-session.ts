@@ -3,7 +3,7 @@ import { checkName } from '../../overlay/arguments.ts';
 import { pack, WireError } from '../../overlay/wire/codec.ts';
 import { fromRuns, inRuns, toRuns } from '../../overlay/wire/ranks.ts';
 import type { Exit } from '../events.ts';
-import { describeFailure } from '../words.ts';
+import { describeFailure } from '../text.ts';
 import { type Hello, type Reply, type Request, VERSION } from './client-protocol.ts';
 import type { Outcome } from './fences.ts';
 import { MPI_LIMITS } from './limits.ts';

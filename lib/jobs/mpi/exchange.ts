@@ -7,11 +7,11 @@
 // not know which fences to enter for them.
 
 import { OverlayError } from '../../errors.ts';
-import type { Exit } from '../events.ts';
 import { type Deferred, deferred } from '../../promises.ts';
 import { Queue } from '../../queue.ts';
-import { MPI_LIMITS } from './limits.ts';
+import type { Exit } from '../events.ts';
 import { type Arrival, RankFences, type Waiter } from './fences.ts';
+import { MPI_LIMITS } from './limits.ts';
 import { ValueStore, type ValueListener } from './store.ts';
 
 /** The owner of the values that belong to no one rank. */

@@ -1,6 +1,6 @@
 import { OverlayError } from '../../errors.ts';
-import { type Exit, STATUS } from '../events.ts';
 import type { Runs } from '../../overlay/wire/ranks.ts';
+import { type Exit, STATUS } from '../events.ts';
 import type { Outcome } from './fences.ts';
 import type { MpiJob } from './mpi-job.ts';
 

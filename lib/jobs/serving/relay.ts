@@ -1,56 +1,66 @@
-import { messageOf } from '../../lib/errors.ts';
-import type { LocalJobHandle, JobListener } from '../../lib/jobs/client.ts';
-import { type JobEvent, type OutputChunk, STATUS } from '../../lib/jobs/events.ts';
-import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
-import type { Backlog } from './backlog.ts';
+import { messageOf } from '../../errors.ts';
+import type { Timer } from '../../runtime.ts';
+import type { JobListener, LocalJobHandle } from '../client/handle.ts';
+import { type JobEvent, type OutputChunk, STATUS } from '../events.ts';
+import { JOB_LIMITS } from '../limits.ts';
+import type { OutputBacklog } from './backlog.ts';
+import type { ServingClock } from './context.ts';
 import { DVM_LIMITS } from './limits.ts';
 import type { JobNews } from './protocol.ts';
 
-/** A client's connection, as a job sees it. */
-export interface Follower {
+/** A client that gets a job's events and output: its owner, who submitted it, or a reader, who has attached. */
+export interface JobFollower {
   send(news: JobNews): void;
   readFile(index: number): AsyncIterable<Uint8Array>;
 }
 
+/** Output that has gone to the followers, and that some of them have not confirmed yet. */
 interface Delivery {
   readonly chunks: readonly OutputChunk[];
-  readonly awaiting: Set<Follower>;
+  readonly awaiting: Set<JobFollower>;
   readonly resolve: () => void;
 }
 
 /**
- * Stands in the overlay for one job's clients. The hosts keep their output until all who follow the job have
- * written it out, so nothing is lost with this daemon but the backlog.
+ * Acts as one job's client inside the overlay, and passes its events and output on to the followers. It confirms output
+ * to the hosts only once every follower has written it out, so nothing is lost with this daemon but the backlog.
  */
-export class Keeper {
-  readonly backlog: Backlog;
+export class JobRelay {
+  readonly backlog: OutputBacklog;
   readonly detached: boolean;
+  readonly #clock: Pick<ServingClock, 'after'>;
   readonly #ended: () => void;
-  readonly #followers = new Set<Follower>();
-  #owner: Follower | undefined;
+  readonly #followers = new Set<JobFollower>();
+  #owner: JobFollower | undefined;
   #handle: LocalJobHandle | undefined;
   #delivery: Delivery | undefined;
-  /** Runs while a job that needs its owner has none. */
-  #comeback: NodeJS.Timeout | undefined;
+  /** Runs while the owner of a job that is not detached is away. Output waits meanwhile, and the job ends if it fires. */
+  #comeback: Timer | undefined;
 
-  constructor(backlog: Backlog, detached: boolean, ended: () => void) {
+  constructor(
+    clock: Pick<ServingClock, 'after'>,
+    backlog: OutputBacklog,
+    detached: boolean,
+    ended: () => void,
+  ) {
+    this.#clock = clock;
     this.backlog = backlog;
     this.detached = detached;
     this.#ended = ended;
   }
 
-  /** Begins a new session of the job, in which its hosts send again all that was not confirmed. */
-  connect(open: (listener: JobListener) => LocalJobHandle, owner?: Follower): LocalJobHandle {
+  /** Attaches to the job anew, with `open`. The job's hosts then send again all output that was not confirmed. */
+  connect(open: (listener: JobListener) => LocalJobHandle, owner?: JobFollower): LocalJobHandle {
     const isCurrent = (): boolean => this.#handle === handle;
     const handle: LocalJobHandle = open({
       event: (event) => {
         if (event.type === 'hosts-wanted') owner?.send({ type: 'job-events', events: [event] });
       },
-      // To answer in an old session would confirm output that nobody has.
+      // Output for an earlier attachment is never resolved, because that would confirm output that nobody has.
       output: (chunks) => new Promise((resolve) => isCurrent() && this.#deliver(chunks, resolve)),
       ...(owner && { readFile: (index: number) => owner.readFile(index) }),
     });
-    this.#forgetSession();
+    this.#forgetAttachment();
     this.#handle = handle;
     if (this.#owner) this.#followers.delete(this.#owner);
     if (owner) this.#followers.add(owner);
@@ -62,7 +72,7 @@ export class Keeper {
     return handle;
   }
 
-  addReader(reader: Follower): void {
+  addReader(reader: JobFollower): void {
     this.#followers.add(reader);
     sendBacklog(reader, this.backlog);
     if (!this.#delivery) return;
@@ -70,25 +80,25 @@ export class Keeper {
     sendOutput(reader, this.#delivery.chunks, true);
   }
 
-  confirmed(follower: Follower): void {
+  confirmed(follower: JobFollower): void {
     this.#delivery?.awaiting.delete(follower);
     this.#settle();
   }
 
-  left(follower: Follower): void {
+  left(follower: JobFollower): void {
     this.#followers.delete(follower);
     if (follower === this.#owner && !this.detached) {
       this.#owner = undefined;
-      this.#comeback = setTimeout(() => this.#orphaned(), DVM_LIMITS.comebackMs);
+      this.#comeback = this.#clock.after(DVM_LIMITS.comebackMs, () => this.#ownerLost());
     }
     this.confirmed(follower);
   }
 
-  tell(event: JobEvent): void {
+  forward(event: JobEvent): void {
     for (const follower of this.#followers) follower.send({ type: 'job-events', events: [event] });
   }
 
-  /** The job goes on without this daemon. */
+  /** The job goes on without this daemon, so the followers are sent to another. */
   release(address: string | null): void {
     this.#sendLast({ type: 'moved', address });
   }
@@ -107,7 +117,7 @@ export class Keeper {
     delivery.resolve();
   }
 
-  #orphaned(): void {
+  #ownerLost(): void {
     this.#comeback = undefined;
     this.#handle?.cancel({ status: STATUS.lost, signal: 'SIGTERM', message: 'the job lost its client' });
     this.#settle();
@@ -119,24 +129,25 @@ export class Keeper {
   }
 
   #sendLast(news: JobNews): void {
-    this.#forgetSession();
+    this.#forgetAttachment();
     for (const follower of this.#followers) follower.send(news);
     this.#followers.clear();
     this.#owner = undefined;
   }
 
-  #forgetSession(): void {
-    clearTimeout(this.#comeback);
+  #forgetAttachment(): void {
+    this.#comeback?.cancel();
     this.#comeback = this.#handle = this.#delivery = undefined;
   }
 }
 
-export function sendBacklog(reader: Follower, { droppedBytes, lacksStart, chunks }: Backlog): void {
+export function sendBacklog(reader: JobFollower, { droppedBytes, lacksStart, chunks }: OutputBacklog): void {
   reader.send({ type: 'backlog', droppedBytes, lost: lacksStart });
   if (chunks.length > 0) sendOutput(reader, chunks, false);
 }
 
-function sendOutput(follower: Follower, chunks: readonly OutputChunk[], confirm: boolean): void {
+/** Cuts the output into messages of a bounded size. Only the last one asks for a confirmation. */
+function sendOutput(follower: JobFollower, chunks: readonly OutputChunk[], confirm: boolean): void {
   let start = 0;
   let cost = 0;
   for (const [index, { bytes }] of chunks.entries()) {

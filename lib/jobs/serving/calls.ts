@@ -1,37 +1,40 @@
-import { constants } from 'node:os';
-import type { Effect } from '../../lib/jobs/controller/inputs.ts';
-import type { EndedJob, Job } from '../../lib/jobs/controller/state.ts';
-import { type JobResult, STATUS } from '../../lib/jobs/events.ts';
-import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
-import { type Deferred, deferred } from '../../lib/promises.ts';
-import type { Census } from './census.ts';
+import { type Deferred, deferred } from '../../promises.ts';
+import type { Timer } from '../../runtime.ts';
+import type { Effect } from '../controller/inputs.ts';
+import type { EndedJob, Job } from '../controller/state.ts';
+import { type JobResult, STATUS } from '../events.ts';
+import { JOB_LIMITS } from '../limits.ts';
+import { type ServingContext, stateOf } from './context.ts';
 import { DVM_LIMITS } from './limits.ts';
-import type { Answers, Request } from './protocol.ts';
-import { type Site, stateOf } from './site.ts';
+import type { Answers } from './protocol.ts';
+import type { DaemonQueries } from './queries.ts';
 import { statusOf } from './status.ts';
+import type { Request } from './to-dvm.ts';
 
-type DeskRequest = Exclude<Request, { type: 'hold' }>;
+/** `hold` concerns one connection, so the session answers it. */
+type HandledRequest = Exclude<Request, { type: 'hold' }>;
 
 /** Answers clients' calls. A rejection's message is for the user. */
-export class Desk {
-  readonly #site: Site;
-  readonly #census: Census;
-  /** By job. */
+export class CallHandler {
+  readonly #context: ServingContext;
+  readonly #queries: Pick<DaemonQueries, 'ask'>;
+  /** The results that clients wait for, by job. */
   readonly #awaited = new Map<number, Deferred<JobResult>>();
+  readonly #killTimers = new Set<Timer>();
 
-  constructor(site: Site, census: Census) {
-    this.#site = site;
-    this.#census = census;
+  constructor(context: ServingContext, queries: Pick<DaemonQueries, 'ask'>) {
+    this.#context = context;
+    this.#queries = queries;
   }
 
-  async answer(request: DeskRequest): Promise<Answers[DeskRequest['type']]> {
-    const { daemon, jobs } = this.#site;
+  async answer(request: HandledRequest): Promise<Answers[HandledRequest['type']]> {
+    const { overlay, jobs } = this.#context;
     switch (request.type) {
       case 'status':
-        return statusOf(this.#site, await this.#census.ask('vitals', daemon.view.members));
+        return statusOf(this.#context, await this.#queries.ask('vitals', overlay.view.members));
       case 'logs': {
-        const daemons = request.daemons ?? daemon.view.members;
-        const logs = await this.#census.ask('log', daemons);
+        const daemons = request.daemons ?? overlay.view.members;
+        const logs = await this.#queries.ask('log', daemons);
         return daemons.map((each) => ({ daemon: each, lines: logs.get(each) ?? null }));
       }
       case 'describe':
@@ -67,10 +70,14 @@ export class Desk {
     this.#awaited.delete(result.job);
   }
 
-  /** The client may have its number from a daemon that is further along the log than this one. */
+  close(): void {
+    for (const timer of this.#killTimers) timer.cancel();
+  }
+
+  /** The client may have the job's number from a daemon that is further along the log, so this one catches up first. */
   async #find(id: number): Promise<Job | EndedJob> {
-    if (id >= stateOf(this.#site).nextJob) await this.#site.jobs.put({ type: 'tick' });
-    const { jobs, ended, nextJob } = stateOf(this.#site);
+    if (id >= stateOf(this.#context).nextJob) await this.#context.jobs.put({ type: 'tick' });
+    const { jobs, ended, nextJob } = stateOf(this.#context);
     const found = jobs.find((job) => job.id === id) ?? ended.find(({ result }) => result.job === id);
     if (found) return found;
     if (id === 0 || id >= nextJob) throw new Error(`there is no job ${id}: see radixctl status`);
@@ -85,19 +92,26 @@ export class Desk {
     return awaited.promise;
   }
 
-  /** A job cannot end while its output waits for a reader, so in time it is ended regardless. */
+  /** A job cannot end while its output waits for a reader, so SIGKILL follows, which ends it regardless. */
   async #kill(job: Job | EndedJob, signal: string): Promise<JobResult> {
     if ('result' in job) return job.result;
-    const number = constants.signals[signal as NodeJS.Signals] as number | undefined;
+    const number = this.#context.machine.signalNumber(signal);
     if (number === undefined) throw new Error(`${signal} is not a signal`);
     const cancellation = {
       status: STATUS.signalBase + number,
       message: 'the job was killed with radixctl kill',
     };
     const cancel = (name: string): void =>
-      void this.#site.jobs.put({ type: 'cancel', job: job.id, signal: name, ...cancellation });
+      void this.#context.jobs.put({ type: 'cancel', job: job.id, signal: name, ...cancellation });
     cancel(signal);
-    const limit = setTimeout(cancel, job.spec.policy.graceMs + DVM_LIMITS.lastOutputMs, 'SIGKILL').unref();
-    return this.#resultOf(job).finally(() => clearTimeout(limit));
+    const waitMs = job.spec.policy.graceMs + DVM_LIMITS.lastOutputMs;
+    const timer = this.#context.clock.after(waitMs, () => cancel('SIGKILL'));
+    this.#killTimers.add(timer);
+    try {
+      return await this.#resultOf(job);
+    } finally {
+      timer.cancel();
+      this.#killTimers.delete(timer);
+    }
   }
 }

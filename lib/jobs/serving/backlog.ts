@@ -1,17 +1,17 @@
-import { unshared } from '../../lib/bytes.ts';
-import type { OutputChunk } from '../../lib/jobs/events.ts';
-import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
-import { Queue } from '../../lib/queue.ts';
+import { unshared } from '../../bytes.ts';
+import { Queue } from '../../queue.ts';
+import type { OutputChunk } from '../events.ts';
+import { JOB_LIMITS } from '../limits.ts';
 import { DVM_LIMITS } from './limits.ts';
 
 const NEWLINE = 0x0a;
 
-/** The latest output of one job. What it drops, it drops in whole lines, and counts. */
-export class Backlog {
-  /** Output went to another daemon before this one. */
+/** The latest output of one job, for readers that come late. It drops the oldest in whole lines, and counts them. */
+export class OutputBacklog {
+  /** True if the job's earlier output went to another daemon, so that an unknown amount is missing. */
   readonly lacksStart: boolean;
   droppedBytes = 0;
-  /** Its bytes, and some more for each chunk. */
+  /** The bytes that it holds, plus an allowance for each chunk. */
   cost = 0;
   readonly #maxCost: number;
   readonly #chunks = new Queue<{ chunk: OutputChunk }>();

@@ -1,29 +1,35 @@
-import { messageOf } from '../../lib/errors.ts';
-import type { LocalJobHandle } from '../../lib/jobs/client.ts';
-import { type Deferred, deferred } from '../../lib/promises.ts';
-import { conforms } from '../../lib/validation.ts';
-import type { Connection, ConnectionListener } from '../../lib/runtime.ts';
-import { decodePayload, encodePayload } from '../../lib/overlay/wire/payload.ts';
-import type { Desk } from './desk.ts';
-import type { History } from './history.ts';
-import type { Follower } from './keeper.ts';
-import type { Keepers } from './keepers.ts';
+import { messageOf } from '../../errors.ts';
+import { decodePayload, encodePayload } from '../../overlay/wire/payload.ts';
+import { type Deferred, deferred } from '../../promises.ts';
+import type { Connection, ConnectionListener } from '../../runtime.ts';
+import { conforms } from '../../validation.ts';
+import type { LocalJobHandle } from '../client/handle.ts';
+import type { CallHandler } from './calls.ts';
+import type { ServingContext } from './context.ts';
+import type { EventHistory } from './history.ts';
 import { DVM_LIMITS } from './limits.ts';
-import { type FromDvm, type OwnerCommand, type Request, type ToDvm, toDvm } from './protocol.ts';
-import type { Site } from './site.ts';
+import type { FromDvm } from './protocol.ts';
+import type { JobFollower } from './relay.ts';
+import type { JobRelays } from './relays.ts';
+import { type OwnerCommand, type Request, type ToDvm, toDvm } from './to-dvm.ts';
 
-export interface Services {
-  readonly site: Site;
-  readonly desk: Desk;
-  readonly keepers: Keepers;
-  readonly history: History;
-  forget(session: Session): void;
+type SessionContext = Pick<ServingContext, 'jobs' | 'clock' | 'log'>;
+
+/** What a session needs of its server. */
+export interface SessionServices {
+  readonly calls: Pick<CallHandler, 'answer'>;
+  readonly relays: Pick<JobRelays, 'own' | 'read' | 'get'>;
+  readonly history: Pick<EventHistory, 'latest' | 'watch'>;
+  /** The client has gone, or has been dropped. */
+  ended(): void;
 }
 
-/** One client's connection. */
-export class Session implements ConnectionListener, Follower {
+/** The daemon's side of one client's connection. */
+export class DvmSession implements ConnectionListener, JobFollower {
   readonly #connection: Connection;
-  readonly #services: Services;
+  readonly #context: SessionContext;
+  readonly #services: SessionServices;
+  /** The job that the client owns or reads. Only an owner has a handle. */
   #token: string | undefined;
   #handle: LocalJobHandle | undefined;
   #piece: Deferred<Uint8Array | null> | undefined;
@@ -31,11 +37,12 @@ export class Session implements ConnectionListener, Follower {
   #holdsDvm = false;
   #suspended = false;
   #silentChecks = 0;
-  /** Since the connection last had room. */
+  /** What has been sent since the connection last had room. */
   #unsentBytes = 0;
   #over = false;
 
-  constructor(connection: Connection, services: Services) {
+  constructor(connection: Connection, context: SessionContext, services: SessionServices) {
+    this.#context = context;
     this.#connection = connection;
     this.#services = services;
   }
@@ -44,8 +51,9 @@ export class Session implements ConnectionListener, Follower {
     if (this.#over) return;
     const bytes = encodePayload(message);
     this.#unsentBytes = this.#connection.send(bytes) ? 0 : this.#unsentBytes + bytes.length;
-    // Not at once, because the sender may be in the middle of telling all of a job's followers.
-    if (this.#unsentBytes > DVM_LIMITS.unsentBytes) setImmediate(() => this.#drop('it reads too slowly'));
+    // The drop is deferred, because the caller may be in the middle of a loop over the job's followers.
+    if (this.#unsentBytes > DVM_LIMITS.unsentBytes)
+      this.#context.clock.defer(() => this.#drop('it reads too slowly'));
   }
 
   async *readFile(index: number): AsyncGenerator<Uint8Array> {
@@ -59,6 +67,7 @@ export class Session implements ConnectionListener, Follower {
     }
   }
 
+  /** Called at a fixed interval. A client that has suspended its job has stopped itself too, and may be silent. */
   checkAlive(): void {
     if (!this.#suspended && ++this.#silentChecks > DVM_LIMITS.silentChecks) this.#drop('it has gone silent');
   }
@@ -80,7 +89,7 @@ export class Session implements ConnectionListener, Follower {
     try {
       const message = decodePayload(bytes);
       if (!conforms(toDvm, message)) throw new Error('its message is malformed');
-      this.#obey(message);
+      this.#dispatch(message);
     } catch (error) {
       this.#drop(messageOf(error));
     }
@@ -88,23 +97,22 @@ export class Session implements ConnectionListener, Follower {
 
   ended(): void {
     if (this.#over) return;
-    const { site, keepers } = this.#services;
     this.#over = true;
     this.#unwatch?.();
-    this.#services.forget(this);
-    if (this.#token !== undefined) keepers.get(this.#token)?.left(this);
-    if (this.#holdsDvm) void site.jobs.put({ type: 'stop', signal: 'SIGTERM' });
+    this.#services.ended();
+    if (this.#token !== undefined) this.#services.relays.get(this.#token)?.left(this);
+    if (this.#holdsDvm) void this.#context.jobs.put({ type: 'stop', signal: 'SIGTERM' });
   }
 
   #drop(reason: string): void {
     if (this.#over) return;
-    this.#services.site.log.warn({ remote: this.#connection.remote, reason }, 'dropped a client');
+    this.#context.log.warn({ remote: this.#connection.remote, reason }, 'dropped a client');
     this.#connection.abort();
     this.ended();
   }
 
-  #obey(message: ToDvm): void {
-    const { keepers, history } = this.#services;
+  #dispatch(message: ToDvm): void {
+    const { relays, history } = this.#services;
     switch (message.type) {
       case 'ping':
         return this.send({ type: 'pong' });
@@ -113,11 +121,11 @@ export class Session implements ConnectionListener, Follower {
       case 'own':
         return this.#own(message);
       case 'read':
-        return keepers.read(this.#choose(message.token), this);
+        return relays.read(this.#follow(message.token), this);
       case 'command':
         return this.#handle && this.#command(this.#handle, message.command);
       case 'confirm':
-        return keepers.get(this.#token ?? '')?.confirmed(this);
+        return relays.get(this.#token ?? '')?.confirmed(this);
       case 'piece':
         return message.error === null
           ? this.#piece?.resolve(message.bytes)
@@ -137,19 +145,19 @@ export class Session implements ConnectionListener, Follower {
       this.#holdsDvm = request.held;
       return answer(null);
     }
-    this.#services.desk.answer(request).then(answer, (error: unknown) => answer(null, messageOf(error)));
+    this.#services.calls.answer(request).then(answer, (error: unknown) => answer(null, messageOf(error)));
   }
 
-  #choose(token: string): string {
+  #follow(token: string): string {
     if (this.#token !== undefined) throw new Error('it asked for a second job');
     return (this.#token = token);
   }
 
   #own({ token, spec, input }: Extract<ToDvm, { type: 'own' }>): void {
-    this.#choose(token);
+    this.#follow(token);
     let handle: LocalJobHandle;
     try {
-      handle = this.#handle = this.#services.keepers.own(token, spec, this);
+      handle = this.#handle = this.#services.relays.own(token, spec, this);
     } catch (error) {
       return this.send({ type: 'failed', message: messageOf(error) });
     }

@@ -1,25 +1,32 @@
-import type { Effect } from '../../lib/jobs/controller/inputs.ts';
-import type { JobEvent } from '../../lib/jobs/events.ts';
-import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
-import { commandOf } from '../../lib/jobs/words.ts';
-import { Queue } from '../../lib/queue.ts';
+import { Queue } from '../../queue.ts';
+import type { Effect } from '../controller/inputs.ts';
+import type { JobEvent } from '../events.ts';
+import { JOB_LIMITS } from '../limits.ts';
+import { commandOf } from '../text.ts';
+import type { ServingClock } from './context.ts';
 import { DVM_LIMITS } from './limits.ts';
 import type { DvmEvent, TimedEvent } from './protocol.ts';
 
-/** What has happened lately. Every daemon keeps it, so a client whose daemon dies misses nothing at the next. */
-export class History {
+/** The latest events. Every daemon keeps them, so a client whose daemon dies can get what it missed from another. */
+export class EventHistory {
+  readonly #clock: Pick<ServingClock, 'wallTimeMs'>;
   readonly #latest = new Queue<TimedEvent>();
-  /** By token. */
+  /** Each job's events, by its token. */
   readonly #jobs = new Map<string, Queue<JobEvent>>();
+  /** The tokens of the ended jobs among them, oldest first. */
   readonly #ended = new Queue<string>();
   #endedEvents = 0;
   readonly #watchers = new Set<(event: TimedEvent) => void>();
+
+  constructor(clock: Pick<ServingClock, 'wallTimeMs'>) {
+    this.#clock = clock;
+  }
 
   get latest(): TimedEvent[] {
     return [...this.#latest];
   }
 
-  /** Without the job's end, which a client gets after its last output. */
+  /** The job's end is not among them, because a client must get that after its last output. */
   eventsOf(token: string): JobEvent[] {
     return [...(this.#jobs.get(token) ?? [])];
   }
@@ -30,7 +37,7 @@ export class History {
   }
 
   add(event: DvmEvent): void {
-    const timed = { time: Date.now(), event };
+    const timed = { time: this.#clock.wallTimeMs(), event };
     push(this.#latest, timed, DVM_LIMITS.latestEvents);
     for (const watcher of this.#watchers) watcher(timed);
   }
@@ -38,7 +45,7 @@ export class History {
   addOfJob({ job, event }: Extract<Effect, { type: 'event' }>): void {
     if (event.type === 'hosts-wanted') return;
     const introduces = event.type === 'job-queued' || event.type === 'job-start';
-    // `rank-start` tells the same as the map, in events of a bounded size.
+    // A map can be very large, and the `rank-start` events tell the same, so it is left out of the DVM's events.
     if (event.type !== 'map')
       this.add({ ...event, job: job.id, ...(introduces && { command: commandOf(job.spec) }) });
     const events = this.#jobs.get(job.token) ?? new Queue();
@@ -47,9 +54,9 @@ export class History {
 
     this.#ended.push(job.token);
     this.#endedEvents += events.length;
-    const isOver = (): boolean =>
+    const isOverLimit = (): boolean =>
       this.#ended.length > JOB_LIMITS.keptResults || this.#endedEvents > DVM_LIMITS.endedJobEvents;
-    for (const token of this.#ended.shiftWhile(isOver)) {
+    for (const token of this.#ended.shiftWhile(isOverLimit)) {
       this.#endedEvents -= this.#jobs.get(token)?.length ?? 0;
       this.#jobs.delete(token);
     }

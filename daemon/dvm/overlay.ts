@@ -1,0 +1,22 @@
+import type { JobClock } from '../../lib/jobs/overlay.ts';
+import { overlayOf } from '../../lib/jobs/overlay-adapter.ts';
+import type { ServingOverlay } from '../../lib/jobs/serving/context.ts';
+import { silenceTimeoutMs } from '../../lib/overlay/link/keepalive.ts';
+import { controlOf, type Member } from '../../lib/overlay/member.ts';
+
+/** `member` is a real or a simulated daemon that has started or joined, and `clock` is the one that it runs on. */
+export function servingOverlayOf(member: Member, clock: JobClock): ServingOverlay {
+  const control = controlOf(member);
+  const { radix, strategy, keepalive } = control.settings;
+  // A spread would turn the getters of `overlayOf` into fixed values.
+  return Object.assign(overlayOf(member, clock), {
+    radix,
+    strategyName: strategy.name,
+    silenceMs: silenceTimeoutMs(keepalive),
+    addressOf: (daemon) => member.peer(daemon)?.address ?? null,
+    parentOf: (daemon) => control.tree.parent(daemon),
+    stats: () => member.stats(),
+    fence: (name, options) => member.fence(name, options),
+    close: (options) => member.close(options),
+  } satisfies Partial<ServingOverlay>);
+}

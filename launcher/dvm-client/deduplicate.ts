@@ -1,0 +1,57 @@
+// A new link to a DVM repeats events and output that the last one may have delivered. These let each through once.
+
+import type { OutputChunk } from '../../lib/jobs/events.ts';
+
+/** Events are told apart by their content, not by their position: after a root's death daemons can differ in order. */
+export class EventDeduplicator {
+  readonly #most: number;
+  /** Two generations of keys. When the young one is full, the old one is dropped. */
+  #young = new Set<string>();
+  #old = new Set<string>();
+
+  /** Two losses of one host can give equal events, so those on each link are numbered. */
+  readonly #losses = new WeakMap<object, Map<string, number>>();
+
+  /** It remembers at least the last `most`. */
+  constructor(most: number) {
+    this.#most = most;
+  }
+
+  isNew(event: { readonly type: string }, link: object): boolean {
+    let key = JSON.stringify(event);
+    if (event.type === 'host-lost') {
+      const counts = this.#losses.get(link) ?? new Map<string, number>();
+      this.#losses.set(link, counts.set(key, (counts.get(key) ?? 0) + 1));
+      key += counts.get(key);
+    }
+    if (this.#young.has(key) || this.#old.has(key)) return false;
+    if (this.#young.size >= this.#most) [this.#old, this.#young] = [this.#young, new Set()];
+    this.#young.add(key);
+    return true;
+  }
+}
+
+export class OutputDeduplicator {
+  /** For each stream of each attempt, the offset of its next byte. Infinity once it has ended. */
+  readonly #next = new Map<string, number>();
+
+  /** `skippedBytes` counts the gaps between the chunks of a stream. What precedes its first chunk is no gap. */
+  take(chunks: readonly OutputChunk[]): { fresh: OutputChunk[]; skippedBytes: number } {
+    const fresh: OutputChunk[] = [];
+    let skippedBytes = 0;
+    for (const chunk of chunks) {
+      const key = `${chunk.rank} ${chunk.attempt} ${chunk.stream}`;
+      const next = this.#next.get(key) ?? chunk.offset;
+      const end = chunk.offset + chunk.bytes.length;
+      if (end < next || (end === next && !chunk.last)) continue;
+      this.#next.set(key, chunk.last ? Infinity : end);
+      skippedBytes += Math.max(0, chunk.offset - next);
+      fresh.push(
+        chunk.offset >= next
+          ? chunk
+          : { ...chunk, offset: next, bytes: chunk.bytes.subarray(next - chunk.offset) },
+      );
+    }
+    return { fresh, skippedBytes };
+  }
+}

@@ -1,0 +1,145 @@
+import type { SocketDialer } from '../../daemon/transport/dialer.ts';
+import { messageOf } from '../../lib/errors.ts';
+import { assertConforms, fromDvmSchemas } from '../../lib/jobs/serving/from-dvm.ts';
+import {
+  DVM_PATH,
+  DVM_PROTOCOL_VERSION,
+  type FromDvm,
+  type Welcome,
+} from '../../lib/jobs/serving/protocol.ts';
+import type { ToDvm } from '../../lib/jobs/serving/to-dvm.ts';
+import { decodePayload, encodePayload } from '../../lib/overlay/wire/payload.ts';
+import { deferred } from '../../lib/promises.ts';
+import type { Connection, EndCause } from '../../lib/runtime.ts';
+import { conforms } from '../../lib/validation.ts';
+import { CLIENT_LIMITS } from './limits.ts';
+
+export type LinkEnd = EndCause | 'silent';
+
+const NO_ROSTER: Welcome['roster'] = { epoch: 0, failed: [], members: [], hosts: [] };
+
+/** A client's connection to one daemon. */
+export class DvmLink {
+  readonly address: string;
+  /** Undefined if the link ends first. Of a daemon that speaks another version, only `version` is known. */
+  readonly welcome: Promise<Welcome | undefined>;
+  readonly ended: Promise<LinkEnd>;
+  readonly #welcomed = deferred<Welcome | undefined>();
+  readonly #ending = deferred<LinkEnd>();
+  readonly #connection: Connection;
+  /** Messages wait here for `listen`. They are checked only then, when the daemon's version is known. */
+  readonly #early: unknown[] = [];
+  #listener: ((message: FromDvm) => void) | undefined;
+  #phase: 'connecting' | 'open' | 'other-version' | 'ended' = 'connecting';
+  #fault: string | undefined;
+  #timer: NodeJS.Timeout;
+  #missedPings = 0;
+
+  constructor(dialer: SocketDialer, address: string) {
+    this.address = address;
+    this.welcome = this.#welcomed.promise;
+    this.ended = this.#ending.promise;
+    // The deadline is counted in ticks, so that a client that is stopped or starved does not blame the daemon.
+    let ticks = 0;
+    this.#timer = setInterval(() => {
+      if (++ticks > CLIENT_LIMITS.connectTicks) this.close('silent');
+    }, CLIENT_LIMITS.connectTickMs);
+    this.#connection = dialer.dial(
+      address,
+      {
+        opened() {},
+        drained() {},
+        received: (bytes) => this.#received(bytes),
+        ended: (cause) => this.#end(cause),
+      },
+      DVM_PATH,
+    );
+  }
+
+  /** What was wrong with the daemon's last message, if that ended the link. */
+  get fault(): string | undefined {
+    return this.#fault;
+  }
+
+  listen(listener: (message: FromDvm) => void): void {
+    this.#listener = listener;
+    for (const message of this.#early.splice(0)) this.#deliver(message);
+  }
+
+  send(message: ToDvm): void {
+    this.#connection.send(encodePayload(message));
+  }
+
+  close(cause: LinkEnd = 'broken'): void {
+    this.#end(cause);
+    this.#connection.abort();
+  }
+
+  #received(bytes: Uint8Array): void {
+    if (this.#phase === 'ended') return;
+    this.#missedPings = 0;
+    let message: unknown;
+    try {
+      message = decodePayload(bytes);
+    } catch (error) {
+      return this.#reject(error);
+    }
+    if (this.#phase === 'connecting' && conforms(fromDvmSchemas().anyWelcome, message)) this.#open(message);
+    else if (this.#listener) this.#deliver(message);
+    else this.#early.push(message);
+  }
+
+  #open(sent: Pick<Welcome, 'type' | 'version'>): void {
+    const { type, version } = sent;
+    const isOurs = version === DVM_PROTOCOL_VERSION;
+    const welcome = isOurs
+      ? this.#check(sent)
+      : { type, version, daemon: 0, silenceMs: 0, roster: NO_ROSTER };
+    if (welcome?.type !== 'welcome') return;
+    this.#phase = isOurs ? 'open' : 'other-version';
+    this.#startPinging(isOurs ? welcome.silenceMs : Infinity);
+    this.#welcomed.resolve(welcome);
+  }
+
+  #deliver(sent: unknown): void {
+    const message = this.#phase === 'open' ? this.#check(sent) : undefined;
+    if (message) this.#listener?.(message);
+  }
+
+  /** Ends the link if the message is malformed. */
+  #check(message: unknown): FromDvm | undefined {
+    try {
+      assertConforms('a message', fromDvmSchemas().message, message);
+      return message;
+    } catch (error) {
+      this.#reject(error);
+      return undefined;
+    }
+  }
+
+  #reject(error: unknown): void {
+    this.#fault = messageOf(error);
+    this.close('broken');
+  }
+
+  #end(cause: LinkEnd): void {
+    this.#phase = 'ended';
+    clearTimeout(this.#timer);
+    this.#welcomed.resolve(undefined);
+    this.#ending.resolve(cause);
+  }
+
+  /**
+   * Silence is counted in pings, so that a pause of this process is not held against the daemon. A silent link
+   * stays open, because a daemon that is only slow would take its close for the death of the client.
+   */
+  #startPinging(dvmSilenceMs: number): void {
+    const { minSilenceMs, maxSilenceMs, pingsInSilence } = CLIENT_LIMITS;
+    const silenceMs = Math.min(Math.max(dvmSilenceMs, minSilenceMs), maxSilenceMs);
+    clearTimeout(this.#timer);
+    this.#timer = setInterval(() => {
+      if (this.#missedPings++ < pingsInSilence) this.send({ type: 'ping' });
+      else this.#end('silent');
+    }, silenceMs / pingsInSilence);
+  }
+}

@@ -1,0 +1,245 @@
+// The schemas of what a DVM says to its clients. The compiler holds them to the types of protocol.ts.
+//
+// They check shapes, and leave room for a later release: a field, a type of message or event, or a word of an
+// enumeration that this release does not know passes. They are built on demand, so that a launch without a DVM does
+// not pay for them.
+
+import * as v from 'valibot';
+import { binary, flag, text } from '../../overlay/wire/fields.ts';
+import { checked, type Schema, tagged } from '../../validation.ts';
+import type { Exit, JobEvent, JobResult, LossCause, StreamName } from '../events.ts';
+import type {
+  Answers,
+  DvmEvent,
+  DvmStatus,
+  FromDvm,
+  HostStatus,
+  JobStatus,
+  Roster,
+  RosterHost,
+  Vitals,
+} from './protocol.ts';
+
+export interface FromDvmSchemas {
+  /** The part of `welcome` that is the same in every version of the protocol. */
+  readonly anyWelcome: Schema<{ readonly type: 'welcome'; readonly version: number }>;
+  readonly message: Schema<FromDvm>;
+  /** The `value` of an `answer`, by the type of its call. */
+  readonly answers: { readonly [Type in keyof Answers]: Schema<Answers[Type]> };
+}
+
+/** A schema whose entries can become part of another. */
+type ObjectOf<T> = Schema<T> & { readonly entries: { readonly [Key in keyof T]-?: Schema<T[Key]> } };
+
+let built: FromDvmSchemas | undefined;
+
+export function fromDvmSchemas(): FromDvmSchemas {
+  built ??= {
+    anyWelcome: v.object({ type: v.literal('welcome'), version: v.number() }),
+    message: messageSchema(),
+    answers: answerSchemas(),
+  };
+  return built;
+}
+
+/** Throws BAD_ARGUMENT. The value itself is what is then used, since a parsed copy would lack unknown fields. */
+export function assertConforms<T>(name: string, schema: Schema<T>, value: unknown): asserts value is T {
+  checked(name, schema, value);
+}
+
+export function vitalsSchema(): Schema<Vitals> {
+  return v.object({
+    ...numbers('residentBytes', 'heapBytes', 'cpuSeconds', 'uptimeSeconds', 'openFences', 'links'),
+    ...numbers('retainedMessages', 'retainedBytes', 'queuedMessages', 'queuedBytes'),
+    ...numbers('inboxMessages', 'inboxBytes', 'framesSent', 'framesReceived', 'bytesSent', 'bytesReceived'),
+    ...numbers('messagesSent', 'messagesDelivered', 'messagesReplayed', 'messagesLost'),
+    openFiles: v.nullable(v.number()),
+  });
+}
+
+function messageSchema(): Schema<FromDvm> {
+  const roster = rosterSchema();
+  const { jobEvent, dvmEvent } = eventSchemas();
+  const chunk = v.object({
+    ...numbers('rank', 'attempt', 'pid', 'offset'),
+    stream: word<StreamName>(),
+    host: text,
+    bytes: binary,
+    last: flag,
+  });
+  return extensible({
+    welcome: { ...numbers('version', 'daemon', 'silenceMs'), roster },
+    pong: {},
+    roster: { roster },
+    answer: { id: v.number(), value: v.unknown(), error: v.nullable(text) },
+    events: { events: v.array(v.object({ time: v.number(), event: dvmEvent })), past: flag },
+    'job-events': { events: v.array(jobEvent) },
+    backlog: { droppedBytes: v.number(), lost: flag },
+    output: { chunks: v.array(chunk), confirm: flag },
+    'stdin-room': { more: flag },
+    suspended: {},
+    'file-wanted': { index: v.number(), first: flag },
+    moved: { address: v.nullable(text) },
+    ended: { result: resultSchema() },
+    failed: { message: text },
+  });
+}
+
+function eventSchemas(): { jobEvent: Schema<JobEvent>; dvmEvent: Schema<DvmEvent> } {
+  const list = v.array(v.number());
+  const attempt = { ...numbers('rank', 'attempt'), host: text };
+  const mapped = v.object({ ...numbers('rank', 'program'), host: text, cpus: v.optional(list) });
+  const room = numbers('slots', 'memoryBytes');
+  const ofJobs = {
+    'job-queued': numbers('job', 'ahead'),
+    map: { ranks: v.array(mapped) },
+    'job-start': numbers('job', 'size'),
+    'rank-start': { ...attempt, pid: v.number() },
+    'rank-exit': { ...attempt, ...exitSchema().entries },
+    'host-lost': {
+      host: text,
+      daemon: v.number(),
+      cause: word<LossCause>(),
+      ranks: list,
+      heir: v.nullable(v.number()),
+    },
+    restart: { ...numbers('attempt', 'size'), ranks: list, hosts: v.array(text) },
+    'hosts-wanted': { ...room, used: v.array(v.object({ host: text, ...room })) },
+    warning: { message: text },
+    'job-end': resultSchema().entries,
+  };
+  const daemon = { ...numbers('daemon', 'incarnation'), host: text };
+  const dvmEvent = extensible({
+    ...eachWith(ofJobs, { job: v.number(), command: v.optional(text) }),
+    view: { ...numbers('epoch', 'root'), failed: list },
+    'daemon-up': { ...daemon, ...numbers('pid', 'slots') },
+    'daemon-draining': daemon,
+    'daemon-down': { ...numbers('daemon', 'epoch'), host: text, cause: word<LossCause | 'left'>() },
+  });
+  return { jobEvent: extensible(ofJobs), dvmEvent };
+}
+
+function exitSchema(): ObjectOf<Exit> {
+  const maybeText = v.optional(text);
+  return v.object({
+    kind: word<Exit['kind']>(),
+    status: v.number(),
+    signal: maybeText,
+    detail: maybeText,
+    stderr: maybeText,
+  });
+}
+
+function resultSchema(): ObjectOf<JobResult> {
+  const failure = v.object({
+    ...numbers('attempt', 'atMs'),
+    exit: exitSchema(),
+    host: text,
+    ranks: v.array(v.number()),
+  });
+  return v.object({
+    ...numbers('job', 'status', 'size', 'succeeded', 'attempts'),
+    ...numbers('failureCount', 'restartsUsed', 'retriesUsed', 'hostsLost'),
+    outcome: word<JobResult['outcome']>(),
+    message: text,
+    cause: v.nullable(failure),
+    failures: v.array(failure),
+  });
+}
+
+function answerSchemas(): FromDvmSchemas['answers'] {
+  const result = resultSchema();
+  const nothing = v.null();
+  return {
+    status: statusSchema(),
+    logs: v.array(v.object({ daemon: v.number(), lines: v.nullable(v.array(text)) })),
+    describe: v.object({
+      ...numbers('cores', 'memoryBytes', 'freeMemoryBytes', 'load'),
+      cpus: v.array(v.object(numbers('id', 'core', 'socket', 'numa'))),
+    }),
+    find: v.object({ token: text, size: v.number() }),
+    wait: result,
+    kill: result,
+    signal: nothing,
+    drain: nothing,
+    sync: nothing,
+    hold: nothing,
+    stop: nothing,
+  };
+}
+
+function rosterSchema(): Schema<Roster> {
+  const host = v.object({
+    ...numbers('daemon', 'incarnation', 'slots', 'memoryBytes', 'pid'),
+    name: text,
+    state: word<RosterHost['state']>(),
+    cause: v.nullable(word<LossCause>()),
+    maxSlots: v.optional(v.number()),
+    group: v.optional(text),
+    preemptible: v.optional(flag),
+    user: v.optional(text),
+    port: v.optional(v.number()),
+  });
+  return v.object({
+    epoch: v.number(),
+    failed: v.array(v.number()),
+    members: v.array(v.object({ daemon: v.number(), address: text })),
+    hosts: v.array(host),
+  });
+}
+
+function statusSchema(): Schema<DvmStatus> {
+  const host = v.object({
+    ...numbers('daemon', 'slots', 'usedSlots'),
+    host: text,
+    health: word<HostStatus['health']>(),
+    cause: v.nullable(word<LossCause>()),
+    parent: v.nullable(v.number()),
+    address: v.nullable(text),
+    pid: v.nullable(v.number()),
+    vitals: v.nullable(vitalsSchema()),
+  });
+  const job = v.object({
+    ...numbers('job', 'size', 'runningRanks', 'ageMs'),
+    state: word<JobStatus['state']>(),
+    command: text,
+    hosts: v.array(text),
+    detached: flag,
+  });
+  const outcome = word<JobResult['outcome']>();
+  return v.object({
+    ...numbers('epoch', 'root', 'radix'),
+    strategy: text,
+    stopping: flag,
+    hosts: v.array(host),
+    jobs: v.array(job),
+    ended: v.array(v.object({ ...numbers('job', 'status'), outcome, message: text, command: text })),
+    outcomes: v.record(text, v.number()),
+  });
+}
+
+function numbers<const Name extends string>(...names: Name[]): Record<Name, v.NumberSchema<undefined>> {
+  return v.entriesFromList(names, v.number());
+}
+
+function word<Known extends string>(): Schema<Known> {
+  return text as Schema as Schema<Known>;
+}
+
+function eachWith<Variants extends Record<string, v.ObjectEntries>, More extends v.ObjectEntries>(
+  variants: Variants,
+  more: More,
+): { [Type in keyof Variants]: Variants[Type] & More } {
+  const extended = Object.entries(variants).map(([type, entries]) => [type, { ...entries, ...more }]);
+  return Object.fromEntries(extended);
+}
+
+/** Like `tagged`, but an object of an unknown type passes. Those who read it pass over types that they do not know. */
+function extensible<Variants extends Record<string, v.ObjectEntries>>(
+  variants: Variants,
+): ReturnType<typeof tagged<Variants>> {
+  const known = tagged(variants);
+  const anyType = v.object({ type: text });
+  const isUnknown = (value: unknown): boolean => v.is(anyType, value) && !Object.hasOwn(variants, value.type);
+  return v.lazy((value) => (isUnknown(value) ? anyType : known)) as typeof known;
+}

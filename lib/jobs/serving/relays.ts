@@ -1,0 +1,165 @@
+import type { Timer } from '../../runtime.ts';
+import type { LocalJobHandle } from '../client/handle.ts';
+import type { Effect } from '../controller/inputs.ts';
+import { fit } from '../controller/sharing/fit.ts';
+import { openHosts } from '../controller/sharing/pool.ts';
+import type { EndedJob, Job } from '../controller/state.ts';
+import { type DaemonId, isSameDaemon } from '../daemon-id.ts';
+import { isAlive } from '../overlay.ts';
+import { checkSpec } from '../spec/check.ts';
+import type { JobSpec } from '../spec/spec.ts';
+import { OutputBacklog } from './backlog.ts';
+import { type ServingContext, stateOf } from './context.ts';
+import type { EventHistory } from './history.ts';
+import { DVM_LIMITS } from './limits.ts';
+import { type JobFollower, JobRelay, sendBacklog } from './relay.ts';
+
+type RelayContext = Pick<ServingContext, 'overlay' | 'jobs' | 'clock'>;
+
+/**
+ * The relays of the jobs whose output comes to this daemon, and the backlogs of those that have ended. A job has its
+ * relay on one daemon at a time, and is known by its token, which its owner chose.
+ */
+export class JobRelays {
+  readonly #context: RelayContext;
+  readonly #history: Pick<EventHistory, 'eventsOf'>;
+  readonly #running = new Map<string, JobRelay>();
+  readonly #ended = new Map<string, Pick<JobRelay, 'backlog' | 'detached'>>();
+  #endedCost = 0;
+  #adoption: Timer | undefined;
+
+  constructor(context: RelayContext, history: Pick<EventHistory, 'eventsOf'>) {
+    this.#context = context;
+    this.#history = history;
+  }
+
+  get(token: string): JobRelay | undefined {
+    return this.#running.get(token);
+  }
+
+  /** Submits a job, or takes one up again if `sent` is null. Throws for a spec that is malformed or cannot run. */
+  own(token: string, sent: unknown, owner: JobFollower): LocalJobHandle {
+    const { client } = this.#context.jobs;
+    const spec = sent === null ? null : this.#admit(sent);
+    const job = stateOf(this.#context).jobs.find((each) => each.token === token);
+    const detached = (spec ?? job?.spec)?.sharing?.detached ?? false;
+    const relay = this.#running.get(token) ?? this.#newRelay(token, detached, !spec || job !== undefined);
+    const handle = relay.connect(
+      (listener) => (spec ? client.submit(spec, listener, token) : client.attach(token, listener)),
+      owner,
+    );
+    this.#running.set(token, relay);
+    this.#replay(token, owner);
+    return handle;
+  }
+
+  read(token: string, reader: JobFollower): void {
+    const { jobs, ended } = stateOf(this.#context);
+    const job = jobs.find((each) => each.token === token);
+    const relay = this.#running.get(token) ?? (job && isOrphan(job) ? this.#adopt(job) : undefined);
+    if (relay) {
+      this.#replay(token, reader);
+      return relay.addReader(reader);
+    }
+    if (job) {
+      const address = job.client.state === 'attached' ? this.#addressOf(job.client) : null;
+      return reader.send({ type: 'moved', address });
+    }
+    const over = ended.find((each) => each.token === token);
+    if (over) this.#readEnded(over, reader);
+    else reader.send({ type: 'failed', message: 'the DVM no longer knows the job' });
+  }
+
+  effect(effect: Effect): void {
+    if (effect.type === 'attached' && !this.#isSelf(effect.client)) {
+      this.#running.get(effect.token)?.release(this.#addressOf(effect.client));
+      this.#running.delete(effect.token);
+    } else if (effect.type === 'event' && !['job-end', 'hosts-wanted'].includes(effect.event.type)) {
+      this.#running.get(effect.job.token)?.forward(effect.event);
+    }
+  }
+
+  /** A detached job whose relay has died would stall once its hosts' buffers fill, so the root becomes its relay. */
+  adoptOrphansSoon(): void {
+    const { overlay, jobs, clock } = this.#context;
+    this.#adoption?.cancel();
+    this.#adoption = clock.after(DVM_LIMITS.adoptMs, () => {
+      if (overlay.view.root !== overlay.self.daemon) return;
+      for (const job of jobs.state?.jobs ?? [])
+        if (isOrphan(job) && !this.#running.has(job.token)) this.#adopt(job);
+    });
+  }
+
+  close(): void {
+    this.#adoption?.cancel();
+    for (const relay of this.#running.values()) relay.release(null);
+    this.#running.clear();
+  }
+
+  #admit(spec: unknown): JobSpec {
+    checkSpec(spec);
+    if (!spec.sharing) throw new Error('a job on a DVM must say how it shares the hosts');
+    // A trial placement: if it throws, it does so here, and not in the controller of every daemon.
+    fit(spec, spec.sharing, openHosts(stateOf(this.#context)), new Map());
+    return spec;
+  }
+
+  #adopt({ token }: Job): JobRelay {
+    const relay = this.#newRelay(token, true, true);
+    relay.connect((listener) => this.#context.jobs.client.attach(token, listener));
+    this.#running.set(token, relay);
+    return relay;
+  }
+
+  #newRelay(token: string, detached: boolean, lacksStart: boolean): JobRelay {
+    const backlog = new OutputBacklog(lacksStart);
+    return new JobRelay(this.#context.clock, backlog, detached, () => {
+      this.#running.delete(token);
+      if (this.#ended.has(token)) return;
+      this.#ended.set(token, { backlog, detached });
+      this.#endedCost += backlog.cost;
+      this.#trim();
+    });
+  }
+
+  /** The backlogs of detached jobs are dropped last, because the owners of the others have seen their output. */
+  #trim(): void {
+    for (const evenDetached of [false, true]) {
+      for (const [token, { backlog, detached }] of this.#ended) {
+        const fits =
+          this.#ended.size <= DVM_LIMITS.endedBacklogs && this.#endedCost <= DVM_LIMITS.endedBacklogBytes;
+        if (fits) return;
+        if (detached && !evenDetached) continue;
+        this.#ended.delete(token);
+        this.#endedCost -= backlog.cost;
+      }
+    }
+  }
+
+  #readEnded({ token, client, result }: EndedJob, reader: JobFollower): void {
+    const address = client && !this.#isSelf(client) ? this.#addressOf(client) : null;
+    if (address !== null) return reader.send({ type: 'moved', address });
+    this.#replay(token, reader);
+    sendBacklog(reader, this.#ended.get(token)?.backlog ?? new OutputBacklog(true));
+    reader.send({ type: 'ended', result });
+  }
+
+  #replay(token: string, follower: JobFollower): void {
+    const events = this.#history.eventsOf(token);
+    if (events.length > 0) follower.send({ type: 'job-events', events });
+  }
+
+  #isSelf(id: DaemonId): boolean {
+    return isSameDaemon(id, this.#context.overlay.self);
+  }
+
+  #addressOf(id: DaemonId): string | null {
+    const { overlay } = this.#context;
+    return isAlive(overlay, id) ? overlay.addressOf(id.daemon) : null;
+  }
+}
+
+/** Whether the job is detached, and no daemon takes its output. */
+function isOrphan({ client, spec }: Job): boolean {
+  return client.state === 'away' && spec.sharing?.detached === true;
+}
