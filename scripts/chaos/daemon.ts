@@ -4,6 +4,7 @@
 import { openSync, writeSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { pathToFileURL } from 'node:url';
 import { destination, pino } from 'pino';
 import { Daemon } from '../../daemon/index.ts';
 import type { Life, Sight } from '../../sim/history/observation.ts';
@@ -23,6 +24,8 @@ export interface DaemonSetup {
   readonly listen: string;
   readonly secret: string;
   readonly ceaseless: boolean;
+  /** The entry point of the build whose daemon to run. By default it is the one bundled with this program. */
+  readonly library: string | undefined;
 }
 
 /** Messages and calls go to a second file, which is read only at the end. Call 0, the join, is needed sooner. */
@@ -35,7 +38,15 @@ function writerTo(file: string): (sight: Sight) => void {
   };
 }
 
-function start({ plan, life, entrance, listen, secret, ceaseless }: DaemonSetup): Participant<Daemon> {
+function start({
+  plan,
+  life,
+  entrance,
+  listen,
+  secret,
+  ceaseless,
+  library,
+}: DaemonSetup): Participant<Daemon> {
   const witness = new Witness(life, writerTo(process.argv[2]!));
   const overlay = overlayOptionsOf(plan);
   const common = { secret, listen, logger: pino({ level: 'info' }, destination({ fd: 2, sync: true })) };
@@ -43,10 +54,14 @@ function start({ plan, life, entrance, listen, secret, ceaseless }: DaemonSetup)
   const { contacts, rank } = entrance;
   return new Participant(
     witness,
-    () =>
-      life === 0
-        ? Daemon.start({ ...overlay, ...common })
-        : Daemon.join({ contacts, rank, strategy, ...common }),
+    async () => {
+      const build: { Daemon: typeof Daemon } = library
+        ? await import(pathToFileURL(library).href)
+        : { Daemon };
+      return life === 0
+        ? build.Daemon.start({ ...overlay, ...common })
+        : build.Daemon.join({ contacts, rank, strategy, ...common });
+    },
     (daemon) => new Workload(daemon, witness, { ...workloadOptionsOf(plan), ceaseless }, sleep),
   );
 }

@@ -32,11 +32,12 @@ class RealStage implements Stage {
   readonly #children: DaemonChild[] = [];
   readonly #hosts: ChaosHosts;
   readonly #common: Pick<DaemonSetup, 'plan' | 'ceaseless' | 'secret'>;
+  readonly #libraryOf: RealRunOptions['libraryOf'];
   #isFinishing = false;
   readonly #program = join(this.dir, 'daemon.cjs');
   readonly #poller = setInterval(() => this.#read(), POLL_MS);
 
-  constructor(plan: Plan, hosts: ChaosHosts, ceaseless: boolean) {
+  constructor(plan: Plan, { hosts = new LoopbackHosts(), ceaseless = false, libraryOf }: RealRunOptions) {
     // One file starts several times sooner than its modules.
     buildSync({
       entryPoints: [DAEMON],
@@ -47,6 +48,7 @@ class RealStage implements Stage {
       logLevel: 'error',
     });
     this.#hosts = hosts;
+    this.#libraryOf = libraryOf;
     this.#common = { plan, ceaseless, secret: randomBytes(24).toString('hex') };
   }
 
@@ -61,7 +63,10 @@ class RealStage implements Stage {
   launch(life: Life, entrance: Entrance, report: (sight: Sight, atMs: number) => void): void {
     const host = this.#hosts.assign(life, entrance.hostOf);
     while (this.#children.length <= life + this.#hosts.standbys) this.#spawn(host);
-    this.#children[life]!.start({ ...this.#common, life, entrance, listen: host.listen }, report);
+    this.#children[life]!.start(
+      { ...this.#common, life, entrance, listen: host.listen, library: this.#libraryOf?.(life) },
+      report,
+    );
   }
 
   #spawn(host: ChaosHost): void {
@@ -113,6 +118,8 @@ export interface RealRunOptions {
   readonly hosts?: ChaosHosts;
   /** Each daemon keeps a call of each kind under way at all times. */
   readonly ceaseless?: boolean;
+  /** The entry point of the build that each daemon is to run, if not this one. */
+  readonly libraryOf?: (life: Life) => string;
   readonly terms?: Partial<Terms>;
   /** Takes the place of the plan's steps. */
   readonly direct?: (director: Director) => Promise<void>;
@@ -121,14 +128,9 @@ export interface RealRunOptions {
 /** Runs a plan and judges it. The files of a failed run stay in `dir`. */
 export async function playForReal(
   plan: Plan,
-  {
-    hosts = new LoopbackHosts(),
-    ceaseless = false,
-    terms,
-    direct = (director) => director.play(),
-  }: RealRunOptions = {},
+  options: RealRunOptions = {},
 ): Promise<Verdict & { readonly dir: string }> {
-  const stage = new RealStage(plan, hosts, ceaseless);
+  const stage = new RealStage(plan, options);
   const director = new Director(plan, stage);
   stage.onBreakdown = (message) => director.note({ type: 'breakdown', message });
   const interrupt = (signal: NodeJS.Signals): void => {
@@ -138,7 +140,7 @@ export async function playForReal(
   };
   for (const signal of SIGNALS) process.on(signal, interrupt);
   try {
-    await direct(director);
+    await (options.direct?.(director) ?? director.play());
   } finally {
     await stage.close();
     for (const signal of SIGNALS) process.off(signal, interrupt);
@@ -147,7 +149,7 @@ export async function playForReal(
   const startMs = observations[0]!.atMs;
   // A long run has millions of observations, so they are changed in place.
   for (const observation of observations) Object.assign(observation, { atMs: observation.atMs - startMs });
-  const history = { terms: { ...termsOf(plan), timed: false, ...terms }, observations };
+  const history = { terms: { ...termsOf(plan), timed: false, ...options.terms }, observations };
   const violations = checkHistory(history);
   if (violations.length === 0) rmSync(stage.dir, { recursive: true });
   return { history, violations, dir: stage.dir };

@@ -1,4 +1,4 @@
-import { messageOf, OverlayError } from '../../lib/errors.ts';
+import { messageOf, type OverlayError } from '../../lib/errors.ts';
 import type { Member } from '../../lib/overlay/member.ts';
 import type { View } from '../../lib/overlay/types.ts';
 import type { Call, Life, Outcome, Sight } from './observation.ts';
@@ -43,14 +43,18 @@ export class Witness {
     try {
       outcome = (await make(id)) ?? {};
     } catch (error) {
-      outcome =
-        error instanceof OverlayError
-          ? { error: error.code, message: error.message, failed: error.failed }
-          : { error: 'THROWN', message: explain(error) };
+      outcome = isOverlayError(error)
+        ? { error: error.code, message: error.message, failed: error.failed }
+        : { error: 'THROWN', message: explain(error) };
     }
     this.record({ type: 'settled', id, outcome });
     return outcome;
   }
+}
+
+/** It goes by the name, because the daemon may be of another build, which has a class of its own. */
+function isOverlayError(error: unknown): error is OverlayError {
+  return error instanceof Error && error.name === 'OverlayError';
 }
 
 /** A view computes its lists on demand; a history has to survive being sent between processes. */
