@@ -1,7 +1,7 @@
 import { appendFile, chmod, rm } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { assert } from '../../lib/errors.ts';
-import type { Endpoint } from '../../lib/jobs/controller/state.ts';
+import type { Endpoint } from '../../lib/jobs/controller/inputs.ts';
 import { type Exit, STATUS } from '../../lib/jobs/events.ts';
 import type {
   JobInfo,

@@ -3,28 +3,34 @@ import { deferred } from '../promises.ts';
 import type { Logger } from '../runtime.ts';
 import type { JobClient } from './client/handle.ts';
 import { Submissions } from './client/submissions.ts';
-import type { Effect, Input } from './controller/inputs.ts';
+import type { Effect } from './controller/effects.ts';
+import type { Input } from './controller/inputs.ts';
 import type { ControllerState, Job } from './controller/state.ts';
 import type { DaemonId } from './daemon-id.ts';
-import type { FilePiece } from './host/files.ts';
 import { JobHosting } from './host/hosting.ts';
 import type { Machine } from './host/machine.ts';
 import { leaseBoundMs, RankLease } from './host/rank-lease.ts';
-import { Steward } from './log/death-reporter.ts';
+import { DeathReporter } from './log/death-reporter.ts';
 import { ParcelBatcher } from './log/parcel-batcher.ts';
 import { Replica } from './log/replica.ts';
+import { Ticker } from './log/ticker.ts';
+import { Messenger } from './messenger.ts';
 import { type Overlay, TOPICS } from './overlay.ts';
-import type { Entry } from './wire/entries.ts';
-import { type JobMessage, Messenger, type OutputMessage } from './wire/messages.ts';
-import { unpackOutput } from './wire/output.ts';
+import { readEntry } from './wire/entries.ts';
+import { type FilePiece, readFilePiece } from './wire/files.ts';
+import { type JobMessage, readMessage } from './wire/messages.ts';
+import type { OutputMessage } from './wire/output.ts';
 
 export interface JobWatcher {
-  /** There is a state now, or another one in place of the last. */
+  /** The daemon has its first copy of the controller's state, or another in place of the last. */
   adopted(): void;
   applied(input: Input, effects: readonly Effect[]): void;
 }
 
-/** Runs jobs on one member of an overlay, as a host, as a client, and as the root if it comes to that. */
+/**
+ * Runs jobs on one daemon: as a host, as a client, and as the root if it comes to that. It wires the parts of
+ * lib/jobs together, and none of them knows it.
+ */
 export class JobService {
   /** Resolves once the daemon has closed and nothing is left of its ranks. */
   readonly closed: Promise<void>;
@@ -33,7 +39,8 @@ export class JobService {
   readonly #log: Logger;
   readonly #messenger: Messenger;
   readonly #replica: Replica;
-  readonly #steward: Steward;
+  readonly #deaths: DeathReporter;
+  readonly #ticker: Ticker;
   readonly #parcels: ParcelBatcher;
   readonly #hosting: JobHosting;
   readonly #submissions: Submissions;
@@ -42,7 +49,7 @@ export class JobService {
   readonly #adoption = deferred();
   #suspended = false;
 
-  /** Call it in the turn in which the member started or joined, before any job's message can pass it by. */
+  /** Call it in the turn in which the daemon started or joined, so that it misses no message about jobs. */
   constructor(overlay: Overlay, machine: Machine, log: Logger) {
     this.#log = log;
     const messenger = new Messenger(overlay, (daemon) => this.#resend(daemon));
@@ -52,22 +59,22 @@ export class JobService {
     this.#replica = new Replica(overlay, messenger, {
       adopted: () => this.#adopted(),
       applied: (input, effects) => this.#applied(input, effects),
+      skipped: () => log.warn({ topic: TOPICS.log }, 'skipped a malformed input of the job log'),
     });
     const { writer } = this.#replica;
-    this.#steward = new Steward(overlay, this.#replica, leaseBoundMs(overlay));
+    this.#deaths = new DeathReporter(overlay, this.#replica, leaseBoundMs(overlay));
+    this.#ticker = new Ticker(overlay.clock, this.#replica);
     this.#parcels = new ParcelBatcher(overlay, this.#replica);
     this.#hosting = new JobHosting({ overlay, messenger, writer, machine }, new RankLease(overlay, machine));
     this.#submissions = new Submissions({ overlay, messenger, writer });
 
-    this.#subscribe<Entry>(TOPICS.log, (entry, from) => this.#replica.logged(entry, from));
-    this.#subscribe<JobMessage | Buffer>(TOPICS.messages, (message, from) =>
-      this.#messageArrived(Buffer.isBuffer(message) ? unpackOutput(message) : message, from),
-    );
-    this.#subscribe<FilePiece>(TOPICS.files, (piece) => this.#pieceArrived(piece));
+    this.#subscribe(TOPICS.log, readEntry, (entry, from) => this.#replica.logged(entry, from));
+    this.#subscribe(TOPICS.messages, readMessage, (message, from) => this.#messageArrived(message, from));
+    this.#subscribe(TOPICS.files, readFilePiece, (piece) => this.#pieceArrived(piece));
     overlay.onView((view) => this.#viewChanged(view));
     this.closed = overlay.closed.then(({ error }) => {
       this.#replica.close();
-      this.#steward.close();
+      this.#ticker.cancel();
       this.#parcels.close();
       this.#hosting.dropAll();
       this.#submissions.close(error);
@@ -84,7 +91,7 @@ export class JobService {
     return this.#submissions;
   }
 
-  /** All jobs of the overlay, for reading only. Null until a newcomer has its copy. */
+  /** All jobs of the overlay, for reading only. Null until a daemon that joins has its copy. */
   get state(): Readonly<ControllerState> | null {
     return this.#replica.hasState ? this.#replica.state : null;
   }
@@ -105,7 +112,7 @@ export class JobService {
     return new Promise((resolve) => this.#replica.writer.put(input, resolve));
   }
 
-  /** The controller's present, in which its state gives times. */
+  /** The time now, on the clock that the controller's state uses. */
   get timeMs(): number {
     return this.#replica.timeMs();
   }
@@ -115,15 +122,22 @@ export class JobService {
     return Promise.race([this.#hosting.preempt(), this.closed]);
   }
 
-  /** A daemon whose copy of the controller has failed would mislead the others, so it closes. */
-  #subscribe<T>(topic: string, handle: (payload: T, from: DaemonId) => void | Promise<void>): void {
-    const fail = (error: unknown): void => {
-      this.#log.error({ topic }, 'could not handle a message about jobs');
-      this.#overlay.fail(error);
-    };
+  /**
+   * A malformed payload is ignored. But if `handle` fails, the daemon closes, because its copy of the controller
+   * may differ from the others' and would mislead them.
+   */
+  #subscribe<T>(
+    topic: string,
+    read: (payload: unknown) => T | undefined,
+    handle: (message: T, from: DaemonId) => void | Promise<void>,
+  ): void {
+    const fail = (error: unknown): void => this.#overlay.fail(error);
     this.#overlay.subscribe(topic, (payload, from) => {
       try {
-        return handle(payload as T, from)?.catch(fail);
+        const message = read(payload);
+        if (message === undefined)
+          return this.#log.warn({ topic, from: from.daemon }, 'ignored a malformed message');
+        return handle(message, from)?.catch(fail);
       } catch (error) {
         return fail(error);
       }
@@ -134,7 +148,8 @@ export class JobService {
     this.#hosting.dropAll();
     this.#submissions.forgetJobs();
     for (const job of this.#replica.state.jobs) this.#hosting.jobChanged(job);
-    this.#steward.review();
+    this.#deaths.reportDeaths();
+    this.#ticker.schedule();
     for (const watcher of this.#watchers) watcher.adopted();
     this.#adoption.resolve();
   }
@@ -148,7 +163,8 @@ export class JobService {
     }
     for (const job of changed) this.#effect({ type: 'changed', job });
     this.#hosting.applied();
-    this.#steward.applied(input);
+    this.#deaths.applied(input);
+    this.#ticker.applied(input);
     if (changed.size > 0) this.#followSuspension();
     for (const watcher of this.#watchers) watcher.applied(input, effects);
   }
@@ -159,7 +175,7 @@ export class JobService {
     for (const observer of this.#observers) observer(effect);
   }
 
-  /** An overlay that ends with its root must not find the root silent while a client there is stopped. */
+  /** Ctrl-Z stops a launcher, which is also the root. An overlay that would end with its root must wait for it. */
   #followSuspension(): void {
     const overlay = this.#overlay;
     const suspended =
@@ -201,7 +217,8 @@ export class JobService {
 
   #viewChanged(view: View): void {
     this.#replica.viewChanged(view);
-    this.#steward.viewChanged(view);
+    this.#deaths.viewChanged(view);
+    this.#ticker.schedule();
     this.#submissions.viewChanged();
   }
 

@@ -1,8 +1,10 @@
 // Seeded histories in which each fault strikes at the moment that the controller enters a chosen state.
 
+import * as v from 'valibot';
 import { expect, test } from 'vitest';
 import type { Job } from '../../lib/jobs/controller/state.ts';
 import type { Policy } from '../../lib/jobs/spec/policy.ts';
+import { stateSchema } from '../../lib/jobs/wire/snapshot.ts';
 import { ringStrategy } from '../../lib/overlay/messaging/reliable/ring.ts';
 import { Random } from '../../sim/world/random.ts';
 import {
@@ -85,6 +87,18 @@ function strikeAtStates(
   });
 }
 
+/** A daemon may join in any state, so the schema of a snapshot must accept each of them. */
+function checkSnapshots(cluster: SimulatedCluster) {
+  const { service } = cluster.nodes[CLIENT]!;
+  service.watch({
+    adopted() {},
+    applied() {
+      const [issue] = v.safeParse(stateSchema, service.state).issues ?? [];
+      if (issue) cluster.violations.push(`a snapshot would be refused at ${v.getDotPath(issue)}`);
+    },
+  });
+}
+
 /** A success was told only for an attempt that really exited 0, and whose output had all come. */
 function checkSuccesses(cluster: SimulatedCluster, transcript: Transcript) {
   const successes = transcript
@@ -122,6 +136,7 @@ async function runHistory(seed: number, struck: Set<string>) {
     { hosts: CLIENT, seed, strategy, survivors, script: scriptFor(random) },
     async (cluster, sim) => {
       strikeAtStates(cluster, random, strikes, struck);
+      checkSnapshots(cluster);
       if (random.chance(0.15)) {
         cluster.nodes[1 + random.below(3)]!.machine.crash();
         await sim.sleep(random.below(10));

@@ -1,9 +1,9 @@
 import { OverlayError } from '../../errors.ts';
 import type { Job } from '../controller/state.ts';
-import type { FilePiece } from '../host/files.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import { type Overlay, TOPICS, xcastWithRetry } from '../overlay.ts';
 import type { PreloadFile } from '../spec/spec.ts';
+import type { FilePiece } from '../wire/files.ts';
 import type { JobListener } from './handle.ts';
 
 /** Sends a job's files once down the tree, for all hosts that lack them. Stops early once `wanted` is false. */

@@ -1,6 +1,6 @@
 import type { DaemonId } from '../daemon-id.ts';
 import type { OutputChunk } from '../events.ts';
-import type { OutputMessage } from '../wire/messages.ts';
+import type { OutputMessage } from '../wire/output.ts';
 import type { JobListener } from './handle.ts';
 
 interface Sender {

@@ -1,7 +1,8 @@
 import type { Job } from '../controller/state.ts';
 import type { DaemonId } from '../daemon-id.ts';
 import { JOB_LIMITS } from '../limits.ts';
-import type { Messenger, StdinWantedMessage } from '../wire/messages.ts';
+import type { Messenger } from '../messenger.ts';
+import type { StdinWantedMessage } from '../wire/messages.ts';
 
 interface Reader {
   readonly life: DaemonId;

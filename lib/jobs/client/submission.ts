@@ -1,13 +1,15 @@
 import { OverlayError } from '../../errors.ts';
-import type { JobInput, ResolvedHost } from '../controller/inputs.ts';
+import type { Command, ResolvedHost } from '../controller/inputs.ts';
 import type { Job } from '../controller/state.ts';
 import type { DaemonId } from '../daemon-id.ts';
 import { type JobEvent, type JobResult, STATUS } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import type { LogWriter } from '../log/writer.ts';
+import type { Messenger } from '../messenger.ts';
 import type { Overlay } from '../overlay.ts';
 import type { JobHost } from '../spec/spec.ts';
-import type { Messenger, OutputMessage, StdinWantedMessage } from '../wire/messages.ts';
+import type { StdinWantedMessage } from '../wire/messages.ts';
+import type { OutputMessage } from '../wire/output.ts';
 import { sendFiles } from './files.ts';
 import type { Cancellation, JobListener, LocalJobHandle } from './handle.ts';
 import { OutputReceiver } from './output.ts';
@@ -180,9 +182,9 @@ export class Submission implements LocalJobHandle {
     this.cancel({ status: STATUS.notStarted, signal: 'SIGTERM' });
   }
 
-  #command(input: JobInput, spread?: () => void): void {
-    if (this.#over) spread?.();
-    else if (this.#job) this.#context.writer.put({ ...input, job: this.#job.id }, spread);
-    else this.#early.push(() => this.#command(input, spread));
+  #command(input: Command, delivered?: () => void): void {
+    if (this.#over) delivered?.();
+    else if (this.#job) this.#context.writer.put({ ...input, job: this.#job.id }, delivered);
+    else this.#early.push(() => this.#command(input, delivered));
   }
 }

@@ -1,12 +1,13 @@
 import { OverlayError } from '../../errors.ts';
-import type { Effect } from '../controller/inputs.ts';
+import type { Effect } from '../controller/effects.ts';
 import type { ControllerState } from '../controller/state.ts';
 import { type DaemonId, isSameDaemon } from '../daemon-id.ts';
 import type { HostReport } from '../host-report.ts';
 import { currentDaemon, isAlive } from '../overlay.ts';
 import { checkSpec } from '../spec/check.ts';
 import type { JobSpec } from '../spec/spec.ts';
-import type { OutputMessage, StdinWantedMessage } from '../wire/messages.ts';
+import type { StdinWantedMessage } from '../wire/messages.ts';
+import type { OutputMessage } from '../wire/output.ts';
 import type { JobClient, JobListener, LocalJobHandle } from './handle.ts';
 import { type JobLinks, Submission, withIncarnations } from './submission.ts';
 

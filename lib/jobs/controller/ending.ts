@@ -4,23 +4,16 @@ import { assert } from '../../errors.ts';
 import type { JobResult } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import { commandOf, describeFailure } from '../text.ts';
-import { changed, emit, type Step } from './inputs.ts';
-import {
-  type ControllerState,
-  type EndedJob,
-  type Ending,
-  isIdle,
-  type Job,
-  rankOf,
-  unstarted,
-} from './state.ts';
+import { changed, emit, type Step } from './effects.ts';
+import { isIdle, rankOf, unstarted } from './job.ts';
+import type { ControllerState, EndedJob, Ending, Job } from './state.ts';
 
 /** The order of the exit status table: the first reason that fits gives the status. */
 const PRECEDENCE: readonly Ending['reason'][] = ['not-started', 'timed-out', 'cancelled', 'decided'];
 
 const DECIDED: Ending = { reason: 'decided', status: 0, signal: 'SIGTERM' };
 
-/** Stops all ranks. From here on none starts, and no exit is a cause. */
+/** Stops all ranks. From here on none starts, and no exit counts as the cause of a failure. */
 export function end(step: Step, ending: Ending = DECIDED): void {
   const { job } = step;
   const before = job.ending;
@@ -70,10 +63,10 @@ export function finishIfOver(state: ControllerState, step: Step): boolean {
 /** A stream of short jobs must not push out the result of a detached one, which nobody has seen yet. */
 function remember(state: ControllerState, { token, spec, client }: Job, result: JobResult): void {
   const detached = spec.sharing?.detached ?? false;
-  const life =
+  const lastClient =
     client.state === 'attached' ? { daemon: client.daemon, incarnation: client.incarnation } : null;
   state.outcomes[result.outcome] = (state.outcomes[result.outcome] ?? 0) + 1;
-  state.ended.push({ token, result, command: commandOf(spec), detached, client: life });
+  state.ended.push({ token, result, command: commandOf(spec), detached, client: lastClient });
   const isAlike = (ended: EndedJob): boolean => ended.detached === detached;
   const alike = state.ended.reduce((count, ended) => count + Number(isAlike(ended)), 0);
   if (alike > JOB_LIMITS.keptResults) state.ended.splice(state.ended.findIndex(isAlike), 1);

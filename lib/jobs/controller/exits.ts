@@ -1,11 +1,14 @@
 // What becomes of an attempt: it starts, and then it exits or its host goes.
 
+import { assert } from '../../errors.ts';
 import { type AttemptId, type Exit, type Failure, isClean, type LossCause, STATUS } from '../events.ts';
+import { changed, emit, type Step } from './effects.ts';
 import { dropWaiting, end, isSuccess } from './ending.ts';
-import { changed, emit, type Input, type Step } from './inputs.ts';
+import type { InputOf } from './inputs.ts';
+import { hostAt, hostOf, rankOf } from './job.ts';
 import { answerRollCall, giveUp, programFailed, ranksLost } from './recovery.ts';
 import { reserveLost } from './reserve.ts';
-import { type Host, hostAt, hostOf, type Job, type Rank, rankOf } from './state.ts';
+import type { Host, Job, Rank } from './state.ts';
 
 const HOW_LOST: Record<LossCause, string> = {
   gone: 'its daemon is gone',
@@ -40,6 +43,7 @@ export function attemptExited(step: Step, id: AttemptId, exit: Exit): void {
   const { job } = step;
   const rank = currentAttempt(job, id);
   if (rank?.process !== 'running') return;
+  assert(hostOf(job, id.rank).state !== 'down', 'nothing runs on a host that is down');
   rank.process = 'draining';
   rank.exit = exit;
   if (isClean(exit)) return;
@@ -57,16 +61,21 @@ export function attemptDrained(step: Step, id: AttemptId): void {
   const rank = currentAttempt(job, id);
   if (rank?.process !== 'draining') return;
   const host = hostOf(job, id.rank);
-  host.active.splice(host.active.indexOf(id.rank), 1);
-  rank.process = 'none';
   const { exit } = rank;
+  const at = host.active.indexOf(id.rank);
+  assert(at >= 0, 'a rank that has a process is active on its host');
+  assert(exit, 'an attempt drains only after it has exited');
+  host.active.splice(at, 1);
+  rank.process = 'none';
   rank.exit = null;
-  if (!exit || !isClean(exit)) return;
+  if (!isClean(exit)) return;
   emitExit(step, id.rank, exit);
   const { success } = job.spec.policy;
-  // It finished by itself, just as a failure elsewhere called it off. If it alone decides, that stands.
+  // The rank may have finished just as a failure elsewhere called it off. Its success then counts only if it
+  // is enough to decide the job.
   const overtaken = rank.fate !== 'open';
   if (overtaken && success !== id.rank && success !== 'any') return;
+  assert(rank.fate !== 'succeeded', "a rank's success is counted once");
   rank.fate = 'succeeded';
   job.tally.succeeded++;
   if (overtaken || success === id.rank) end(step);
@@ -74,33 +83,36 @@ export function attemptDrained(step: Step, id: AttemptId): void {
   else if (success === 'any' && job.spec.work.kind === 'ranks') dropWaiting(step);
 }
 
-/** Its ranks are lost whatever they exit with, since one that checkpoints and exits 0 has not finished. */
+/** The host's ranks count as lost whatever they exit with, since one that checkpoints and exits 0 has not finished. */
 export function hostPreempted(step: Step, index: number): void {
   const { job } = step;
   const host = hostAt(job, index);
   if (host.state !== 'up') return;
   host.state = 'leaving';
-  const victims = unfinishedOn(job, index).filter((rank) => {
+  const victims = unfinishedRanksOn(job, index).filter((rank) => {
     const { process, fate } = rankOf(job, rank);
     return !(process === 'draining' && fate === 'open');
   });
   announceLoss(step, index, { cause: 'preempted', heir: null }, victims);
 }
 
-export function hostLost(step: Step, index: number, loss: Extract<Input, { type: 'daemon-lost' }>): void {
+export function hostLost(step: Step, index: number, loss: InputOf<'daemon-lost'>): void {
   const { job } = step;
   const host = hostAt(job, index);
   if (host.state === 'down') return;
   const announced = host.state === 'leaving';
   host.state = 'down';
   const cause = announced ? 'preempted' : loss.cause;
-  const victims = unfinishedOn(job, index).filter((rank) => !announced || rankOf(job, rank).fate === 'open');
+  const victims = unfinishedRanksOn(job, index).filter(
+    (rank) => !announced || rankOf(job, rank).fate === 'open',
+  );
   for (const number of host.active.splice(0)) {
     const rank = rankOf(job, number);
+    assert(rank.host === index && rank.process !== 'none', "a host's active ranks have a process there");
     if (rank.process === 'running' || isClean(rank.exit)) emitExit(step, number, lostExit(cause));
-    // It may live on where nobody can see it, and two attempts of a rank must never run at once.
-    const clock = job.spec.work.kind === 'tasks' ? rank : job;
-    clock.notBeforeMs = Math.max(clock.notBeforeMs, step.nowMs + loss.deadAfterMs);
+    // The process may outlive its daemon for a while, and two attempts of a rank must never run at once.
+    const delayed = job.spec.work.kind === 'tasks' ? rank : job;
+    delayed.notBeforeMs = Math.max(delayed.notBeforeMs, step.nowMs + loss.deadAfterMs);
     rank.process = 'none';
     rank.exit = null;
   }
@@ -117,7 +129,7 @@ function lostExit(cause: LossCause): Exit {
   return { kind: 'lost', status: STATUS.lost, detail: HOW_LOST[cause] };
 }
 
-function unfinishedOn(job: Job, index: number): number[] {
+function unfinishedRanksOn(job: Job, index: number): number[] {
   // A waiting task belongs to no host.
   if (job.spec.work.kind === 'tasks') {
     return hostAt(job, index).active.filter((rank) => rankOf(job, rank).fate === 'open');
@@ -136,7 +148,8 @@ function announceLoss(
 ): void {
   const { job } = step;
   const host = hostAt(job, index);
-  // A job that is stopping has no victims, yet the loss may be what made it stop.
+  // A job that is stopping has no victims. But if a roll call still waits for this host, its loss is probably
+  // what made the other ranks fail, so its ranks are named as the cause.
   const blamed = job.rollCall?.awaiting.includes(index) === true;
   const ranks = victims.length === 0 && blamed ? ranksPlacedOn(job, index) : victims;
   emit(step, { type: 'host-lost', host: host.name, daemon: host.daemon, cause, ranks, heir });

@@ -1,94 +1,117 @@
-import type { DeathCause } from '../../overlay/types.ts';
-import type { Cancellation } from '../client/handle.ts';
-import type { DaemonId } from '../daemon-id.ts';
-import type { AttemptId, Exit, JobEvent } from '../events.ts';
-import type { JobHost, JobSpec } from '../spec/spec.ts';
-import type { PoolInput } from './sharing/pool.ts';
-import type { Endpoint, Job } from './state.ts';
+// All that can change the controller's state. Inputs travel in the job log, so each has a schema.
 
-export type ResolvedHost = JobHost & DaemonId;
+import * as v from 'valibot';
+import { flag, text, whole } from '../../overlay/wire/fields.ts';
+import { type Infer, oneOf, tagged } from '../../validation.ts';
+import { jobHostSchema } from '../spec/spec.ts';
+import {
+  attemptIdFields,
+  cpuSchema,
+  daemonIdFields,
+  exitSchema,
+  loggedSpec,
+  numeric,
+} from '../wire/fields.ts';
+
+/** A job's host, with the incarnation that its daemon had when the client named it. */
+export const resolvedHostSchema = v.object({ ...jobHostSchema.entries, incarnation: whole });
+
+/** Where rank 0 may listen for the others. */
+export const endpointSchema = v.object({ address: text, port: whole });
+
+/** What a daemon says of its host as it joins a DVM's pool. */
+export const enlistmentSchema = v.object({
+  name: text,
+  /** 0 for a daemon that runs no ranks. */
+  slots: whole,
+  maxSlots: v.optional(numeric),
+  memoryBytes: numeric,
+  group: v.optional(text),
+  preemptible: v.optional(flag),
+  /** The user and the port for logging in again, should the daemon die. */
+  user: v.optional(text),
+  port: v.optional(whole),
+  pid: whole,
+  cpus: v.array(cpuSchema),
+});
+
+const job = whole;
+/** An index into the job's hosts. */
+const host = whole;
 
 /** What a client asks of its job. */
-export type Command =
-  | ({ readonly type: 'cancel' } & Cancellation)
-  | { readonly type: 'signal'; readonly name: string; readonly rank: number | null }
-  | { readonly type: 'suspend'; readonly suspended: boolean }
-  | { readonly type: 'crash'; readonly daemon: number };
+const COMMANDS = {
+  cancel: { job, status: numeric, signal: text, message: v.optional(text) },
+  /** A null rank means all of them. */
+  signal: { job, name: text, rank: v.nullable(numeric) },
+  suspend: { job, suspended: flag },
+  /** Answers the event `hosts-wanted`. */
+  offer: { job, hosts: v.array(resolvedHostSchema) },
+  crash: { job, daemon: numeric },
+};
 
-/** What a daemon reports about its part of a job. */
-export type Report =
-  | ({ readonly type: 'started'; readonly pid: number } & AttemptId)
-  | ({ readonly type: 'exited'; readonly exit: Exit; readonly drained: boolean } & AttemptId)
-  | ({ readonly type: 'drained' } & AttemptId)
-  /** About a host's reserve of tasks. */
-  | { readonly type: 'reserve-wanted'; readonly host: number; readonly upTo: number }
-  | { readonly type: 'taken-up'; readonly task: number }
-  | { readonly type: 'given-back'; readonly tasks: readonly number[] }
-  | {
-      readonly type: 'prepared';
-      readonly host: number;
-      readonly round: number;
-      readonly endpoint: Endpoint | null;
-    }
-  | { readonly type: 'present'; readonly host: number; readonly rollCall: number }
-  /** For the job's hosts, and opaque to the controller. `world` is `World.attempt`. */
-  | { readonly type: 'bulletin'; readonly world: number; readonly body: unknown }
-  /** Told once for each `topic`, however many hosts have it to say. */
-  | { readonly type: 'warning'; readonly topic: string; readonly message: string };
+/** What a host reports about its part of a job. */
+const REPORTS = {
+  started: { job, ...attemptIdFields, pid: whole },
+  exited: { job, ...attemptIdFields, exit: exitSchema, drained: flag },
+  /** The client has all of the attempt's output. */
+  drained: { job, ...attemptIdFields },
+  /** The next three are about the tasks that a host is handed ahead, which reserve.ts explains. */
+  'reserve-wanted': { job, host, upTo: whole },
+  'taken-up': { job, task: whole },
+  'given-back': { job, tasks: v.array(whole) },
+  /** The host is ready for this round of the rendezvous. Only the host that was asked for one has an endpoint. */
+  prepared: { job, host, round: whole, endpoint: v.nullable(endpointSchema) },
+  /** Answers a roll call. */
+  present: { job, host, rollCall: whole },
+  /** A message to all of the job's hosts, which the controller only passes on. `world` is `World.attempt`. */
+  bulletin: { job, world: whole, body: v.optional(v.unknown()) },
+  /** The user is told once for each `topic`, however many hosts report it. */
+  warning: { job, topic: text, message: text },
+};
 
-export type JobInput = Command | Report | { readonly type: 'offer'; readonly hosts: readonly ResolvedHost[] };
-
-export type Input =
-  /** Submits a job, or without a spec only attaches to the job that has this token. */
-  | {
-      readonly type: 'attach';
-      readonly token: string;
-      readonly client: DaemonId;
-      readonly submit: { readonly spec: JobSpec; readonly hosts: readonly ResolvedHost[] } | null;
-    }
-  | (JobInput & { readonly job: number })
-  | ({ readonly type: 'preempted' } & DaemonId)
-  | ({
-      readonly type: 'daemon-lost';
-      readonly cause: DeathCause;
-      readonly heir: number | null;
-      /** By when its ranks are surely dead. */
-      readonly deadAfterMs: number;
-      /** A root has died, so it may have acted on last entries of the log that the survivors never saw. */
-      readonly mayBeAhead: boolean;
-    } & DaemonId)
-  | PoolInput
+export const inputSchema = tagged({
+  ...COMMANDS,
+  ...REPORTS,
+  /** Submits a job, or without `submit` only attaches to the job that has this token. */
+  attach: {
+    token: text,
+    client: v.object(daemonIdFields),
+    submit: v.nullable(v.object({ spec: loggedSpec, hosts: v.array(resolvedHostSchema) })),
+  },
+  /** The daemon is about to leave, and its ranks are using their grace time. */
+  preempted: daemonIdFields,
+  'daemon-lost': {
+    ...daemonIdFields,
+    cause: oneOf('gone', 'silent'),
+    heir: v.nullable(whole),
+    /** The time after which its ranks are surely dead. */
+    deadAfterMs: numeric,
+    /** A root has died, so this daemon may have acted on last entries of the log that no survivor saw. */
+    mayBeAhead: flag,
+  },
+  /** A daemon joins a DVM's pool. */
+  enlist: { ...daemonIdFields, host: enlistmentSchema },
+  /** These daemons of a DVM get no more ranks. With `preempts` they also stop those that they have. */
+  drain: { daemons: v.array(whole), preempts: flag },
   /** Cancels all of a DVM's jobs with this signal, and refuses those that follow. */
-  | { readonly type: 'stop'; readonly signal: 'SIGTERM' | 'SIGKILL' }
-  | { readonly type: 'tick' };
+  stop: { signal: oneOf('SIGTERM', 'SIGKILL') },
+  /** Only moves the controller's time on. */
+  tick: {},
+});
 
-/** Every daemon sees every effect, and acts on those that concern it. */
-export type Effect =
-  /** Daemons have something to do, which they find by comparing the job with what they run. */
-  | { readonly type: 'changed'; readonly job: Job }
-  | { readonly type: 'event'; readonly job: Job; readonly event: JobEvent }
-  /** The answer to `attach`. The job is null if it has ended or never was. */
-  | { readonly type: 'attached'; readonly token: string; readonly client: DaemonId; readonly job: Job | null }
-  /** The job has hosts that lack its preloaded files. */
-  | { readonly type: 'files-wanted'; readonly job: Job }
-  | { readonly type: 'bulletin'; readonly job: Job; readonly world: number; readonly body: unknown }
-  | { readonly type: 'signal'; readonly job: Job; readonly name: string; readonly rank: number | null }
-  | { readonly type: 'crash'; readonly daemon: number };
+export type Input = Infer<typeof inputSchema>;
+export type ResolvedHost = Infer<typeof resolvedHostSchema>;
+export type Endpoint = Infer<typeof endpointSchema>;
+export type Enlistment = Infer<typeof enlistmentSchema>;
 
-/** One input being applied to one job. */
-export interface Step {
-  readonly job: Job;
-  readonly nowMs: number;
-  readonly effects: Effect[];
-}
+export type InputOf<Type extends Input['type']> = Extract<Input, { type: Type }>;
+export type JobInput = InputOf<keyof typeof COMMANDS | keyof typeof REPORTS>;
+export type JobReport = InputOf<keyof typeof REPORTS>;
 
-/** Changes a job, and lets it go on as far as it then can. */
-export type Update = (job: Job, change: (step: Step) => void) => void;
+/** The part that sends a command or a report adds the job's number. */
+type WithoutJob<T> = T extends unknown ? Omit<T, 'job'> : never;
+export type Command = WithoutJob<InputOf<keyof typeof COMMANDS>>;
+export type Report = WithoutJob<JobReport>;
 
-export function emit({ job, effects }: Step, event: JobEvent): void {
-  effects.push({ type: 'event', job, event });
-}
-
-export function changed({ job, effects }: Step): void {
-  effects.push({ type: 'changed', job });
-}
+export type { Effect } from './effects.ts'; // MOVED

@@ -2,11 +2,15 @@
 
 import { type Failure, STATUS } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
+import { changed, type Step } from './effects.ts';
 import { end, isSuccess } from './ending.ts';
-import { changed, type Step } from './inputs.ts';
-import { type Job, rankOf } from './state.ts';
+import { rankOf } from './job.ts';
+import type { Job } from './state.ts';
 
-/** Ranks went with their host or daemon. That draws on `maxRestarts`, and excuses every suspect. */
+/**
+ * Ranks were lost with their host or daemon, which counts against `maxRestarts`. Ranks that an open roll call
+ * suspects probably failed because of this loss, so they are excused and share the restart.
+ */
 export function ranksLost(step: Step, failure: Failure): void {
   const { job } = step;
   const excused = job.rollCall?.suspects.flatMap(({ ranks }) => ranks) ?? [];
@@ -40,18 +44,19 @@ function restartOrGiveUp(
   giveUp(step, failure, mayRestart(job) ? `no restarts are left of ${maxRestarts}` : '');
 }
 
+/** A rank failed on a host that is up. Before the program is blamed, a roll call looks for a host that has died. */
 export function programFailed(step: Step, failure: Failure): void {
   const { job } = step;
   const { kind } = failure.exit;
-  const couldBeCollateral = job.spec.work.kind === 'ranks' && (kind === 'exited' || kind === 'aborted');
-  if (!couldBeCollateral) return blame(step, failure);
+  const mayBeSideEffect = job.spec.work.kind === 'ranks' && (kind === 'exited' || kind === 'aborted');
+  if (!mayBeSideEffect) return blame(step, failure);
   if (job.recovering) return startAgain(step, failure.ranks);
 
   for (const rank of failure.ranks) rankOf(job, rank).fate = 'suspect';
   // A host that answered an earlier call may have died since, so all are asked again.
-  const witness = rankOf(job, failure.ranks[0] ?? 0).host;
+  const reporter = rankOf(job, failure.ranks[0] ?? 0).host;
   const awaiting = [...job.hosts.entries()]
-    .filter(([index, host]) => index !== witness && host.state === 'up' && host.active.length > 0)
+    .filter(([index, host]) => index !== reporter && host.state === 'up' && host.active.length > 0)
     .map(([index]) => index);
   const suspects = job.rollCall?.suspects ?? [];
   suspects.push(failure);
@@ -61,7 +66,7 @@ export function programFailed(step: Step, failure: Failure): void {
   const { onFailure } = job.spec.policy;
   if (onFailure === 'restart-all' && mayRestart(job)) requeue(step, job.ranks.keys());
   else if (onFailure === 'abort' || kind === 'aborted') end(step);
-  answerRollCall(step, witness);
+  answerRollCall(step, reporter);
 }
 
 export function answerRollCall(step: Step, host: number): void {
@@ -73,7 +78,7 @@ export function answerRollCall(step: Step, host: number): void {
   for (const failure of rollCall.suspects) blame(step, failure);
 }
 
-/** The program itself failed. That draws on `retries`. */
+/** The program itself failed, which counts against `retries`. */
 function blame(step: Step, failure: Failure): void {
   const { job } = step;
   const { policy, work } = job.spec;
@@ -100,7 +105,7 @@ function blame(step: Step, failure: Failure): void {
   startAgain(step, failure.ranks);
 }
 
-/** The failure stands. The job stops too, unless its policy lets the others go on. */
+/** These ranks will not run again. The job stops too, unless its policy lets the others go on. */
 export function giveUp(step: Step, failure: Failure, why: string): void {
   const { job } = step;
   const { onFailure, success } = job.spec.policy;
@@ -127,10 +132,10 @@ function startAgain(step: Step, ranks: readonly number[]): void {
   const { job, nowMs } = step;
   const { policy, work } = job.spec;
   requeue(step, policy.onFailure === 'restart-all' ? job.ranks.keys() : ranks);
-  const backOff = (clock: { notBeforeMs: number }, used: { restarts: number; retries: number }): void => {
+  const backOff = (delayed: { notBeforeMs: number }, used: { restarts: number; retries: number }): void => {
     const doublings = Math.min(Math.max(0, used.restarts + used.retries - 1), 30);
     const delayMs = Math.min(policy.backoffMs * 2 ** doublings, JOB_LIMITS.maxBackoffMs);
-    clock.notBeforeMs = Math.max(clock.notBeforeMs, nowMs + delayMs);
+    delayed.notBeforeMs = Math.max(delayed.notBeforeMs, nowMs + delayMs);
   };
   if (work.kind === 'ranks') backOff(job, job.tally);
   else for (const task of ranks) backOff(rankOf(job, task), rankOf(job, task));

@@ -1,11 +1,14 @@
-// Short tasks are handed out ahead, so that a slot need not wait for the log between two of them.
+// Short tasks are handed out ahead, so that a slot need not wait for the log between two of them. The tasks
+// that a host holds in this way are its reserve.
 //
 // A reserved task is its host's alone, until the host says that it has taken it up or gives it back. Meanwhile
 // the controller starts nothing there, because the host fills its own slots.
 
-import { changed, type Step } from './inputs.ts';
-import { dueTasks, enterTask, run } from './start.ts';
-import { type Host, hostAt, type Job, rankOf, takesWork, unstarted } from './state.ts';
+import { assert } from '../../errors.ts';
+import { changed, type Step } from './effects.ts';
+import { hostAt, rankOf, takesWork, unstarted } from './job.ts';
+import { beginAttempt, dueTasks, enterTask } from './start.ts';
+import type { Host, Job } from './state.ts';
 
 /** The most that a host may hold: half of its share of what is left, so that reserves run out with the list. */
 export function reservable(job: Job, host: Host): number {
@@ -17,6 +20,7 @@ export function reservable(job: Job, host: Host): number {
   return Math.floor(((unstarted(job) + job.waiting.length) * host.slots) / (2 * slots));
 }
 
+/** Whether the host may start tasks of its reserve. */
 export function fillsSlots(job: Job, host: Host): boolean {
   return !job.ending && !job.suspended && host.slots > 0 && takesWork(job, host);
 }
@@ -36,17 +40,22 @@ export function topUpReserve(step: Step, index: number, upTo: number): void {
   changed(step);
 }
 
-/** It has started already. If the job has begun to end since, its host is stopping it. */
-export function takenUp({ job }: Step, task: number): void {
-  if (release(job, task)) run(job, task);
+/** The host has started the task already. If the job has begun to end since, the host is stopping it. */
+export function taskTakenUp({ job }: Step, task: number): void {
+  if (!release(job, task)) return;
+  const attempt = beginAttempt(job, task);
+  assert(attempt === 1, 'a host takes up only tasks that have never run');
 }
 
-export function givenBack(step: Step, tasks: readonly number[]): void {
+export function tasksGivenBack(step: Step, tasks: readonly number[]): void {
   for (const task of tasks) if (release(step.job, task)) waitAgain(step.job, task);
   changed(step);
 }
 
-/** Any of them may have started unheard of, so the next attempt is their second. It costs them no restart. */
+/**
+ * A lost host may have started any task of its reserve without the report arriving, so the next attempt of
+ * each is its second. That does not count against its restarts.
+ */
 export function reserveLost({ job }: Step, host: Host, deadByMs: number): void {
   for (const task of host.reserve.splice(0)) {
     Object.assign(rankOf(job, task), { attempt: 1, notBeforeMs: deadByMs });
@@ -54,7 +63,7 @@ export function reserveLost({ job }: Step, host: Host, deadByMs: number): void {
   }
 }
 
-/** False for the late word of a host that was given up. */
+/** Takes a task out of its host's reserve. Returns false for a late report from a host that was given up. */
 function release(job: Job, task: number): boolean {
   const { reserve } = hostAt(job, rankOf(job, task).host);
   const at = reserve.indexOf(task);

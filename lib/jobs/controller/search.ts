@@ -3,10 +3,12 @@
 import { isSameDaemon } from '../daemon-id.ts';
 import { type Failure, type HostsWanted, STATUS } from '../events.ts';
 import { counted } from '../text.ts';
+import { changed, emit, type Step, wantFiles } from './effects.ts';
 import { end } from './ending.ts';
-import { changed, emit, type ResolvedHost, type Step } from './inputs.ts';
+import type { ResolvedHost } from './inputs.ts';
+import { hostAt, hostOf, newHost, rankOf, takesWork, unstarted } from './job.ts';
 import { giveUp } from './recovery.ts';
-import { type Host, hostAt, hostOf, type Job, newHost, rankOf, takesWork, unstarted } from './state.ts';
+import type { Host, Job } from './state.ts';
 
 interface Use {
   slots: number;
@@ -30,10 +32,10 @@ function searchForRanks(step: Step): void {
   const { job } = step;
   // Until the roll call ends it is not known whether there will be a restart.
   if (job.waiting.length === 0 || job.rollCall) return;
-  if (job.search) place(job, job.search.offered);
+  if (job.search) moveToOffered(job, job.search.offered);
   const { uses, unplaced } = survey(job);
   const memoryBytes = unplaced.reduce((most, rank) => Math.max(most, rankOf(job, rank).memoryBytes), 0);
-  want(step, unplaced.length, memoryBytes, uses);
+  askForHosts(step, unplaced.length, memoryBytes, uses);
   const stopping = unplaced.some((rank) => rankOf(job, rank).process !== 'none');
   if (!waitIsOver(step, unplaced.length > 0 && !stopping)) return;
 
@@ -44,7 +46,7 @@ function searchForRanks(step: Step): void {
     fail(step, `no host was found for ${counted(unplaced.length, 'rank')}${floor}`);
   } else if (job.hosts.every(({ active }) => active.length === 0)) {
     shrink(job, unplaced);
-    want(step, 0, 0, uses);
+    askForHosts(step, 0, 0, uses);
   }
 }
 
@@ -63,7 +65,7 @@ function searchForTasks(step: Step): void {
   }
   const missing = policy.onFailure === 'restart' ? Math.min(left, slotsOf(hosts) - slotsOf(living)) : 0;
   const uses = job.hosts.map(({ slots }) => ({ slots, memoryBytes: 0 }));
-  want(step, Math.max(0, missing), policy.memoryBytes, uses);
+  askForHosts(step, Math.max(0, missing), policy.memoryBytes, uses);
   const stuck = living.length === 0 && left > 0;
   if (job.search ? waitIsOver(step, stuck) : stuck)
     fail(step, `no host is left for ${counted(left, 'task')}`);
@@ -96,7 +98,8 @@ function take(use: Use, memoryBytes: number): void {
   use.memoryBytes += memoryBytes;
 }
 
-function want(step: Step, slots: number, memoryBytes: number, uses: readonly Use[]): void {
+/** Tells the client how many slots the job lacks, unless it has been told that number already. */
+function askForHosts(step: Step, slots: number, memoryBytes: number, uses: readonly Use[]): void {
   const { job } = step;
   const asked = job.search?.slots ?? 0;
   job.search = slots === 0 ? null : { untilMs: null, offered: [], ...job.search, slots };
@@ -109,6 +112,7 @@ function want(step: Step, slots: number, memoryBytes: number, uses: readonly Use
   changed(step);
 }
 
+/** The wait for hosts runs only while the job is `stuck`, and begins anew each time that it is. */
 function waitIsOver({ job, nowMs }: Step, stuck: boolean): boolean {
   if (!job.search) return false;
   job.search.untilMs = stuck ? (job.search.untilMs ?? nowMs + job.spec.policy.hostWaitMs) : null;
@@ -129,7 +133,7 @@ function fail(step: Step, why: string): void {
   end(step);
 }
 
-/** Ranks are numbered without gaps, so the highest go and hand their places to the lower ones without. */
+/** Ranks are numbered without gaps, so the highest are dropped, and lower ones that have no host take their places. */
 function shrink(job: Job, unplaced: readonly number[]): void {
   const lacking = new Set(unplaced);
   job.size -= unplaced.length;
@@ -152,13 +156,12 @@ export function acceptOffer(step: Step, offer: readonly ResolvedHost[]): void {
     const index = job.hosts.findIndex((other) => isSameDaemon(other, host));
     return index >= 0 ? index : job.hosts.push(newHost(host)) - 1;
   });
-  if (job.hosts.length > known && job.spec.preload.length > 0)
-    step.effects.push({ type: 'files-wanted', job });
+  if (job.hosts.length > known) wantFiles(step);
   job.search.offered = offered;
   changed(step);
 }
 
-function place(job: Job, offered: readonly number[]): void {
+function moveToOffered(job: Job, offered: readonly number[]): void {
   const { uses, unplaced } = survey(job);
   const moveIf = (number: number, suits: (host: Host, use: Use) => boolean): boolean => {
     const rank = rankOf(job, number);
@@ -175,9 +178,10 @@ function place(job: Job, offered: readonly number[]): void {
     }
     return false;
   };
-  // A rank that is still stopping stays on the books of its old host until it has.
+  // A rank that is still stopping belongs to its old host until it has stopped.
   const movable = unplaced.filter((number) => rankOf(job, number).process === 'none');
-  const strangers = movable.filter(
+  // A rank goes back to its own machine if that has a new daemon, and only otherwise to another.
+  const moving = movable.filter(
     (number) =>
       !moveIf(
         number,
@@ -185,5 +189,5 @@ function place(job: Job, offered: readonly number[]): void {
           host.name === hostOf(job, number).name && (use.slots < host.slots || !job.spec.sharing),
       ),
   );
-  for (const number of strangers) moveIf(number, (host, use) => use.slots < host.slots);
+  for (const number of moving) moveIf(number, (host, use) => use.slots < host.slots);
 }

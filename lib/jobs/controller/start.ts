@@ -1,8 +1,10 @@
 // Starting the ranks and tasks that wait.
 
+import { assert } from '../../errors.ts';
 import { sharesFreshDirectory } from '../spec/policy.ts';
-import { changed, emit, type Step } from './inputs.ts';
-import { type Host, hostOf, type Job, newRank, rankOf, takesWork, unstarted } from './state.ts';
+import { changed, emit, type Step } from './effects.ts';
+import { hostOf, newRank, rankOf, takesWork, unstarted } from './job.ts';
+import type { Host, Job } from './state.ts';
 
 export function startWaiting(step: Step): void {
   if (step.job.suspended) return;
@@ -17,27 +19,33 @@ function startRanks(step: Step): void {
   const stopping = (host: Host): boolean => host.active.some((rank) => rankOf(job, rank).fate === 'waiting');
   if (job.hosts.some(stopping)) return;
 
-  // If rank 0 is lost before anything has started, the others still need somewhere to meet.
-  const hasRankZero = rankOf(job, 0).fate === 'waiting';
-  if (hasRankZero || !job.endpoint) {
-    if (job.rendezvous.state === 'none') {
-      job.round++;
-      const everywhere = sharesFreshDirectory(job.spec.policy) && job.tally.attempts > 0;
-      const { host: at } = rankOf(job, hasRankZero ? 0 : (job.waiting[0] as number));
-      const hosts = everywhere ? job.waiting.map((rank) => rankOf(job, rank).host) : [at];
-      job.rendezvous = { state: 'wanted', at, awaiting: [...new Set(hosts)], endpoint: null };
-      changed(step);
-    }
-    const { rendezvous } = job;
-    if (rendezvous.state !== 'wanted' || rendezvous.awaiting.length > 0 || !rendezvous.endpoint) return;
-    job.rendezvous = { state: 'used' };
-    job.endpoint = rendezvous.endpoint;
-  }
+  if (!agreeOnEndpoint(step)) return;
   job.recovering = false;
   start(
     step,
     job.waiting.splice(0).sort((a, b) => a - b),
   );
+}
+
+/** Moves the rendezvous on, and returns true once the waiting ranks know where rank 0 listens. */
+function agreeOnEndpoint(step: Step): boolean {
+  const { job } = step;
+  const hasRankZero = rankOf(job, 0).fate === 'waiting';
+  // If rank 0 is lost before anything has started, the others still need an endpoint.
+  if (!hasRankZero && job.endpoint) return true;
+  if (job.rendezvous.state === 'none') {
+    job.round++;
+    const everywhere = sharesFreshDirectory(job.spec.policy) && job.tally.attempts > 0;
+    const { host: at } = rankOf(job, hasRankZero ? 0 : (job.waiting[0] as number));
+    const hosts = everywhere ? job.waiting.map((rank) => rankOf(job, rank).host) : [at];
+    job.rendezvous = { state: 'wanted', at, awaiting: [...new Set(hosts)], endpoint: null };
+    changed(step);
+  }
+  const { rendezvous } = job;
+  if (rendezvous.state !== 'wanted' || rendezvous.awaiting.length > 0 || !rendezvous.endpoint) return false;
+  job.rendezvous = { state: 'used' };
+  job.endpoint = rendezvous.endpoint;
+  return true;
 }
 
 /** Tasks that have run before go first. Slots are filled one per host in turn, to spread a short list. */
@@ -59,6 +67,7 @@ function startTasks(step: Step): void {
   }
 }
 
+/** The waiting tasks whose last attempt has ended and whose back-off is over. */
 export function dueTasks({ job, nowMs }: Step): number[] {
   return job.waiting.filter((task) => {
     const { process, notBeforeMs } = rankOf(job, task);
@@ -78,21 +87,25 @@ function takeTask(job: Job, due: number[], host: Host): number | undefined {
   return unstarted(job) > 0 && job.spec.policy.memoryBytes <= freeBytes ? enterTask(job) : undefined;
 }
 
-/** Gives the next task of the list its entry. */
+/** Adds the next task of the list to the job's ranks, and returns its number. */
 export function enterTask(job: Job): number {
   const { work } = job.spec;
   while (work.kind === 'tasks' && work.commands[job.ranks.length] === null)
     job.ranks.push({ ...newRank(job, 0, 0, []), fate: 'over' });
+  assert(job.ranks.length < job.size, 'no task is handed out beyond the end of the list');
   job.tally.entered++;
   return job.ranks.push(newRank(job, 0, 0, [])) - 1;
 }
 
 function start(step: Step, ranks: readonly number[]): void {
   const { job } = step;
+  assert(!job.ending && !job.suspended && !job.queue, 'a job starts ranks only while it runs');
   let attempt = 0;
   for (const number of ranks) {
-    rankOf(job, number).fate = 'open';
-    attempt = Math.max(attempt, run(job, number));
+    const rank = rankOf(job, number);
+    assert(rank.fate === 'waiting', 'only a rank that waits is started');
+    rank.fate = 'open';
+    attempt = Math.max(attempt, beginAttempt(job, number));
   }
   changed(step);
   if (attempt === 1) return;
@@ -100,11 +113,14 @@ function start(step: Step, ranks: readonly number[]): void {
   emit(step, { type: 'restart', ranks, attempt, size: job.size, hosts });
 }
 
-/** Puts a rank's next attempt on its host's books, and gives that attempt's number. */
-export function run(job: Job, number: number): number {
+/** Records that a rank's next attempt runs on its host, and returns that attempt's number. */
+export function beginAttempt(job: Job, number: number): number {
   const rank = rankOf(job, number);
+  const host = hostOf(job, number);
+  assert(rank.process === 'none', 'an attempt begins only after the one before it has ended');
+  assert(host.state !== 'down', 'no attempt begins on a host that is down');
   rank.process = 'running';
-  hostOf(job, number).active.push(number);
+  host.active.push(number);
   job.tally.attempts = Math.max(job.tally.attempts, ++rank.attempt);
   return rank.attempt;
 }

@@ -1,10 +1,10 @@
-// The controller's state is a plain payload, so that a newcomer can be given a copy.
+// The controller's state. It is a plain payload, so that a daemon that joins can be sent a copy. Its field names
+// are therefore part of the wire format, and wire/snapshot.ts has its schema.
 
-import { assert } from '../../errors.ts';
 import type { DaemonId } from '../daemon-id.ts';
-import type { Exit, Failure, JobResult } from '../events.ts';
+import type { Exit, Failure, JobResult, LossCause } from '../events.ts';
 import type { JobHost, JobSpec } from '../spec/spec.ts';
-import type { PoolHost } from './sharing/pool.ts';
+import type { Endpoint, Enlistment } from './inputs.ts';
 
 export interface ControllerState {
   nextJob: number;
@@ -17,6 +17,13 @@ export interface ControllerState {
   pool: PoolHost[];
   /** The DVM is about to end, and takes no more jobs. */
   stopping: boolean;
+}
+
+export interface PoolHost extends Enlistment, DaemonId {
+  /** A host that is `draining` gets no more ranks, and is forgotten once its daemon has ended. */
+  state: 'up' | 'draining' | 'down';
+  /** Why it is down. */
+  cause: LossCause | null;
 }
 
 export interface EndedJob {
@@ -35,9 +42,9 @@ export interface Job {
   readonly spec: JobSpec;
   readonly submittedMs: number;
   client: Client;
-  /** Until it has its slots on a DVM, and with them its hosts and ranks. It is `new` until it first has to wait. */
+  /** Null once a DVM has given the job its slots, hosts and ranks. Before that, `new` until it first has to wait. */
   queue: 'new' | 'waiting' | null;
-  /** On a DVM, the hosts that its client would have it go on with, best first. */
+  /** On a DVM, the hosts that its client offers in place of lost ones, best first. */
   choices: readonly string[];
   /** Only ever grows: a new daemon on an old machine is a new entry. */
   readonly hosts: Host[];
@@ -50,16 +57,18 @@ export interface Job {
   waiting: number[];
   /** Waiting ranks start together, and not before this. Tasks have a time each. */
   notBeforeMs: number;
-  /** Ranks were lost and have not started again, so that others may be failing for want of them. */
+  /** Ranks were lost and have not started again. Other ranks that fail meanwhile are not blamed. */
   recovering: boolean;
-  /** Rises each time that rank 0 is about to start. */
+  /** The number of the latest rendezvous. It rises each time that rank 0 is about to start. */
   round: number;
   /** Rank 0's host picks a port before each of its attempts. */
   rendezvous: Rendezvous;
-  /** That of rank 0's latest attempt. A host may start its ranks late, when the next is being picked already. */
+  /** Of rank 0's latest attempt. It is kept during the next rendezvous, since a host may start its ranks late. */
   endpoint: Endpoint | null;
   rollCall: RollCall | null;
+  /** How many roll calls there have been, which gives each its id. */
   rollCalls: number;
+  /** Set while the job lacks hosts. */
   search: Search | null;
   suspended: boolean;
   ending: Ending | null;
@@ -91,19 +100,22 @@ export interface Rank {
   readonly program: number;
   cpus: readonly number[];
   memoryBytes: number;
-  /** The latest to be started; 0 before the first. */
+  /** The latest attempt to be started, or 0 before the first. */
   attempt: number;
-  /** The latest whose start was told. */
+  /** The latest attempt for which the client was sent `rank-start`. */
   announced: number;
   /** `draining`: it has exited, and the client does not have all its output yet. */
   process: 'none' | 'running' | 'draining';
   exit: Exit | null;
   /**
-   * A running process is left alone only while the fate is `open`; otherwise its daemon stops it.
-   * A `suspect` has failed, and a roll call is finding out whose fault that was.
+   * What the controller has decided about the rank. Its daemon stops its process unless this is `open`.
+   * - `waiting`: it is to start, or to start again.
+   * - `open`: it has been handed to its host, and its outcome is not known yet.
+   * - `suspect`: it has failed, and a roll call is finding out whether a lost host caused that.
+   * - `over`: it has not succeeded, and will not run again.
    */
   fate: 'waiting' | 'open' | 'suspect' | 'succeeded' | 'over';
-  /** A task's own budgets and time. */
+  /** What a task has used of its own budgets, and when it may start again. Ranks share those of the job. */
   restarts: number;
   retries: number;
   notBeforeMs: number;
@@ -115,13 +127,7 @@ export type Rendezvous =
   | { readonly state: 'wanted'; readonly at: number; awaiting: number[]; endpoint: Endpoint | null }
   | { readonly state: 'used' };
 
-/** Where rank 0 may listen for the others. */
-export interface Endpoint {
-  readonly address: string;
-  readonly port: number;
-}
-
-/** When a host dies, ranks elsewhere often crash first. So every host must answer before one is blamed. */
+/** When a host dies, ranks elsewhere often crash first. So every host must answer before a rank is blamed. */
 export interface RollCall {
   readonly id: number;
   awaiting: number[];
@@ -142,10 +148,11 @@ export interface Ending {
   readonly reason: 'not-started' | 'timed-out' | 'cancelled' | 'decided';
   readonly status: number;
   readonly signal: string;
-  /** In place of the usual words for the reason. */
+  /** Replaces the usual message for the reason. */
   readonly message?: string | undefined;
 }
 
+/** The counts and failures from which the job's result is made. */
 export interface Tally {
   /** The first failure that was not made good, and why it was not. */
   cause: { readonly failure: Failure; readonly why: string } | null;
@@ -153,7 +160,7 @@ export interface Tally {
   pending: Failure | null;
   readonly failures: Failure[];
   failureCount: number;
-  /** Ranks that have an entry, less those passed over. */
+  /** The entries in `Job.ranks`, without those for the nulls of a task list. */
   entered: number;
   succeeded: number;
   attempts: number;
@@ -161,68 +168,12 @@ export interface Tally {
   retries: number;
   hostsLost: number;
   preemptibleLost: number;
+  /** The topics of the warnings that were given. */
   readonly warned: string[];
 }
 
 export function initialState(): ControllerState {
   return { nextJob: 1, jobs: [], ended: [], outcomes: {}, pool: [], stopping: false };
-}
-
-export function rankOf(job: Job, rank: number): Rank {
-  const found = job.ranks[rank];
-  assert(found, 'a job knows each rank that it has placed');
-  return found;
-}
-
-export function hostAt(job: Job, index: number): Host {
-  const found = job.hosts[index];
-  assert(found, 'a rank is placed on a host of its job');
-  return found;
-}
-
-export function hostOf(job: Job, rank: number): Host {
-  return hostAt(job, rankOf(job, rank).host);
-}
-
-export function isIdle({ active, reserve }: Host): boolean {
-  return active.length === 0 && reserve.length === 0;
-}
-
-/** Ranks may start there. */
-export function takesWork({ spec, tally }: Job, host: Host): boolean {
-  const isShunned = host.preemptible && tally.preemptibleLost >= (spec.policy.preemptibleTries ?? Infinity);
-  return host.state === 'up' && !isShunned;
-}
-
-/** Tasks that have never been handed out. */
-export function unstarted(job: Job): number {
-  return job.size - job.skipped - job.tally.entered;
-}
-
-/** Ranks or tasks that have yet to start, as far as the controller knows. */
-export function pending(job: Job): number {
-  return job.hosts.reduce((sum, { reserve }) => sum + reserve.length, job.waiting.length + unstarted(job));
-}
-
-export function newHost(host: JobHost & DaemonId): Host {
-  return { ...host, state: 'up', active: [], reserve: [] };
-}
-
-export function newRank(job: Job, host: number, program: number, cpus: readonly number[]): Rank {
-  return {
-    host,
-    program,
-    cpus,
-    memoryBytes: job.spec.policy.memoryBytes,
-    attempt: 0,
-    announced: 0,
-    process: 'none',
-    exit: null,
-    fate: 'waiting',
-    restarts: 0,
-    retries: 0,
-    notBeforeMs: 0,
-  };
 }
 
 export type { DaemonId as Life } from '../daemon-id.ts'; // MOVED

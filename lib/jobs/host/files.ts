@@ -1,16 +1,6 @@
 import { messageOf } from '../../errors.ts';
+import type { FilePiece } from '../wire/files.ts';
 import type { JobRunner } from './machine.ts';
-
-/** A transfer is all of a job's files in order. The client makes one whenever some host may lack them. */
-export interface FilePiece {
-  readonly job: number;
-  readonly session: number;
-  readonly index: number;
-  readonly offset: number;
-  readonly bytes: Uint8Array;
-  /** It ends the transfer. */
-  readonly last: boolean;
-}
 
 /** Stores the first whole transfer that this host sees. */
 export class FileReceiver {

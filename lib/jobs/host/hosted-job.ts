@@ -1,14 +1,17 @@
 import { messageOf } from '../../errors.ts';
 import type { Report } from '../controller/inputs.ts';
-import { type Host, hostAt, hostOf, isIdle, type Job, type Rank, rankOf } from '../controller/state.ts';
+import { hostAt, hostOf, isIdle, rankOf } from '../controller/job.ts';
+import type { Host, Job, Rank } from '../controller/state.ts';
 import { type AttemptId, type Exit, isClean, type JobEvent, STATUS } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
-import type { Handling, LogWriter } from '../log/writer.ts';
+import type { Batching, LogWriter } from '../log/writer.ts';
+import type { Messenger } from '../messenger.ts';
 import type { Overlay } from '../overlay.ts';
 import { sharesFreshDirectory } from '../spec/policy.ts';
-import type { Messenger, StdinMessage } from '../wire/messages.ts';
+import type { FilePiece } from '../wire/files.ts';
+import type { StdinMessage } from '../wire/messages.ts';
 import { Attempt, type AttemptContext } from './attempt.ts';
-import { type FilePiece, FileReceiver } from './files.ts';
+import { FileReceiver } from './files.ts';
 import { LaunchPlanner } from './launch-planner.ts';
 import type { JobRunner, Machine } from './machine.ts';
 import { OutputSender } from './output.ts';
@@ -52,7 +55,7 @@ export class HostedJob {
     this.#index = index;
     this.#host = hostAt(job, index);
     const host = this.#host.name;
-    const report = (input: Report, spread?: () => void): void => this.#report(input, spread);
+    const report = (input: Report, delivered?: () => void): void => this.#report(input, delivered);
     const ended = (id: AttemptId): void => this.#ended(id);
     const warn = (topic: string, message: string): void => report({ type: 'warning', topic, message });
     this.#runner = machine.open({ id: job.id, spec: job.spec, host, warn });
@@ -148,15 +151,15 @@ export class HostedJob {
     this.#runner.close();
   }
 
-  #report(report: Report, spread?: () => void): void {
+  #report(report: Report, delivered?: () => void): void {
     if (this.#closed) return;
     const { writer } = this.#hosting;
     const input = { ...report, job: this.#job.id };
     if (isRoutine(report)) writer.report(input, this.#handlingOf(report));
-    else writer.put(input, spread);
+    else writer.put(input, delivered);
   }
 
-  #handlingOf({ type }: Report): Handling {
+  #handlingOf({ type }: Report): Batching {
     if (!this.#reserve.isEmpty) return { lazyMs: JOB_LIMITS.reserveLazyMs };
     const { spec, hosts } = this.#job;
     // Tasks do not end together, and a slot waits for the news of each.

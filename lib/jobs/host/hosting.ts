@@ -1,5 +1,5 @@
 import type { Timer } from '../../runtime.ts';
-import type { Effect } from '../controller/inputs.ts';
+import type { Effect } from '../controller/effects.ts';
 import type { Job } from '../controller/state.ts';
 import { isSameDaemon } from '../daemon-id.ts';
 import { JOB_LIMITS } from '../limits.ts';
@@ -88,10 +88,10 @@ export class JobHosting {
     this.#lease.release();
   }
 
-  #announceLeaving(spread?: () => void): void {
+  #announceLeaving(delivered?: () => void): void {
     const { writer, overlay } = this.#hosting;
     for (const { hosted } of this.#jobs.values()) hosted.leave();
-    writer.put({ type: 'preempted', ...overlay.self }, spread);
+    writer.put({ type: 'preempted', ...overlay.self }, delivered);
   }
 
   #drop(id: number): void {

@@ -1,5 +1,6 @@
 import { assert } from '../../errors.ts';
-import { hostAt, type Job, rankOf } from '../controller/state.ts';
+import { hostAt, rankOf } from '../controller/job.ts';
+import type { Job } from '../controller/state.ts';
 import type { AttemptId } from '../events.ts';
 import type { Launch } from './machine.ts';
 

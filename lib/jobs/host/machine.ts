@@ -1,7 +1,7 @@
 // What a daemon needs of its machine to run ranks. `daemon/jobs` has real processes behind it, and tests
 // have simulated ones. A machine never calls back from inside one of its own methods.
 
-import type { Endpoint } from '../controller/state.ts';
+import type { Endpoint } from '../controller/inputs.ts';
 import type { AttemptId, Exit, StreamName } from '../events.ts';
 import type { HostReport } from '../host-report.ts';
 import type { JobSpec } from '../spec/spec.ts';

@@ -2,9 +2,10 @@ import type { Timer } from '../../runtime.ts';
 import type { Job } from '../controller/state.ts';
 import type { OutputChunk } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
+import type { Messenger } from '../messenger.ts';
 import type { Overlay } from '../overlay.ts';
 import type { Hold } from '../spec/spec.ts';
-import type { ConfirmMessage, Messenger } from '../wire/messages.ts';
+import type { ConfirmMessage } from '../wire/messages.ts';
 import { type ChunkInParts, numberOutput, packOutput } from '../wire/output.ts';
 import { LineBuffer } from './lines.ts';
 

@@ -1,8 +1,9 @@
 import { Queue } from '../../queue.ts';
 import type { Timer } from '../../runtime.ts';
 import type { Report } from '../controller/inputs.ts';
+import { hostAt } from '../controller/job.ts';
 import { fillsSlots, reservable } from '../controller/reserve.ts';
-import { type Host, hostAt, type Job } from '../controller/state.ts';
+import type { Host, Job } from '../controller/state.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import type { JobClock } from '../overlay.ts';
 
@@ -11,7 +12,7 @@ interface Waiting {
   readonly untilMs: number;
 }
 
-type Reporter = (report: Report, spread?: () => void) => void;
+type Reporter = (report: Report, delivered?: () => void) => void;
 
 /**
  * The tasks that wait on this host for a slot. It asks for as many as it has lately got through, and gives them

@@ -1,6 +1,7 @@
 import type { Job } from '../controller/state.ts';
 import type { AttemptId } from '../events.ts';
-import type { Messenger, StdinMessage } from '../wire/messages.ts';
+import type { Messenger } from '../messenger.ts';
+import type { StdinMessage } from '../wire/messages.ts';
 import type { RankProcess } from './machine.ts';
 
 /** Feeds one attempt its standard input, and tells the client how far it has read. */

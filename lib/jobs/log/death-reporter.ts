@@ -1,80 +1,77 @@
 import type { Death, View } from '../../overlay/types.ts';
-import type { Timer } from '../../runtime.ts';
-import { daemonsInUse, nextTickMs } from '../controller/controller.ts';
 import type { Input } from '../controller/inputs.ts';
+import type { ControllerState } from '../controller/state.ts';
+import { type DaemonId, daemonKey, NO_INCARNATION } from '../daemon-id.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import { isAlive, isFounder, type Overlay } from '../overlay.ts';
-import type { Replica } from './replica.ts';
 
-/** The root's share of the work: it tells the controller of time and of deaths. Any daemon may inherit it. */
-export class Steward {
+interface JobLog {
+  /** The controller's state, if this daemon is the root and has one. */
+  readonly stateIfRoot: ControllerState | undefined;
+  put(input: Input): void;
+}
+
+type Departure = Pick<Death, 'cause' | 'heir'> & { readonly incarnation?: number };
+
+/** On the root, tells the controller which of its daemons have died. It runs everywhere, since any daemon may become the root. */
+export class DeathReporter {
   readonly #overlay: Overlay;
-  readonly #replica: Replica;
+  readonly #log: JobLog;
   readonly #leaseBoundMs: number;
-  /** How each rank last went. One that left has stopped its ranks, which is as good as `gone`. */
-  readonly #ends = new Map<number, Pick<Death, 'cause' | 'heir'> & { readonly incarnation?: number }>();
-  /** Deaths that are on their way into the log. */
-  readonly #told = new Set<string>();
-  #alarm: { readonly atMs: number; readonly timer: Timer } | undefined;
+  /** By daemon number, how its last holder went. One that left has stopped its ranks, so it counts as `gone`. */
+  readonly #departures = new Map<number, Departure>();
+  /** The deaths that are on their way into the log. */
+  readonly #reported = new Set<string>();
 
   /** `leaseBoundMs` is the longest that a silent daemon's lease can outlast the news of its death. */
-  constructor(overlay: Overlay, replica: Replica, leaseBoundMs: number) {
+  constructor(overlay: Overlay, log: JobLog, leaseBoundMs: number) {
     this.#overlay = overlay;
-    this.#replica = replica;
+    this.#log = log;
     this.#leaseBoundMs = leaseBoundMs;
   }
 
   viewChanged({ deaths, changes }: View): void {
-    for (const rank of changes.left) this.#ends.set(rank, { cause: 'gone', heir: null });
-    for (const death of deaths) this.#ends.set(death.rank, death);
-    this.review();
+    for (const daemon of changes.left) this.#departures.set(daemon, { cause: 'gone', heir: null });
+    for (const death of deaths) this.#departures.set(death.rank, death);
+    this.reportDeaths();
   }
 
   applied(input: Input): void {
-    if (input.type === 'daemon-lost') this.#told.delete(`${input.daemon}.${input.incarnation}`);
-    if (input.type === 'tick') this.close();
+    if (input.type === 'daemon-lost') this.#reported.delete(daemonKey(input));
     // These name daemons that may have died while the input was on its way.
-    if (['attach', 'offer', 'enlist'].includes(input.type)) this.review();
-    else if (this.#inOffice) this.#setAlarm();
+    if (['attach', 'offer', 'enlist'].includes(input.type)) this.reportDeaths();
   }
 
-  review(): void {
-    if (!this.#inOffice) return;
+  reportDeaths(): void {
+    const state = this.#log.stateIfRoot;
+    if (!state) return;
     const mayBeAhead = !isFounder(this.#overlay);
-    for (const life of daemonsInUse(this.#replica.state)) {
-      const key = `${life.daemon}.${life.incarnation}`;
-      if (isAlive(this.#overlay, life) || this.#told.has(key)) continue;
-      this.#told.add(key);
-      const end = this.#ends.get(life.daemon);
-      // Incarnation 0 stands for a daemon that was dead already when its job came.
-      const known =
-        end && (life.incarnation === 0 || (end.incarnation ?? life.incarnation) === life.incarnation);
-      const { cause, heir } = known ? end : ({ cause: 'silent', heir: null } as const);
+    for (const [key, id] of daemonsInUse(state)) {
+      if (isAlive(this.#overlay, id) || this.#reported.has(key)) continue;
+      this.#reported.add(key);
+      const { cause, heir } = this.#departureOf(id);
       const deadAfterMs = JOB_LIMITS.watcherMs + (cause === 'silent' ? this.#leaseBoundMs : 0);
-      this.#replica.writer.put({ type: 'daemon-lost', ...life, cause, heir, deadAfterMs, mayBeAhead });
+      this.#log.put({ type: 'daemon-lost', ...id, cause, heir, deadAfterMs, mayBeAhead });
     }
-    this.#setAlarm();
   }
 
-  close(): void {
-    this.#alarm?.timer.cancel();
-    this.#alarm = undefined;
+  /** A death that this daemon did not see counts as silent, which makes the longest wait before a restart. */
+  #departureOf({ daemon, incarnation }: DaemonId): Departure {
+    const last = this.#departures.get(daemon);
+    const fits = incarnation === NO_INCARNATION || (last?.incarnation ?? incarnation) === incarnation;
+    return last && fits ? last : { cause: 'silent', heir: null };
   }
+}
 
-  get #inOffice(): boolean {
-    const { self, view } = this.#overlay;
-    return view.root === self.daemon && this.#replica.hasState;
+/** By key, the daemons that the controller takes to be alive. */
+function daemonsInUse({ jobs, pool }: ControllerState): Map<string, DaemonId> {
+  const inUse = new Map<string, DaemonId>();
+  const add = (id: DaemonId): void =>
+    void inUse.set(daemonKey(id), { daemon: id.daemon, incarnation: id.incarnation });
+  for (const { hosts, client } of jobs) {
+    for (const host of hosts) if (host.state !== 'down') add(host);
+    if (client.state === 'attached') add(client);
   }
-
-  #setAlarm(): void {
-    const atMs = nextTickMs(this.#replica.state);
-    if (atMs === this.#alarm?.atMs) return;
-    this.close();
-    if (atMs === Infinity) return;
-    const tick = (): void => this.#replica.writer.put({ type: 'tick' });
-    this.#alarm = {
-      atMs,
-      timer: this.#overlay.clock.after(Math.max(0, atMs - this.#replica.timeMs()), tick),
-    };
-  }
+  for (const host of pool) if (host.state !== 'down') add(host);
+  return inUse;
 }

@@ -1,25 +1,31 @@
 import type { Timer } from '../../runtime.ts';
+import type { ControllerState } from '../controller/state.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import type { Overlay } from '../overlay.ts';
-import { logEntry, type Parcel } from '../wire/entries.ts';
-import type { Replica } from './replica.ts';
+import type { Parcel } from '../wire/entries.ts';
+import { appendEntry } from './append.ts';
+
+interface JobLog {
+  readonly state: ControllerState;
+  timeMs(): number;
+}
 
 /**
- * Puts the parcels of many hosts into one entry. A job's ranks tend to start and end together, and an entry from
- * each host to each daemon would cost the square of their number.
+ * On the root, puts the parcels of many hosts into one entry. A job's ranks tend to start and end together, and
+ * if each host sent its own entry to each daemon, the cost would be the square of their number.
  */
 export class ParcelBatcher {
   readonly #overlay: Overlay;
-  readonly #replica: Replica;
+  readonly #log: JobLog;
   #parcels: Parcel[] = [];
   #inputs = 0;
   /** By job, the busy daemons that have sent nothing yet. */
   readonly #awaited = new Map<number, Set<number>>();
   #timer: Timer | undefined;
 
-  constructor(overlay: Overlay, replica: Replica) {
+  constructor(overlay: Overlay, log: JobLog) {
     this.#overlay = overlay;
-    this.#replica = replica;
+    this.#log = log;
   }
 
   add(parcel: Parcel): void {
@@ -42,12 +48,12 @@ export class ParcelBatcher {
   }
 
   #busyDaemons(id: number): Set<number> {
-    const hosts = this.#replica.state.jobs.find((job) => job.id === id)?.hosts ?? [];
+    const hosts = this.#log.state.jobs.find((job) => job.id === id)?.hosts ?? [];
     return new Set(hosts.filter(({ active }) => active.length > 0).map(({ daemon }) => daemon));
   }
 
   #flush(): void {
-    logEntry(this.#overlay, { type: 'parcels', timeMs: this.#replica.timeMs(), parcels: this.#parcels });
+    appendEntry(this.#overlay, { type: 'parcels', timeMs: this.#log.timeMs(), parcels: this.#parcels });
     this.close();
     this.#parcels = [];
     this.#inputs = 0;

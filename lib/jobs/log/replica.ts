@@ -1,23 +1,28 @@
 import type { View } from '../../overlay/types.ts';
+import { conforms } from '../../validation.ts';
 import { apply } from '../controller/controller.ts';
-import type { Effect, Input } from '../controller/inputs.ts';
+import type { Effect } from '../controller/effects.ts';
+import { type Input, inputSchema } from '../controller/inputs.ts';
 import { type ControllerState, initialState } from '../controller/state.ts';
 import { type DaemonId, isSameDaemon } from '../daemon-id.ts';
+import type { Messenger } from '../messenger.ts';
 import { isFounder, type Overlay } from '../overlay.ts';
 import type { Entry } from '../wire/entries.ts';
-import type { Messenger, SnapshotMessage } from '../wire/messages.ts';
-import { type Logged, SnapshotFetcher } from './snapshot-fetcher.ts';
+import type { SnapshotMessage } from '../wire/messages.ts';
+import { type LoggedEntry, SnapshotFetcher } from './snapshot-fetcher.ts';
 import { LogWriter } from './writer.ts';
 
 export interface ReplicaListener {
-  /** There is a state now, or another one in place of the last. */
+  /** The replica has its first state, or another in place of the last. */
   adopted(): void;
   applied(input: Input, effects: readonly Effect[]): void;
+  /** An input was malformed. Every daemon skips it, so the copies stay the same. */
+  skipped(): void;
 }
 
 /**
  * This daemon's copy of the controller. The root orders the inputs, and every daemon applies them, so each
- * knows what it is to run, and an heir has nothing to find out.
+ * knows what it is to run, and a new root has nothing to find out.
  */
 export class Replica {
   state = initialState();
@@ -29,7 +34,7 @@ export class Replica {
   #snapshot: (SnapshotMessage & { readonly state: ControllerState }) | undefined;
   /** The latest time in the log, which is the controller's present. */
   #loggedMs = 0;
-  /** From this daemon's clock to the log's. It only grows, so all daemons follow the clock that is ahead. */
+  /** Added to this daemon's clock, it gives the log's time. It only grows, so all follow the clock that is ahead. */
   #offsetMs: number;
 
   constructor(overlay: Overlay, messenger: Messenger, listener: ReplicaListener) {
@@ -47,6 +52,17 @@ export class Replica {
     return !this.#fetcher;
   }
 
+  /** Only the root logs ticks and deaths, and only once it has the state. */
+  get stateIfRoot(): ControllerState | undefined {
+    const { self, view } = this.#overlay;
+    return view.root === self.daemon && this.hasState ? this.state : undefined;
+  }
+
+  put(input: Input): void {
+    this.writer.put(input);
+  }
+
+  /** The time to stamp on an entry. */
   timeMs(): number {
     return Math.floor(this.#overlay.clock.now() + this.#offsetMs);
   }
@@ -54,7 +70,7 @@ export class Replica {
   logged(entry: Entry, from: DaemonId): void {
     if (entry.type === 'inputs') {
       this.#keepUpWith(entry.timeMs);
-      if (isSameDaemon(from, this.#overlay.self)) this.writer.landed();
+      if (isSameDaemon(from, this.#overlay.self)) this.writer.batchLogged();
     } else if (entry.type === 'parcels') {
       this.#keepUpWith(entry.timeMs);
       for (const parcel of entry.parcels) this.writer.parcelLogged(parcel);
@@ -85,14 +101,14 @@ export class Replica {
     this.#fetcher?.stop();
   }
 
-  /** A send may overtake the xcast that it answers. */
+  /** The snapshot is a send, which may arrive before the `hello` that it answers has come back through the log. */
   #adoptSnapshot(): void {
     const snapshot = this.#snapshot;
     const entries = snapshot && this.#fetcher?.entriesAfter(snapshot.hello);
     if (entries) this.#adopt(snapshot.state, snapshot.timeMs, entries);
   }
 
-  #adopt(state: ControllerState, timeMs: number, entries: readonly Logged[]): void {
+  #adopt(state: ControllerState, timeMs: number, entries: readonly LoggedEntry[]): void {
     this.#fetcher?.stop();
     this.#fetcher = undefined;
     this.#snapshot = undefined;
@@ -107,7 +123,11 @@ export class Replica {
     if (entry.type !== 'inputs' && entry.type !== 'parcels') return;
     const inputs = entry.type === 'inputs' ? entry.inputs : entry.parcels.flatMap((parcel) => parcel.inputs);
     this.#loggedMs = Math.max(this.#loggedMs, entry.timeMs);
-    for (const input of inputs) this.#listener.applied(input, apply(this.state, input, this.#loggedMs));
+    for (const input of inputs) {
+      if (conforms(inputSchema, input))
+        this.#listener.applied(input, apply(this.state, input, this.#loggedMs));
+      else this.#listener.skipped();
+    }
   }
 
   #keepUpWith(timeMs: number): void {

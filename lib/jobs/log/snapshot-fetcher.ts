@@ -2,18 +2,22 @@ import type { Timer } from '../../runtime.ts';
 import { type DaemonId, isSameDaemon, NO_INCARNATION } from '../daemon-id.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import type { Overlay } from '../overlay.ts';
-import { type Entry, logEntry } from '../wire/entries.ts';
+import type { Entry } from '../wire/entries.ts';
+import { appendEntry } from './append.ts';
 
-export interface Logged {
+export interface LoggedEntry {
   readonly entry: Entry;
   readonly from: DaemonId;
 }
 
-/** Asks the other daemons in turn for a copy of the state, and keeps the entries that will follow it. */
+/**
+ * For a daemon that has joined: asks the others in turn for a copy of the controller's state, and keeps the
+ * entries that will follow that copy. The request is a `hello` entry, so it marks the copy's place in the log.
+ */
 export class SnapshotFetcher {
   readonly #overlay: Overlay;
-  readonly #kept: Logged[] = [];
-  /** Those who have no state either. */
+  readonly #kept: LoggedEntry[] = [];
+  /** The daemons that have answered that they have no state either. */
   readonly #lacking = new Set<number>();
   #hellos = 0;
   #helper = -1;
@@ -30,16 +34,16 @@ export class SnapshotFetcher {
     const others = [root, ...members.filter((rank) => rank !== root)].filter(
       (rank) => rank !== self.daemon && !this.#lacking.has(rank),
     );
-    if (others.length === 0 && root === self.daemon) return logEntry(this.#overlay, { type: 'reset' });
+    if (others.length === 0 && root === self.daemon) return appendEntry(this.#overlay, { type: 'reset' });
     const waitMs = Math.min(JOB_LIMITS.snapshotWaitMs * (this.#hellos + 1), JOB_LIMITS.maxBackoffMs);
     this.#timer = clock.after(waitMs, () => this.ask());
     const helper = others[(others.indexOf(this.#helper) + 1) % others.length];
     if (helper === undefined) return this.#lacking.clear();
     this.#helper = helper;
-    logEntry(this.#overlay, { type: 'hello', hello: this.#hellos++, helper });
+    appendEntry(this.#overlay, { type: 'hello', hello: this.#hellos++, helper });
   }
 
-  keep(logged: Logged): void {
+  keep(logged: LoggedEntry): void {
     this.#kept.push(logged);
   }
 
@@ -53,7 +57,7 @@ export class SnapshotFetcher {
   }
 
   /** The entries after one of its hellos, or undefined while that hello has not come back. */
-  entriesAfter(hello: number): Logged[] | undefined {
+  entriesAfter(hello: number): LoggedEntry[] | undefined {
     const index = this.#kept.findIndex(
       ({ entry, from }) =>
         entry.type === 'hello' && entry.hello === hello && isSameDaemon(from, this.#overlay.self),

@@ -1,19 +1,20 @@
 import type { Timer } from '../../runtime.ts';
-import type { Input } from '../controller/inputs.ts';
+import type { Input, JobReport } from '../controller/inputs.ts';
 import { isSameDaemon } from '../daemon-id.ts';
 import { JOB_LIMITS } from '../limits.ts';
+import type { Messenger } from '../messenger.ts';
 import { currentDaemon, type Overlay } from '../overlay.ts';
-import { type JobReport, logEntry, type Parcel } from '../wire/entries.ts';
-import type { Messenger } from '../wire/messages.ts';
+import type { Parcel } from '../wire/entries.ts';
+import { appendEntry } from './append.ts';
 
-export interface Handling {
-  /** For news that nobody waits for: how long it may be held back, so that it travels with other news. */
+export interface Batching {
+  /** For a report that nobody waits for: how long it may be held back, so that it travels with others. */
   readonly lazyMs?: number;
   /** Other hosts are likely to report the same just now, and it does no harm if it is logged twice. */
   readonly inParcel?: boolean;
 }
 
-type Item = { readonly spread?: (() => void) | undefined } & (
+type Item = { readonly delivered?: (() => void) | undefined } & (
   | { readonly inParcel: false; readonly input: Input }
   | { readonly inParcel: true; readonly input: JobReport }
 );
@@ -30,10 +31,10 @@ export class LogWriter {
   readonly #queue: Item[] = [];
   #urgent = false;
   #inFlight = false;
-  /** The batch on its way, if it is a parcel. */
-  #mailed: { readonly parcel: Parcel; readonly timer: Timer } | undefined;
+  /** The batch on its way, if it was sent to the root as the parcel numbered `#serial`. */
+  #parcel: { readonly inputs: readonly JobReport[]; readonly timer: Timer } | undefined;
   #serial = 0;
-  #lazy: Timer | undefined;
+  #lazyTimer: Timer | undefined;
 
   constructor(overlay: Overlay, messenger: Messenger, timeMs: () => number) {
     this.#overlay = overlay;
@@ -41,42 +42,42 @@ export class LogWriter {
     this.#timeMs = timeMs;
   }
 
-  /** `spread` is called once all living daemons have the input, or this one has closed. */
-  put(input: Input, spread?: () => void): void {
-    this.#queue.push({ input, inParcel: false, spread });
-    this.#hurry();
+  /** `delivered` is called once all living daemons have the input, or this one has closed. */
+  put(input: Input, delivered?: () => void): void {
+    this.#queue.push({ input, inParcel: false, delivered });
+    this.#flushSoon();
   }
 
-  report(input: JobReport, { lazyMs, inParcel = false }: Handling): void {
+  report(input: JobReport, { lazyMs, inParcel = false }: Batching): void {
     this.#queue.push({ input, inParcel });
-    if (lazyMs === undefined) this.#hurry();
-    else this.#lazy ??= this.#overlay.clock.after(lazyMs, () => this.#hurry());
+    if (lazyMs === undefined) this.#flushSoon();
+    else this.#lazyTimer ??= this.#overlay.clock.after(lazyMs, () => this.#flushSoon());
   }
 
   /** The batch on its way is in the log. */
-  landed(): void {
+  batchLogged(): void {
     this.#inFlight = false;
     if (this.#urgent) this.#overlay.clock.defer(() => this.#flush());
   }
 
   parcelLogged({ from, serial }: Parcel): void {
-    if (serial !== this.#mailed?.parcel.serial || !isSameDaemon(from, this.#overlay.self)) return;
-    this.#takeMailed();
-    this.landed();
+    if (!this.#parcel || serial !== this.#serial || !isSameDaemon(from, this.#overlay.self)) return;
+    this.#takeParcel();
+    this.batchLogged();
   }
 
-  /** A parcel can be lost with the root, or by a ring. An xcast cannot. */
+  /** Logs the parcel's reports by an xcast. A parcel can be lost with the root or by a ring, and an xcast cannot. */
   giveUpOnParcel(): void {
-    const parcel = this.#takeMailed();
-    if (parcel) this.#xcast(parcel.inputs);
+    const inputs = this.#takeParcel();
+    if (inputs) this.#xcast(inputs);
   }
 
   close(): void {
-    this.#takeMailed();
-    this.#lazy?.cancel();
+    this.#takeParcel();
+    this.#lazyTimer?.cancel();
   }
 
-  #hurry(): void {
+  #flushSoon(): void {
     if (this.#urgent) return;
     this.#urgent = true;
     this.#overlay.clock.defer(() => this.#flush());
@@ -84,33 +85,33 @@ export class LogWriter {
 
   #flush(): void {
     if (this.#inFlight || !this.#urgent) return;
-    // A spec may be as large as a payload can be, so it travels without another.
+    // A spec may be as large as a payload can be, so no batch holds two.
     const second = this.#queue.findIndex(({ input }, index) => index > 0 && input.type === 'attach');
     const batch = this.#queue.splice(0, Math.min(second < 0 ? Infinity : second, JOB_LIMITS.batchInputs));
     this.#urgent = this.#queue.length > 0;
     this.#inFlight = true;
-    this.#lazy?.cancel();
-    this.#lazy = undefined;
-    if (batch.every((item) => item.inParcel)) return this.#message(batch.map(({ input }) => input));
+    this.#lazyTimer?.cancel();
+    this.#lazyTimer = undefined;
+    if (batch.every((item) => item.inParcel)) return this.#sendParcel(batch.map(({ input }) => input));
     const inputs = batch.map(({ input }) => input);
-    this.#xcast(inputs, () => batch.forEach(({ spread }) => spread?.()));
+    this.#xcast(inputs, () => batch.forEach(({ delivered }) => delivered?.()));
   }
 
-  #xcast(inputs: readonly Input[], spread?: () => void): void {
-    logEntry(this.#overlay, { type: 'inputs', timeMs: this.#timeMs(), inputs }, spread);
+  #xcast(inputs: readonly Input[], delivered?: () => void): void {
+    appendEntry(this.#overlay, { type: 'inputs', timeMs: this.#timeMs(), inputs }, delivered);
   }
 
-  #message(inputs: readonly JobReport[]): void {
+  #sendParcel(inputs: readonly JobReport[]): void {
     const { view, clock } = this.#overlay;
     const parcel = { from: this.#overlay.self, serial: ++this.#serial, inputs };
-    this.#mailed = { parcel, timer: clock.after(JOB_LIMITS.parcelWaitMs, () => this.giveUpOnParcel()) };
+    this.#parcel = { inputs, timer: clock.after(JOB_LIMITS.parcelWaitMs, () => this.giveUpOnParcel()) };
     this.#messenger.send(currentDaemon(this.#overlay, view.root), { type: 'parcel', parcel });
   }
 
-  #takeMailed(): Parcel | undefined {
-    const mailed = this.#mailed;
-    this.#mailed = undefined;
-    mailed?.timer.cancel();
-    return mailed?.parcel;
+  #takeParcel(): readonly JobReport[] | undefined {
+    const parcel = this.#parcel;
+    this.#parcel = undefined;
+    parcel?.timer.cancel();
+    return parcel?.inputs;
   }
 }

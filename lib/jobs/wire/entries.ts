@@ -1,26 +1,31 @@
-import type { Input, Report } from '../controller/inputs.ts';
-import type { DaemonId } from '../daemon-id.ts';
-import { type Overlay, TOPICS, xcastWithRetry } from '../overlay.ts';
+// The entries of the job log, which is the xcasts of one topic. The inputs in an entry are checked one by one
+// as they are applied, so that a malformed one does not take the others with it.
 
-/** What travels on the jobs' topic of the overlay's log. */
-export type Entry =
-  | { readonly type: 'inputs'; readonly timeMs: number; readonly inputs: readonly Input[] }
-  | { readonly type: 'parcels'; readonly timeMs: number; readonly parcels: readonly Parcel[] }
-  /** A newcomer asks `helper` for the state at this point of the log. */
-  | { readonly type: 'hello'; readonly hello: number; readonly helper: number }
+import * as v from 'valibot';
+import { whole } from '../../overlay/wire/fields.ts';
+import { conforms, type Infer, tagged } from '../../validation.ts';
+import { daemonIdFields, numeric } from './fields.ts';
+
+/** Reports that a daemon has asked the root to log for it. They may be logged twice, and count once. */
+export const parcelSchema = v.object({
+  from: v.object(daemonIdFields),
+  serial: whole,
+  inputs: v.pipe(v.array(v.object({ job: whole })), v.readonly()),
+});
+
+const entrySchema = tagged({
+  inputs: { timeMs: numeric, inputs: v.array(v.unknown()) },
+  parcels: { timeMs: numeric, parcels: v.array(parcelSchema) },
+  /** A daemon that has joined asks `helper` for the state at this point of the log. */
+  hello: { hello: whole, helper: whole },
   /** No living daemon has the state, so all begin with an empty one. */
-  | { readonly type: 'reset' };
+  reset: {},
+});
 
-/** Reports that a daemon has left to the root to log. They may be logged twice, and count once. */
-export interface Parcel {
-  readonly from: DaemonId;
-  readonly serial: number;
-  readonly inputs: readonly JobReport[];
-}
+export type Entry = Infer<typeof entrySchema>;
+export type Parcel = Infer<typeof parcelSchema>;
 
-export type JobReport = Report & { readonly job: number };
-
-/** `spread` is called once all living daemons have it, or this one has closed. */
-export function logEntry(overlay: Overlay, entry: Entry, spread?: () => void): void {
-  xcastWithRetry(overlay, TOPICS.log, entry).then(spread, (error: unknown) => overlay.fail(error));
+/** Undefined if the payload is malformed. */
+export function readEntry(payload: unknown): Entry | undefined {
+  return conforms(entrySchema, payload) ? payload : undefined;
 }

@@ -5,7 +5,7 @@ import { bindRanks } from '../../placement/binding.ts';
 import { place, PlacementError } from '../../placement/placement.ts';
 import type { Layout, ProgramRequest } from '../../spec/placement.ts';
 import type { JobSpec, Sharing } from '../../spec/spec.ts';
-import type { PoolHost } from './pool.ts';
+import type { PoolHost } from '../state.ts';
 import { roomOn, type Usage } from './usage.ts';
 
 export interface Place {
@@ -57,9 +57,11 @@ function placeAnew(
 ): Place[] {
   const { oversubscribe } = sharing;
   const listed = new Set(sharing.hosts);
-  const newcomers = sharing.takesNewHosts ? [...hosts.values()].filter(({ name }) => !listed.has(name)) : [];
+  const joinedSince = sharing.takesNewHosts
+    ? [...hosts.values()].filter(({ name }) => !listed.has(name))
+    : [];
   const narrow = <T extends { name: string; slots: number; maxSlots: number }>(given: readonly T[]): T[] => {
-    const added = newcomers.map(({ name, slots, maxSlots = Infinity }) => ({
+    const added = joinedSince.map(({ name, slots, maxSlots = Infinity }) => ({
       ...(given[0] as T),
       name,
       slots,

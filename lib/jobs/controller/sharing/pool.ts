@@ -2,35 +2,8 @@
 
 import { type DaemonId, isSameDaemon } from '../../daemon-id.ts';
 import type { LossCause } from '../../events.ts';
-import type { Cpu } from '../../host-report.ts';
-import type { ControllerState } from '../state.ts';
-
-/** What a daemon says of its host as it joins the pool. */
-export interface Enlistment {
-  readonly name: string;
-  /** 0 for a daemon that runs no ranks. */
-  readonly slots: number;
-  readonly maxSlots?: number | undefined;
-  readonly memoryBytes: number;
-  readonly group?: string | undefined;
-  readonly preemptible?: boolean | undefined;
-  /** For logging in again, should the daemon die. */
-  readonly user?: string | undefined;
-  readonly port?: number | undefined;
-  readonly pid: number;
-  readonly cpus: readonly Cpu[];
-}
-
-export interface PoolHost extends Enlistment, DaemonId {
-  /** A host that is `draining` gets no more ranks, and is forgotten once its daemon has ended. */
-  state: 'up' | 'draining' | 'down';
-  /** Why it is down. */
-  cause: LossCause | null;
-}
-
-export type PoolInput =
-  | ({ readonly type: 'enlist'; readonly host: Enlistment } & DaemonId)
-  | { readonly type: 'drain'; readonly daemons: readonly number[]; readonly preempts: boolean };
+import type { Enlistment } from '../inputs.ts';
+import type { ControllerState, PoolHost } from '../state.ts';
 
 /** A new daemon takes over the entry of a dead one with its number or its name. */
 export function enlist(state: ControllerState, host: Enlistment, { daemon, incarnation }: DaemonId): void {
@@ -68,3 +41,6 @@ export function poolHostEnded(state: ControllerState, life: DaemonId, cause: Los
 export function openHosts({ pool }: ControllerState): Map<string, PoolHost> {
   return new Map(pool.filter(({ state, slots }) => state === 'up' && slots > 0).map((h) => [h.name, h]));
 }
+
+export type { Enlistment } from '../inputs.ts'; // MOVED
+export type { PoolHost } from '../state.ts'; // MOVED

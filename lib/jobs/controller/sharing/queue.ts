@@ -1,14 +1,16 @@
 // Jobs get their slots in the order in which they came. None passes one that waits, so none waits for ever.
 
+import { assert } from '../../../errors.ts';
 import { STATUS } from '../../events.ts';
 import { JOB_LIMITS } from '../../limits.ts';
 import type { Sharing } from '../../spec/spec.ts';
 import { counted } from '../../text.ts';
+import { changed, emit, type Step, type Update, wantFiles } from '../effects.ts';
 import { end } from '../ending.ts';
-import { changed, emit, type Step, type Update } from '../inputs.ts';
-import { type ControllerState, type Job, newHost, newRank } from '../state.ts';
+import { newHost, newRank } from '../job.ts';
+import type { ControllerState, Job, PoolHost } from '../state.ts';
 import { byHost, fit, type Place } from './fit.ts';
-import { openHosts, type PoolHost } from './pool.ts';
+import { openHosts } from './pool.ts';
 import { addUsage, usageOf } from './usage.ts';
 
 /** With `poolShrank`, the jobs that wait are looked at again for any that can now never start. */
@@ -19,7 +21,8 @@ export function serveQueue(state: ControllerState, update: Update, poolShrank: b
   const usage = usageOf(state.jobs);
   let ahead = 0;
   for (const job of queue) {
-    const sharing = job.spec.sharing as Sharing;
+    const { sharing } = job.spec;
+    assert(sharing, 'only a job that shares a DVM is queued');
     const hasTurn = ahead === 0 || (sharing.oversubscribe && job.queue === 'new');
     const places = hasTurn && !state.stopping ? fit(job.spec, sharing, hosts, usage) : undefined;
     if (places) {
@@ -27,7 +30,8 @@ export function serveQueue(state: ControllerState, update: Update, poolShrank: b
       addUsage(usage, job);
       continue;
     }
-    const message = job.queue === 'new' || poolShrank ? refusalOf(state, job, hosts, ahead) : undefined;
+    const message =
+      job.queue === 'new' || poolShrank ? refusalOf(state, job, sharing, hosts, ahead) : undefined;
     if (message !== undefined) {
       update(job, (step) =>
         end(step, { reason: 'not-started', status: STATUS.notStarted, signal: 'SIGTERM', message }),
@@ -43,10 +47,10 @@ export function serveQueue(state: ControllerState, update: Update, poolShrank: b
 function refusalOf(
   state: ControllerState,
   { spec, queue }: Job,
+  sharing: Sharing,
   hosts: ReadonlyMap<string, PoolHost>,
   ahead: number,
 ): string | undefined {
-  const sharing = spec.sharing as Sharing;
   if (state.stopping) return 'the DVM is stopping';
   if (!fit(spec, sharing, hosts, new Map())) {
     const slots = [...hosts.values()].reduce((sum, host) => sum + host.slots, 0);
@@ -63,6 +67,7 @@ function refusalOf(
 
 function admit(step: Step, places: readonly Place[]): void {
   const { job } = step;
+  assert(job.hosts.length === 0 && !job.ending, 'a job leaves the queue once, and not after it began to end');
   const isTaskList = job.spec.work.kind === 'tasks';
   const indexOf = new Map<PoolHost, number>();
   for (const [host, local] of byHost(places)) {
@@ -83,6 +88,6 @@ function admit(step: Step, places: readonly Place[]): void {
   }));
   emit(step, { type: 'map', ranks });
   emit(step, { type: 'job-start', job: job.id, size: job.size - job.skipped });
-  if (job.spec.preload.length > 0) step.effects.push({ type: 'files-wanted', job });
+  wantFiles(step);
   changed(step);
 }

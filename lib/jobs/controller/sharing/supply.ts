@@ -1,9 +1,10 @@
 // Gives free slots to running jobs that have lost some of theirs. They come before the queue.
 
 import { isSameDaemon } from '../../daemon-id.ts';
-import { changed, type Step, type Update } from '../inputs.ts';
-import { type ControllerState, type Job, newHost, pending } from '../state.ts';
-import { openHosts, type PoolHost } from './pool.ts';
+import { changed, type Step, type Update, wantFiles } from '../effects.ts';
+import { newHost, pending } from '../job.ts';
+import type { ControllerState, Job, PoolHost } from '../state.ts';
+import { openHosts } from './pool.ts';
 import { roomOn, usageOf } from './usage.ts';
 
 interface Grant {
@@ -67,7 +68,6 @@ function grant(step: Step, grants: readonly Grant[]): void {
     return index;
   });
   if (job.search) job.search.offered = offered;
-  if (job.hosts.length > known && job.spec.preload.length > 0)
-    step.effects.push({ type: 'files-wanted', job });
+  if (job.hosts.length > known) wantFiles(step);
   changed(step);
 }

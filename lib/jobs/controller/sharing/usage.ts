@@ -1,7 +1,7 @@
 // What jobs hold of the pool. It is worked out from the jobs each time, so no slot can be lost or counted twice.
 
-import { type Job, type Rank, rankOf } from '../state.ts';
-import type { PoolHost } from './pool.ts';
+import { rankOf } from '../job.ts';
+import type { Job, PoolHost, Rank } from '../state.ts';
 
 export interface Use {
   slots: number;

@@ -1,0 +1,38 @@
+import { STATUS } from '../events.ts';
+import type { Step } from './effects.ts';
+import { end, finishIfOver } from './ending.ts';
+import { pending, rankOf } from './job.ts';
+import { searchForHosts } from './search.ts';
+import { startWaiting } from './start.ts';
+import type { ControllerState, Job } from './state.ts';
+
+/** Follows every change to a job: enforces its deadlines, starts what can start, and ends it if it is over. */
+export function advance(state: ControllerState, step: Step): void {
+  const { job, nowMs } = step;
+  const { timeoutMs } = job.spec.policy;
+  const limitMs = timeoutMs > 0 ? job.submittedMs + timeoutMs : Infinity;
+  if (nowMs >= limitMs && !job.ending && hasWorkLeft(job)) {
+    end(step, { reason: 'timed-out', status: STATUS.timeout, signal: 'SIGTERM' });
+  }
+  const clientMs = job.client.state === 'away' && !job.spec.sharing?.detached ? job.client.untilMs : Infinity;
+  if (nowMs >= clientMs) end(step, { reason: 'cancelled', status: STATUS.lost, signal: 'SIGKILL' });
+
+  if (!job.ending && !job.queue) searchForHosts(step);
+  if (!job.ending && !job.queue) startWaiting(step);
+  if (!job.queue && finishIfOver(state, step)) return;
+
+  const times = [limitMs, clientMs, job.notBeforeMs, job.search?.untilMs ?? Infinity];
+  if (job.spec.work.kind === 'tasks')
+    for (const task of job.waiting) times.push(rankOf(job, task).notBeforeMs);
+  const wakeMs = times.reduce((a, b) => (b > nowMs && b < a ? b : a), Infinity);
+  job.wakeMs = wakeMs === Infinity ? null : wakeMs;
+}
+
+/** A job whose ranks have all exited has met its time limit, even if a slow reader still holds up their output. */
+function hasWorkLeft(job: Job): boolean {
+  return (
+    job.queue !== null ||
+    pending(job) > 0 ||
+    job.hosts.some(({ active }) => active.some((rank) => job.ranks[rank]?.process === 'running'))
+  );
+}

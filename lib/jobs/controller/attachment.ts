@@ -1,0 +1,43 @@
+// A job and its client: the job is submitted, a client attaches to it, and that client's daemon may die.
+
+import { type DaemonId, isSameDaemon } from '../daemon-id.ts';
+import { JOB_LIMITS } from '../limits.ts';
+import { changed, emit, type Step, wantFiles } from './effects.ts';
+import type { InputOf } from './inputs.ts';
+import { newJob } from './job.ts';
+import type { ControllerState, Job } from './state.ts';
+
+/** Null if the job has ended, or if its token is unknown and the input has no spec. */
+export function findOrCreateJob(
+  state: ControllerState,
+  { token, submit }: InputOf<'attach'>,
+  nowMs: number,
+): Job | null {
+  const known = state.jobs.find((job) => job.token === token);
+  if (known) return known;
+  if (!submit || state.ended.some((job) => job.token === token)) return null;
+  const job = newJob(state.nextJob++, token, submit, nowMs);
+  state.jobs.push(job);
+  return job;
+}
+
+export function attachClient(step: Step, { daemon, incarnation }: DaemonId): void {
+  const { job } = step;
+  if (job.client.session === 0 && !job.queue)
+    emit(step, { type: 'job-start', job: job.id, size: job.size - job.skipped });
+  job.client = { state: 'attached', session: job.client.session + 1, daemon, incarnation };
+  // The new client has not heard that hosts are wanted. Forgetting the request makes the search repeat it.
+  if (job.search) job.search.slots = 0;
+  job.suspended = false;
+  if (!job.queue) wantFiles(step);
+  changed(step);
+}
+
+/** If the dead daemon was the job's client, the job waits for a while for another to attach. */
+export function detachIfClient(step: Step, dead: DaemonId): void {
+  const { job, nowMs } = step;
+  if (job.client.state !== 'attached' || !isSameDaemon(job.client, dead)) return;
+  job.client = { state: 'away', session: job.client.session, untilMs: nowMs + JOB_LIMITS.clientWaitMs };
+  job.suspended = false;
+  changed(step);
+}

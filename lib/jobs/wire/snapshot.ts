@@ -1,0 +1,146 @@
+// The schema of the controller's state, for the copy that a joining daemon is sent. controller/state.ts explains
+// the fields, and the compiler checks that none is missing here.
+
+import * as v from 'valibot';
+import { flag, text, whole } from '../../overlay/wire/fields.ts';
+import { oneOf, type Schema } from '../../validation.ts';
+import { endpointSchema, enlistmentSchema, resolvedHostSchema } from '../controller/inputs.ts';
+import type { ControllerState, Job, Rank, Tally } from '../controller/state.ts';
+import type { Failure, JobResult } from '../events.ts';
+import { daemonIdFields, exitSchema, loggedSpec, numeric } from './fields.ts';
+
+const indexes = v.array(whole);
+
+const failure: Schema<Failure> = v.object({
+  exit: exitSchema,
+  host: text,
+  ranks: indexes,
+  attempt: whole,
+  atMs: numeric,
+});
+
+const outcome = v.picklist(['succeeded', 'failed', 'not-started', 'timed-out', 'cancelled', 'detached']);
+
+const result: Schema<JobResult> = v.object({
+  job: whole,
+  status: numeric,
+  outcome,
+  message: text,
+  cause: v.nullable(failure),
+  failures: v.array(failure),
+  failureCount: whole,
+  size: whole,
+  succeeded: whole,
+  attempts: whole,
+  restartsUsed: whole,
+  retriesUsed: whole,
+  hostsLost: whole,
+});
+
+const rank: Schema<Rank> = v.object({
+  host: whole,
+  program: whole,
+  cpus: indexes,
+  memoryBytes: numeric,
+  attempt: whole,
+  announced: whole,
+  process: oneOf('none', 'running', 'draining'),
+  exit: v.nullable(exitSchema),
+  fate: oneOf('waiting', 'open', 'suspect', 'succeeded', 'over'),
+  restarts: whole,
+  retries: whole,
+  notBeforeMs: numeric,
+});
+
+const tally: Schema<Tally> = v.object({
+  cause: v.nullable(v.object({ failure, why: text })),
+  pending: v.nullable(failure),
+  failures: v.array(failure),
+  failureCount: whole,
+  entered: whole,
+  succeeded: whole,
+  attempts: whole,
+  restarts: whole,
+  retries: whole,
+  hostsLost: whole,
+  preemptibleLost: whole,
+  warned: v.array(text),
+});
+
+const job: Schema<Job> = v.object({
+  id: whole,
+  token: text,
+  spec: loggedSpec,
+  submittedMs: numeric,
+  client: v.variant('state', [
+    v.object({ state: v.literal('attached'), session: whole, ...daemonIdFields }),
+    v.object({ state: v.literal('away'), session: whole, untilMs: numeric }),
+  ]),
+  queue: v.nullable(oneOf('new', 'waiting')),
+  choices: v.array(text),
+  hosts: v.array(
+    v.object({
+      ...resolvedHostSchema.entries,
+      state: oneOf('up', 'leaving', 'down'),
+      active: indexes,
+      reserve: indexes,
+    }),
+  ),
+  size: whole,
+  skipped: whole,
+  ranks: v.array(rank),
+  waiting: indexes,
+  notBeforeMs: numeric,
+  recovering: flag,
+  round: whole,
+  rendezvous: v.variant('state', [
+    v.object({ state: v.literal('none') }),
+    v.object({
+      state: v.literal('wanted'),
+      at: whole,
+      awaiting: indexes,
+      endpoint: v.nullable(endpointSchema),
+    }),
+    v.object({ state: v.literal('used') }),
+  ]),
+  endpoint: v.nullable(endpointSchema),
+  rollCall: v.nullable(v.object({ id: whole, awaiting: indexes, suspects: v.array(failure) })),
+  rollCalls: whole,
+  search: v.nullable(v.object({ slots: whole, untilMs: v.nullable(numeric), offered: indexes })),
+  suspended: flag,
+  ending: v.nullable(
+    v.object({
+      reason: oneOf('not-started', 'timed-out', 'cancelled', 'decided'),
+      status: numeric,
+      signal: text,
+      message: v.optional(text),
+    }),
+  ),
+  over: flag,
+  wakeMs: v.nullable(numeric),
+  tally,
+});
+
+export const stateSchema: Schema<ControllerState> = v.object({
+  nextJob: whole,
+  jobs: v.array(job),
+  ended: v.array(
+    v.object({
+      token: text,
+      result,
+      command: text,
+      detached: flag,
+      client: v.nullable(v.object(daemonIdFields)),
+    }),
+  ),
+  outcomes: v.record(outcome, whole),
+  pool: v.array(
+    v.object({
+      ...enlistmentSchema.entries,
+      ...daemonIdFields,
+      state: oneOf('up', 'draining', 'down'),
+      cause: v.nullable(oneOf('gone', 'silent', 'preempted')),
+    }),
+  ),
+  stopping: flag,
+});
