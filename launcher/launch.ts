@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import { constants } from 'node:os';
 import { checkLaunchOptions } from './options/check-options.ts';
-import type { Control } from './run/control.ts';
+import type { RunControl } from './run/control.ts';
 import { LaunchError } from './errors.ts';
 import type { LaunchEvents, LaunchResult } from './run/events.ts';
 import type { LaunchOptions } from './options/launch-options.ts';
@@ -19,7 +19,7 @@ export function launch(options: LaunchOptions): Launch {
 export class Launch extends EventEmitter<LaunchEvents> {
   /** Resolves after the last event, once all is written and the daemons are gone. A failed job resolves too. */
   readonly result: Promise<LaunchResult>;
-  readonly #control: Control;
+  readonly #control: RunControl;
 
   /** @internal */
   constructor(options: LaunchOptions) {

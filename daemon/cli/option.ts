@@ -65,16 +65,23 @@ export function assign(values: object, name: string, kind: Kind, { flag, value: 
 
 function helpOf({ help, kind, default: fallback }: Option): string | undefined {
   if (help === undefined) return undefined;
-  if (kind.choices) {
-    const words = Object.entries(kind.choices).map(([word, note]) =>
-      word === fallback ? `${word} (default)` : note === '' ? word : `${word} (${note})`,
-    );
-    return `${help}: ${words.join(', ').replace(/, (?=[^,]*$)/, ' or ')}`;
-  }
+  if (kind.choices) return `${help}:${listOf(kind.choices, fallback)}`;
   if (fallback === undefined) return help;
   const shown =
     kind.format?.(fallback) ?? (typeof fallback === 'string' ? fallback : JSON.stringify(fallback));
+  // The default goes at the end of the first sentence.
   return help.replace(/(?=\. )|$/, () => ` (${shown})`);
+}
+
+/** Choices that all have a note get a line each. Others are listed in a sentence. */
+function listOf(choices: Readonly<Record<string, string>>, fallback: unknown): string {
+  const notes = Object.entries(choices).map(([word, note]) => [
+    word,
+    note || (word === fallback ? 'default' : ''),
+  ]);
+  if (notes.every(([, note]) => note)) return notes.map(([word, note]) => `\n${word}: ${note}`).join('');
+  const words = notes.map(([word, note]) => (note ? `${word} (${note})` : word));
+  return ` ${words.slice(0, -1).join(', ')} or ${words.at(-1)}`;
 }
 
 /** Returns a copy of the values in which each option that was not given has its default, if it has one. */

@@ -5,11 +5,11 @@ import { STATUS } from '../../lib/jobs/events.ts';
 import { LaunchError } from '../errors.ts';
 import type { LaunchResult } from '../run/events.ts';
 import { launch } from '../launch.ts';
-import { Patience } from '../output/patience.ts';
+import { OutputDeadline } from '../output/deadline.ts';
 import { TaskProgress } from '../recovery/tasks/progress.ts';
 import { letGoOfTerminal } from '../stdio/descriptors.ts';
-import { standardOutlets } from '../stdio/outlets.ts';
-import { outputFailed } from '../run/verdicts.ts';
+import { standardSinks } from '../stdio/open-sinks.ts';
+import { outputFailed } from '../run/end-reasons.ts';
 import { parseCommandLine } from './command-line.ts';
 import { RADIXRUN_MANUAL } from './manual.ts';
 import { LaunchProgress } from './progress.ts';
@@ -20,17 +20,17 @@ type Ending = Pick<LaunchResult, 'status' | 'outcome'>;
 
 /** The `radixrun` command. It ends the process. */
 export async function main(words: readonly string[]): Promise<never> {
-  const { stdout, stderr } = standardOutlets();
+  const { stdout, stderr } = standardSinks();
   let writeError: Error | undefined;
   stdout.onFailure((error) => (writeError = error));
   const { status, outcome } = await runCommand(words).catch(refuse);
-  const patience = new Patience(() => {});
-  if (outcome === 'cancelled' || outcome === 'timed-out') patience.endsIn(0);
-  await patience.awaits(stdout.flush());
+  const deadline = new OutputDeadline(() => {});
+  if (outcome === 'cancelled' || outcome === 'timed-out') deadline.endsIn(0);
+  await deadline.waitFor(stdout.flush());
   // A job's status already covers its output. This covers a map or a help text that could not be written.
   const lost = status === 0 && writeError ? outputFailed(writeError) : undefined;
   if (lost?.message) say(lost.message);
-  await patience.awaits(stderr.flush());
+  await deadline.waitFor(stderr.flush());
   letGoOfTerminal();
   process.exit(lost?.status ?? status);
 }
@@ -45,8 +45,8 @@ async function runCommand(words: readonly string[]): Promise<Ending> {
   }
   for (const warning of line.warnings) say(`warning: ${warning}`);
   const job = launch(line.options);
-  const progress = new LaunchProgress(standardOutlets().stderr);
-  const tasks = new TaskProgress(standardOutlets().stderr);
+  const progress = new LaunchProgress(standardSinks().stderr);
+  const tasks = new TaskProgress(standardSinks().stderr);
   job.on('event', (event) => {
     tasks.update(event);
     progress.update(event);

@@ -1,6 +1,6 @@
 import type { LaunchEvent } from '../run/events.ts';
 import { terminalState } from '../stdio/descriptors.ts';
-import type { Outlet } from '../stdio/outlet.ts';
+import type { OutputSink } from '../stdio/sink.ts';
 
 /** The line appears only if the launch takes longer than this. */
 const QUIET_MS = 1000;
@@ -9,17 +9,17 @@ const NAMED_HOSTS = 6;
 
 /** On a terminal, one line that says which hosts a slow launch waits for. */
 export class LaunchProgress {
-  readonly #outlet: Outlet;
+  readonly #sink: OutputSink;
   readonly #command: string;
   readonly #waiting = new Set<string>();
   readonly #since = performance.now();
   readonly #timer: NodeJS.Timeout | undefined;
   #up = 0;
 
-  constructor(outlet: Outlet, command = 'radixrun') {
+  constructor(sink: OutputSink, command = 'radixrun') {
     this.#command = command;
-    this.#outlet = outlet;
-    const canRedraw = outlet.isTerminal && process.env.TERM !== 'dumb';
+    this.#sink = sink;
+    const canRedraw = sink.isTerminal && process.env.TERM !== 'dumb';
     this.#timer = canRedraw ? setInterval(() => this.#draw(), REDRAW_MS).unref() : undefined;
   }
 
@@ -29,7 +29,7 @@ export class LaunchProgress {
     else if (event.type === 'daemon-up' && this.#waiting.delete(event.host)) this.#up++;
     else if (event.type === 'map' || event.type === 'job-end') {
       clearInterval(this.#timer);
-      this.#outlet.showStatus('');
+      this.#sink.showStatus('');
     }
   }
 
@@ -39,7 +39,7 @@ export class LaunchProgress {
     const names = [...this.#waiting].slice(0, NAMED_HOSTS).join(', ');
     const more = this.#waiting.size > NAMED_HOSTS ? ` and ${this.#waiting.size - NAMED_HOSTS} more` : '';
     const count = `${this.#up} of ${this.#up + this.#waiting.size} hosts up`;
-    this.#outlet.showStatus(
+    this.#sink.showStatus(
       `${this.#command}: ${count} after ${Math.floor(elapsedMs / 1000)} s, waiting for ${names}${more}`,
     );
   }

@@ -3,8 +3,8 @@ import type { LossCause } from '../../lib/jobs/events.ts';
 import { counted, numbered } from '../../lib/jobs/words.ts';
 import type { LaunchEvent, MappedRank } from '../run/events.ts';
 import { nounOf } from '../recovery/policy.ts';
-import { recoveryNews } from '../recovery/report.ts';
-import { standardOutlets } from '../stdio/outlets.ts';
+import { recoveryMessage } from '../recovery/report.ts';
+import { standardSinks } from '../stdio/open-sinks.ts';
 import type { CommandLine } from './command-line.ts';
 import { bindingsAsText, mapAsJson, mapAsText } from './map-text.ts';
 
@@ -15,7 +15,7 @@ const NOTICED: Readonly<Record<LossCause, string>> = {
 };
 
 export function print(stream: 'stdout' | 'stderr', text: string | Uint8Array): void {
-  standardOutlets()[stream].write('radixrun', Buffer.from(text));
+  standardSinks()[stream].write('radixrun', Buffer.from(text));
 }
 
 export function say(message: string): void {
@@ -28,7 +28,7 @@ export function report(event: LaunchEvent, line: CommandLine): void {
   }
   switch (event.type) {
     case 'job-queued':
-      return standardOutlets().stderr.isTerminal ? say(queueLine(event)) : undefined;
+      return standardSinks().stderr.isTerminal ? say(queueLine(event)) : undefined;
     case 'host-lost':
       return say(lossLine(event, nounOf(line.options)));
     case 'warning':
@@ -40,8 +40,8 @@ export function report(event: LaunchEvent, line: CommandLine): void {
     case 'tasks':
     case 'restart':
     case 'job-end': {
-      const news = recoveryNews(event, line.options);
-      return news === '' ? undefined : say(news);
+      const message = recoveryMessage(event, line.options);
+      return message === '' ? undefined : say(message);
     }
     default:
       return undefined;

@@ -2,15 +2,15 @@ import { OverlayError } from '../../lib/errors.ts';
 import { STATUS } from '../../lib/jobs/events.ts';
 import { print } from '../cli/report.ts';
 import { LaunchError } from '../errors.ts';
-import { standardOutlets } from '../stdio/outlets.ts';
-import { outputFailed } from '../run/verdicts.ts';
+import { standardSinks } from '../stdio/open-sinks.ts';
+import { outputFailed } from '../run/end-reasons.ts';
 import { exit, say } from './command.ts';
 import { parseCommandLine } from './command-line.ts';
 import { textOf } from './manual.ts';
 
 /** The `radixctl` command. It ends the process. */
 export async function main(words: readonly string[]): Promise<never> {
-  const { stdout, stderr } = standardOutlets();
+  const { stdout, stderr } = standardSinks();
   const writeFailed = new Promise<number>((resolve) =>
     stdout.onFailure((error) => {
       const { status, message } = outputFailed(error);

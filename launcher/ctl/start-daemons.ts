@@ -3,7 +3,8 @@ import { TEXT } from '../../daemon/cli/kinds.ts';
 import { checkOptions } from '../../daemon/cli/option.ts';
 import type { Contact } from '../../daemon/dvm/contact-file.ts';
 import type { HostOrder } from '../../daemon/dvm/server.ts';
-import type { DaemonStarter, HostAccess, HostFailure } from '../agents/index.ts';
+import type { DaemonStarter, HostAccess } from '../daemons/daemon-starter.ts';
+import type { HostFailure } from '../daemons/start-error.ts';
 import { LaunchProgress } from '../cli/progress.ts';
 import type { DvmClient } from '../dvm-client/client.ts';
 import { CLIENT_LIMITS } from '../dvm-client/limits.ts';
@@ -11,7 +12,7 @@ import { within } from '../errors.ts';
 import type { Host } from '../hosts/pool.ts';
 import { LOG_OPTIONS, REACH_OPTIONS } from '../options/declared/daemons.ts';
 import { withLaunchErrors } from '../options/values.ts';
-import { standardOutlets } from '../stdio/outlets.ts';
+import { standardSinks } from '../stdio/open-sinks.ts';
 
 /** How the hosts are reached. The contact file keeps it, so that `grow` need not be told again. */
 export interface Reach extends HostAccess {
@@ -51,7 +52,7 @@ export async function startDaemons(
   const { secret, home } = dvm.located.contact;
   const contacts = dvm.roster.members.slice(0, CLIENT_LIMITS.joinContacts).map(({ address }) => address);
   const order = { hosts: ordersFor(daemons), logDirectory };
-  const progress = new LaunchProgress(standardOutlets().stderr, 'radixctl');
+  const progress = new LaunchProgress(standardSinks().stderr, 'radixctl');
   const failures = new Map<NewDaemon, HostFailure>();
   const starts = starter.start(daemons, { secret, contacts, launcherHosts: home.addresses, dvm: order });
   await Promise.all(

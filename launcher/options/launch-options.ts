@@ -4,6 +4,7 @@
  */
 import type { Readable, Writable } from 'node:stream';
 import type { Keepalive, KeepaliveProfile } from '../../lib/overlay/link/keepalive.ts';
+import type { AgentName } from '../agents/index.ts';
 import type { HostSelector } from '../recovery/hosts/selector.ts';
 
 export interface ProgramOptions {
@@ -50,7 +51,7 @@ export interface OverlayOptions {
   /** A silent daemon is dead after time + interval × probes (5 s, 3 s and 5). */
   readonly keepalive?: KeepaliveProfile | Partial<Keepalive> | undefined;
   /** How daemons start: by default `slurm` inside an allocation, otherwise `ssh`. */
-  readonly launcher?: 'ssh' | 'slurm' | 'local' | undefined;
+  readonly launcher?: AgentName | undefined;
   /** The ssh command, as shell-like words. `a : b` means the first of the two that is installed. */
   readonly sshAgent?: string | undefined;
   readonly sshArgs?: string | undefined;

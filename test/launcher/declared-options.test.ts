@@ -16,6 +16,11 @@ vi.mock('../../launcher/options/declared/recovery.ts', async (original) => {
   return { ...sections, FAILURE_OPTIONS: { ...sections.FAILURE_OPTIONS, napMs } };
 });
 
+vi.mock('../../launcher/agents/index.ts', async (original) => {
+  const agents = await original();
+  return { ...agents, AGENTS: [...agents.AGENTS, { name: 'pigeon', help: 'by air, weather permitting' }] };
+});
+
 const radixrun = (line: string) => parseCommandLine(`${line} true`.split(' '), {}).options;
 const radixctl = (line: string) => parseCtlLine(line.split(' '), {}).invocation;
 const radixd = (line: string) => parseArguments(`--secret-file secret ${line}`.split(' '));
@@ -50,6 +55,11 @@ describe('a new declaration is all that an option needs to be', () => {
   });
 
   test('completed', async () => expect(await aboutText('completion', RADIXRUN_MANUAL)).toContain(' --nap '));
+});
+
+test('--launcher takes its choices and their help from the list of agents', async () => {
+  expect(checkLaunchOptions(radixrun('--launcher pigeon')).launcher).toBe('pigeon');
+  expect(await aboutText('help', RADIXRUN_MANUAL)).toMatch(/^ +pigeon: by air, weather permitting$/m);
 });
 
 describe.for([

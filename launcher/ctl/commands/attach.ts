@@ -7,8 +7,8 @@ import { type FeedListener, JobFeed } from '../../dvm-client/feed.ts';
 import { LaunchError, systemCause } from '../../errors.ts';
 import { formatEvent } from '../../run/event-log.ts';
 import { JobOutput } from '../../output/job-output.ts';
-import { standardOutlets } from '../../stdio/outlets.ts';
-import { outputFailed } from '../../run/verdicts.ts';
+import { standardSinks } from '../../stdio/open-sinks.ts';
+import { outputFailed } from '../../run/end-reasons.ts';
 import { type Command, type Invocation, say } from '../command.ts';
 import { withDvm } from '../dvm.ts';
 import { endWith, jobOf } from '../jobs.ts';
@@ -108,7 +108,7 @@ function jsonPrinter(): JobPrinter {
         const text = textOf(chunk);
         if (text !== '') line({ type: 'output', rank, attempt, stream, host, text });
       }
-      return standardOutlets().stdout.room();
+      return standardSinks().stdout.room();
     },
     dropped: (bytes) => line({ type: 'dropped', bytes }),
     async end(result) {

@@ -7,7 +7,7 @@ import { print } from '../../cli/report.ts';
 import type { DvmClient } from '../../dvm-client/client.ts';
 import { SeenEvents } from '../../dvm-client/repeats.ts';
 import { formatEvent } from '../../run/event-log.ts';
-import { standardOutlets } from '../../stdio/outlets.ts';
+import { standardSinks } from '../../stdio/open-sinks.ts';
 import { type Command, type Invocation } from '../command.ts';
 import { withDvm } from '../dvm.ts';
 
@@ -46,7 +46,7 @@ function follow({ values }: Invocation<typeof OPTIONS>, dvm: DvmClient): Promise
 
 /** The DVM does not wait for a slow reader. Events that come while the reader stalls are dropped, and counted. */
 function boundedWriter(): (events: readonly TimedEvent[]) => void {
-  const { stdout } = standardOutlets();
+  const { stdout } = standardSinks();
   let dropped: number | undefined;
   return (events) => {
     if (dropped !== undefined) return void (dropped += events.length);

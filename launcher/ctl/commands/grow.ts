@@ -2,14 +2,16 @@ import { hostname } from 'node:os';
 import type { HostStatus, Roster } from '../../../daemon/dvm/protocol.ts';
 import { isLoopback } from '../../../daemon/transport/addresses.ts';
 import { parseAddress } from '../../../lib/address.ts';
-import { createStarter, startError } from '../../agents/index.ts';
+import { chooseAgent } from '../../agents/choose.ts';
+import { DaemonStarter } from '../../daemons/daemon-starter.ts';
+import { startError } from '../../daemons/start-error.ts';
 import { HOST_FLAGS } from '../../cli/flags/hosts.ts';
 import { REACH_FLAGS } from '../../cli/flags/daemons.ts';
 import type { DvmClient } from '../../dvm-client/client.ts';
 import { CLIENT_LIMITS } from '../../dvm-client/limits.ts';
 import { LaunchError } from '../../errors.ts';
 import { parseHostList } from '../../hosts/names.ts';
-import { type Host, HostSource } from '../../hosts/pool.ts';
+import { type Host, HostResolver } from '../../hosts/pool.ts';
 import { isThisMachine } from '../../hosts/this-machine.ts';
 import { type Command, type Invocation, say } from '../command.ts';
 import { show, withDvm } from '../dvm.ts';
@@ -45,7 +47,7 @@ async function grow(invocation: Invocation, dvm: DvmClient): Promise<number> {
   if (!isAllLocal && isOnLoopback(dvm)) {
     throw new LaunchError('this DVM listens on one machine only, so no other host can join it');
   }
-  const starter = createStarter({
+  const starter = new DaemonStarter({
     ...reach,
     // Daemons on this machine need no allocation.
     launcher: isAllLocal ? 'local' : reach.launcher,
@@ -70,18 +72,19 @@ function namedHosts(
   const hosts = list.length > 0 ? list : undefined;
   if (hosts === undefined && program.hostfile === undefined && options.localHosts === undefined)
     return undefined;
-  const source = new HostSource(
-    { ...options, launcher: reach.launcher, ignoreAllocation: reach.launcher !== 'slurm' },
+  const { scope } = chooseAgent(reach.launcher);
+  const resolver = new HostResolver(
+    { ...options, launcher: reach.launcher, ignoreAllocation: scope !== 'allocation' },
     process.env,
   );
-  const found = source.named({ ...program, hosts })?.hosts ?? [];
+  const found = resolver.named({ ...program, hosts })?.hosts ?? [];
   if (options.localHosts !== undefined) {
     const last = Math.max(0, ...[...known.keys()].map((name) => Number(/^local(\d+)$/.exec(name)?.[1] ?? 0)));
     return found.map((host, index) => ({ ...host, name: `local${last + index + 1}` }));
   }
   const isRemote = (host: Host): boolean =>
     !known.has(host.name) && !/^local\d+$/.test(host.name) && !isThisMachine(host);
-  const remote = reach.launcher === 'local' && options.launcher === undefined && found.find(isRemote);
+  const remote = scope === 'this-machine' && options.launcher === undefined && found.find(isRemote);
   if (remote) {
     throw new LaunchError(
       `this DVM is on one machine only: for a local daemon named ${remote.name}, add --launcher local`,
@@ -100,13 +103,14 @@ function namedHosts(
 }
 
 function downHosts({ roster, located }: DvmClient, health: Health, { launcher }: Reach): Host[] {
+  const { scope } = chooseAgent(launcher);
   const isHome = located.contact.home.name === hostname();
   return roster.hosts
     .filter(({ daemon, slots }) => health.get(daemon) === 'down' && (slots > 0 || isHome))
     .map((host) =>
       hostOf(
         host,
-        launcher === 'local' || ((host.slots === 0 || launcher !== 'slurm') && isThisMachine(host)),
+        scope === 'this-machine' || ((host.slots === 0 || scope !== 'allocation') && isThisMachine(host)),
       ),
     );
 }

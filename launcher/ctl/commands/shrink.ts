@@ -5,7 +5,7 @@ import { declaredFlags } from '../../cli/draft.ts';
 import type { DvmClient } from '../../dvm-client/client.ts';
 import { LaunchError } from '../../errors.ts';
 import { parseHostList } from '../../hosts/names.ts';
-import { readHostfile } from '../../hosts/hostfile.ts';
+import { readHostfile } from '../../hosts/sources/hostfile.ts';
 import { HOST_OPTIONS } from '../../options/declared/hosts.ts';
 import { DURATION } from '../../options/values.ts';
 import { type Command, type Invocation, say } from '../command.ts';

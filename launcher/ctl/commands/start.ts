@@ -9,8 +9,10 @@ import { newContactPath, register } from '../../../daemon/dvm/registry.ts';
 import { messageOf } from '../../../lib/errors.ts';
 import { counted } from '../../../lib/jobs/words.ts';
 import { type OverlayOptions, resolveSettings } from '../../../lib/overlay/options.ts';
-import { createStarter, type DaemonStarter, startError } from '../../agents/index.ts';
-import { launcherHosts } from '../../agents/interfaces.ts';
+import { chooseAgent } from '../../agents/choose.ts';
+import { DaemonStarter } from '../../daemons/daemon-starter.ts';
+import { startError } from '../../daemons/start-error.ts';
+import { launcherHosts } from '../../daemons/interfaces.ts';
 import { override } from '../../cli/draft.ts';
 import { HOST_FLAGS } from '../../cli/flags/hosts.ts';
 import { MCA_FLAGS, PRTEMCA_FLAG } from '../../cli/flags/mca.ts';
@@ -18,7 +20,7 @@ import { OVERLAY_FLAGS, REACH_FLAGS } from '../../cli/flags/daemons.ts';
 import { DvmClient } from '../../dvm-client/client.ts';
 import { conditionAt, open } from '../../dvm-client/locate.ts';
 import { LaunchError, systemCause } from '../../errors.ts';
-import { HostSource } from '../../hosts/pool.ts';
+import { HostResolver } from '../../hosts/pool.ts';
 import { type Command, type Invocation, say } from '../command.ts';
 import { show } from '../dvm.ts';
 import { startDaemons, ordersFor, type Reach, reachIn } from '../start-daemons.ts';
@@ -50,18 +52,18 @@ Examples:
 
 async function start(invocation: Invocation<typeof OPTIONS>): Promise<number> {
   const options = override({ ...invocation.fromMca }, invocation.options);
-  const source = new HostSource(options, process.env);
-  const { hosts } = source.named(invocation.program) ?? source.thisMachine();
+  const resolver = new HostResolver(options, process.env);
+  const { hosts } = resolver.named(invocation.program) ?? resolver.thisMachine();
   const { radix, strategy, keepalive } = options;
   const founds = { radix, strategy, keepalive, size: hosts.length + 1, survivors: 'majority' } as const;
   withCause('', () => resolveSettings(founds));
   const { logDirectory } = invocation.values;
   const reach = reachIn({
     ...options,
-    launcher: source.launcher,
+    launcher: resolver.agent.name,
     logDirectory: logDirectory && resolve(logDirectory),
   });
-  const starter = createStarter({ ...reach, thisMachineOnly: source.launcher === 'local' });
+  const starter = new DaemonStarter({ ...reach, thisMachineOnly: resolver.agent.scope === 'this-machine' });
   const path = options.dvm ?? withCause('name a place for the contact file with --dvm: ', newContactPath);
   await checkVacant(path);
 
@@ -100,7 +102,7 @@ async function startFounder(starter: DaemonStarter, founds: OverlayOptions, reac
   const dvm = { hosts: ordersFor(first), logDirectory: reach.logDirectory, founds };
   const started = await starter.start(first, { secret, contacts: [], dvm })[0];
   if (started?.state !== 'up') throw new LaunchError(started?.message);
-  const addresses = reach.launcher === 'local' ? [] : launcherHosts(reach);
+  const addresses = chooseAgent(reach.launcher).scope === 'this-machine' ? [] : launcherHosts(reach);
   return { secret, members: [started.address], home: { name: hostname(), addresses }, reach };
 }
 

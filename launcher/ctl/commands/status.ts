@@ -5,7 +5,7 @@ import type { DvmStatus, HostStatus, JobStatus } from '../../../daemon/dvm/proto
 import { counted } from '../../../lib/jobs/words.ts';
 import { print } from '../../cli/report.ts';
 import { type DvmClient, DvmLost } from '../../dvm-client/client.ts';
-import { standardOutlets } from '../../stdio/outlets.ts';
+import { standardSinks } from '../../stdio/open-sinks.ts';
 import { type Command, type Invocation, say } from '../command.ts';
 import { age, table } from '../text.ts';
 import { show, withDvm } from '../dvm.ts';
@@ -34,7 +34,7 @@ export const STATUS_COMMAND: Command<typeof OPTIONS> = {
 };
 
 async function watch(invocation: Invocation, dvm: DvmClient): Promise<number> {
-  const { stdout } = standardOutlets();
+  const { stdout } = standardSinks();
   const redraws = stdout.isTerminal && !invocation.json && process.env.TERM !== 'dumb';
   try {
     for (;;) {

@@ -12,6 +12,7 @@ import {
 import { plainObject } from '../../../daemon/cli/option.ts';
 import { LOG_LEVELS, RADIX, STRATEGY } from '../../../daemon/cli/shared-options.ts';
 import type { Schema } from '../../../lib/validation.ts';
+import { AGENTS } from '../../agents/index.ts';
 import type { OverlayOptions } from '../launch-options.ts';
 import { count, DURATION } from '../values.ts';
 import { HOST_OPTIONS } from './hosts.ts';
@@ -34,7 +35,10 @@ export const DVM_OPTIONS = {
 export const REACH_OPTIONS = {
   launcher: {
     names: ['launcher'],
-    kind: choice(['ssh', 'slurm', 'local'], { slurm: 'the default in an allocation' }),
+    kind: choice(
+      AGENTS.map(({ name }) => name),
+      Object.fromEntries(AGENTS.map(({ name, help }) => [name, help])),
+    ),
     placeholder: 'KIND',
     help: 'How daemons start',
   },
