@@ -1,8 +1,10 @@
 // The schemas of what callers pass to a daemon's methods.
 import * as v from 'valibot';
 import { OverlayError } from '../errors.ts';
-import { checked, type Schema, wholeNumber } from '../validation.ts';
+import { abortedError } from '../promises.ts';
+import { abortSignal, checked, type Schema, wholeNumber } from '../validation.ts';
 import { LIMITS } from './limits.ts';
+import type { CallOptions } from './types.ts';
 import { isWellFormed } from './wire/payload.ts';
 
 export const rankSchema: Schema<number> = wholeNumber(0, LIMITS.maxSize - 1);
@@ -21,4 +23,11 @@ export function checkName(argument: string, value: unknown): string {
     throw new OverlayError('TOO_LARGE', `${argument} is longer than ${LIMITS.maxNameBytes} bytes`);
   }
   return name;
+}
+
+/** Checks a call's signal, and throws ABORTED if it has fired already. `what` names the call. */
+export function checkNotAborted(what: string, options: CallOptions | undefined): void {
+  const signal = options?.signal;
+  if (signal !== undefined && checked('signal', abortSignal, signal).aborted)
+    throw abortedError(what, signal);
 }

@@ -1,268 +1,283 @@
-import { Fences } from './fence/fences.ts';
-import { FenceRelay } from './fence/relay.ts';
-import type { Answer } from './link/answer.ts';
-import type { Call } from './link/call.ts';
-import { Reception } from './link/reception.ts';
-import { ListeningClock, type Timing, timingOf } from './link/timing.ts';
-import { Applier } from './consensus/log/applier.ts';
-import { Branch } from './consensus/log/branch.ts';
+import { Consensus } from './consensus/consensus.ts';
+import type { AppliedView, LogEffects } from './consensus/log/applier.ts';
 import type { Log } from './consensus/log/log.ts';
-import { Proposals } from './consensus/log/proposals.ts';
+import { closedError } from './consensus/membership/closures.ts';
+import type { MemberRecord } from './consensus/membership/roster.ts';
+import { FenceCalls } from './fence/calls.ts';
+import { Collectives } from './fence/collectives.ts';
+import { FenceRelay } from './fence/relay.ts';
+import { Rounds } from './fence/rounds.ts';
+import { ListeningClock } from './link/listening-clock.ts';
 import type { Loop } from './link/loop.ts';
-import { Ending } from './consensus/membership/ending.ts';
-import { Lease } from './consensus/membership/lease.ts';
-import type { Roster, Slot } from './consensus/membership/roster.ts';
+import type { Timekeeping } from './link/timekeeping.ts';
+import { timingOf } from './link/timing.ts';
 import { Backlog } from './messaging/backlog.ts';
+import { MessageCounters } from './messaging/counters.ts';
 import { Inbox } from './messaging/inbox.ts';
-import { QUESTIONS_TOPIC, Questions } from './messaging/questions.ts';
+import { Modex } from './messaging/modex.ts';
+import { totalOf } from './messaging/reliable/packets.ts';
 import { Router } from './messaging/router.ts';
+import { Rpc } from './messaging/rpc.ts';
 import { Streams } from './messaging/streams.ts';
-import { Xcasts } from './messaging/xcasts.ts';
-import type { Settings } from './options.ts';
-import { type Mandate, Root } from './consensus/root/root.ts';
-import { Seeker } from './consensus/election/seeker.ts';
-import { Voter } from './consensus/election/voter.ts';
-import type { Closure, Loss, MemberEvents, Warning } from './types.ts';
-import { readEntry } from './wire/entries.ts';
-import { FrameType, typeOf } from './wire/frame.ts';
-import { bye, type MessageOf, type Purpose, type Standing } from './wire/messages.ts';
-import { pack, WireError } from './wire/codec.ts';
+import { XcastReceiver } from './messaging/xcast-receiver.ts';
+import { XcastSender } from './messaging/xcast-sender.ts';
+import { type Emit, Notifier } from './notifier.ts';
+import { type Settings, sharedSettingsOf } from './options.ts';
+import type { Closure, Loss, Stats } from './types.ts';
+import { RoutedKind } from './wire/routed.ts';
+import { RPC_TOPIC } from './wire/rpc.ts';
 
-export interface CoreHost {
+export interface CoreDeps {
+  readonly loop: Loop;
+  readonly settings: Settings;
+  readonly log: Log;
+  readonly self: MemberRecord;
+  readonly emit: Emit;
+  /** By nonce, addresses that are known to work. They are preferred to what a daemon says of itself. */
+  readonly reachedAt: ReadonlyMap<string, string>;
   /** The view that admits this daemon has been applied. */
   admitted(): void;
-  emit<K extends keyof MemberEvents>(event: K, value: MemberEvents[K][0]): void;
-  /** The core has said its last words. Its timers and connections are the host's to clear. */
+  /** The core has closed its links and rejected its calls. Its timers and other connections are the owner's to clear. */
   stopped(closure: Closure, rootClosed: boolean): void;
-  /** By nonce, addresses that are known to work, and so are better than what a daemon says of itself. */
-  readonly reachedAt: ReadonlyMap<string, string>;
 }
 
-/** One incarnation's protocol: it holds the parts, and runs them in order once a turn. */
+/**
+ * One incarnation's protocol. This is the one file that knows every layer: it builds the parts, passes each one's news
+ * to those that need it, and runs them in order once a turn. No part imports it.
+ */
 export class Core {
-  readonly loop: Loop;
-  readonly host: CoreHost;
   readonly settings: Settings;
-  readonly timing: Timing;
-  readonly self: Slot;
-  readonly log: Log;
-  readonly clock: ListeningClock;
-  readonly calls = new Set<Call>();
-  readonly answers = new Set<Answer>();
-  readonly counters = { messagesSent: 0, messagesDelivered: 0, messagesReplayed: 0, messagesLost: 0 };
-
-  readonly reception = new Reception(this);
-  readonly router = new Router(this);
-  readonly ending = new Ending(this);
-  readonly xcasts = new Xcasts(this);
-  readonly fenceRelay = new FenceRelay(this);
-  readonly seeker = new Seeker(this);
+  readonly self: MemberRecord;
+  readonly time: Timekeeping;
+  readonly notifier: Notifier;
+  readonly consensus: Consensus;
+  readonly applied: AppliedView;
   readonly inbox: Inbox;
-  readonly applier: Applier;
-  readonly lease: Lease;
-  readonly branch: Branch;
-  readonly voter: Voter;
-  readonly proposals: Proposals;
-  readonly backlog: Backlog;
   readonly streams: Streams;
-  readonly fences: Fences;
-  readonly questions: Questions;
-  root: Root | undefined;
+  readonly xcasts: XcastSender;
+  readonly modex: Modex;
+  readonly collectives: Collectives;
+  readonly #deps: CoreDeps;
+  readonly #counters = new MessageCounters();
+  readonly #router: Router;
+  readonly #xcastReceiver: XcastReceiver;
+  readonly #rpc: Rpc;
+  readonly #fenceRelay: FenceRelay;
+  readonly #fenceCalls: FenceCalls;
 
-  #chores: (() => void)[] = [];
-  #helloSerial = 0;
-
-  constructor(loop: Loop, host: CoreHost, settings: Settings, log: Log, self: Slot) {
-    this.loop = loop;
-    this.host = host;
+  constructor(deps: CoreDeps) {
+    const { loop, settings, log, self } = deps;
+    const timing = timingOf(settings.keepalive);
+    const notifier = new Notifier(loop, deps.emit);
+    const clock = new ListeningClock(loop.runtime, timing, (ms) => notifier.paused(ms, timing));
+    this.#deps = deps;
     this.settings = settings;
-    this.timing = timingOf(settings.keepalive);
     this.self = self;
-    this.log = log;
-    this.clock = new ListeningClock(loop.runtime, this.timing, (ms) => this.#paused(ms));
-    this.inbox = new Inbox(this);
-    this.applier = new Applier(this);
-    this.lease = new Lease(this);
-    this.branch = new Branch(this);
-    this.voter = new Voter(this);
-    this.proposals = new Proposals(this);
-    this.backlog = new Backlog(settings.limits);
-    this.streams = new Streams(this);
-    this.fences = new Fences(this);
-    this.questions = new Questions(this);
-    if (log.tip.root === self) this.root = new Root(this);
-    loop.turn = (onlyTraffic) =>
-      onlyTraffic && !this.ending.departure ? this.#carryTraffic() : this.#turn();
+    this.notifier = notifier;
+    this.time = { loop, clock, timing };
+
+    const consensus = (this.consensus = new Consensus({
+      ...this.time,
+      self,
+      log,
+      settings: sharedSettingsOf(settings),
+      effects: this.#logEffects(),
+      addressOf: ({ nonce, address }) => deps.reachedAt.get(nonce) ?? address,
+      receiveRouted: (frame, neighbour) => this.#router.receive(frame, neighbour),
+      sendToRoot: (proposal) => this.#router.send(this.applied.roster.root, RoutedKind.PROPOSAL, proposal),
+      heldTopics: () => this.#xcastReceiver.heldTopics(),
+      makeFenceArbiter: () =>
+        new Rounds({ loop, applied: this.applied, generation: () => this.#fenceCalls.generation }),
+      messagesDrained: () => this.streams.drain() && this.xcasts.idle && this.inbox.drained,
+      stopped: (closure, rootClosed) => this.#stopped(closure, rootClosed),
+    }));
+    const { proposals, replicator, roles, shutdown } = consensus;
+    const applied = (this.applied = consensus.applier);
+    const stopped = (): boolean => shutdown.stopped;
+    const base = { loop, self, applied };
+
+    const { limits, strategy, countersStartAt, radix } = settings;
+    const counters = this.#counters;
+    const backlog = new Backlog(limits);
+    const router = (this.#router = new Router({
+      ...base,
+      hopTo: (neighbour) => consensus.hopTo(neighbour),
+      deliver: (from, kind, body) => this.#deliver(from, kind, body),
+    }));
+    const inbox = (this.inbox = new Inbox({
+      ...base,
+      counters,
+      stopped,
+      warn: (warning) => notifier.warn(warning),
+      lost: (loss) => this.#lost(loss),
+    }));
+    const streams = (this.streams = new Streams({
+      ...base,
+      router,
+      inbox,
+      backlog,
+      counters,
+      strategy,
+      limits,
+      countersStartAt,
+      silenceTimeoutMs: timing.timeoutMs,
+      lost: (loss) => notifier.nextTurn(() => this.#lost(loss)),
+    }));
+    const xcasts = (this.xcasts = new XcastSender({
+      loop,
+      log,
+      proposals,
+      replicator,
+      backlog,
+      counters,
+      limits,
+    }));
+    this.#xcastReceiver = new XcastReceiver({ ...base, inbox });
+    const rpc: Rpc = (this.#rpc = new Rpc({
+      applied,
+      streams,
+      inbox,
+      requested: (subject, request) => {
+        if (subject === 'value') this.modex.serve(request);
+        else rpc.answer(request, roles.root?.fences.absentees(request.name, request.from) ?? null);
+      },
+      withdrawn: (request) => this.modex.withdraw(request),
+    }));
+    this.modex = new Modex({ applied, rpc });
+
+    const isRoot = (): boolean => roles.current.kind === 'root';
+    const relay = (this.#fenceRelay = new FenceRelay({ ...base, router, radix, isRoot }));
+    const calls = (this.#fenceCalls = new FenceCalls({ ...base, log, relay, rpc, stopped }));
+    this.collectives = new Collectives({ ...base, calls, xcasts, checkOpen: () => shutdown.checkOpen() });
+
+    consensus.start();
+    loop.drive((onlyTraffic) => (onlyTraffic && !shutdown.closing ? this.#lightTurn() : this.#turn()));
     this.#tickLater();
     loop.wake();
   }
 
-  /** The applied view. */
-  get roster(): Roster {
-    return this.applier.roster;
+  /** Begins a graceful close. Sends and xcasts drain, but fences and gets could wait for ever, so they reject. */
+  leave(timeoutMs: number): void {
+    this.consensus.shutdown.leave(timeoutMs);
+    const error = closedError({ reason: 'closed' });
+    this.#fenceCalls.fail(error);
+    this.#rpc.fail(error);
   }
 
-  get admitted(): boolean {
-    return this.roster.epoch >= this.self.since;
-  }
-
-  get role(): Standing['role'] {
-    if (this.root) return 'root';
-    if (this.ending.departure?.leaving) return 'leaving';
-    return this.log.confirmed.has(this.self) ? 'member' : 'joining';
-  }
-
-  addressOf({ nonce, address }: Slot): string {
-    return this.host.reachedAt.get(nonce) ?? address;
-  }
-
-  hello(purpose: Purpose, peer: Slot): MessageOf<'hello'> {
-    const identify = ({ rank, incarnation, nonce }: Slot): MessageOf<'hello'>['to'] => ({
-      rank,
-      incarnation,
-      nonce,
-    });
-    const { term, epoch } = this.log.tip;
+  stats(): Stats {
+    const { proposals, log } = this.consensus;
+    const { loop } = this.time;
+    const retained = totalOf([
+      this.streams.retained(),
+      { messages: proposals.length, bytes: proposals.retainedBytes },
+      { messages: log.length, bytes: log.retainedBytes },
+    ]);
+    const queued = totalOf([...this.streams.queued(), ...this.xcasts.queued()]);
+    const waiting = totalOf(this.inbox.waiting());
     return {
-      type: 'hello',
-      purpose,
-      from: identify(this.self),
-      to: identify(peer),
-      term,
-      epoch,
-      serial: ++this.#helloSerial,
+      retainedMessages: retained.messages,
+      retainedBytes: retained.bytes,
+      queuedMessages: queued.messages,
+      queuedBytes: queued.bytes,
+      inboxMessages: waiting.messages,
+      inboxBytes: waiting.bytes,
+      openFences: this.#fenceCalls.open,
+      links: loop.openChannels,
+      ...this.#counters.totals,
+      ...loop.traffic,
     };
   }
 
-  /** For callers' listeners, which must not run in the middle of the protocol's own work. */
-  later(chore: () => void): void {
-    this.#chores.push(chore);
-    this.loop.wake();
-  }
-
-  warn(warning: Warning): void {
-    this.loop.log.warn({ code: warning.code, topic: warning.topic }, warning.message);
-    this.later(() => this.host.emit('warning', warning));
-  }
-
-  lost(loss: Loss): void {
-    if (loss.topic === QUESTIONS_TOPIC)
-      return this.questions.repeat(loss.from === this.self.rank ? loss.to : loss.from);
-    this.counters.messagesLost += loss.count;
-    this.loop.log.warn(loss, 'messages were lost');
-    this.host.emit('loss', loss);
-  }
-
-  receiveEntry(frame: Buffer): void {
-    if (typeOf(frame) !== FrameType.ENTRY) throw new WireError('a frame is of an unexpected type');
-    if (this.ending.decided || this.root) return;
-    const { log, voter } = this;
-    const { term } = log.tip;
-    if (!log.add(readEntry(frame)) || !log.tip.has(this.self)) return this.ending.hearBye(bye('removed'));
-    if (log.tip.term !== term) voter.rootOut = null;
-    voter.raise(log.tip.term);
-    this.loop.wake();
-  }
-
-  /** The link to this neighbour is back, and may have lost frames. Their senders learn it from the log. */
-  mend(neighbour: number): void {
-    this.loop.mark('link-resumed');
-    if (!this.admitted) return;
-    // The proposal itself would be stuck behind any earlier one that the link lost.
-    this.proposals.replay();
-    this.proposals.submit('mended', [pack([this.self.rank, neighbour])]);
-    this.loop.wake();
-  }
-
-  /** The term has risen: the links of the earlier one are void. */
-  enterTerm(): void {
-    if (this.root) this.loop.mark('root-deposed');
-    this.root?.close();
-    this.root = undefined;
-    this.branch.uplink.drop();
-    this.branch.dropChildren();
-    this.lease.heardRoot();
-    this.loop.wake();
-  }
-
-  takeOver(mandate: Mandate): void {
-    this.loop.mark('took-over');
-    this.loop.log.info({ term: mandate.term }, 'taking over as the root');
-    this.voter.rootOut = null;
-    this.root = new Root(this, mandate);
-  }
-
-  #carryTraffic(): void {
-    this.inbox.step();
-    this.streams.flush();
-    this.router.deliverToSelf();
-    if (!this.router.idle) this.loop.wakeForTraffic();
-  }
-
+  /** All that follows from the frames, timers and calls since the last turn. */
   #turn(): void {
-    this.applier.resume();
-    for (const chore of this.#chores.splice(0)) chore();
+    const { consensus } = this;
+    consensus.applier.beginTurn();
+    this.notifier.flush();
     this.inbox.step();
-    if (!this.ending.decided) this.#elect();
-    this.#advance();
-    this.#produce();
-    this.ending.departure?.step();
-    // What the root asks of itself, and what follows from it, leaves in the same turn.
-    if (this.router.deliverToSelf() || this.root) this.#advance();
-    if (!this.router.idle) this.loop.wake();
-    this.#report();
-    this.log.trim();
-    this.ending.step();
-  }
-
-  #elect(): void {
-    this.voter.choose(this.seeker.priority);
-    this.seeker.step();
-  }
-
-  /** Moves the log along. A daemon that has promised a new term waits for that term's root. */
-  #advance(): void {
-    if (this.voter.frozen) return;
-    const abdicated = this.log.tip.root.nonce === this.self.nonce && !this.root;
-    if (this.root && !this.ending.decided) {
-      this.root.review(this.branch.status());
-      this.root.sequencer.step();
-    }
-    if (!abdicated) this.branch.spread();
-    this.root?.admissions.releaseChannels();
-    this.applier.run();
-  }
-
-  #produce(): void {
+    consensus.elect();
+    consensus.advance();
     this.streams.flush();
     this.xcasts.step();
-    this.fenceRelay.step();
+    this.#fenceRelay.step();
+    consensus.shutdown.stepDrain();
+    // The root's own proposals and contributions reach it here. It logs them now, so that they leave in this turn.
+    if (this.#router.deliverToSelf() || consensus.roles.root) consensus.advance();
+    if (!this.#router.idle) this.time.loop.wake();
+    consensus.report();
+    consensus.shutdown.stopIfDecided();
   }
 
-  #report(): void {
-    const { branch, voter, log } = this;
-    voter.publish();
-    if (this.root || voter.frozen || this.role === 'leaving') return;
-    branch.uplink.report(log.tip, branch.status(), log.awaited);
+  /** A turn in which only sends have moved. */
+  #lightTurn(): void {
+    this.inbox.step();
+    this.streams.flush();
+    this.#router.deliverToSelf();
+    if (!this.#router.idle) this.time.loop.wakeForTraffic();
   }
 
   #tickLater(): void {
-    const { tickMs, timeoutMs } = this.timing;
-    if (tickMs === Infinity) return;
-    this.loop.after(tickMs, () => {
+    const { loop, clock, timing } = this.time;
+    if (timing.tickMs === Infinity) return;
+    loop.after(timing.tickMs, () => {
       this.#tickLater();
-      this.clock.now();
-      this.root?.tick();
-      for (const call of this.calls) call.tick();
-      for (const answer of this.answers) if (answer.quietMs > 2 * timeoutMs) answer.close();
-      this.loop.wake();
+      // The listening clock takes a long gap between two readings for a pause.
+      clock.now();
+      this.consensus.tick();
+      loop.wake();
     });
   }
 
-  #paused(ms: number): void {
-    this.loop.mark('own-pause-noticed');
-    if (ms < this.timing.suspectMs) return;
-    const message = `the event loop stood still for ${Math.round(ms)} ms; from ${this.timing.timeoutMs - this.timing.periodMs} ms on, that can get this daemon evicted`;
-    this.warn({ code: 'LOOP_PAUSED', message });
+  #logEffects(): LogEffects {
+    return {
+      admitted: (index) => {
+        this.#fenceCalls.newGeneration(index);
+        this.#router.viewApplied();
+        // A join must not resolve to a daemon that is closed before its caller can use it.
+        if (!this.consensus.shutdown.decided) this.#deps.admitted();
+      },
+      xcast: (entry) => this.#xcastReceiver.apply(entry),
+      fenceOutcome: (entry) => this.#fenceCalls.apply(entry),
+      membersRemoved: (ranks) => {
+        for (const rank of ranks) this.streams.forget(rank);
+        this.#rpc.membersRemoved();
+        this.modex.membersRemoved();
+        this.inbox.forget(ranks);
+      },
+      membersJoined: () => {
+        this.#xcastReceiver.membersJoined();
+        this.xcasts.membersJoined();
+      },
+      pathsTouched: (isTouched) => this.streams.repair(isTouched),
+      view: (roster, index) => {
+        this.#fenceCalls.viewApplied(roster);
+        this.#fenceCalls.newGeneration(index);
+        this.collectives.viewApplied(roster);
+        this.notifier.view(roster.view);
+        this.#router.viewApplied();
+      },
+      linkMended: (index) => this.#fenceCalls.newGeneration(index),
+    };
+  }
+
+  /** Hands a routed frame to the part that it is for. */
+  #deliver(from: MemberRecord, kind: RoutedKind, body: Buffer): void {
+    if (kind !== RoutedKind.PROPOSAL && kind !== RoutedKind.CONTRIBUTIONS)
+      return this.streams.receive(from, kind, body);
+    const { root } = this.consensus.roles;
+    if (kind === RoutedKind.PROPOSAL) root?.sequencer.propose(from, body);
+    else (root?.fences ?? this.#fenceRelay).receive(body);
+    this.time.loop.wake();
+  }
+
+  #lost(loss: Loss): void {
+    if (loss.topic === RPC_TOPIC) return this.#rpc.repeat(loss.from === this.self.rank ? loss.to : loss.from);
+    this.#counters.lost(loss.count);
+    this.notifier.loss(loss);
+  }
+
+  #stopped(closure: Closure, rootClosed: boolean): void {
+    const error = closedError(closure);
+    for (const part of [this.streams, this.xcasts, this.#fenceCalls, this.#rpc]) part.fail(error);
+    this.#deps.stopped(closure, rootClosed);
   }
 }

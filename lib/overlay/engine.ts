@@ -1,27 +1,28 @@
-import type { OverlayControl } from './control.ts';
-import type { RoutingTree } from './consensus/tree.ts';
-import { Core, type CoreHost } from './core.ts';
 import { assert, messageOf, OverlayError } from '../errors.ts';
+import { abortedError, type Deferred, deferred, watchSignal } from '../promises.ts';
+import type { Connection, ConnectionListener, Runtime, Timer } from '../runtime.ts';
+import { Log } from './consensus/log/log.ts';
+import { type JoinedState, Joiner } from './consensus/membership/joiner.ts';
+import { type MemberRecord, Roster } from './consensus/membership/roster.ts';
+import type { RoutingTree } from './consensus/tree.ts';
+import type { OverlayControl } from './control.ts';
+import { Core } from './core.ts';
 import { LIMITS } from './limits.ts';
 import { Channel } from './link/channel.ts';
-import { Log } from './consensus/log/log.ts';
 import { Loop } from './link/loop.ts';
-import { Joiner, type Welcome } from './consensus/membership/joiner.ts';
-import { Roster, type Slot } from './consensus/membership/roster.ts';
+import type { Emit } from './notifier.ts';
 import {
   checkJoinOptions,
   type JoinOptions,
+  joinedSettingsOf,
   type OverlayOptions,
   resolveSettings,
   resolveStrategy,
   type Settings,
 } from './options.ts';
-import { abortedError, type Deferred, deferred, watchSignal } from '../promises.ts';
-import { type RingOptions, ringStrategy } from './messaging/reliable/ring.ts';
-import type { Connection, ConnectionListener, Runtime, Timer } from '../runtime.ts';
 import type { Closure } from './types.ts';
-import type { Message } from './wire/messages.ts';
 import { WireError } from './wire/codec.ts';
+import type { Message } from './wire/messages.ts';
 
 const DEFAULT_JOIN_TIMEOUT_MS = 30_000;
 
@@ -43,11 +44,11 @@ interface Joining {
 
 /** The life of one daemon, on any runtime: it founds or joins an overlay, takes connections, and ends. */
 export class Engine implements OverlayControl {
-  emit: CoreHost['emit'] = () => {};
   readonly #loop: Loop;
   readonly #identity: EngineIdentity;
   readonly #closed = deferred<Closure>();
   readonly #reachedAt = new Map<string, string>();
+  #emit: Emit = () => {};
   #core: Core | undefined;
   #joining: Joining | undefined;
   #over = false;
@@ -71,15 +72,19 @@ export class Engine implements OverlayControl {
   }
 
   get tree(): RoutingTree {
-    return this.core.roster.tree;
+    return this.core.applied.roster.tree;
   }
 
   get inTouch(): boolean {
-    return !this.#over && this.core.lease.valid;
+    return !this.#over && this.core.consensus.lease.valid;
   }
 
   get repairBoundMs(): number {
-    return 1.25 * this.core.timing.timeoutMs;
+    return 1.25 * this.core.time.timing.timeoutMs;
+  }
+
+  onEvent(emit: Emit): void {
+    this.#emit = emit;
   }
 
   found(options: OverlayOptions): void {
@@ -87,7 +92,7 @@ export class Engine implements OverlayControl {
     const { nonce } = this.#identity;
     const roster = Roster.found(settings.radix, settings.size, nonce, this.#identity.address(undefined));
     const base = { term: roster.term, index: settings.countersStartAt, roster, requests: new Map() };
-    this.#start(settings, new Log(this.#loop, nonce, base, settings.survivors === 'majority'), roster.root);
+    this.#start(settings, new Log(this.#loop, nonce, base, settings.survivors), roster.root);
   }
 
   /** Resolves once this daemon is in the view. After a rejection it is closed. */
@@ -95,10 +100,8 @@ export class Engine implements OverlayControl {
     checkJoinOptions(options);
     const { signal, timeoutMs = DEFAULT_JOIN_TIMEOUT_MS } = options;
     const deadline = this.#loop.runtime.after(timeoutMs, () => {
-      const account = this.#core
-        ? 'the members did not confirm the new view'
-        : this.#joining?.joiner?.account;
-      this.fail(new OverlayError('JOIN_FAILED', `could not join within ${timeoutMs} ms (${account})`));
+      const cause = this.#core ? 'the members did not confirm the new view' : this.#joining?.joiner?.summary;
+      this.fail(new OverlayError('JOIN_FAILED', `could not join within ${timeoutMs} ms (${cause})`));
     });
     const settlement = deferred();
     this.#joining = { options, contacts: new Set(options.contacts), settlement, deadline, attempts: 0 };
@@ -108,10 +111,11 @@ export class Engine implements OverlayControl {
       (fired) => this.#joining && this.fail(abortedError('the join', fired)),
     );
     if (signal?.aborted) this.fail(abortedError('the join', signal));
-    else this.#apply(this.#joining);
+    else this.#tryToJoin(this.#joining);
     await settlement.promise;
   }
 
+  /** Takes a connection that another daemon has dialled. Its first message says what it is for. */
   accept(connection: Connection): ConnectionListener {
     const loop = this.#loop;
     const channel: Channel = new Channel(loop, connection, {
@@ -135,40 +139,36 @@ export class Engine implements OverlayControl {
   }
 
   expectJoins(ranks: Iterable<number>): void {
-    if (!this.#over) this.core.root?.admissions.expect(new Set(ranks));
+    if (!this.#over) this.core.consensus.roles.root?.admissions.expect(new Set(ranks));
   }
 
   setSuspended(suspended: boolean): void {
-    const { clock, lease, loop, root } = this.core;
-    if (this.#over || suspended === clock.suspended) return;
-    clock.suspended = suspended;
-    if (suspended) return;
-    lease.renew(loop.runtime.now());
-    root?.pulse();
+    if (!this.#over) this.core.consensus.setSuspended(suspended);
   }
 
   fail(cause: unknown): void {
     if (this.#over) return;
     const error =
       cause instanceof OverlayError ? cause : new OverlayError('INTERNAL', messageOf(cause), { cause });
-    if (this.#core && !this.#core.ending.over) this.#core.ending.stop({ reason: 'error', error });
+    const shutdown = this.#core?.consensus.shutdown;
+    if (shutdown && !shutdown.stopped) shutdown.stop({ reason: 'error', error });
     else this.#finish({ reason: 'error', error });
   }
 
   #receive(channel: Channel, message: Message): void {
     const core = this.#core;
     if (message.type === 'hello') {
-      const receiver = core?.reception ?? this.#joining?.joiner;
+      const receiver = core?.consensus.handshakes ?? this.#joining?.joiner;
       if (receiver) receiver.hello(channel, message);
       else channel.abort();
     } else if (message.type === 'bye') channel.close();
     else if (message.type !== 'join') throw new WireError(`a ${message.type} came before the handshake`);
-    else if (core) core.reception.join(channel, message);
+    else if (core) core.consensus.handshakes.join(channel, message);
     else channel.abort();
   }
 
-  /** Each attempt has a nonce of its own, so that an admission that fell through is taken for dead. */
-  #apply(joining: Joining): void {
+  /** Each try has a nonce of its own, so that the overlay takes an earlier try that it had admitted for a dead daemon. */
+  #tryToJoin(joining: Joining): void {
     const { rank = null, strategy } = joining.options;
     joining.joiner = new Joiner(this.#loop, {
       nonce: `${this.#identity.nonce}.${joining.attempts++}`,
@@ -177,27 +177,28 @@ export class Engine implements OverlayControl {
       address: (localHost) => this.#identity.address(localHost),
       contacts: joining.contacts,
       reachedAt: this.#reachedAt,
-      welcomed: (welcome) => this.#welcomed(joining.options, welcome),
+      received: (state) => this.#stateReceived(joining.options, state),
       failed: (error) => this.fail(error),
     });
   }
 
-  #welcomed({ strategy: own }: JoinOptions, { snapshot, log, channel, hello }: Welcome): void {
-    const { name, parameters } = snapshot.settings.strategy;
-    const builtIn = name === 'ring' ? ringStrategy((parameters ?? {}) as RingOptions) : 'ack';
-    const strategy = resolveStrategy(typeof own === 'object' ? own : builtIn);
-    const settings = { ...snapshot.settings, size: log.tip.size, strategy };
-    this.#start(settings, log, log.tip.member(hello.to.rank) as Slot).reception.hello(channel, hello);
+  #stateReceived({ strategy }: JoinOptions, { snapshot, log, channel, hello }: JoinedState): void {
+    const settings = joinedSettingsOf(snapshot.settings, log.tip.size, strategy);
+    const core = this.#start(settings, log, log.tip.member(hello.to.rank) as MemberRecord);
+    core.consensus.handshakes.hello(channel, hello);
   }
 
-  #start(settings: Settings, log: Log, self: Slot): Core {
-    const host: CoreHost = {
+  #start(settings: Settings, log: Log, self: MemberRecord): Core {
+    return (this.#core = new Core({
+      loop: this.#loop,
+      settings,
+      log,
+      self,
       reachedAt: this.#reachedAt,
-      emit: (event, value) => this.emit(event, value),
+      emit: (event, value) => this.#emit(event, value),
       admitted: () => this.#endJoining()?.resolve(),
       stopped: (closure, rootClosed) => this.#stopped(closure, rootClosed),
-    };
-    return (this.#core = new Core(this.#loop, host, settings, log, self));
+    }));
   }
 
   #endJoining(): Deferred<void> | undefined {
@@ -207,15 +208,16 @@ export class Engine implements OverlayControl {
     return joining?.settlement;
   }
 
+  /** A joiner can be evicted before its view is confirmed. It then starts over, and its caller never hears of that. */
   #stopped(closure: Closure, rootClosed: boolean): void {
     if (!this.#joining || closure.reason === 'error') return this.#finish(closure, rootClosed);
     this.#loop.mark('join-restarted');
     this.#loop.clear();
     this.#core = undefined;
-    this.#apply(this.#joining);
+    this.#tryToJoin(this.#joining);
   }
 
-  /** A root that closes takes the others along by design, so their error is for callers and not for the log. */
+  /** Under `survivors: 'root'`, a root that is told to close ends the others too. That is no fault, so it is not logged as one. */
   #finish(closure: Closure, rootClosed = false): void {
     const { reason, error } = closure;
     this.#over = true;

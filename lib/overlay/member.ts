@@ -1,12 +1,12 @@
 import { EventEmitter } from 'node:events';
-import { checkDuration, checkKeys, checkName, checkRank, checkSignal, refuse } from '../arguments.ts';
+import * as v from 'valibot';
+import { messageOf } from '../errors.ts';
+import { abortable, isThenable, watchSignal } from '../promises.ts';
+import { abortSignal, checked, milliseconds, optionsObject } from '../validation.ts';
+import { checkName, checkNotAborted, rankSchema } from './arguments.ts';
 import type { OverlayControl } from './control.ts';
 import type { Core } from './core.ts';
 import type { Engine } from './engine.ts';
-import { messageOf } from '../errors.ts';
-import { fence, group } from './fence/collectives.ts';
-import { abortable, isThenable, watchSignal } from '../promises.ts';
-import { totalOf } from './messaging/reliable/packets.ts';
 import type {
   CallOptions,
   CloseOptions,
@@ -23,7 +23,12 @@ import type {
 } from './types.ts';
 import { borrowPayload, decodePayload, encodePayload } from './wire/payload.ts';
 
-const DEFAULT_CLOSE_TIMEOUT_MS = 10_000;
+const closeOptions = optionsObject({
+  timeoutMs: v.nullish(milliseconds(0), 10_000),
+  signal: v.optional(abortSignal),
+});
+
+const handlerSchema = v.function('a function');
 
 const controls = new WeakMap<Member, OverlayControl>();
 
@@ -41,7 +46,7 @@ export class Member extends EventEmitter<MemberEvents> {
     super();
     this.#engine = engine;
     controls.set(this, engine);
-    engine.emit = (event, value) => this.#emitSafely(event, value);
+    engine.onEvent((event, value) => this.#emitSafely(event, value));
   }
 
   get rank(): number {
@@ -59,16 +64,16 @@ export class Member extends EventEmitter<MemberEvents> {
   }
 
   get view(): View {
-    return this.#core.roster.view;
+    return this.#core.applied.roster.view;
   }
 
   /** Null at the root. */
   get parent(): number | null {
-    return this.#core.roster.tree.parent(this.rank);
+    return this.#core.applied.roster.tree.parent(this.rank);
   }
 
   get children(): number[] {
-    return this.#core.roster.tree.children(this.rank);
+    return this.#core.applied.roster.tree.children(this.rank);
   }
 
   /** Resolves when this daemon has ended, for whatever reason. It never rejects. */
@@ -78,8 +83,8 @@ export class Member extends EventEmitter<MemberEvents> {
 
   /** Undefined unless the rank is a member of the current view. */
   peer(rank: number): Peer | undefined {
-    const slot = this.#core.roster.member(rank);
-    return slot && { rank, incarnation: slot.incarnation, address: slot.address };
+    const record = this.#core.applied.roster.member(rank);
+    return record && { rank, incarnation: record.incarnation, address: record.address };
   }
 
   /**
@@ -89,7 +94,7 @@ export class Member extends EventEmitter<MemberEvents> {
    */
   subscribe<T = unknown>(topic: string, handler: Handler<T>): () => void {
     checkName('topic', topic);
-    if (typeof handler !== 'function') refuse('handler', 'a function', handler);
+    checked('handler', handlerSchema, handler);
     return this.#core.inbox.subscribe(topic, handler as Handler);
   }
 
@@ -98,13 +103,16 @@ export class Member extends EventEmitter<MemberEvents> {
    * message, and under `ring` when it is on its way. An aborted send may still arrive.
    */
   send(rank: number, topic: string, payload: unknown, options?: CallOptions): Promise<void> {
-    // Not async: messages that share a packet share one promise.
+    // This method is not async, so that messages which share a packet can share one promise.
     try {
-      const core = this.#core;
-      checkRank('rank', rank);
+      checked('rank', rankSchema, rank);
       checkName('topic', topic);
-      core.ending.checkCall('the send', options);
-      return abortable(core.streams.send(rank, topic, borrowPayload(payload)), options?.signal, 'the send');
+      this.#checkCall('the send', options);
+      return abortable(
+        this.#core.streams.send(rank, topic, borrowPayload(payload)),
+        options?.signal,
+        'the send',
+      );
     } catch (error) {
       return Promise.reject(error);
     }
@@ -113,75 +121,52 @@ export class Member extends EventEmitter<MemberEvents> {
   /** Goes to every member, this one too, and resolves when all the living have it. An aborted one may still arrive. */
   async xcast(topic: string, payload: unknown, options?: CallOptions): Promise<void> {
     checkName('topic', topic);
-    this.#core.ending.checkCall('the xcast', options);
+    this.#checkCall('the xcast', options);
     await abortable(this.#core.xcasts.send(topic, borrowPayload(payload)), options?.signal, 'the xcast');
   }
 
   /** Waits until all living members have made their next call with this name. All get the same outcome. */
   fence<T = unknown>(name: string, options: FenceOptions<T> = {}): Promise<FenceResult<T>> {
-    return fence(this.#core, name, options);
+    return this.#core.collectives.fence(name, options);
   }
 
   /** Agrees with the other members, who call it too, on who is in the group and on its id. */
   group(name: string, options: GroupOptions = {}): Promise<Group> {
-    return group(this.#core, name, options);
+    return this.#core.collectives.group(name, options);
   }
 
   /** Keeps a copy of the value here, for others to `get`. */
   put(key: string, value: unknown): void {
     checkName('key', key);
-    this.#core.ending.checkCall('the put');
-    this.#core.questions.put(key, encodePayload(value));
+    this.#checkCall('the put');
+    this.#core.modex.put(key, encodePayload(value));
   }
 
   /** Returns whether the key was there. */
   delete(key: string): boolean {
-    return this.#core.questions.delete(checkName('key', key));
+    return this.#core.modex.delete(checkName('key', key));
   }
 
   /** Fetches a value from its owner, waiting until it is put. Rejects with PEER_FAILED if the owner dies. */
   async get<T = unknown>(rank: number, key: string, options?: CallOptions): Promise<T> {
-    checkRank('rank', rank);
+    checked('rank', rankSchema, rank);
     checkName('key', key);
-    this.#core.ending.checkCall('the get', options);
-    return decodePayload(
-      (await this.#core.questions.ask(rank, 'value', key, options?.signal)) as Uint8Array,
-      true,
-    ) as T;
+    this.#checkCall('the get', options);
+    return decodePayload(await this.#core.modex.get(rank, key, options?.signal), true) as T;
   }
 
   stats(): Stats {
-    const { streams, xcasts, proposals, log, inbox, fences, counters, loop } = this.#core;
-    const retained = totalOf([
-      streams.strategy.retained(),
-      { messages: proposals.length, bytes: proposals.retainedBytes },
-      { messages: log.length, bytes: log.retainedBytes },
-    ]);
-    const queued = totalOf([...streams.queued(), ...xcasts.queued()]);
-    const waiting = totalOf(inbox.waiting());
-    return {
-      retainedMessages: retained.messages,
-      retainedBytes: retained.bytes,
-      queuedMessages: queued.messages,
-      queuedBytes: queued.bytes,
-      inboxMessages: waiting.messages,
-      inboxBytes: waiting.bytes,
-      openFences: fences.open,
-      links: loop.channels.size,
-      ...counters,
-      ...loop.traffic,
-    };
+    return this.#core.stats();
   }
 
   /** Lets what has been sent arrive, and then leaves. Open fences and gets reject with CLOSED at once. */
   async close(options: CloseOptions = {}): Promise<void> {
-    checkKeys('the options of close', options, ['timeoutMs', 'signal']);
-    checkSignal(options.signal);
+    const { timeoutMs, signal } = checked('the options of close', closeOptions, options);
     const core = this.#core;
-    const hurry = (): void => core.ending.decide({ reason: 'closed' });
-    core.ending.leave(checkDuration('timeoutMs', options.timeoutMs ?? DEFAULT_CLOSE_TIMEOUT_MS, 0));
-    if (options.signal?.aborted) hurry();
-    else watchSignal(this.closed, options.signal, hurry);
+    const hurry = (): void => core.consensus.shutdown.closeNow();
+    core.leave(timeoutMs);
+    if (signal?.aborted) hurry();
+    else watchSignal(this.closed, signal, hurry);
     await this.closed;
   }
 
@@ -193,12 +178,18 @@ export class Member extends EventEmitter<MemberEvents> {
     return this.#engine.core;
   }
 
+  /** Throws if the daemon is closing, or if the call's signal has fired. */
+  #checkCall(what: string, options?: CallOptions): void {
+    this.#core.consensus.shutdown.checkOpen();
+    checkNotAborted(what, options);
+  }
+
   /** One listener's failure must not keep the event from the others, or break the daemon. */
   #emitSafely(event: keyof MemberEvents, value: unknown): void {
     const failed = (cause: unknown): void => {
       const message = `a listener for ${event} failed: ${messageOf(cause)}`;
-      if (event === 'warning') this.#core.loop.log.warn({}, message);
-      else this.#core.warn({ code: 'HANDLER_FAILED', message, cause });
+      if (event === 'warning') this.#core.time.loop.log.warn({}, message);
+      else this.#core.notifier.warn({ code: 'HANDLER_FAILED', message, cause });
     };
     for (const listener of this.rawListeners(event)) {
       try {

@@ -1,19 +1,21 @@
+import * as v from 'valibot';
 import { parseAddress } from '../address.ts';
 import {
-  checkChoice,
-  checkDuration,
-  checkInteger,
-  checkKeys,
-  checkName,
-  checkRank,
-  checkSignal,
-  refuse,
-} from '../arguments.ts';
+  abortSignal,
+  checked,
+  milliseconds,
+  oneOf,
+  optionsObject,
+  type Schema,
+  wholeNumber,
+} from '../validation.ts';
+import { checkName, rankSchema } from './arguments.ts';
 import { DEFAULT_FLOW_LIMITS, type FlowLimits, LIMITS } from './limits.ts';
-import { type Keepalive, KEEPALIVE_PROFILES, type KeepaliveProfile } from './link/keepalive.ts';
+import { KEEPALIVE_PROFILES, type Keepalive, type KeepaliveProfile } from './link/keepalive.ts';
 import { ackStrategy } from './messaging/reliable/ack.ts';
 import { ringStrategy } from './messaging/reliable/ring.ts';
 import type { Strategy } from './messaging/reliable/strategy.ts';
+import type { SharedSettings } from './wire/messages.ts';
 
 export type StrategyOption = 'ack' | 'ring' | Strategy;
 
@@ -44,6 +46,7 @@ export interface JoinOptions {
   readonly signal?: AbortSignal | undefined;
 }
 
+/** The founder's options, with the defaults filled in. */
 export interface Settings {
   readonly radix: number;
   readonly size: number;
@@ -54,65 +57,100 @@ export interface Settings {
   readonly countersStartAt: number;
 }
 
+const customStrategy = v.custom<Strategy>(
+  (value) => typeof (value as Partial<Strategy> | undefined)?.create === 'function',
+  `'ack', 'ring', or an object with a name and a create method`,
+);
+
+const usual = KEEPALIVE_PROFILES.default;
+
+const keepaliveProfile = v.pipe(
+  oneOf('fast', 'default', 'prrte'),
+  v.transform((name) => KEEPALIVE_PROFILES[name]),
+);
+
+const keepaliveTimes = optionsObject({
+  timeMs: v.nullish(milliseconds(), usual.timeMs),
+  intervalMs: v.nullish(milliseconds(1), usual.intervalMs),
+  probes: v.nullish(wholeNumber(1, 10_000), usual.probes),
+});
+
+function flowLimit(name: keyof FlowLimits, max = 2 ** 40): v.NullishSchema<Schema<number>, number> {
+  return v.nullish(wholeNumber(1, max), DEFAULT_FLOW_LIMITS[name]);
+}
+
+/** Other keys are let through, because a `Daemon` and the simulator each have options of their own. */
+const overlayOptions = v.object({
+  radix: v.nullish(wholeNumber(2, LIMITS.maxRadix), 64),
+  size: v.nullish(wholeNumber(1, LIMITS.maxSize), 1),
+  survivors: v.nullish(oneOf('majority', 'root'), 'majority'),
+  keepalive: v.nullish(
+    v.lazy((value) => (typeof value === 'string' ? keepaliveProfile : keepaliveTimes)),
+    'default',
+  ),
+  limits: v.nullish(
+    optionsObject({
+      windowMessages: flowLimit('windowMessages'),
+      windowBytes: flowLimit('windowBytes'),
+      chunkBytes: flowLimit('chunkBytes', 16 * 1024 * 1024),
+      maxQueuedMessages: flowLimit('maxQueuedMessages'),
+      maxQueuedBytes: flowLimit('maxQueuedBytes'),
+    }),
+    {},
+  ),
+  countersStartAt: v.nullish(wholeNumber(0, Number.MAX_SAFE_INTEGER), 0),
+});
+
+const joinOptions = v.object({
+  contacts: v.custom<unknown[]>(
+    (value) => Array.isArray(value) && value.length > 0 && value.length <= LIMITS.maxContacts,
+    `an array of 1 to ${LIMITS.maxContacts} addresses`,
+  ),
+  rank: v.optional(rankSchema),
+  timeoutMs: v.optional(milliseconds(1)),
+  signal: v.optional(abortSignal),
+});
+
+const dialableAddress = v.custom<string>(
+  (value) => parseAddress(value, 'each of contacts').port > 0,
+  'above 0',
+);
+
 export function resolveStrategy(option: StrategyOption): Strategy {
   if (option === 'ack') return ackStrategy;
   if (option === 'ring') return ringStrategy();
-  if (typeof option?.create !== 'function') {
-    refuse('strategy', `'ack', 'ring', or an object with a name and a create method`, option);
-  }
-  checkName('strategy.name', option.name);
-  checkInteger('strategy.maxPacketMessages', option.maxPacketMessages ?? 1, 1, 2 ** 31);
-  return option;
+  const strategy = checked('strategy', customStrategy, option);
+  checkName('strategy.name', strategy.name);
+  checked('strategy.maxPacketMessages', v.nullish(wholeNumber(1, 2 ** 31)), strategy.maxPacketMessages);
+  return strategy;
 }
 
-function resolveKeepalive(option: KeepaliveProfile | Partial<Keepalive>): Keepalive {
-  if (typeof option === 'string') {
-    return KEEPALIVE_PROFILES[checkChoice('keepalive', option, ['fast', 'default', 'prrte'])];
-  }
-  const usual = KEEPALIVE_PROFILES.default;
-  checkKeys('keepalive', option, Object.keys(usual));
-  return {
-    timeMs: checkDuration('keepalive.timeMs', option.timeMs ?? usual.timeMs, -Infinity),
-    intervalMs: checkDuration('keepalive.intervalMs', option.intervalMs ?? usual.intervalMs, 1),
-    probes: checkInteger('keepalive.probes', option.probes ?? usual.probes, 1, 10_000),
-  };
-}
-
-function resolveLimits(option: Partial<FlowLimits>): FlowLimits {
-  checkKeys('limits', option, Object.keys(DEFAULT_FLOW_LIMITS));
-  const take = (key: keyof FlowLimits, max = 2 ** 40): number =>
-    checkInteger(`limits.${key}`, option[key] ?? DEFAULT_FLOW_LIMITS[key], 1, max);
-  return {
-    windowMessages: take('windowMessages'),
-    windowBytes: take('windowBytes'),
-    chunkBytes: take('chunkBytes', 16 * 1024 * 1024),
-    maxQueuedMessages: take('maxQueuedMessages'),
-    maxQueuedBytes: take('maxQueuedBytes'),
-  };
-}
-
+/** Throws BAD_ARGUMENT. */
 export function resolveSettings(options: OverlayOptions): Settings {
-  return {
-    radix: checkInteger('radix', options.radix ?? 64, 2, LIMITS.maxRadix),
-    size: checkInteger('size', options.size ?? 1, 1, LIMITS.maxSize),
-    strategy: resolveStrategy(options.strategy ?? 'ack'),
-    survivors: checkChoice('survivors', options.survivors ?? 'majority', ['majority', 'root']),
-    keepalive: resolveKeepalive(options.keepalive ?? 'default'),
-    limits: resolveLimits(options.limits ?? {}),
-    countersStartAt: options.countersStartAt ?? 0,
-  };
+  const { radix, size, ...rest } = checked('the options', overlayOptions, options);
+  return { radix, size, strategy: resolveStrategy(options.strategy ?? 'ack'), ...rest };
 }
 
-export function checkJoinOptions({ contacts, rank, strategy, timeoutMs, signal }: JoinOptions): void {
-  if (!Array.isArray(contacts) || contacts.length === 0 || contacts.length > LIMITS.maxContacts) {
-    refuse('contacts', `an array of 1 to ${LIMITS.maxContacts} addresses`, contacts);
-  }
-  for (const contact of contacts) {
-    if (parseAddress(contact, 'each of contacts').port === 0)
-      refuse('a port in contacts', 'above 0', contact);
-  }
-  if (rank !== undefined) checkRank('rank', rank);
-  if (strategy !== undefined) resolveStrategy(strategy);
-  if (timeoutMs !== undefined) checkDuration('timeoutMs', timeoutMs, 1);
-  checkSignal(signal);
+/** Throws BAD_ARGUMENT. */
+export function checkJoinOptions(options: JoinOptions): void {
+  const { contacts } = checked('the options', joinOptions, options);
+  for (const contact of contacts) checked('a port in contacts', dialableAddress, contact);
+  if (options.strategy !== undefined) resolveStrategy(options.strategy);
+}
+
+/** The settings as a joiner is told them. Only a strategy's name and parameters can travel. */
+export function sharedSettingsOf(settings: Settings): SharedSettings {
+  const { name, parameters = null } = settings.strategy;
+  return { ...settings, strategy: { name, parameters } };
+}
+
+/** The reverse of `sharedSettingsOf`. `own` is the joiner's option, which a custom strategy has to come from. */
+export function joinedSettingsOf(
+  shared: SharedSettings,
+  size: number,
+  own: StrategyOption | undefined,
+): Settings {
+  const { name, parameters } = shared.strategy;
+  const builtIn = name === 'ring' ? ringStrategy(parameters ?? {}) : 'ack';
+  return { ...shared, size, strategy: resolveStrategy(typeof own === 'object' ? own : builtIn) };
 }

@@ -1,4 +1,5 @@
-import { checkInteger, checkKeys, refuse } from '../../arguments.ts';
+import * as v from 'valibot';
+import { checked, optionsObject, wholeNumber } from '../../validation.ts';
 import { LIMITS } from '../limits.ts';
 
 export interface TreeOptions {
@@ -152,14 +153,21 @@ export class Tree implements RoutingTree {
   }
 }
 
+const treeOptions = optionsObject({
+  size: wholeNumber(1, LIMITS.maxSize),
+  radix: wholeNumber(2, LIMITS.maxRadix),
+  absent: v.optional(
+    v.custom<Iterable<unknown>>((value) => Symbol.iterator in Object(value), 'a list of ranks'),
+    [],
+  ),
+  root: v.nullish(v.unknown(), 0),
+});
+
 /** The tree that an overlay forms: a function of these options alone. */
 export function routingTree(options: TreeOptions): RoutingTree {
-  checkKeys('routingTree', options, ['size', 'radix', 'absent', 'root']);
-  const size = checkInteger('size', options.size, 1, LIMITS.maxSize);
-  const radix = checkInteger('radix', options.radix, 2, LIMITS.maxRadix);
-  const root = checkInteger('root', options.root ?? 0, 0, size - 1);
-  const { absent = [] } = options;
-  if (typeof absent?.[Symbol.iterator] !== 'function') refuse('absent', 'a list of ranks', absent);
-  const missing = new Set(Array.from(absent, (rank) => checkInteger('a rank in absent', rank, 0, size - 1)));
-  return new Tree(size, radix, root, (rank) => !missing.has(rank));
+  const { size, radix, root, absent } = checked('routingTree', treeOptions, options);
+  const rankSchema = wholeNumber(0, size - 1);
+  const rootRank = checked('root', rankSchema, root);
+  const missing = new Set(Array.from(absent, (rank) => checked('a rank in absent', rankSchema, rank)));
+  return new Tree(size, radix, rootRank, (rank) => !missing.has(rank));
 }

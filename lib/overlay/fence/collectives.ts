@@ -1,109 +1,153 @@
-// Fences and groups as callers see them: arguments checked, data decoded.
-import { checkChoice, checkKeys, checkName, checkRank, refuse } from '../../arguments.ts';
-import type { Core } from '../core.ts';
+// Fences and groups as users see them: arguments are checked, and data is encoded and decoded.
+import * as v from 'valibot';
 import { OverlayError } from '../../errors.ts';
-import { LIMITS } from '../limits.ts';
 import { abortable } from '../../promises.ts';
+import { checked, oneOf, optionsObject } from '../../validation.ts';
+import { checkName, checkNotAborted, rankSchema } from '../arguments.ts';
+import type { AppliedView } from '../consensus/log/applier.ts';
+import type { Roster } from '../consensus/membership/roster.ts';
+import { LIMITS } from '../limits.ts';
+import type { XcastSender } from '../messaging/xcast-sender.ts';
 import type { CallOptions, FenceOptions, FenceResult, Group, GroupOptions } from '../types.ts';
 import { borrowPayload, decodePayload, encodePayload } from '../wire/payload.ts';
-import { fromRuns, toRuns } from '../wire/ranks.ts';
-import type { FenceSuccess } from './fences.ts';
-import { noteDeaths, type Party } from './party.ts';
+import { fromRuns, type Runs, toRuns } from '../wire/ranks.ts';
+import type { FenceCalls, FenceSuccess } from './calls.ts';
+import { noteDeaths, type Participants } from './participants.ts';
 
-function partyOf({ roster, self }: Core, members: readonly number[] | undefined): Party {
-  if (members === undefined) return { members: null, asOf: roster.epoch, lost: new Set() };
-  if (!Array.isArray(members)) refuse('members', 'an array of ranks', members);
-  for (const rank of members) checkRank('each of members', rank);
-  if (!members.includes(self.rank)) {
-    throw new OverlayError('BAD_ARGUMENT', `members must include the caller's own rank, ${self.rank}`);
-  }
-  const lost = new Set(members.filter((rank) => roster.slot(rank)?.state === 'failed'));
-  return { members: toRuns(members), asOf: null, lost };
+export interface CollectivesDeps {
+  readonly self: { readonly rank: number };
+  readonly applied: Pick<AppliedView, 'roster'>;
+  readonly calls: Pick<FenceCalls, 'enter'>;
+  readonly xcasts: Pick<XcastSender, 'send'>;
+  /** Throws CLOSED if the daemon is closing. */
+  checkOpen(): void;
 }
+
+const data = v.optional(v.unknown());
+const members = v.optional(v.array(rankSchema, 'an array of ranks'));
+const onFailure = v.nullish(oneOf('error', 'continue'));
+/** `checkNotAborted` checks it. */
+const signal = v.optional(v.unknown());
+
+const fenceOptions = optionsObject({ data, members, onFailure, signal });
+const groupOptions = optionsObject({ members, onFailure, signal });
+const groupFenceOptions = optionsObject({ data, onFailure, signal });
 
 function enter(
-  core: Core,
-  key: string,
-  label: string,
-  party: Party,
+  deps: CollectivesDeps,
+  call: { readonly key: string; readonly label: string; readonly participants: Participants },
   options: FenceOptions,
 ): Promise<FenceSuccess> {
-  const onFailure = checkChoice('onFailure', options.onFailure ?? 'error', ['error', 'continue']);
-  const data = options.data === undefined ? null : encodePayload(options.data, LIMITS.maxFenceDataBytes);
-  core.ending.checkCall(label, options);
-  return core.fences.enter({ key, label, party, onFailure, data }, options.signal);
-}
-
-function resultOf<T>({ outcome, entry }: FenceSuccess): FenceResult<T> {
-  const data = new Map(outcome.data.map(([rank, bytes]) => [rank, decodePayload(bytes, true) as T]));
-  return { data, failed: fromRuns(outcome.failed), epoch: entry.roster.epoch };
-}
-
-export async function fence<T>(core: Core, name: string, options: FenceOptions<T>): Promise<FenceResult<T>> {
-  checkName('the name of a fence', name);
-  checkKeys('the options of fence', options, ['data', 'members', 'onFailure', 'signal']);
-  const label = `the fence ${JSON.stringify(name)}`;
-  return resultOf(await enter(core, `fence ${name}`, label, partyOf(core, options.members), options));
-}
-
-export async function group(core: Core, name: string, options: GroupOptions): Promise<Group> {
-  checkName('the name of a group', name);
-  checkKeys('the options of group', options, ['members', 'onFailure', 'signal']);
-  const label = `the forming of the group ${JSON.stringify(name)}`;
-  return new AgreedGroup(
-    core,
-    name,
-    await enter(core, `group ${name}`, label, partyOf(core, options.members), options),
+  const encoded = options.data === undefined ? null : encodePayload(options.data, LIMITS.maxFenceDataBytes);
+  deps.checkOpen();
+  checkNotAborted(call.label, options);
+  return deps.calls.enter(
+    { ...call, onFailure: options.onFailure ?? 'error', data: encoded },
+    options.signal,
   );
 }
 
-/** A group is the outcome of a fence: its members are those who entered, and its id is its place in the log. */
+function resultOf<T>({ outcome, entry }: FenceSuccess): FenceResult<T> {
+  const decoded = new Map(outcome.data.map(([rank, bytes]) => [rank, decodePayload(bytes, true) as T]));
+  return { data: decoded, failed: fromRuns(outcome.failed), epoch: entry.roster.epoch };
+}
+
+export class Collectives {
+  readonly #deps: CollectivesDeps;
+  /** Those of each open group, which have to learn of deaths. */
+  readonly #groups = new Set<Participants>();
+
+  constructor(deps: CollectivesDeps) {
+    this.#deps = deps;
+  }
+
+  async fence<T>(name: string, options: FenceOptions<T>): Promise<FenceResult<T>> {
+    checkName('the name of a fence', name);
+    checked('the options of fence', fenceOptions, options);
+    const label = `the fence ${JSON.stringify(name)}`;
+    const participants = this.#participantsOf(options.members);
+    return resultOf(await enter(this.#deps, { key: `fence ${name}`, label, participants }, options));
+  }
+
+  async group(name: string, options: GroupOptions): Promise<Group> {
+    checkName('the name of a group', name);
+    checked('the options of group', groupOptions, options);
+    const label = `the forming of the group ${JSON.stringify(name)}`;
+    const participants = this.#participantsOf(options.members);
+    const success = await enter(this.#deps, { key: `group ${name}`, label, participants }, options);
+    return new AgreedGroup(this.#deps, name, success, (own) => {
+      this.#groups.add(own);
+      return () => this.#groups.delete(own);
+    });
+  }
+
+  viewApplied(roster: Roster): void {
+    for (const participants of this.#groups) noteDeaths(participants, roster);
+  }
+
+  #participantsOf(ranks: readonly number[] | undefined): Participants {
+    const { self } = this.#deps;
+    const { roster } = this.#deps.applied;
+    if (ranks === undefined) return { members: null, asOf: roster.epoch, lost: new Set() };
+    if (!ranks.includes(self.rank)) {
+      throw new OverlayError('BAD_ARGUMENT', `members must include the caller's own rank, ${self.rank}`);
+    }
+    const lost = new Set(ranks.filter((rank) => roster.record(rank)?.state === 'failed'));
+    return { members: toRuns(ranks), asOf: null, lost };
+  }
+}
+
+/** A group is the outcome of a fence: its members are those who entered, and its id is the outcome's index in the log. */
 class AgreedGroup implements Group {
   readonly name: string;
   readonly id: number;
   readonly members: readonly number[];
   readonly failed: readonly number[];
-  readonly #core: Core;
-  readonly #party: Party & { readonly members: object; readonly asOf: number };
-  readonly #unwatch: () => void;
+  readonly #deps: CollectivesDeps;
+  readonly #participants: Participants & { readonly members: Runs; readonly asOf: number };
+  readonly #stopTracking: () => void;
   #closed = false;
 
-  constructor(core: Core, name: string, { outcome, entry }: FenceSuccess) {
-    this.#core = core;
+  /** `trackDeaths` keeps `lost` up to date, until the function that it returns is called. */
+  constructor(
+    deps: CollectivesDeps,
+    name: string,
+    { outcome, entry }: FenceSuccess,
+    trackDeaths: (participants: Participants) => () => void,
+  ) {
+    this.#deps = deps;
     this.name = name;
     this.id = entry.index;
     const lost = new Set(fromRuns(outcome.diedSince));
-    const members = toRuns([...fromRuns(outcome.to), ...lost]);
-    this.members = Object.freeze(fromRuns(members));
+    const entered = toRuns([...fromRuns(outcome.to), ...lost]);
+    this.members = Object.freeze(fromRuns(entered));
     this.failed = Object.freeze(fromRuns(outcome.failed));
-    this.#party = { members, asOf: entry.roster.epoch, lost };
-    this.#unwatch = core.applier.watchViews((roster) => noteDeaths(this.#party, roster));
+    this.#participants = { members: entered, asOf: entry.roster.epoch, lost };
+    this.#stopTracking = trackDeaths(this.#participants);
   }
 
   async fence<T>(name: string, options: Omit<FenceOptions<T>, 'members'> = {}): Promise<FenceResult<T>> {
     this.#checkOpen();
     checkName('the name of a fence', name);
-    checkKeys(`the options of a group's fence`, options, ['data', 'onFailure', 'signal']);
+    checked(`the options of a group's fence`, groupFenceOptions, options);
     const label = `the fence ${JSON.stringify(name)} of the group ${JSON.stringify(this.name)}`;
-    const party = { ...this.#party, lost: new Set(this.#party.lost) };
-    return resultOf(await enter(this.#core, `${this.id} ${name}`, label, party, options));
+    const participants = { ...this.#participants, lost: new Set(this.#participants.lost) };
+    return resultOf(await enter(this.#deps, { key: `${this.id} ${name}`, label, participants }, options));
   }
 
   async xcast(topic: string, payload: unknown, options: CallOptions = {}): Promise<void> {
     this.#checkOpen();
     checkName('topic', topic);
-    this.#core.ending.checkCall('the xcast', options);
-    const { members: ranks, asOf } = this.#party;
-    await abortable(
-      this.#core.xcasts.send(topic, borrowPayload(payload), { ranks, asOf }),
-      options.signal,
-      'the xcast',
-    );
+    this.#deps.checkOpen();
+    checkNotAborted('the xcast', options);
+    const { members: ranks, asOf } = this.#participants;
+    const sent = this.#deps.xcasts.send(topic, borrowPayload(payload), { ranks, asOf });
+    await abortable(sent, options.signal, 'the xcast');
   }
 
   close(): Promise<void> {
     this.#closed = true;
-    this.#unwatch();
+    this.#stopTracking();
     return Promise.resolve();
   }
 

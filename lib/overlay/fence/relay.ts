@@ -1,40 +1,53 @@
-import type { Core } from '../core.ts';
-import type { Roster } from '../consensus/membership/roster.ts';
 import type { Timer } from '../../runtime.ts';
+import type { AppliedView } from '../consensus/log/applier.ts';
+import type { Roster } from '../consensus/membership/roster.ts';
+import type { Loop } from '../link/loop.ts';
+import type { Router } from '../messaging/router.ts';
+import type { Peer } from '../types.ts';
+import { pack } from '../wire/codec.ts';
+import { type Bundle, type Contribution, type FenceTerms, readBundles } from '../wire/contributions.ts';
 import { inRuns } from '../wire/ranks.ts';
 import { RoutedKind } from '../wire/routed.ts';
-import { pack } from '../wire/codec.ts';
-import { type Bundle, type Contribution, readBundles, type Terms } from './bundle.ts';
 
-/** After this, what has come goes up without the rest, so that the root can say who is missing. */
+/** A relay waits this long for its whole subtree. Then it passes on what it has, so that the root can say who is missing. */
 const LINGER_MS = 10;
 const MAX_MERGED_BYTES = 1024 * 1024;
 
+export interface FenceRelayDeps {
+  readonly loop: Pick<Loop, 'after' | 'wake'>;
+  readonly self: Peer;
+  readonly applied: Pick<AppliedView, 'roster'>;
+  readonly router: Pick<Router, 'send'>;
+  readonly radix: number;
+  isRoot(): boolean;
+}
+
+/** The contributions to one fence that have not been passed on yet. */
 interface Gathering {
   /** How many more contributions the subtree is expected to give. */
   missing: number;
   bytes: number;
-  readonly bundles: Map<string, { readonly terms: Terms; readonly contributions: Contribution[] }>;
+  readonly bundles: Map<string, { readonly terms: FenceTerms; readonly contributions: Contribution[] }>;
 }
 
 /**
- * Merges a subtree's contributions, so that a fence costs each link about one frame. It is only an economy:
- * the root alone decides, and it makes no difference to the outcome what is passed on when.
+ * Merges a subtree's contributions, so that a fence costs each link about one frame. This only saves
+ * frames: the root alone decides, so the outcome does not depend on what is passed on when.
  */
 export class FenceRelay {
-  readonly #core: Core;
+  readonly #deps: FenceRelayDeps;
   readonly #gatherings = new Map<string, Gathering>();
   #subtree: { readonly roster: Roster; readonly ranks: readonly number[] } | undefined;
   #linger: Timer | undefined;
 
-  constructor(core: Core) {
-    this.#core = core;
+  constructor(deps: FenceRelayDeps) {
+    this.#deps = deps;
   }
 
   /** The longest that relays can hold a contribution back on its way to the root. */
   get longestDelayMs(): number {
-    const { roster, settings } = this.#core;
-    return LINGER_MS * Math.ceil(Math.log(roster.size) / Math.log(settings.radix));
+    const { applied, radix } = this.#deps;
+    return LINGER_MS * Math.ceil(Math.log(applied.roster.size) / Math.log(radix));
   }
 
   receive(body: Buffer): void {
@@ -57,17 +70,17 @@ export class FenceRelay {
     }
     gathering.missing -= contributions.length;
     if (gathering.bytes >= MAX_MERGED_BYTES) this.#pass(gathering);
-    this.#core.loop.wake();
+    this.#deps.loop.wake();
   }
 
   step(): void {
     for (const gathering of this.#gatherings.values()) {
       if (gathering.missing <= 0) this.#pass(gathering);
-      else this.#linger ??= this.#core.loop.after(LINGER_MS, () => this.#stopWaiting());
+      else this.#linger ??= this.#deps.loop.after(LINGER_MS, () => this.#stopWaiting());
     }
   }
 
-  /** A round of this name has ended, or without a name, a generation has. */
+  /** Starts counting afresh: for one name when its round has ended, or for all when a generation has. */
   reset(name?: string): void {
     for (const each of name === undefined ? [...this.#gatherings.keys()] : [name]) {
       const gathering = this.#gatherings.get(each);
@@ -82,11 +95,12 @@ export class FenceRelay {
   #stopWaiting(): void {
     this.#linger = undefined;
     for (const gathering of this.#gatherings.values()) gathering.missing = 0;
-    this.#core.loop.wake();
+    this.#deps.loop.wake();
   }
 
-  #expected({ members }: Terms): number {
-    const { roster, self } = this.#core;
+  #expected({ members }: FenceTerms): number {
+    const { self } = this.#deps;
+    const { roster } = this.#deps.applied;
     if (roster.root.rank === self.rank) return 0;
     if (this.#subtree?.roster !== roster) this.#subtree = { roster, ranks: roster.tree.subtree(self.rank) };
     const { ranks } = this.#subtree;
@@ -95,8 +109,9 @@ export class FenceRelay {
 
   #pass(gathering: Gathering): void {
     if (gathering.bundles.size === 0) return;
-    const { roster, self, router, root } = this.#core;
-    const parent = roster.member(roster.tree.parent(self.rank)) ?? (root && self);
+    const { self, router } = this.#deps;
+    const { roster } = this.#deps.applied;
+    const parent = roster.member(roster.tree.parent(self.rank)) ?? (this.#deps.isRoot() && self);
     if (parent) router.send(parent, RoutedKind.CONTRIBUTIONS, pack([...gathering.bundles.values()]));
     gathering.bundles.clear();
     gathering.bytes = 0;

@@ -1,12 +1,13 @@
+import { assert } from '../../errors.ts';
 import { LIMITS } from '../limits.ts';
 import type { Roster } from '../consensus/membership/roster.ts';
 import type { FenceOutcome } from '../wire/entries.ts';
 import { fromRuns, inRuns, toRuns } from '../wire/ranks.ts';
-import type { Terms } from './bundle.ts';
-import { noteDeaths, type Party } from './party.ts';
+import type { FenceTerms } from '../wire/contributions.ts';
+import { noteDeaths, type Participants } from './participants.ts';
 
 interface Entrant {
-  readonly terms: Terms;
+  readonly terms: FenceTerms;
   readonly data: Uint8Array | null;
   /** The epoch in which its incarnation joined. */
   readonly since: number;
@@ -16,22 +17,27 @@ interface Entrant {
 export class Round {
   readonly name: string;
   /** The calls of this generation, by rank. */
-  readonly entrants = new Map<number, Entrant>();
-  readonly #members: Terms['members'];
+  readonly #entrants = new Map<number, Entrant>();
+  readonly #members: FenceTerms['members'];
   readonly #ranks: readonly number[] | undefined;
-  /** Calls of earlier generations. Their owners will repeat them, unless they have died. */
+  /** Calls of earlier generations. The living will repeat theirs, and those of the dead still count as having entered. */
   readonly #earlier = new Map<number, Entrant>();
-  /** As the call that was made in the oldest view has it, which settles who is in the round. */
-  #party: (Party & { readonly epoch: number }) | undefined;
-  /** The member that was last found missing, which most often still is. */
+  /** Who is in the round, according to the call that was made in the oldest view. */
+  #participants: (Participants & { readonly epoch: number }) | undefined;
+  /** The member that was last found missing. Most often it still is, which spares a search of all members. */
   #straggler = -1;
 
-  constructor({ name, members }: Terms) {
+  constructor({ name, members }: FenceTerms) {
     this.name = name;
     this.#members = members;
     this.#ranks = members ? fromRuns(members) : undefined;
   }
 
+  get entrants(): ReadonlyMap<number, Entrant> {
+    return this.#entrants;
+  }
+
+  /** The list of members, for an error. */
   get description(): string {
     return this.#ranks
       ? `[${this.#ranks.slice(0, 20).join(', ')}${this.#ranks.length > 20 ? ', …' : ''}]`
@@ -39,27 +45,28 @@ export class Round {
   }
 
   get isEmpty(): boolean {
-    return this.entrants.size + this.#earlier.size === 0;
+    return this.#entrants.size + this.#earlier.size === 0;
   }
 
   add(rank: number, entrant: Entrant): void {
-    this.entrants.set(rank, entrant);
-    this.#witness(entrant.terms);
+    this.#entrants.set(rank, entrant);
+    this.#noteTerms(entrant.terms);
     if (this.#earlier.get(rank)?.since === entrant.since) this.#earlier.delete(rank);
   }
 
+  /** Takes out the calls that an outcome has settled. Any that are left start the next round. */
   remove(ranks: Iterable<number>): void {
-    for (const rank of ranks) this.entrants.delete(rank);
+    for (const rank of ranks) this.#entrants.delete(rank);
     this.#earlier.clear();
-    this.#party = undefined;
-    for (const { terms } of this.entrants.values()) this.#witness(terms);
+    this.#participants = undefined;
+    for (const { terms } of this.#entrants.values()) this.#noteTerms(terms);
   }
 
   newGeneration(roster: Roster, isView: boolean): void {
-    for (const [rank, entrant] of this.entrants)
+    for (const [rank, entrant] of this.#entrants)
       if (!this.#earlier.has(rank)) this.#earlier.set(rank, entrant);
-    this.entrants.clear();
-    if (isView && this.#party) noteDeaths(this.#party, roster);
+    this.#entrants.clear();
+    if (isView && this.#participants) noteDeaths(this.#participants, roster);
     const anyLiving = [...this.#earlier].some(([rank, { since }]) => roster.member(rank)?.since === since);
     if (!anyLiving) this.remove([]);
   }
@@ -71,9 +78,9 @@ export class Round {
 
   /** Undefined while members are missing. */
   outcome(roster: Roster): FenceOutcome | undefined {
-    if (this.entrants.size === 0) return undefined;
+    if (this.#entrants.size === 0) return undefined;
     const awaits = this.#awaits(roster);
-    const isMissing = (rank: number): boolean => !this.entrants.has(rank) && awaits(rank);
+    const isMissing = (rank: number): boolean => !this.#entrants.has(rank) && awaits(rank);
     if (this.#straggler >= 0 && isMissing(this.#straggler)) return undefined;
     this.#straggler = (this.#ranks ?? roster.members).findLast(isMissing) ?? -1;
     if (this.#straggler >= 0) return undefined;
@@ -85,29 +92,34 @@ export class Round {
     return this.outcome(roster);
   }
 
+  /** A daemon that joined after this epoch takes no part. */
   get #cutoff(): number {
-    return this.#party?.asOf ?? Infinity;
+    return this.#participants?.asOf ?? Infinity;
   }
 
-  #witness({ members, asOf, epoch, lost }: Terms): void {
-    if (epoch < (this.#party?.epoch ?? Infinity))
-      this.#party = { members, asOf, epoch, lost: new Set(fromRuns(lost)) };
+  #noteTerms({ members, asOf, epoch, lost }: FenceTerms): void {
+    if (epoch < (this.#participants?.epoch ?? Infinity))
+      this.#participants = { members, asOf, epoch, lost: new Set(fromRuns(lost)) };
   }
 
   #awaits(roster: Roster): (rank: number) => boolean {
     const cutoff = this.#cutoff;
-    const lost = this.#party?.lost;
+    const lost = this.#participants?.lost;
     const members = this.#members;
     return (rank) => {
       if (lost?.has(rank) || (members && !inRuns(members, rank))) return false;
-      const slot = roster.slot(rank);
+      const slot = roster.record(rank);
       return slot ? slot.state === 'member' && slot.since <= cutoff : members !== null;
     };
   }
 
   #conclude(living: readonly number[]): FenceOutcome {
-    const lost = new Set(this.#party?.lost);
-    const entrants = new Map(living.map((rank) => [rank, this.entrants.get(rank) as Entrant]));
+    assert(
+      living.every((rank) => this.#entrants.has(rank)),
+      'a round ends only when all its living members have entered',
+    );
+    const lost = new Set(this.#participants?.lost);
+    const entrants = new Map(living.map((rank) => [rank, this.#entrants.get(rank) as Entrant]));
     const policies = new Set(Array.from(entrants.values(), ({ terms }) => terms.onFailure));
     const dead = [...this.#earlier].filter(([rank, { since }]) => since <= this.#cutoff && lost.has(rank));
     for (const [rank, entrant] of dead) {

@@ -1,47 +1,54 @@
-import type { Core } from '../core.ts';
+import type { AppliedView } from '../consensus/log/applier.ts';
+import type { FenceArbiter } from '../consensus/root/sequencer.ts';
+import type { Loop } from '../link/loop.ts';
+import { type Bundle, readBundles } from '../wire/contributions.ts';
 import type { FenceOutcome } from '../wire/entries.ts';
 import { fromRuns, toRuns } from '../wire/ranks.ts';
-import type { Bundle } from './bundle.ts';
 import { Round } from './round.ts';
+
+export interface RoundsDeps {
+  readonly loop: Pick<Loop, 'mark'>;
+  readonly applied: Pick<AppliedView, 'roster'>;
+  /** Contributions of any other generation are stale. */
+  generation(): number;
+}
 
 /**
  * The open fences, at the root. A member has one call of each name on its way at a time, and makes the
  * next only after the outcome. So rounds need no numbers, and a new root needs nothing from the old one.
  */
-export class Rounds {
-  readonly #core: Core;
+export class Rounds implements FenceArbiter {
+  readonly #deps: RoundsDeps;
+  /** They wait for `decide`, which runs only when the root has applied its newest view. */
+  readonly #received: Bundle[] = [];
   /** By name, and then by list of members. */
   readonly #open = new Map<string, Map<string, Round>>();
+  /** The names that have had contributions since the last `decide`. */
   readonly #changed = new Set<string>();
-  /** By name and rank: a mismatch at this index settled the member's call before it had arrived. */
+  /**
+   * By name and rank, the index of a mismatch that settled a member's call before the call had reached the root. A
+   * contribution that was sent before that index is the settled call, and must not start another round.
+   */
   readonly #preempted = new Map<string, Map<number, number>>();
 
-  constructor(core: Core) {
-    this.#core = core;
+  constructor(deps: RoundsDeps) {
+    this.#deps = deps;
   }
 
-  add({ terms, contributions }: Bundle): void {
-    const { roster, loop, fences } = this.#core;
-    if (terms.generation !== fences.generation) return loop.mark('stale-contribution');
-    const { name } = terms;
-    for (const [rank, applied, data] of contributions) {
-      const member = roster.member(rank);
-      if (!member || applied < (this.#preempted.get(name)?.get(rank) ?? 0)) continue;
-      this.#roundFor(terms).add(rank, { terms, data, since: member.since });
-      this.#changed.add(name);
-    }
+  receive(body: Buffer): void {
+    for (const bundle of readBundles(body)) this.#received.push(bundle);
   }
 
   newGeneration(isView: boolean): void {
     this.#preempted.clear();
     for (const [name, rounds] of this.#open) {
-      for (const round of rounds.values()) round.newGeneration(this.#core.roster, isView);
+      for (const round of rounds.values()) round.newGeneration(this.#deps.applied.roster, isView);
       this.#prune(name);
     }
   }
 
-  /** `append` puts an outcome in the log and returns its index. */
   decide(append: (outcome: FenceOutcome) => number): void {
+    for (const bundle of this.#received.splice(0)) this.#add(bundle);
     for (const name of this.#changed) {
       while (this.#decideOne(name, append));
       this.#prune(name);
@@ -49,10 +56,24 @@ export class Rounds {
     this.#changed.clear();
   }
 
-  /** Who has not entered the round that `rank` is in. Null if it is in none. */
   absentees(name: string, rank: number): number[] | null {
     const round = [...(this.#open.get(name)?.values() ?? [])].find(({ entrants }) => entrants.has(rank));
-    return round?.awaited(this.#core.roster).filter((each) => !round.entrants.has(each)) ?? null;
+    return round?.awaited(this.#deps.applied.roster).filter((each) => !round.entrants.has(each)) ?? null;
+  }
+
+  #add({ terms, contributions }: Bundle): void {
+    const {
+      loop,
+      applied: { roster },
+    } = this.#deps;
+    if (terms.generation !== this.#deps.generation()) return loop.mark('stale-contribution');
+    const { name } = terms;
+    for (const [rank, applied, data] of contributions) {
+      const member = roster.member(rank);
+      if (!member || applied < (this.#preempted.get(name)?.get(rank) ?? 0)) continue;
+      this.#roundFor(terms).add(rank, { terms, data, since: member.since });
+      this.#changed.add(name);
+    }
   }
 
   #roundFor(terms: Bundle['terms']): Round {
@@ -73,7 +94,7 @@ export class Rounds {
   #decideOne(name: string, append: (outcome: FenceOutcome) => number): boolean {
     const rounds = [...(this.#open.get(name)?.values() ?? [])].filter(({ entrants }) => entrants.size > 0);
     for (const round of rounds) {
-      const outcome = round.outcome(this.#core.roster);
+      const outcome = round.outcome(this.#deps.applied.roster);
       if (!outcome) continue;
       round.remove(fromRuns(outcome.to));
       append(outcome);
@@ -84,7 +105,7 @@ export class Rounds {
 
   /** Rounds of one name may be open side by side, unless one waits for a member that has entered another. */
   #findMismatch(rounds: readonly Round[], append: (outcome: FenceOutcome) => number): boolean {
-    const { roster } = this.#core;
+    const { roster } = this.#deps.applied;
     const entered = new Map(
       rounds.flatMap((round) => Array.from(round.entrants.keys(), (rank) => [rank, round] as const)),
     );

@@ -20,21 +20,24 @@ export type ChannelEnd = EndCause | 'version';
 export interface ChannelHandler {
   opened?(): void;
   message(message: Message): void;
-  /** Any frame but a control message. Without this method, none is allowed. */
+  /** Gets every frame that is not a control message. Without this method, such a frame ends the connection. */
   frame?(frame: Buffer): void;
   ended(cause: ChannelEnd, detail: string): void;
 }
 
 const BATCH_BYTES = 128 * 1024;
-/** From this size on, a batch of its own is cheaper for a frame than a copy. */
+/** A frame of this size or more travels as a batch of its own, which is cheaper than copying it into one. */
 const UNCOPIED_BYTES = 32 * 1024;
 
-/** Frames over one connection: the version check, lanes, batching, and an end to any that is malformed. */
+/**
+ * Carries frames over one connection. It checks the other end's version, sends frames in batches by the priority of
+ * their lanes, and ends the connection at the first malformed frame.
+ */
 export class Channel implements ConnectionListener {
-  handler: ChannelHandler;
   readonly #loop: Loop;
   readonly #connection: Connection;
   readonly #lanes = { control: new Queue<Buffer>(), log: new Queue<Buffer>(), data: new Queue<Buffer>() };
+  #handler: ChannelHandler;
   #versionSent = false;
   #versionChecked = false;
   #congested = false;
@@ -44,9 +47,9 @@ export class Channel implements ConnectionListener {
   /** `connect` is an accepted connection, or the address to dial. */
   constructor(loop: Loop, connect: Connection | string, handler: ChannelHandler) {
     this.#loop = loop;
-    this.handler = handler;
+    this.#handler = handler;
     this.#connection = typeof connect === 'string' ? loop.runtime.dial(connect, this) : connect;
-    loop.channels.add(this);
+    loop.channelOpened(this);
   }
 
   get localHost(): string | undefined {
@@ -55,6 +58,11 @@ export class Channel implements ConnectionListener {
 
   get remote(): string {
     return this.#connection.remote;
+  }
+
+  /** A channel passes from part to part as its handshake goes on. All that arrives from now on goes to `handler`. */
+  handOver(handler: ChannelHandler): void {
+    this.#handler = handler;
   }
 
   send(frame: Buffer, lane: Lane): void {
@@ -72,7 +80,6 @@ export class Channel implements ConnectionListener {
     while (!this.#over && (this.#lanes.control.length > 0 || !this.#congested)) {
       const batch = this.#nextBatch();
       if (!batch) return;
-      this.#loop.traffic.bytesSent += batch.length;
       if (!this.#connection.send(batch)) this.#congested = true;
     }
   }
@@ -90,13 +97,13 @@ export class Channel implements ConnectionListener {
   }
 
   opened(): void {
-    this.#loop.guard(() => this.handler.opened?.());
+    this.#loop.guard(() => this.#handler.opened?.());
   }
 
   received(batch: Uint8Array): void {
     this.#loop.guard(() => {
       try {
-        this.#loop.traffic.bytesReceived += batch.length;
+        this.#loop.countReceived(0, batch.length);
         for (const frame of splitBatch(batch)) if (!this.#over) this.#dispatch(frame);
       } catch (error) {
         if (!(error instanceof WireError)) throw error;
@@ -105,7 +112,7 @@ export class Channel implements ConnectionListener {
           'dropped a connection for a bad frame',
         );
         this.abort();
-        this.handler.ended('broken', error.message);
+        this.#handler.ended('broken', error.message);
       }
     });
   }
@@ -116,12 +123,15 @@ export class Channel implements ConnectionListener {
   }
 
   ended(cause: EndCause, detail: string): void {
-    if (this.#end()) this.#loop.guard(() => this.handler.ended(cause, detail));
+    if (this.#end()) this.#loop.guard(() => this.#handler.ended(cause, detail));
   }
 
+  /** Returns false if the channel had ended already. */
   #end(): boolean {
+    if (this.#over) return false;
     this.#over = true;
-    return this.#loop.channels.delete(this);
+    this.#loop.channelClosed(this);
+    return true;
   }
 
   #sendVersion(): void {
@@ -130,10 +140,10 @@ export class Channel implements ConnectionListener {
   }
 
   #dispatch(frame: Buffer): void {
-    this.#loop.traffic.framesReceived++;
+    this.#loop.countReceived(1, 0);
     if (!this.#versionChecked) this.#checkVersion(readVersion(frame));
-    else if (typeOf(frame) === FrameType.CONTROL) this.handler.message(decodeMessage(frame));
-    else if (this.handler.frame) this.handler.frame(frame);
+    else if (typeOf(frame) === FrameType.CONTROL) this.#handler.message(decodeMessage(frame));
+    else if (this.#handler.frame) this.#handler.frame(frame);
     else throw new WireError('a frame came before the handshake');
   }
 
@@ -144,7 +154,7 @@ export class Channel implements ConnectionListener {
     this.#loop.log.warn({ remote: this.remote, reason }, 'dropped a connection of another version');
     this.#sendVersion();
     this.close();
-    this.handler.ended('version', reason);
+    this.#handler.ended('version', reason);
   }
 
   #nextLane(): Queue<Buffer> | undefined {
@@ -168,7 +178,7 @@ export class Channel implements ConnectionListener {
       if (alone || bytes >= BATCH_BYTES) this.#preferLog = lane !== this.#lanes.log;
       if (alone) break;
     }
-    this.#loop.traffic.framesSent += frames.length;
+    this.#loop.countSent(frames.length, bytes);
     return frames.length > 1 ? Buffer.concat(frames, bytes) : frames[0];
   }
 }

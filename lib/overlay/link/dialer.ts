@@ -1,6 +1,6 @@
-import type { Core } from '../core.ts';
 import type { Timer } from '../../runtime.ts';
 import { Channel, type ChannelEnd } from './channel.ts';
+import type { Timekeeping } from './timekeeping.ts';
 
 const FIRST_BACKOFF_MS = 4;
 
@@ -15,15 +15,15 @@ export interface DialerOwner {
  * oldest is given a whole timeout, and a fresh one is tried beside it after each grace period.
  */
 export class Dialer {
-  readonly #core: Core;
+  readonly #time: Timekeeping;
   readonly #address: string;
   readonly #owner: DialerOwner;
   #dials: { readonly channel: Channel; readonly startedAtMs: number }[] = [];
   #timer: Timer | undefined;
   #failures = 0;
 
-  constructor(core: Core, address: string, owner: DialerOwner) {
-    this.#core = core;
+  constructor(time: Timekeeping, address: string, owner: DialerOwner) {
+    this.#time = time;
     this.#address = address;
     this.#owner = owner;
   }
@@ -46,6 +46,7 @@ export class Dialer {
     this.stop();
   }
 
+  /** Counts a failure, and dials again after the longer wait. */
   retry(): void {
     this.#failures++;
     this.#timer?.cancel();
@@ -54,14 +55,14 @@ export class Dialer {
   }
 
   #dialAfter(delayMs: number): void {
-    this.#timer = this.#core.loop.after(Math.min(delayMs, this.#core.timing.graceMs), () => this.#dial());
+    this.#timer = this.#time.loop.after(Math.min(delayMs, this.#time.timing.graceMs), () => this.#dial());
   }
 
   #dial(): void {
-    const { loop, clock, timing } = this.#core;
+    const { loop, clock, timing } = this.#time;
     const nowMs = clock.now();
-    const [patient] = this.#dials.filter(({ startedAtMs }) => nowMs - startedAtMs < timing.timeoutMs);
-    for (const dial of this.#dials) if (dial !== patient) dial.channel.abort();
+    const [oldest] = this.#dials.filter(({ startedAtMs }) => nowMs - startedAtMs < timing.timeoutMs);
+    for (const dial of this.#dials) if (dial !== oldest) dial.channel.abort();
     const forget = (): void => {
       this.#dials = this.#dials.filter((dial) => dial.channel !== channel);
     };
@@ -77,7 +78,7 @@ export class Dialer {
         this.#owner.failed(cause, detail);
       },
     });
-    this.#dials = [...(patient ? [patient] : []), { channel, startedAtMs: nowMs }];
+    this.#dials = [...(oldest ? [oldest] : []), { channel, startedAtMs: nowMs }];
     this.#dialAfter(timing.graceMs);
   }
 }

@@ -1,11 +1,11 @@
 import { Queue } from '../../queue.ts';
 import type { Channel, Lane } from './channel.ts';
 
-/** Carries routed frames to one neighbour in the tree, over one connection after another. */
+/** Carries routed frames to one neighbour in the tree. Between two connections to it, the frames wait here. */
 export class Hop {
   readonly #waiting = new Queue<readonly [Buffer, Lane]>();
   #channel: Channel | undefined;
-  /** Frames were given to the latest connection, and will be in doubt if it ends. */
+  /** Whether the latest connection was given any frames. If it ends, they may not have arrived. */
   #used = false;
 
   send(frame: Buffer, lane: Lane): void {

@@ -1,6 +1,21 @@
-import type { Channel } from './channel.ts';
 import type { Mark } from '../../marks.ts';
 import type { Logger, Runtime, Timer } from '../../runtime.ts';
+
+/** What the loop needs of a channel. */
+export interface Flushable {
+  flush(): void;
+  close(): void;
+}
+
+/** `onlyTraffic` is true if nothing but `wakeForTraffic` has asked for this turn. */
+export type Turn = (onlyTraffic: boolean) => void;
+
+export interface TrafficTotals {
+  readonly framesSent: number;
+  readonly framesReceived: number;
+  readonly bytesSent: number;
+  readonly bytesReceived: number;
+}
 
 /**
  * One daemon's use of its runtime. Frames, timers and calls only change state and `wake` the loop; one
@@ -9,13 +24,12 @@ import type { Logger, Runtime, Timer } from '../../runtime.ts';
 export class Loop {
   readonly runtime: Runtime;
   readonly log: Logger;
-  readonly traffic = { framesSent: 0, framesReceived: 0, bytesSent: 0, bytesReceived: 0 };
-  readonly channels = new Set<Channel>();
-  /** `onlyTraffic` says that nothing but `wakeForTraffic` has asked for this turn. */
-  turn: (onlyTraffic: boolean) => void = () => {};
+  readonly #traffic = { framesSent: 0, framesReceived: 0, bytesSent: 0, bytesReceived: 0 };
+  readonly #channels = new Set<Flushable>();
   readonly #fail: (error: unknown) => void;
   readonly #timers = new Set<Timer>();
-  readonly #unflushed = new Set<Channel>();
+  readonly #unflushed = new Set<Flushable>();
+  #turn: Turn = () => {};
   #state: 'idle' | 'woken' | 'turning' | 'turning-woken' = 'idle';
   #onlyTraffic = true;
 
@@ -26,6 +40,20 @@ export class Loop {
     this.#fail = fail;
   }
 
+  get traffic(): TrafficTotals {
+    return this.#traffic;
+  }
+
+  get openChannels(): number {
+    return this.#channels.size;
+  }
+
+  /** Sets the work of a turn, until `clear`. */
+  drive(turn: Turn): void {
+    this.#turn = turn;
+  }
+
+  /** Every entry into the protocol from outside goes through this, so that a bug closes the daemon and not the process. */
   guard(run: () => void): void {
     try {
       run();
@@ -62,7 +90,7 @@ export class Loop {
     this.wakeForTraffic();
   }
 
-  /** Asks for a turn that need not look at the log or the membership, as most turns of a busy daemon. */
+  /** Asks for a light turn, which only moves messages. Most of a busy daemon's turns need no look at the log. */
   wakeForTraffic(): void {
     if (this.#state === 'turning') this.#state = 'turning-woken';
     if (this.#state !== 'idle') return;
@@ -70,17 +98,36 @@ export class Loop {
     this.runtime.defer(this.#run);
   }
 
-  flushSoon(channel: Channel): void {
+  channelOpened(channel: Flushable): void {
+    this.#channels.add(channel);
+  }
+
+  channelClosed(channel: Flushable): void {
+    this.#channels.delete(channel);
+  }
+
+  countSent(frames: number, bytes: number): void {
+    this.#traffic.framesSent += frames;
+    this.#traffic.bytesSent += bytes;
+  }
+
+  countReceived(frames: number, bytes: number): void {
+    this.#traffic.framesReceived += frames;
+    this.#traffic.bytesReceived += bytes;
+  }
+
+  /** Flushes the channel at the end of this turn, or of the next if none is running. */
+  flushSoon(channel: Flushable): void {
     this.#unflushed.add(channel);
     if (this.#state === 'idle') this.wakeForTraffic();
   }
 
   /** Ends every timer and connection. */
   clear(): void {
-    this.turn = () => {};
+    this.#turn = () => {};
     for (const timer of this.#timers) timer.cancel();
     this.#timers.clear();
-    for (const channel of this.channels) channel.close();
+    for (const channel of this.#channels) channel.close();
   }
 
   readonly #run = (): void => {
@@ -88,7 +135,7 @@ export class Loop {
     this.#onlyTraffic = true;
     this.#state = 'turning';
     this.guard(() => {
-      this.turn(onlyTraffic);
+      this.#turn(onlyTraffic);
       for (const channel of this.#unflushed) channel.flush();
     });
     this.#unflushed.clear();

@@ -1,4 +1,4 @@
-import { OverlayError } from '../../errors.ts';
+import { assert, OverlayError } from '../../errors.ts';
 import type { FlowLimits } from '../limits.ts';
 
 /** Counts the sends and xcasts that have not settled, and refuses more when there are too many. */
@@ -12,8 +12,8 @@ export class Backlog {
   }
 
   /**
-   * Throws OVERLOADED if there is no room. A stalled topic can fill the backlog, so a call that is not
-   * `behindOthers` on its own topic may use as much again.
+   * Throws OVERLOADED if there is no room. One stalled topic can fill the backlog, and must not block the other topics.
+   * So a call that does not wait `behindOthers` on its own topic is held to twice the limits.
    */
   admit(bytes: number, behindOthers: boolean): void {
     const { maxQueuedMessages, maxQueuedBytes } = this.#limits;
@@ -34,5 +34,6 @@ export class Backlog {
 
   remove(messages: number, bytes: number): void {
     this.add(-messages, -bytes);
+    assert(this.#messages >= 0 && this.#bytes >= 0, 'a send or an xcast settles once');
   }
 }

@@ -1,10 +1,11 @@
+import { assert } from '../../errors.ts';
 import type { FlowLimits } from '../limits.ts';
 import { type Deferred, deferred } from '../../promises.ts';
 import { Queue } from '../../queue.ts';
 import type { BorrowedPayload } from '../wire/payload.ts';
 import { LENGTH_BYTES, PieceWriter } from '../wire/piece.ts';
 import type { Backlog } from './backlog.ts';
-import { PACKET_HEADROOM, type Report } from './report.ts';
+import { PACKET_HEADROOM, type Report } from '../wire/report.ts';
 
 const MAX_PACKET_MESSAGES = 1024;
 /** Small messages share a packet up to this size. */
@@ -12,7 +13,7 @@ const SHARED_PACKET_BYTES = 64 * 1024;
 /** What a waiting packet costs beside its data, so that the backlog's limit holds for tiny ones too. */
 const PACKET_OVERHEAD_BYTES = 400;
 
-/** One topic's way to one destination. */
+/** One topic's queue and credit at one destination. Only the outbox changes it. */
 export interface TopicLane {
   readonly topic: string;
   readonly waiting: Queue<Draft>;
@@ -20,6 +21,7 @@ export interface TopicLane {
   readonly unreported: { messages: number; bytes: number };
   /** Not handled yet, as of the latest report. */
   unhandled: { readonly messages: number; readonly bytes: number };
+  /** Some chunks of a large message have been sent, and its last has not. */
   midMessage: boolean;
 }
 
@@ -57,7 +59,7 @@ export class Outbox {
     for (const lane of this.#lanes.values()) yield* lane.waiting;
   }
 
-  /** The overlay's own messages are not `limited`. */
+  /** Throws OVERLOADED if the message is `limited` and the backlog is full. */
   add(topic: string, payload: BorrowedPayload, limited: boolean): Promise<void> {
     const known = this.#lanes.get(topic);
     const last = known?.waiting.last;
@@ -94,7 +96,7 @@ export class Outbox {
     return settlement.promise;
   }
 
-  /** Takes out the drafts that have credit. The caller gives their share of `unreported` back. */
+  /** Takes out the drafts that have credit. Each uses credit up until `arrived` is called for it. */
   *release(): Generator<Draft> {
     for (const lane of this.#fresh.splice(0)) if (this.#mayGo(lane)) yield this.#take(lane);
     if (!this.#credited) return;
@@ -102,6 +104,14 @@ export class Outbox {
     for (const lane of this.#lanes.values()) while (this.#mayGo(lane)) yield this.#take(lane);
   }
 
+  /** A report has covered a packet that was released. */
+  arrived({ unreported }: TopicLane, messages: number, bytes: number): void {
+    unreported.messages -= messages;
+    unreported.bytes -= bytes;
+    assert(unreported.messages >= 0 && unreported.bytes >= 0, 'a packet is reported once');
+  }
+
+  /** Takes a report's word on what the destination's handlers have yet to finish. */
   credit(unhandled: Report['unhandled']): void {
     const byTopic = new Map(unhandled.map(([topic, messages, bytes]) => [topic, { messages, bytes }]));
     for (const lane of this.#lanes.values()) {
@@ -112,7 +122,7 @@ export class Outbox {
     this.#credited = true;
   }
 
-  /** For the first waiting draft. The window of messages is exact; the last packet may pass that of bytes. */
+  /** Whether the first waiting draft may go. The window of messages is exact, and that of bytes may be passed by one packet. */
   #hasCredit({ waiting, unreported, unhandled }: TopicLane): boolean {
     const { windowMessages, windowBytes } = this.#limits;
     const messages = Math.max(1, waiting.first?.writer.messages ?? 0);
@@ -123,7 +133,7 @@ export class Outbox {
   }
 
   #mayGo(lane: TopicLane): boolean {
-    // A message that has begun waits only for the network. The handler may be waiting for this very message.
+    // The rest of a large message waits only for the network, because the slow handler may be waiting for this very message.
     if (lane.midMessage) return lane.unreported.bytes < this.#limits.windowBytes;
     return lane.waiting.length > 0 && this.#hasCredit(lane);
   }
@@ -136,6 +146,7 @@ export class Outbox {
     return draft;
   }
 
+  /** Whether one more message can join this draft without overtaking a later call on another topic. */
   #fits({ lane, writer }: Draft, bytes: number): boolean {
     const { chunkBytes, windowBytes } = this.#limits;
     if (writer.isChunk || writer.messages + 1 > this.#packetMessages) return false;

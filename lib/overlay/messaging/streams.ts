@@ -1,136 +1,135 @@
-import type { Core } from '../core.ts';
-import { OverlayError } from '../../errors.ts';
-import type { Roster, Slot } from '../consensus/membership/roster.ts';
-import type { StrategyInstance, StrategyPort } from './reliable/strategy.ts';
-import { type BorrowedPayload, decodePayload, encodePayload } from '../wire/payload.ts';
-import { RoutedKind } from '../wire/routed.ts';
+import type { OverlayError } from '../../errors.ts';
+import type { MemberRecord } from '../consensus/membership/roster.ts';
+import type { Loop } from '../link/loop.ts';
 import { unpack } from '../wire/codec.ts';
-import { Inbound } from './inbound.ts';
-import { Outbound } from './outbound.ts';
-import { report } from './report.ts';
+import { type BorrowedPayload, decodePayload, encodePayload } from '../wire/payload.ts';
+import { report } from '../wire/report.ts';
+import { RoutedKind } from '../wire/routed.ts';
+import { absenceOf } from './absence.ts';
+import { InboundStream, type InboundStreamDeps } from './inbound-stream.ts';
+import { OutboundStream, type OutboundStreamDeps } from './outbound-stream.ts';
+import type { Strategy, StrategyInstance, StrategyPort } from './reliable/strategy.ts';
 
-/** The error for a call to a rank that is not a member. */
-export function absenceOf(roster: Roster, rank: number): OverlayError {
-  const slot = roster.slot(rank);
-  const failed = [rank];
-  if (!slot)
-    return new OverlayError(
-      'NO_SUCH_PEER',
-      `no daemon of rank ${rank} has joined, as of epoch ${roster.epoch}`,
-      { failed },
-    );
-  const fate = slot.state === 'left' ? 'has left' : 'is dead';
-  return new OverlayError('PEER_FAILED', `daemon ${rank}, at ${slot.address}, ${fate}`, { failed });
+/** A strategy's signal may be this much larger than a chunk, so that it can wrap one. */
+const SIGNAL_OVERHEAD_BYTES = 1024;
+
+export interface StreamsDeps extends InboundStreamDeps, OutboundStreamDeps {
+  readonly loop: Pick<Loop, 'mark' | 'wake' | 'wakeForTraffic' | 'after' | 'runtime'>;
+  readonly router: OutboundStreamDeps['router'];
+  readonly strategy: Strategy;
+  readonly silenceTimeoutMs: number;
 }
 
-/** Reliable send: one stream to each daemon and one from it, and the strategy that stands behind them. */
+/** Reliable send: one stream to each daemon and one from it, and the strategy that decides what is kept for a replay. */
 export class Streams {
-  readonly strategy: StrategyInstance;
-  readonly #core: Core;
-  readonly #outbound = new Map<number, Outbound>();
-  readonly #inbound = new Map<number, Inbound>();
-  readonly #unflushed = new Set<Outbound | Inbound>();
+  readonly #deps: StreamsDeps;
+  readonly #strategy: StrategyInstance;
+  readonly #outbound = new Map<number, OutboundStream>();
+  readonly #inbound = new Map<number, InboundStream>();
+  readonly #unflushed = new Set<OutboundStream | InboundStream>();
 
-  constructor(core: Core) {
-    this.#core = core;
-    this.strategy = core.settings.strategy.create(this.#port());
+  constructor(deps: StreamsDeps) {
+    this.#deps = deps;
+    this.#strategy = deps.strategy.create(this.#strategyPort());
   }
 
+  /** Throws if the rank is no member. The overlay's own messages are not `limited` by the backlog. */
   send(rank: number, topic: string, payload: BorrowedPayload, limited = true): Promise<void> {
-    const outbound = this.#outbound.get(rank) ?? this.#open(rank);
-    const settled = outbound.outbox.add(topic, payload, limited);
-    this.#touch(outbound);
+    const stream = this.#outbound.get(rank) ?? this.#open(rank);
+    const settled = stream.add(topic, payload, limited);
+    this.#flushSoon(stream);
     return settled;
   }
 
-  receive(from: Slot, kind: RoutedKind, body: Buffer): void {
+  /** Takes a packet, a probe, a report or a signal. */
+  receive(from: MemberRecord, kind: RoutedKind, body: Buffer): void {
     if (kind === RoutedKind.PACKET) this.#inboundFrom(from).packet(body);
-    else if (kind === RoutedKind.SIGNAL) this.strategy.signalled?.(from.rank, decodePayload(body));
-    else if (kind === RoutedKind.PROBE) {
-      if (this.#inboundFrom(from).probe(body)) this.strategy.repaired?.(from.rank);
-    } else {
-      const outbound = this.#outbound.get(from.rank);
-      outbound?.reported(unpack(body, report, 'a report'));
-      if (outbound) this.#touch(outbound);
+    else if (kind === RoutedKind.PROBE) this.#inboundFrom(from).probe(body);
+    else if (kind === RoutedKind.SIGNAL) this.#strategy.signalled?.(from.rank, decodePayload(body));
+    else {
+      const stream = this.#outbound.get(from.rank);
+      stream?.reported(unpack(body, report, 'a report'));
+      if (stream) this.#flushSoon(stream);
     }
+    this.#deps.loop.wakeForTraffic();
   }
 
   flush(): void {
     for (const stream of this.#unflushed) {
       this.#unflushed.delete(stream);
-      if (!this.#core.roster.has(stream.peer)) continue;
-      if (stream instanceof Inbound && stream.advanced) {
-        stream.advanced = false;
-        this.strategy.arrived?.(stream.peer.rank, stream.expected - 1);
-      }
-      stream.flush();
+      if (this.#deps.applied.roster.has(stream.peer)) stream.flush();
     }
   }
 
+  /** That daemon has died or left, so the sends to it reject. */
   forget(rank: number): void {
-    this.#outbound.get(rank)?.fail(absenceOf(this.#core.roster, rank));
+    this.#outbound.get(rank)?.fail(absenceOf(this.#deps.applied.roster, rank));
     const known = [this.#outbound.delete(rank), this.#inbound.delete(rank)];
-    if (known.includes(true)) this.strategy.forget(rank);
+    if (known.includes(true)) this.#strategy.forget(rank);
   }
 
   repair(isTouched: (rank: number) => boolean): void {
-    for (const [rank, outbound] of this.#outbound) if (isTouched(rank)) outbound.repair();
+    for (const [rank, stream] of this.#outbound) if (isTouched(rank)) stream.repair();
   }
 
-  /** Whether all that was sent has arrived. If that is not known, asks. */
+  /** Returns whether all that was sent has arrived. It asks each destination of which that is not known. */
   drain(): boolean {
-    return !Array.from(this.#outbound.values(), (outbound) => outbound.drain()).includes(false);
+    return !Array.from(this.#outbound.values(), (stream) => stream.drain()).includes(false);
+  }
+
+  retained(): { readonly messages: number; readonly bytes: number } {
+    return this.#strategy.retained();
   }
 
   *queued(): Generator<{ messages: number; bytes: number }> {
-    for (const { outbox } of this.#outbound.values()) {
-      for (const { writer } of outbox.drafts()) yield { messages: writer.messages, bytes: writer.sizeBytes };
-    }
+    for (const stream of this.#outbound.values()) yield* stream.queued();
   }
 
   fail(error: OverlayError): void {
-    for (const outbound of this.#outbound.values()) outbound.fail(error);
+    for (const stream of this.#outbound.values()) stream.fail(error);
     this.#outbound.clear();
   }
 
-  #touch(stream: Outbound | Inbound): void {
+  #flushSoon(stream: OutboundStream | InboundStream): void {
     this.#unflushed.add(stream);
-    this.#core.loop.wakeForTraffic();
+    this.#deps.loop.wakeForTraffic();
   }
 
-  #open(rank: number): Outbound {
-    const peer = this.#core.roster.member(rank);
-    if (!peer) throw absenceOf(this.#core.roster, rank);
-    const outbound = new Outbound(this.#core, peer, this.strategy);
-    this.#outbound.set(rank, outbound);
-    return outbound;
+  #open(rank: number): OutboundStream {
+    const { roster } = this.#deps.applied;
+    const peer = roster.member(rank);
+    if (!peer) throw absenceOf(roster, rank);
+    const stream = new OutboundStream(this.#deps, peer, this.#strategy);
+    this.#outbound.set(rank, stream);
+    return stream;
   }
 
-  #inboundFrom(peer: Slot): Inbound {
+  #inboundFrom(peer: MemberRecord): InboundStream {
     const known = this.#inbound.get(peer.rank);
     if (known) return known;
-    const inbound: Inbound = new Inbound(this.#core, peer, () => this.#touch(inbound));
-    this.#inbound.set(peer.rank, inbound);
-    return inbound;
+    const stream: InboundStream = new InboundStream(this.#deps, peer, this.#strategy, () =>
+      this.#flushSoon(stream),
+    );
+    this.#inbound.set(peer.rank, stream);
+    return stream;
   }
 
-  #port(): StrategyPort {
-    const core = this.#core;
-    const { loop } = core;
+  #strategyPort(): StrategyPort {
+    const { loop, applied, router, self, limits, silenceTimeoutMs } = this.#deps;
     return {
-      silenceTimeoutMs: core.timing.timeoutMs,
+      silenceTimeoutMs,
       settle: (to, number) => this.#outbound.get(to)?.settle(number),
       resend: (packet) => this.#outbound.get(packet.to)?.resend(packet),
       signal: (to, payload) => {
-        const peer = core.roster.member(to);
-        if (peer)
-          core.router.send(
-            peer,
-            RoutedKind.SIGNAL,
-            encodePayload(payload, core.settings.limits.chunkBytes + 1024),
-          );
+        const peer = applied.roster.member(to);
+        if (!peer) return;
+        router.send(
+          peer,
+          RoutedKind.SIGNAL,
+          encodePayload(payload, limits.chunkBytes + SIGNAL_OVERHEAD_BYTES),
+        );
       },
-      nextHop: (to) => core.roster.tree.nextHop(core.self.rank, to) ?? to,
+      nextHop: (to) => applied.roster.tree.nextHop(self.rank, to) ?? to,
       now: () => loop.runtime.now(),
       after: (delayMs, run) =>
         loop.after(delayMs, () => {

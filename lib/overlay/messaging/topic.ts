@@ -1,13 +1,24 @@
-import type { Core } from '../core.ts';
+import { unshared } from '../../bytes.ts';
 import { messageOf } from '../../errors.ts';
 import { isThenable } from '../../promises.ts';
 import { Queue } from '../../queue.ts';
-import type { Handler, MessageInfo } from '../types.ts';
+import type { Handler, Loss, MessageInfo, Warning } from '../types.ts';
 import { decodePayload } from '../wire/payload.ts';
 import { LENGTH_BYTES, type Piece } from '../wire/piece.ts';
+import type { MessageCounters } from './counters.ts';
+
+export interface TopicDeps {
+  readonly self: { readonly rank: number };
+  readonly counters: Pick<MessageCounters, 'delivered'>;
+  /** Once the daemon has stopped, no handler runs. */
+  stopped(): boolean;
+  warn(warning: Warning): void;
+  /** Messages that were sent to this daemon cannot be replayed. */
+  lost(loss: Loss): void;
+}
 
 export interface Arrival {
-  /** Null marks the end of all from a sender that is no longer a member. */
+  /** Null says that the sender is no longer a member, so nothing more will come from it. */
   piece: Piece | null;
   readonly info: MessageInfo;
   /** Gives the sender its credit back. */
@@ -20,54 +31,85 @@ export function sizeOf({ piece }: Arrival): { messages: number; bytes: number } 
     : { messages: piece.messages, bytes: piece.data.length };
 }
 
+/** A piece that has to wait must not keep the whole batch that it came in alive. */
+export function detach(arrival: Arrival): void {
+  const { piece } = arrival;
+  if (piece && piece.shape !== 'lost') arrival.piece = { ...piece, data: unshared(piece.data) };
+}
+
 /** Hands one topic's messages to its handlers, one at a time. */
 export class Topic {
   readonly name: string;
-  readonly arrivals = new Queue<Arrival>();
-  /** Replaced, never changed, so that a handler may subscribe and unsubscribe. */
-  handlers: readonly { readonly handler: Handler }[] = [];
-  readonly #core: Core;
+  readonly #deps: TopicDeps;
   readonly #onResume: () => void;
+  readonly #arrivals = new Queue<Arrival>();
+  /** Replaced, never changed, so that a running handler may subscribe and unsubscribe. */
+  #handlers: readonly { readonly handler: Handler }[] = [];
   /** Large payloads of which some chunks have come, by kind and sender. */
   readonly #assemblies = new Map<string, { readonly bytes: Buffer; filled: number }>();
-  /** How far into the first arrival the handlers have got. */
+  /** How many bytes of the first arrival the handlers have been given. */
   #offset = 0;
+  /** It is `held` while a promise that a handler returned has not settled. */
   #state: 'free' | 'pumping' | 'held' = 'free';
 
-  constructor(core: Core, name: string, onResume: () => void) {
-    this.#core = core;
+  /** `onResume` is called when the topic is no longer held. */
+  constructor(deps: TopicDeps, name: string, onResume: () => void) {
+    this.#deps = deps;
     this.name = name;
     this.#onResume = onResume;
   }
 
+  get arrivals(): Pick<Queue<Arrival>, 'length' | 'last'> & Iterable<Arrival> {
+    return this.#arrivals;
+  }
+
+  get subscribed(): boolean {
+    return this.#handlers.length > 0;
+  }
+
   /** Whether there is anything to remember about it, apart from its handlers. */
   get inUse(): boolean {
-    return this.arrivals.length > 0 || this.#assemblies.size > 0 || this.#state !== 'free';
+    return this.#arrivals.length > 0 || this.#assemblies.size > 0 || this.#state !== 'free';
   }
 
   /** Whether the handlers have been given every message, though they may still be busy with the last. */
   get drained(): boolean {
-    const { first, length } = this.arrivals;
-    return !first || this.handlers.length === 0 || (length === 1 && this.#offset >= sizeOf(first).bytes);
+    const { first, length } = this.#arrivals;
+    return !first || this.#handlers.length === 0 || (length === 1 && this.#offset >= sizeOf(first).bytes);
   }
 
-  /** Returns whether it stopped only because `mustYield`, which is asked before each message. */
+  /** Returns the function that unsubscribes, which in turn returns false if it has been called before. */
+  subscribe(handler: Handler): () => boolean {
+    const subscription = { handler };
+    this.#handlers = [...this.#handlers, subscription];
+    return () => {
+      if (!this.#handlers.includes(subscription)) return false;
+      this.#handlers = this.#handlers.filter((each) => each !== subscription);
+      return true;
+    };
+  }
+
+  push(arrival: Arrival): void {
+    this.#arrivals.push(arrival);
+  }
+
+  /** Gives waiting messages to the handlers. It asks `mustYield` before each, and returns whether that stopped it. */
   pump(mustYield: () => boolean): boolean {
     if (this.#state !== 'free') return false;
     let yielded = false;
     this.#state = 'pumping';
-    while (this.#state === 'pumping' && this.arrivals.first && !this.#core.ending.over) {
-      const arrival = this.arrivals.first;
+    while (this.#state === 'pumping' && this.#arrivals.first && !this.#deps.stopped()) {
+      const arrival = this.#arrivals.first;
       const { piece, info } = arrival;
       if (piece === null) this.#forget(info.from);
       else if (piece.shape === 'lost') this.#lose(piece, info);
       else if (this.#offset < piece.data.length) {
-        if (this.handlers.length === 0 || (yielded = mustYield())) break;
+        if (this.#handlers.length === 0 || (yielded = mustYield())) break;
         if (piece.shape === 'whole') this.#takeMessage(piece.data, info);
         else this.#takeChunk(piece, info);
         continue;
       }
-      this.arrivals.shift();
+      this.#arrivals.shift();
       this.#offset = 0;
       arrival.handled?.();
     }
@@ -76,9 +118,13 @@ export class Topic {
   }
 
   discard(): void {
-    this.arrivals.truncate(0);
+    this.#arrivals.truncate(0);
     this.#assemblies.clear();
     this.#offset = 0;
+  }
+
+  announceLoss({ first, messages: count }: Extract<Piece, { shape: 'lost' }>, { from }: MessageInfo): void {
+    if (count > 0) this.#deps.lost({ from, to: this.#deps.self.rank, topic: this.name, first, count });
   }
 
   #forget(rank: number): void {
@@ -86,9 +132,9 @@ export class Topic {
     this.#assemblies.delete(`xcast ${rank}`);
   }
 
-  #lose({ first, messages: count }: Extract<Piece, { shape: 'lost' }>, { from }: MessageInfo): void {
-    this.#assemblies.delete(`send ${from}`);
-    if (count > 0) this.#core.lost({ from, to: this.#core.self.rank, topic: this.name, first, count });
+  #lose(piece: Extract<Piece, { shape: 'lost' }>, info: MessageInfo): void {
+    this.#assemblies.delete(`send ${info.from}`);
+    this.announceLoss(piece, info);
   }
 
   #takeMessage(data: Buffer, info: MessageInfo): void {
@@ -103,7 +149,7 @@ export class Topic {
     const assembly =
       offset === 0 ? { bytes: Buffer.allocUnsafeSlow(total), filled: 0 } : this.#assemblies.get(key);
     this.#assemblies.delete(key);
-    // The rest of a message whose start was lost, or came before this daemon joined.
+    // This chunk belongs to a message whose start was lost, or was sent before this daemon joined.
     if (assembly?.filled !== offset || assembly.bytes.length !== total) return;
     assembly.filled += data.copy(assembly.bytes, offset);
     if (assembly.filled < total) this.#assemblies.set(key, assembly);
@@ -116,11 +162,11 @@ export class Topic {
       payload = decodePayload(bytes, owned);
     } catch (cause) {
       const message = `dropped a message from daemon ${info.from}: ${messageOf(cause)}`;
-      return this.#core.warn({ code: 'BAD_PAYLOAD', message, topic: this.name, cause });
+      return this.#deps.warn({ code: 'BAD_PAYLOAD', message, topic: this.name, cause });
     }
-    this.#core.counters.messagesDelivered++;
+    this.#deps.counters.delivered();
     let running: PromiseLike<unknown>[] | undefined;
-    for (const { handler } of this.handlers) {
+    for (const { handler } of this.#handlers) {
       try {
         const result = handler(payload, info);
         if (isThenable(result)) (running ??= []).push(result);
@@ -148,6 +194,6 @@ export class Topic {
 
   #handlerFailed(cause: unknown): void {
     const message = `a handler of the topic ${JSON.stringify(this.name)} failed: ${messageOf(cause)}`;
-    this.#core.warn({ code: 'HANDLER_FAILED', message, topic: this.name, cause });
+    this.#deps.warn({ code: 'HANDLER_FAILED', message, topic: this.name, cause });
   }
 }

@@ -1,6 +1,7 @@
 // An entry frame has a fixed header, and then a body that depends on its kind:
 //   kind u8, term u32, index f64, origin u32, serial f64.
-// Origin and serial name the request that the entry answers. The root's own entries have serial 0.
+// The origin is the rank that proposed the entry, and the serial counts its proposals. The root's own entries (views
+// and fence outcomes) have serial 0.
 import { allocateFrame, FRAME_HEADER_BYTES, FrameType, requireLength } from './frame.ts';
 import { runs } from './ranks.ts';
 import * as v from 'valibot';
@@ -66,7 +67,7 @@ export function entryBody({ frame }: Entry): Buffer {
   return frame.subarray(ENTRY_HEADER_BYTES);
 }
 
-/** An `excused` daemon counts for no side in a majority: see quorum.ts. */
+/** An `excused` daemon counts for no side in a majority: see consensus/membership/quorum.ts. */
 const removal = v.object({ rank: whole, cause: oneOf('gone', 'silent', 'left'), excused: flag });
 
 export const viewChange = v.object({
@@ -80,10 +81,11 @@ export const mendedEdge = v.tuple([whole, whole]);
 export const fenceOutcome = v.object({
   name: text,
   result: oneOf('ok', 'failed', 'mismatch', 'too-large'),
-  /** The living members whose calls this settles. */
+  /** The living members whose calls this outcome settles. */
   to: runs,
-  /** The members that died before they had entered, and those that died after. */
+  /** The members that died before they had entered. */
   failed: runs,
+  /** The members that died after they had entered. Their data counts. */
   diedSince: runs,
   data: v.array(v.tuple([whole, binary])),
   /** For a mismatch, what differed. */

@@ -51,7 +51,7 @@ function inspectRouted(kind: RoutedKind, body: Buffer): { type: string; body: ob
       return { type: 'report', body: { report: unpackAny(body, 'a report') } };
     case RoutedKind.SIGNAL:
       return { type: 'signal', body: { payload: decodePayload(body) } };
-    case RoutedKind.REQUEST:
+    case RoutedKind.PROPOSAL:
       return { type: 'proposal', body: inspectEntry(body) };
     case RoutedKind.CONTRIBUTIONS:
       return { type: 'contributions', body: { bundles: unpackAny(body, 'contributions') } };

@@ -1,23 +1,28 @@
-// What the two ends of a link say to each other. The end that dialled is the caller.
-import { bodyOf, FrameType, frameOf } from './frame.ts';
+// The control messages: what the two ends of one link say to each other. The end that dialled is the caller, and
+// the other is the callee. The words in quotes and the names of the fields are part of the protocol.
 import * as v from 'valibot';
 import { type Infer, oneOf, tagged } from '../../validation.ts';
 import { pack, unpack } from './codec.ts';
 import { flag, real, text, whole } from './fields.ts';
+import { bodyOf, FrameType, frameOf } from './frame.ts';
 
-/** The nonce tells a process from any other that had its address or its rank. */
+/** The nonce is random. It tells a process from any other that had its address or its rank. */
 const identity = v.object({ rank: whole, incarnation: whole, nonce: text });
 
-/** How much of the log a daemon holds, and how much of that it can no longer take back. */
+/** The term and index of a daemon's last entry, and the index up to which it has applied its log. */
 const position = v.object({ term: whole, index: whole, applied: whole });
 
-/** For each topic that a handler is holding back, the oldest xcast not yet handled. */
-const held = v.array(v.tuple([text, whole]));
+/** For each topic that a slow handler is holding back, the index of the oldest xcast that is not handled yet. */
+const heldTopics = v.array(v.tuple([text, whole]));
+
+/** The root's heartbeat: its term, and the time on its own clock at which it sent the pulse. */
+const pulse = v.tuple([whole, real]);
 
 /** A link from a parent to `child` that does not work. `heard` is whether it ever did. */
 const brokenEdge = v.object({ child: whole, quietMs: real, heard: flag });
 
-const settings = v.object({
+/** What the founder chose, as joiners learn it. */
+const sharedSettings = v.object({
   radix: whole,
   strategy: v.object({ name: text, parameters: v.optional(v.unknown()) }),
   survivors: oneOf('majority', 'root'),
@@ -32,67 +37,73 @@ const settings = v.object({
   countersStartAt: whole,
 });
 
-const standing = v.object({
-  /** One that is `joining` or `leaving` cannot become the root. */
+/** What a daemon says of itself to a caller from outside the tree. */
+const peerStatus = v.object({
+  /** A daemon that is `joining` or `leaving` cannot become the root. A candidate is a `member`. */
   role: oneOf('root', 'member', 'joining', 'leaving'),
+  /** The highest term that it has promised to follow. */
   promised: whole,
-  /** Whether it `backs` the caller as the next root, and if so whether its latest promise was to the caller. */
+  /** `backs`: it would have the caller as the next root. `promised`: it has also promised the caller that term. */
   ballot: oneOf('none', 'backs', 'promised'),
-  /** Its log, told only to a candidate. */
+  /** How far its log goes. Only a candidate is told. */
   log: v.nullable(v.object({ term: whole, index: whole, stable: whole })),
 });
 
+/** A request stands until the caller sends another, or the link ends. */
 const request = tagged({
-  /** The caller has lost the root, and wants the callee to look into it. */
+  /** The caller has lost the root, and asks the callee to look for one too. */
   urge: { promised: whole },
+  /** The caller asks for a view without it. */
   leave: {},
-  /** The caller stands for root. */
+  /** A vote request: the caller is a candidate. */
   canvass: {
     promised: whole,
-    /** Its newest view's term and epoch, and its place in that view's succession. */
+    /** The term and epoch of the candidate's newest view, and its place in that view's succession. */
     priority: v.tuple([whole, whole, whole]),
-    /** The nonce of a root that it knows to be gone or leaving. */
+    /** The nonce of a root that the candidate knows to be gone or leaving. */
     rootOut: v.nullable(text),
-    /** Daemons that do not count in a majority. */
+    /** The nonces of daemons that count for no side: see consensus/membership/quorum.ts. */
     excused: v.array(text),
-    /** The term that it asks a promise for, once it has enough backers. */
+    /** The term that it asks the callee to promise. Null until it has enough backers. */
     claim: v.nullable(whole),
   },
 });
 
 const message = tagged({
-  /** Opens a link between members: a parent `adopt`s, the root `check`s, and any daemon `seek`s a root. */
+  /** Opens a link between members. A parent `adopt`s a child, the root `check`s a suspect, and anyone `seek`s a root. */
   hello: {
     purpose: oneOf('adopt', 'check', 'seek'),
     from: identity,
     to: identity,
-    /** Of the caller's newest view. */
+    /** The term and epoch of the caller's newest view. */
     term: whole,
     epoch: whole,
-    /** Rises with each hello of one caller, so that a late one cannot replace a newer link. */
+    /** Rises with each hello of one caller, so that a late hello cannot replace a newer link. */
     serial: whole,
   },
+  /** A member's answer to a hello. */
   accept: { position, clockMs: real },
-  /** A joiner's answer to a hello: send a snapshot, its roster and the log, and then say hello again. */
+  /** A joiner's answer to a hello. The caller is to send a snapshot, its roster and its log, and then a new hello. */
   blank: {},
   snapshot: {
     overlay: text,
-    settings,
+    settings: sharedSettings,
     term: whole,
     index: whole,
     epoch: whole,
+    /** By rank, the serial of its last proposal. */
     requests: v.array(v.tuple([whole, whole])),
     stable: whole,
   },
   /**
-   * The last word on a link.
+   * The last message on a link, which says why it ends. `leader` is a nonce.
    * - `stranger`: the daemon that was called is no longer at this address.
-   * - `removed`: the other end is no longer a member.
+   * - `removed`: the receiver is no longer a member.
    * - `superseded`: the callee has a newer parent, or has promised a newer term.
    * - `released`: the caller has no more use for the link.
    * - `root-lost`: the root `leader` has ended, and under `survivors: 'root'` all must.
-   * - `root-closed`: the same, but it was told to close.
-   * - `outnumbered`: the root or candidate `leader` gives up. A candidate's backers give up with it.
+   * - `root-closed`: the same, but the root was told to close.
+   * - `outnumbered`: the root or candidate `leader` has no majority, and closes. A candidate's backers close too.
    * - `root-silent`: the sender has given up on the root `leader`, which others may still hear.
    * - `dissolved`: every member is leaving.
    */
@@ -113,32 +124,32 @@ const message = tagged({
 
   ping: {
     sentAtMs: real,
-    /** The root's latest heartbeat: its term, and the time on the root's clock. */
-    pulse: v.nullable(v.tuple([whole, real])),
-    /** On the callee's clock: see lease.ts. */
+    pulse: v.nullable(pulse),
+    /** The time on the callee's clock from which its lease runs: see consensus/membership/lease.ts. */
     vouchedAtMs: v.nullable(real),
   },
   pong: { pingSentAtMs: real, clockMs: real },
 
-  /** From child to parent, for the child's whole subtree in the given view. */
+  /** From child to parent, for the child's whole subtree in the given view: see consensus/log/status.ts. */
   status: {
     term: whole,
     epoch: whole,
     index: v.nullable(whole),
-    held,
+    held: heldTopics,
     pulse: v.nullable(real),
     edges: v.array(brokenEdge),
   },
   /** From parent to child: every member holds the log up to `stable`. */
-  commit: { stable: whole, held },
+  commit: { stable: whole, held: heldTopics },
 
   request: { request },
-  standing: { standing },
-  /** Asks for the entries that follow a position. */
+  /** From a callee outside the tree, whenever its status changes. */
+  standing: { standing: peerStatus },
+  /** From a candidate: asks for the entries that follow a position. */
   fetch: { position },
 
   join: { nonce: text, address: text, rank: v.nullable(whole), strategy: v.nullable(text) },
-  /** `root` is null if the sender is the root itself. `others` are further members to ask. */
+  /** The answer to a join. `root` is null if the sender is the root itself. `others` are further members to ask. */
   directions: { nonce: text, root: v.nullable(text), others: v.array(text) },
   denied: { reason: text },
 });
@@ -147,11 +158,14 @@ export type Message = Infer<typeof message>;
 export type MessageOf<T extends Message['type']> = Extract<Message, { type: T }>;
 export type Identity = Infer<typeof identity>;
 export type Position = Infer<typeof position>;
-export type Standing = Infer<typeof standing>;
+export type Pulse = Infer<typeof pulse>;
+export type SharedSettings = Infer<typeof sharedSettings>;
+export type PeerStatus = Infer<typeof peerStatus>;
+export type PeerRole = PeerStatus['role'];
 export type Request = Infer<typeof request>;
-export type Canvass = Extract<Request, { type: 'canvass' }>;
-export type Held = Infer<typeof held>;
-export type Purpose = MessageOf<'hello'>['purpose'];
+export type VoteRequest = Extract<Request, { type: 'canvass' }>;
+export type HeldTopics = Infer<typeof heldTopics>;
+export type Hello = MessageOf<'hello'>;
 export type Bye = MessageOf<'bye'>;
 
 export function bye(reason: Bye['reason'], leader: string | null = null): Bye {

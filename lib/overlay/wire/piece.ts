@@ -17,7 +17,7 @@ export const LENGTH_BYTES = 4;
 
 interface Common {
   readonly topic: string;
-  /** The messages that end in this piece, or that it stands for. */
+  /** How many messages end in this piece, or for a `lost` piece how many were lost. */
   readonly messages: number;
 }
 
@@ -53,7 +53,7 @@ export class PieceWriter {
       writer.add(payload);
       return [writer];
     }
-    // The tag rides in the first chunk on top of its share, so that a power of two leaves no crumb.
+    // The first chunk is one byte longer, for the tag. Otherwise a payload of 1 MiB would need an extra chunk for 1 byte.
     return Array.from({ length: Math.ceil(payload.body.length / chunkBytes) }, (_, nth) => {
       const part = payload.body.subarray(nth * chunkBytes, (nth + 1) * chunkBytes);
       const writer = new PieceWriter(headroom, CHUNK, topic, 9 + part.length);
@@ -73,7 +73,7 @@ export class PieceWriter {
     return writer;
   }
 
-  /** Of the piece alone. */
+  /** The size of the piece, without the headroom. */
   get sizeBytes(): number {
     return this.#length - this.#headroom;
   }
@@ -95,7 +95,7 @@ export class PieceWriter {
     this.messages++;
   }
 
-  /** The headroom and the piece. */
+  /** Returns the headroom and the piece. */
   finish(): Buffer {
     this.#buffer.writeUInt32LE(this.messages, this.#headroom + 1);
     return this.#buffer.subarray(0, this.#length);

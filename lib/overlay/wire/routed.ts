@@ -7,15 +7,15 @@ import { WireError } from './codec.ts';
 export const RoutedKind = {
   /** Round u32, packet number f64, and a piece. */
   PACKET: 0,
-  /** Round u32. Asks for a REPORT, from behind every packet sent so far. */
+  /** Round u32. Asks for a REPORT. It travels behind all packets sent so far, so the report covers them. */
   PROBE: 1,
-  /** What has arrived and what is not yet handled: see streams.ts. */
+  /** What has arrived and what is not yet handled: see report.ts. */
   REPORT: 2,
   /** A payload from one daemon's strategy to another's. */
   SIGNAL: 3,
-  /** An entry frame without a place in the log, for the root to give it one. */
-  REQUEST: 4,
-  /** Contributions to fences, for the parent. */
+  /** An entry frame that has no term or index yet, for the root to put in the log. */
+  PROPOSAL: 4,
+  /** Contributions to fences, for the parent: see contributions.ts. */
   CONTRIBUTIONS: 5,
 } as const;
 

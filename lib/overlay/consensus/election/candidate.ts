@@ -1,136 +1,163 @@
-import type { Core } from '../../core.ts';
-import { excusedIn, outnumbers } from '../membership/quorum.ts';
-import type { Slot } from '../membership/roster.ts';
-import type { Mandate } from '../root/root.ts';
+import { assert } from '../../../errors.ts';
+import type { Timekeeping } from '../../link/timekeeping.ts';
 import type { Removal } from '../../wire/entries.ts';
-import type { Canvass } from '../../wire/messages.ts';
-import type { Contact, Contacts } from './contacts.ts';
+import type { Identity, VoteRequest } from '../../wire/messages.ts';
+import type { Log } from '../log/log.ts';
+import { excusedIn, outnumbers } from '../membership/quorum.ts';
+import type { MemberRecord } from '../membership/roster.ts';
+import type { Poll, PolledPeer } from './poll.ts';
+import type { RootWatch } from './root-watch.ts';
+import type { Term } from './term.ts';
 
-/** Passing on more would cost more than it could save: a voter that lacks some only counts them against itself. */
+/** The most excused daemons that a vote request lists. A voter that misses some only has a harder time as a candidate. */
 const MAX_EXCUSED_SHARED = 64;
-/** A member that answers but backs someone else counts as silent after this many timeouts. */
-const PATIENCE_TIMEOUTS = 2;
+/** A member that answers but does not back this candidate is given up on after this many timeouts. */
+const MAX_WAIT_TIMEOUTS = 2;
+
+export interface CandidateDeps extends Timekeeping {
+  readonly self: Identity;
+  readonly log: Pick<Log, 'tip' | 'confirmed' | 'unconfirmed' | 'position' | 'stabilize'>;
+  readonly term: Pick<Term, 'promised' | 'raise'>;
+  readonly rootWatch: Pick<RootWatch, 'lost' | 'departed'>;
+  readonly poll: Pick<Poll, 'want'>;
+  /** The nonces of the daemons that count for no side. */
+  readonly excused: ReadonlySet<string>;
+}
+
+/** A term that the candidate has asked its backers to promise. `atMs` is on the runtime's clock. */
+interface Claim {
+  readonly term: number;
+  readonly atMs: number;
+}
 
 export type Campaign =
   | { readonly state: 'open' }
   | { readonly state: 'lost' }
-  | { readonly state: 'won'; readonly mandate: Omit<Mandate, 'calls'> };
+  | { readonly state: 'won'; readonly claim: Claim; readonly removed: readonly Removal[] };
 
 /**
- * A bid to become the root. The candidate calls every member, and waits until each one backs it, has
- * departed or is silent. If it then has the numbers, it asks its backers to promise a new term, which
- * stops their logs; it takes the newest of those, and evicts everyone else. So no survivor has applied
- * an entry that the new root lacks.
+ * One bid to become the root.
+ *
+ * 1. The candidate calls every member, and waits until each one backs it, has departed or is silent.
+ * 2. If its backers are a majority, it claims a new term. They promise that term, which stops their logs.
+ * 3. It fetches the newest of their logs, and wins. Its first view removes everyone who did not back it.
+ *
+ * So no survivor has applied an entry that the new root lacks. `step` checks all three in every turn, since any
+ * answer can change until the end.
  */
 export class Candidate {
-  readonly #core: Core;
-  readonly #contacts: Contacts;
+  readonly #deps: CandidateDeps;
   readonly #sinceMs: number;
-  #claim: { readonly term: number; readonly atMs: number } | undefined;
+  #claim: Claim | undefined;
 
-  constructor(core: Core, contacts: Contacts) {
-    this.#core = core;
-    this.#contacts = contacts;
-    this.#sinceMs = core.clock.now();
-    core.loop.log.info({ root: core.log.tip.root.rank }, 'the root does not answer; calling all members');
+  constructor(deps: CandidateDeps) {
+    this.#deps = deps;
+    this.#sinceMs = deps.clock.now();
+    deps.loop.log.info({ root: deps.log.tip.root.rank }, 'the root does not answer; calling all members');
   }
 
-  get priority(): Canvass['priority'] {
-    const { log, self } = this.#core;
+  get priority(): VoteRequest['priority'] {
+    const { log, self } = this.#deps;
     return [log.tip.term, log.tip.epoch, log.tip.succession.indexOf(self.rank)];
   }
 
-  get canvass(): Canvass {
-    const { promised, rootOut, excused } = this.#core.voter;
-    const shared = [...excused].slice(0, MAX_EXCUSED_SHARED);
+  get voteRequest(): VoteRequest {
+    const { term, rootWatch, excused } = this.#deps;
     return {
       type: 'canvass',
-      promised,
+      promised: term.promised,
       priority: this.priority,
-      rootOut,
-      excused: shared,
+      rootOut: rootWatch.departed,
+      excused: [...excused].slice(0, MAX_EXCUSED_SHARED),
       claim: this.#claim?.term ?? null,
     };
   }
 
   step(): Campaign {
-    const { log, self, voter, clock, timing } = this.#core;
+    const { log, self, poll, rootWatch, clock } = this.#deps;
     const others = log.tip.members
       .filter((rank) => rank !== self.rank)
-      .map((rank) => this.#contacts.want(log.tip.member(rank) as Slot));
-    const impatient = clock.now() - this.#sinceMs >= PATIENCE_TIMEOUTS * timing.timeoutMs;
-    if (!voter.rootLost || this.#catchUp(others)) return { state: 'open' };
-    const backers = new Set(others.filter(({ standing }) => standing && standing.ballot !== 'none'));
-    const rest = others.filter((contact) => !backers.has(contact));
-    // One link that comes back hints at a cut around this daemon, whose other links may be about to follow.
-    const healing = others.some(({ call }) => clock.now() - call.revivedAtMs < timing.suspectMs);
-    const isDecided = ({ departure, call }: Contact): boolean =>
-      departure !== undefined || (call.silent && !healing) || (impatient && call.responsive);
-    if (!rest.every(isDecided)) return { state: 'open' };
-    if (!this.#prevails(backers)) return { state: 'lost' };
+      .map((rank) => poll.want(log.tip.member(rank) as MemberRecord));
+    const waitedMs = clock.now() - this.#sinceMs;
+    if (!rootWatch.lost || this.#catchUp(others)) return { state: 'open' };
+
+    const backers = new Set(others.filter(({ status }) => status && status.ballot !== 'none'));
+    const rest = others.filter((peer) => !backers.has(peer));
+    if (!rest.every(this.#canDoWithout(others, waitedMs))) return { state: 'open' };
+    if (!this.#hasMajority(backers)) return { state: 'lost' };
+
     const claim = this.#renewClaim(others, backers);
-    const promised = ({ standing }: Contact): boolean =>
-      standing?.ballot === 'promised' && standing.promised === claim.term;
-    if (![...backers].every(promised)) return { state: 'open' };
-    return {
-      state: 'won',
-      mandate: {
-        term: claim.term,
-        claimedAtMs: claim.atMs,
-        removed: rest.map((each) => this.#removal(each)),
-      },
-    };
+    const hasPromised = ({ status }: PolledPeer): boolean =>
+      status?.ballot === 'promised' && status.promised === claim.term;
+    if (![...backers].every(hasPromised)) return { state: 'open' };
+    assert(
+      claim.term === this.#deps.term.promised,
+      'a winner has promised its term to itself, and no later one',
+    );
+    assert(claim.term > log.tip.term, 'a term has one root');
+    return { state: 'won', claim, removed: rest.map((peer) => this.#removalOf(peer)) };
   }
 
-  /** Fetches the newest log, and returns true, unless this one is as new as any. */
-  #catchUp(others: readonly Contact[]): boolean {
-    const { log, loop } = this.#core;
-    let newest: { contact?: Contact; term: number; index: number } = log.position;
-    for (const contact of others) {
-      const theirs = contact.standing?.log;
+  /** If a peer has a newer log than this daemon, fetches the newest and returns true. */
+  #catchUp(others: readonly PolledPeer[]): boolean {
+    const { log, loop } = this.#deps;
+    let newest: { peer?: PolledPeer; term: number; index: number } = log.position;
+    for (const peer of others) {
+      const theirs = peer.status?.log;
       if (theirs && (theirs.term - newest.term || theirs.index - newest.index) > 0)
-        newest = { contact, ...theirs };
+        newest = { peer, ...theirs };
     }
-    if (newest.contact) {
+    if (newest.peer) {
       loop.mark('candidate-fetched');
-      newest.contact.fetch();
+      newest.peer.fetch();
       return true;
     }
-    for (const { standing } of others) log.stabilize(standing?.log?.stable ?? 0);
+    for (const { status } of others) log.stabilize(status?.log?.stable ?? 0);
     return false;
   }
 
-  /** The dead root may have confirmed any of the unconfirmed views, so each must be won. */
-  #prevails(backers: ReadonlySet<Contact>): boolean {
-    const { log, self, voter, loop } = this.#core;
+  /** Returns the test of whether the candidate may stop waiting for a member that does not back it. */
+  #canDoWithout(others: readonly PolledPeer[], waitedMs: number): (peer: PolledPeer) => boolean {
+    const { clock, timing } = this.#deps;
+    // If one link has just come back, this daemon may have been the one cut off, and the other links may follow.
+    const healing = others.some(({ link }) => clock.now() - link.revivedAtMs < timing.suspectMs);
+    const waitedEnough = waitedMs >= MAX_WAIT_TIMEOUTS * timing.timeoutMs;
+    return ({ departure, link }) =>
+      departure !== undefined || (link.silent && !healing) || (waitedEnough && link.responsive);
+  }
+
+  /** The lost root may have confirmed any of the unconfirmed views, so it takes a majority of each. */
+  #hasMajority(backers: ReadonlySet<PolledPeer>): boolean {
+    const { log, self, excused, loop } = this.#deps;
     const { confirmed, unconfirmed } = log;
     if (unconfirmed.length > 0) loop.mark('takeover-with-unconfirmed-view');
-    const side = new Set([self.nonce, ...Array.from(backers, ({ call }) => call.peer.nonce)]);
-    const excused = excusedIn(unconfirmed);
+    const side = new Set([self.nonce, ...Array.from(backers, ({ link }) => link.peer.nonce)]);
+    const excusedByViews = excusedIn(unconfirmed);
     return [confirmed, ...unconfirmed].every((roster) =>
       outnumbers(roster, ({ nonce }) => {
         if (side.has(nonce)) return 'with';
-        return excused.has(nonce) || voter.excused.has(nonce) ? 'excused' : 'against';
+        return excusedByViews.has(nonce) || excused.has(nonce) ? 'excused' : 'against';
       }),
     );
   }
 
-  /** Claims a term above all promises, unless the one claimed will still do. */
-  #renewClaim(others: readonly Contact[], backers: ReadonlySet<Contact>): { term: number; atMs: number } {
-    const { voter, loop, self } = this.#core;
+  /** Keeps the present claim if every backer can still promise it. Otherwise claims a term above all that are known. */
+  #renewClaim(others: readonly PolledPeer[], backers: ReadonlySet<PolledPeer>): Claim {
+    const { term, loop, self } = this.#deps;
     const claim = this.#claim;
-    const outbid = ({ standing }: Contact): boolean =>
-      !!claim && !!standing && standing.promised >= claim.term + (standing.ballot === 'promised' ? 1 : 0);
-    if (claim && voter.promised === claim.term && ![...backers].some(outbid)) return claim;
-    if (claim) loop.mark('claim-outbid');
-    const term =
-      others.reduce((most, { standing }) => Math.max(most, standing?.promised ?? 0), voter.promised) + 1;
-    voter.raise(term, self.nonce);
-    return (this.#claim = { term, atMs: loop.runtime.now() });
+    if (claim) {
+      const isOutbid = ({ status }: PolledPeer): boolean =>
+        status !== undefined && status.promised >= claim.term + (status.ballot === 'promised' ? 1 : 0);
+      if (term.promised === claim.term && ![...backers].some(isOutbid)) return claim;
+      loop.mark('claim-outbid');
+    }
+    const highest = others.reduce((most, { status }) => Math.max(most, status?.promised ?? 0), term.promised);
+    term.raise(highest + 1, self.nonce);
+    return (this.#claim = { term: highest + 1, atMs: loop.runtime.now() });
   }
 
-  #removal({ call, departure }: Contact): Removal {
-    const { rank, nonce } = call.peer;
-    return { rank, cause: departure ?? 'silent', excused: this.#core.voter.excused.has(nonce) };
+  #removalOf({ link, departure }: PolledPeer): Removal {
+    const { rank, nonce } = link.peer;
+    return { rank, cause: departure ?? 'silent', excused: this.#deps.excused.has(nonce) };
   }
 }

@@ -1,155 +1,161 @@
-import type { Core } from '../../core.ts';
-import { Answer } from '../../link/answer.ts';
 import type { Channel } from '../../link/channel.ts';
+import type { InboundLink } from '../../link/inbound-link.ts';
+import type { Links } from '../../link/links.ts';
+import type { Loop } from '../../link/loop.ts';
 import type { Removal } from '../../wire/entries.ts';
-import type { Canvass, Message, MessageOf, Request, Standing } from '../../wire/messages.ts';
+import type { Hello, Message, PeerRole, PeerStatus, Request, VoteRequest } from '../../wire/messages.ts';
+import type { Log } from '../log/log.ts';
+import type { Lease } from '../membership/lease.ts';
+import type { RootWatch } from './root-watch.ts';
+import type { Term } from './term.ts';
+
+export interface VoterDeps {
+  readonly loop: Pick<Loop, 'wake'>;
+  readonly links: Pick<Links, 'accept'>;
+  readonly log: Pick<Log, 'tip' | 'last' | 'stable' | 'after' | 'sharedWith'>;
+  readonly term: Pick<Term, 'promised' | 'promisedTo' | 'raise'>;
+  readonly rootWatch: Pick<RootWatch, 'lost' | 'heard' | 'noteDeparted'>;
+  readonly lease: Pick<Lease, 'valid' | 'renew'>;
+  role(): PeerRole;
+  excuse(nonce: string): void;
+}
 
 interface Caller {
-  readonly answer: Answer;
+  readonly link: InboundLink;
   request: Request | undefined;
-  /** For a leaver: whether this daemon had a lease when it heard. */
-  excused: boolean;
+  /** Whether this daemon held a lease when the request came. Only then is a caller that leaves excused. */
+  heardUnderLease: boolean;
+  /** The last status that was sent to it, as JSON. */
   told: string;
 }
 
-/** Below 0 if `a` goes first: the newer view, and then the earlier place in its succession. */
-function comparePriorities(a: Canvass['priority'], b: Canvass['priority']): number {
+interface Backing {
+  readonly nonce: string;
+  readonly request: VoteRequest;
+}
+
+/** Below 0 if `a` goes first. The newer view goes first, and then the earlier place in its succession. */
+function comparePriorities(a: VoteRequest['priority'], b: VoteRequest['priority']): number {
   return b[0] - a[0] || b[1] - a[1] || a[2] - b[2];
 }
 
-/** Answers the calls from outside the tree, and casts this daemon's vote for a new root. */
+/**
+ * Answers those who call from outside the tree: candidates, daemons that look for a root or want to leave, and the
+ * root when it checks on this daemon. It tells each of them this daemon's status, which includes its vote.
+ *
+ * A vote has two steps. Backing a candidate binds this daemon to nothing, like Raft's pre-vote. Once a candidate has
+ * enough backers it claims a term, and they promise it.
+ */
 export class Voter {
-  /** This daemon takes no entries from a root of an earlier term. */
-  promised: number;
-  /** Nonces of daemons that count for no side. */
-  readonly excused = new Set<string>();
-  /** The nonce of a root that is known to be gone or leaving. */
-  rootOut: string | null = null;
-  /** The nonce of a root that gave up because too many had been silent for a timeout. */
-  conceded: string | null = null;
-  readonly #core: Core;
-  readonly #callers = new Map<Answer, Caller>();
-  #promisedTo: string | undefined;
-  #backed: { readonly nonce: string; readonly canvass: Canvass } | undefined;
+  readonly #deps: VoterDeps;
+  readonly #callers = new Set<Caller>();
+  #backing: Backing | undefined;
 
-  constructor(core: Core) {
-    this.#core = core;
-    this.promised = core.log.tip.term;
-  }
-
-  /** Between a promise and the first view of its term, the log stands still. */
-  get frozen(): boolean {
-    return this.promised > this.#core.log.tip.term;
-  }
-
-  /** Only then does it vote, so one daemon's bad link cannot depose a root that the others hear. */
-  get rootLost(): boolean {
-    const { log, lease, timing, root } = this.#core;
-    if (root) return false;
-    return this.frozen || this.rootOut === log.tip.root.nonce || lease.rootQuietMs >= timing.timeoutMs;
+  constructor(deps: VoterDeps) {
+    this.#deps = deps;
   }
 
   /** The nonce of the best candidate that is calling, unless this daemon is a better one itself. */
   get backed(): string | undefined {
-    return this.#backed?.nonce;
+    return this.#backing?.nonce;
   }
 
+  /** Whether some caller needs a root, so that this daemon should check that there is one. */
   get urged(): boolean {
-    for (const { answer, request } of this.#callers.values()) if (request && answer.responsive) return true;
+    for (const { link, request } of this.#callers) if (request && link.responsive) return true;
     return false;
   }
 
-  answer(channel: Channel, hello: MessageOf<'hello'>): void {
-    const { lease, log } = this.#core;
-    const answer: Answer = new Answer(this.#core, channel, hello, {
+  accept(channel: Channel, hello: Hello): void {
+    const { links, lease, log, loop, rootWatch, term } = this.#deps;
+    const link = links.accept(channel, hello, {
+      // The root pings a daemon directly while the tree cannot reach it.
       pinged: ({ pulse, vouchedAtMs }) => {
-        if (pulse?.[0] !== this.promised || hello.from.nonce !== log.tip.root.nonce) return;
-        lease.heardRoot();
+        if (pulse?.[0] !== term.promised || hello.from.nonce !== log.tip.root.nonce) return;
+        rootWatch.heard();
         lease.renew(vouchedAtMs);
       },
       message: (message) => this.#receive(caller, message),
-      ended: () => this.#callers.delete(answer),
+      ended: () => this.#callers.delete(caller),
     });
-    const caller: Caller = { answer, request: undefined, excused: false, told: '' };
-    this.#callers.set(answer, caller);
-    this.#core.loop.wake();
-  }
-
-  /** Learns of a term. If it is new, this daemon stops following its root, or being one. */
-  raise(term: number, promisedTo?: string): void {
-    if (term <= this.promised) return;
-    this.promised = term;
-    this.#promisedTo = promisedTo;
-    this.#core.enterTerm();
+    const caller: Caller = { link, request: undefined, heardUnderLease: false, told: '' };
+    this.#callers.add(caller);
+    loop.wake();
   }
 
   /** For the root: the members that ask to leave. */
   leavers(): Removal[] {
-    return [...this.#callers.values()]
-      .filter(({ answer, request }) => request?.type === 'leave' && this.#core.log.tip.has(answer.caller))
-      .map(({ answer, excused }) => ({ rank: answer.caller.rank, cause: 'left', excused }));
+    return [...this.#callers]
+      .filter(({ link, request }) => request?.type === 'leave' && this.#deps.log.tip.has(link.caller))
+      .map(({ link, heardUnderLease }) => ({
+        rank: link.caller.rank,
+        cause: 'left',
+        excused: heardUnderLease,
+      }));
   }
 
-  /** Picks the candidate to back, and makes the promise that it asks for. */
-  choose(ownPriority: Canvass['priority'] | undefined): void {
-    let best: { nonce: string; canvass: Canvass } | undefined;
-    for (const { answer, request } of this.#callers.values()) {
-      if (request?.type !== 'canvass' || !answer.responsive) continue;
-      this.#noteRootOut(answer.caller.nonce, request);
-      const rival = best?.canvass.priority ?? ownPriority;
-      if (!rival || comparePriorities(request.priority, rival) < 0)
-        best = { nonce: answer.caller.nonce, canvass: request };
+  /** Picks the candidate to back, and makes the promise that it asks for. `ownPriority` is set in a candidate. */
+  choose(ownPriority: VoteRequest['priority'] | undefined): void {
+    let best: Backing | undefined;
+    for (const { link, request } of this.#callers) {
+      if (request?.type !== 'canvass' || !link.responsive) continue;
+      const { nonce } = link.caller;
+      this.#learnOfRoot(nonce, request);
+      const rival = best?.request.priority ?? ownPriority;
+      if (!rival || comparePriorities(request.priority, rival) < 0) best = { nonce, request };
     }
-    this.#backed = best;
-    if (!best || best.canvass.claim === null || best.canvass.claim <= this.promised || !this.#votes) return;
-    this.raise(best.canvass.claim, best.nonce);
+    this.#backing = best;
+    const { term } = this.#deps;
+    const claim = best?.request.claim ?? 0;
+    if (claim > term.promised && this.#mayVote) term.raise(claim, best?.nonce);
   }
 
-  /** Tells each caller what has changed for it. */
+  /** Sends each caller this daemon's status, if it has changed. */
   publish(): void {
-    for (const caller of this.#callers.values()) {
-      const standing = this.#standingFor(caller);
-      const summary = JSON.stringify(standing);
-      if (summary !== caller.told) caller.answer.channel.tell({ type: 'standing', standing });
+    for (const caller of this.#callers) {
+      const status = this.#statusFor(caller);
+      const summary = JSON.stringify(status);
+      if (summary !== caller.told) caller.link.channel.tell({ type: 'standing', standing: status });
       caller.told = summary;
     }
   }
 
-  /** Asked in every turn: the view that names the root in question may come after the canvass. */
-  #noteRootOut(candidate: string, { rootOut, promised }: Canvass): void {
-    const { root, term } = this.#core.log.tip;
-    // A root that stands for election has given up its term.
-    if (rootOut === root.nonce || (candidate === root.nonce && promised > term)) this.rootOut = root.nonce;
+  get #mayVote(): boolean {
+    return this.#deps.rootWatch.lost && this.#deps.role() !== 'leaving';
   }
 
-  get #votes(): boolean {
-    return this.rootLost && this.#core.role !== 'leaving';
+  /** It runs in every turn, because the view that names the departed root may arrive after the vote request. */
+  #learnOfRoot(candidate: string, { rootOut, promised }: VoteRequest): void {
+    const { root, term } = this.#deps.log.tip;
+    const rootWasDeposed = candidate === root.nonce && promised > term;
+    if (rootOut === root.nonce || rootWasDeposed) this.#deps.rootWatch.noteDeparted();
   }
 
-  #standingFor({ answer, request }: Caller): Standing {
-    const { log, role } = this.#core;
-    const { nonce } = answer.caller;
-    const backs = nonce === this.backed && this.#votes;
+  #statusFor({ link, request }: Caller): PeerStatus {
+    const { log, term } = this.#deps;
+    const { nonce } = link.caller;
+    const backs = nonce === this.backed && this.#mayVote;
     return {
-      role,
-      promised: this.promised,
-      ballot: backs ? (nonce === this.#promisedTo ? 'promised' : 'backs') : 'none',
+      role: this.#deps.role(),
+      promised: term.promised,
+      ballot: backs ? (nonce === term.promisedTo ? 'promised' : 'backs') : 'none',
       log: request?.type === 'canvass' ? { term: log.tip.term, index: log.last, stable: log.stable } : null,
     };
   }
 
   #receive(caller: Caller, message: Message): void {
-    const { log, lease, loop, root } = this.#core;
+    const { log, lease, loop, term } = this.#deps;
     if (message.type === 'fetch') {
       for (const { frame } of log.after(log.sharedWith(message.position)))
-        caller.answer.channel.send(frame, 'log');
+        caller.link.channel.send(frame, 'log');
     }
     if (message.type !== 'request') return;
     const { request } = message;
     caller.request = request;
-    caller.excused = lease.valid;
-    if (root && request.type !== 'leave') this.raise(request.promised);
-    if (request.type === 'canvass') for (const nonce of request.excused) this.excused.add(nonce);
+    caller.heardUnderLease = lease.valid;
+    // A member that has promised a newer term will never follow this root again, so the root steps down.
+    if (this.#deps.role() === 'root' && request.type !== 'leave') term.raise(request.promised);
+    if (request.type === 'canvass') for (const nonce of request.excused) this.#deps.excuse(nonce);
     loop.wake();
   }
 }

@@ -1,129 +1,145 @@
-import type { Core } from '../../core.ts';
-import type { Roster } from '../membership/roster.ts';
-import { TimeSlice } from '../../messaging/slice.ts';
-import { type EntryKind, entryBody, mendedEdge } from '../../wire/entries.ts';
+import { assert } from '../../../errors.ts';
+import type { Loop } from '../../link/loop.ts';
+import { TimeSlice } from '../../link/time-slice.ts';
 import { unpack } from '../../wire/codec.ts';
-import type { LoggedEntry } from './log.ts';
+import { type EntryKind, entryBody, mendedEdge } from '../../wire/entries.ts';
+import type { MemberRecord, Roster } from '../membership/roster.ts';
+import type { Log, LoggedEntry } from './log.ts';
+import type { Proposals } from './proposals.ts';
 
-type ViewWatcher = (roster: Roster) => void;
+/** The view that has taken effect. It is the one that users see, and that frames are routed by. */
+export interface AppliedView {
+  readonly roster: Roster;
+  /** False in a joiner until the view that admits it has taken effect. */
+  readonly admitted: boolean;
+}
 
-/** Makes the entries of the log take effect, in order. */
-export class Applier {
-  /** The applied view: the one that callers see, and that frames are routed by. */
-  roster: Roster;
-  readonly #core: Core;
-  readonly #watchers = new Set<ViewWatcher>();
+/**
+ * What the log's entries do to the layers above it. Every member gets these calls in the same order. For a view they
+ * come in the order in which they stand here, and `index` is always the entry's place in the log.
+ */
+export interface LogEffects {
+  /** A joiner's own view. It gets no calls for earlier entries. */
+  admitted(index: number): void;
+  xcast(entry: LoggedEntry): void;
+  /** Returns whether the outcome settled a call of this daemon. */
+  fenceOutcome(entry: LoggedEntry): boolean;
+  membersRemoved(ranks: readonly number[]): void;
+  membersJoined(): void;
+  /** After a view or a mended link: frames on the paths to some daemons may have been lost. */
+  pathsTouched(isTouched: (rank: number) => boolean): void;
+  view(roster: Roster, index: number): void;
+  linkMended(index: number): void;
+}
+
+export interface ApplierDeps {
+  readonly loop: Pick<Loop, 'runtime' | 'wake'>;
+  readonly self: MemberRecord;
+  readonly log: Pick<Log, 'base' | 'due' | 'markApplied'>;
+  readonly proposals: Pick<Proposals, 'length' | 'logged' | 'replay'>;
+  readonly effects: LogEffects;
+  stopped(): boolean;
+  /** Called after each entry's effects. */
+  applied(entry: LoggedEntry): void;
+}
+
+/** Makes the confirmed entries of the log take effect, in order. */
+export class Applier implements AppliedView {
+  readonly #deps: ApplierDeps;
   readonly #slice: TimeSlice;
-  /** The kind of the entry that has settled a caller's promise in this turn. */
-  #settled: EntryKind | undefined;
+  #roster: Roster;
+  /** The kind of the entry that has settled a user's promise in this turn. */
+  #settledBy: EntryKind | undefined;
 
-  constructor(core: Core) {
-    this.#core = core;
-    this.#slice = new TimeSlice(core.loop.runtime);
-    this.roster = core.log.base.roster;
+  constructor(deps: ApplierDeps) {
+    this.#deps = deps;
+    this.#slice = new TimeSlice(deps.loop.runtime);
+    this.#roster = deps.log.base.roster;
   }
 
-  watchViews(watcher: ViewWatcher): () => void {
-    this.#watchers.add(watcher);
-    return () => this.#watchers.delete(watcher);
+  get roster(): Roster {
+    return this.#roster;
   }
 
-  /** Once a turn. */
-  resume(): void {
-    this.#settled = undefined;
+  get admitted(): boolean {
+    return this.#roster.epoch >= this.#deps.self.since;
+  }
+
+  beginTurn(): void {
+    this.#settledBy = undefined;
     this.#slice.renew();
   }
 
   /**
-   * Code that awaits a fence or the join must run before the next view or xcast takes effect, or it would
-   * not see the log's order. So those wait for the next turn.
+   * The code that awaits a fence or the join runs only after this turn. It must run before the next view or xcast takes
+   * effect, or it would see the log out of order. So such entries wait for the next turn.
    */
   run(): void {
-    const { log, loop } = this.#core;
-    for (let entry = log.due; entry && !this.#core.ending.over && !this.#slice.spent; entry = log.due) {
-      if (this.#settled === 'view' || (this.#settled && entry.kind !== 'fence')) break;
-      log.applied = entry.index;
-      if (this.#apply(entry)) this.#settled = entry.kind;
-      this.#core.root?.sequencer.applied(entry);
+    const deps = this.#deps;
+    const { log, loop } = deps;
+    for (let entry = log.due; entry && !deps.stopped() && !this.#slice.spent; entry = log.due) {
+      if (this.#settledBy === 'view' || (this.#settledBy && entry.kind !== 'fence')) break;
+      log.markApplied(entry);
+      if (this.#apply(entry)) this.#settledBy = entry.kind;
+      deps.applied(entry);
     }
     if (log.due) loop.wake();
   }
 
-  /** Makes up for whatever was lost on the link between two neighbours. */
-  #edgeMended(a: number, b: number): void {
-    const { tree } = this.roster;
-    this.#repair((rank) => {
-      const path = tree.path(this.#core.self.rank, rank);
-      return path.includes(a) && path.includes(b);
-    });
-  }
-
   /** Returns whether it settled a fence or the join. */
   #apply(entry: LoggedEntry): boolean {
-    const core = this.#core;
-    if (!core.admitted) return this.#applyBeforeJoining(entry);
-    if (entry.serial > 0 && entry.origin === core.self.rank) core.proposals.applied(entry);
+    const { self, proposals, effects } = this.#deps;
+    const epoch = this.#roster.epoch + (entry.kind === 'view' ? 1 : 0);
+    assert(entry.roster.epoch === epoch, 'each view, and nothing else, raises the epoch by one');
+    if (!this.admitted) return this.#applyBeforeAdmission(entry);
+    if (entry.serial > 0 && entry.origin === self.rank) proposals.logged(entry);
     switch (entry.kind) {
       case 'fence':
-        return core.fences.apply(entry);
+        return effects.fenceOutcome(entry);
       case 'xcast':
-        core.xcasts.apply(entry);
+        effects.xcast(entry);
         return false;
       case 'view':
         this.#applyView(entry);
         return false;
       case 'mended':
-        this.#edgeMended(...unpack(entryBody(entry), mendedEdge, 'a mended edge'));
-        core.fences.newGeneration(entry.index);
+        this.#applyMendedLink(entry);
         return false;
     }
   }
 
-  #applyBeforeJoining({ roster, index }: LoggedEntry): boolean {
-    const core = this.#core;
-    this.roster = roster;
-    if (!core.admitted) return false;
-    core.fences.newGeneration(index);
-    core.router.viewApplied();
-    // A join must not resolve to a daemon that is closed before its caller can use it.
-    if (!core.ending.decided) core.host.admitted();
-    return true;
+  #applyBeforeAdmission({ roster, index }: LoggedEntry): boolean {
+    this.#roster = roster;
+    if (this.admitted) this.#deps.effects.admitted(index);
+    return this.admitted;
   }
 
   #applyView({ roster, index }: LoggedEntry): void {
-    const core = this.#core;
-    const previous = this.roster;
-    this.roster = roster;
-    if (roster.change.removed.length > 0) this.#forgetRemoved();
-    if (roster.change.joined.length > 0) core.xcasts.someoneJoined();
-    // A takeover replaces every link.
-    this.#repair((rank) => roster.term !== previous.term || !this.#samePath(previous, rank));
-    core.fences.viewApplied(roster);
-    core.fences.newGeneration(index);
-    for (const watcher of this.#watchers) watcher(roster);
-    const { epoch, root, changes } = roster.view;
-    core.loop.log.info({ epoch, root, ...changes }, 'a new view');
-    core.host.emit('view', roster.view);
-    core.router.viewApplied();
+    const { effects, self } = this.#deps;
+    const previous = this.#roster;
+    const { removed, joined } = roster.change;
+    this.#roster = roster;
+    if (removed.length > 0) effects.membersRemoved(removed.map(({ rank }) => rank));
+    if (joined.length > 0) effects.membersJoined();
+    const pathIn = ({ tree }: Roster, to: number): string => String(tree.path(self.rank, to));
+    // A takeover replaces every link, so it touches every path.
+    this.#repair((rank) => roster.term !== previous.term || pathIn(previous, rank) !== pathIn(roster, rank));
+    effects.view(roster, index);
   }
 
-  #forgetRemoved(): void {
-    const { streams, inbox, questions, reception } = this.#core;
-    const ranks = this.roster.change.removed.map(({ rank }) => rank);
-    for (const rank of ranks) streams.forget(rank);
-    questions.membersRemoved();
-    inbox.forget(ranks);
-    reception.dismissRemoved();
-  }
-
-  #samePath(previous: Roster, to: number): boolean {
-    const from = this.#core.self.rank;
-    return String(previous.tree.path(from, to)) === String(this.roster.tree.path(from, to));
+  #applyMendedLink(entry: LoggedEntry): void {
+    const { effects, self } = this.#deps;
+    const [a, b] = unpack(entryBody(entry), mendedEdge, 'a mended edge');
+    this.#repair((rank) => {
+      const path = this.#roster.tree.path(self.rank, rank);
+      return path.includes(a) && path.includes(b);
+    });
+    effects.linkMended(entry.index);
   }
 
   #repair(isTouched: (rank: number) => boolean): void {
-    const { streams, proposals } = this.#core;
-    streams.repair(isTouched);
-    if (proposals.length > 0 && isTouched(this.roster.root.rank)) proposals.replay();
+    const { effects, proposals } = this.#deps;
+    effects.pathsTouched(isTouched);
+    if (proposals.length > 0 && isTouched(this.#roster.root.rank)) proposals.replay();
   }
 }

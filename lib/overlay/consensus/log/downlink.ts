@@ -1,48 +1,60 @@
-import type { Core } from '../../core.ts';
-import { Call } from '../../link/call.ts';
 import type { Channel } from '../../link/channel.ts';
 import { Hop } from '../../link/hop.ts';
-import { compareViews, type Roster, type Slot } from '../membership/roster.ts';
+import type { Links } from '../../link/links.ts';
+import type { Callee, OutboundLink } from '../../link/outbound-link.ts';
+import type { Timekeeping } from '../../link/timekeeping.ts';
 import type { Position } from '../../wire/messages.ts';
+import type { Lease } from '../membership/lease.ts';
+import { compareViews, type Roster } from '../membership/roster.ts';
+import type { Log } from './log.ts';
 import { NO_STATUS, readStatus, type Status } from './status.ts';
+
+export interface DownlinkDeps extends Pick<Timekeeping, 'loop' | 'clock'> {
+  readonly links: Pick<Links, 'dial'>;
+  readonly log: Pick<Log, 'after' | 'sharedWith'>;
+  readonly lease: Pick<Lease, 'pulse' | 'heartbeat'>;
+  receiveRouted(frame: Buffer, neighbour: number): void;
+  /** The link is back on a new connection, and the old one may have lost frames. */
+  linkMended(neighbour: number): void;
+}
 
 /** A parent's link to one child: the log goes down it, and the child's status comes up. */
 export class Downlink {
-  readonly call: Call;
+  readonly link: OutboundLink;
   readonly hop = new Hop();
-  readonly #core: Core;
+  readonly #deps: DownlinkDeps;
   /** The child has, or has been sent, the log up to here. */
-  #fed = 0;
-  #commitSent: Buffer | undefined;
+  #sentIndex = 0;
+  #sentCommit: Buffer | undefined;
   #reported: { term: number; epoch: number; status: Status } | undefined;
 
-  constructor(core: Core, child: Slot, channel: Channel | undefined) {
-    this.#core = core;
-    this.call = new Call(
-      core,
+  constructor(deps: DownlinkDeps, child: Callee, joinChannel: Channel | undefined) {
+    this.#deps = deps;
+    this.link = deps.links.dial(
       child,
       'adopt',
       {
-        connected: (connection, position) => this.#connected(connection, position),
+        connected: (channel, position) => this.#connected(channel, position),
         disconnected: () => this.hop.detach(),
         message: (message) => {
           if (message.type !== 'status') return;
           const { term, epoch } = message;
-          this.#reported = { term, epoch, status: readStatus(message, core.clock.now()) };
-          core.loop.wake();
+          this.#reported = { term, epoch, status: readStatus(message, deps.clock.now()) };
+          deps.loop.wake();
         },
-        frame: (frame) => core.router.receive(frame, child.rank),
-        heartbeat: () => ({ pulse: core.lease.pulse, vouchedAtMs: core.lease.inheritedAtMs }),
+        frame: (frame) => deps.receiveRouted(frame, child.rank),
+        heartbeat: () => deps.lease.heartbeat,
       },
-      { channel },
+      { channel: joinChannel },
     );
   }
 
   statusIn(view: Roster): Status {
     const reported = this.#reported;
     const status = reported && compareViews(reported, view) === 0 ? reported.status : NO_STATUS;
-    if (!this.call.troubled) return status;
-    const { peer, heardAtMs, everHeard } = this.call;
+    if (!this.link.troubled) return status;
+    const { peer, heardAtMs, everHeard } = this.link;
+    // The root checks on the daemons below a broken edge itself, so they must not hold the merged pulse back.
     return {
       ...status,
       pulse: Infinity,
@@ -52,19 +64,19 @@ export class Downlink {
 
   /** Sends the new entries, and then `commit` unless the child has it. */
   feed(commit: Buffer | undefined): void {
-    const { channel } = this.call;
+    const { channel } = this.link;
     if (!channel) return;
-    for (const { index, frame } of this.#core.log.after(this.#fed)) {
+    for (const { index, frame } of this.#deps.log.after(this.#sentIndex)) {
       channel.send(frame, 'log');
-      this.#fed = index;
+      this.#sentIndex = index;
     }
-    if (commit && commit !== this.#commitSent) channel.send(commit, 'log');
-    this.#commitSent = commit;
+    if (commit && commit !== this.#sentCommit) channel.send(commit, 'log');
+    this.#sentCommit = commit;
   }
 
   #connected(channel: Channel, position: Position): void {
-    this.#fed = this.#core.log.sharedWith(position);
-    this.#commitSent = undefined;
-    if (this.hop.attach(channel)) this.#core.mend(this.call.peer.rank);
+    this.#sentIndex = this.#deps.log.sharedWith(position);
+    this.#sentCommit = undefined;
+    if (this.hop.attach(channel)) this.#deps.linkMended(this.link.peer.rank);
   }
 }

@@ -1,20 +1,17 @@
-// A joiner starts from the base of its caller's log, and gets every entry since: the view that admits it
-// is among them, and so is all that a lagging child may need from it.
-import type { Core } from '../../core.ts';
+// A joiner starts from the base of its caller's log, and gets every entry since. The view that admits it is among
+// them, and so is every entry that a lagging child may need from it.
 import type { Channel } from '../../link/channel.ts';
-import type { Loop } from '../../link/loop.ts';
+import type { MessageOf, SharedSettings } from '../../wire/messages.ts';
 import { Roster } from '../membership/roster.ts';
-import type { MessageOf } from '../../wire/messages.ts';
-import { Log } from './log.ts';
+import { Log, type LogDeps } from './log.ts';
 
-export function sendSnapshot({ log, settings }: Core, channel: Channel): void {
+export function sendSnapshot(channel: Channel, log: Log, settings: SharedSettings): void {
   const { term, index, roster, requests } = log.base;
-  const { name, parameters = null } = settings.strategy;
   channel.tell(
     {
       type: 'snapshot',
       overlay: log.overlay,
-      settings: { ...settings, strategy: { name, parameters } },
+      settings,
       term,
       index,
       epoch: roster.epoch,
@@ -27,13 +24,8 @@ export function sendSnapshot({ log, settings }: Core, channel: Channel): void {
   for (const { frame } of log.after(index)) channel.send(frame, 'log');
 }
 
-export function restoreLog(loop: Loop, snapshot: MessageOf<'snapshot'>, rosterFrame: Buffer): Log {
+export function restoreLog(deps: LogDeps, snapshot: MessageOf<'snapshot'>, rosterFrame: Buffer): Log {
   const { overlay, term, index, epoch, requests, settings } = snapshot;
-  const roster = loop.share(`${overlay} base ${term} ${epoch}`, () => Roster.decode(rosterFrame));
-  return new Log(
-    loop,
-    overlay,
-    { term, index, roster, requests: new Map(requests) },
-    settings.survivors === 'majority',
-  );
+  const roster = deps.share(`${overlay} base ${term} ${epoch}`, () => Roster.decode(rosterFrame));
+  return new Log(deps, overlay, { term, index, roster, requests: new Map(requests) }, settings.survivors);
 }

@@ -1,9 +1,9 @@
-import type { Held, MessageOf } from '../../wire/messages.ts';
+import type { HeldTopics, MessageOf } from '../../wire/messages.ts';
 
 /** A link from a parent to `child` that does not work. */
 export interface BrokenEdge {
   readonly child: number;
-  /** On the listening clock. */
+  /** When the parent last heard the child, on this daemon's listening clock. */
   readonly sinceMs: number;
   /** Whether the link ever worked. */
   readonly heard: boolean;
@@ -11,10 +11,10 @@ export interface BrokenEdge {
 
 /** What holds for a whole subtree in one view. Statuses are merged on their way up to the root. */
 export interface Status {
-  /** All hold the log up to here. Null while some have not answered in this view. */
+  /** All hold the log up to here. Null while some have not reported in this view. */
   readonly index: number | null;
-  readonly held: Held;
-  /** All have seen this pulse, except for those below `edges`. */
+  readonly held: HeldTopics;
+  /** The time of the newest pulse that all have seen, except for those below `edges`. Null while some have seen none. */
   readonly pulse: number | null;
   readonly edges: readonly BrokenEdge[];
 }
@@ -38,7 +38,7 @@ export function mergeStatuses(own: Status, children: Iterable<Status>): Status {
   return { index, held: index === null ? [] : [...held], pulse, edges };
 }
 
-export function sameHeld(a: Held, b: Held): boolean {
+export function sameHeld(a: HeldTopics, b: HeldTopics): boolean {
   return a.length === b.length && a.every(([topic, index], at) => b[at]?.[0] === topic && b[at][1] === index);
 }
 

@@ -1,130 +1,152 @@
-import type { Core } from '../../core.ts';
-import { Answer } from '../../link/answer.ts';
+import type { Timer } from '../../../runtime.ts';
 import type { Channel } from '../../link/channel.ts';
 import { Hop } from '../../link/hop.ts';
-import { compareViews, type Roster } from '../membership/roster.ts';
-import type { Timer } from '../../../runtime.ts';
+import type { InboundLink } from '../../link/inbound-link.ts';
+import type { Links } from '../../link/links.ts';
+import type { Timekeeping } from '../../link/timekeeping.ts';
 import { FrameType, typeOf } from '../../wire/frame.ts';
-import { type Bye, bye, type Identity, type MessageOf } from '../../wire/messages.ts';
+import { type Bye, bye, type Hello, type Identity } from '../../wire/messages.ts';
+import type { RootWatch } from '../election/root-watch.ts';
+import type { Term } from '../election/term.ts';
+import type { Lease } from '../membership/lease.ts';
+import { compareViews, type Roster } from '../membership/roster.ts';
+import type { Log } from './log.ts';
+import type { Replicator } from './replicator.ts';
 import { NO_STATUS, type Status, sameEdges, sameHeld, writeStatus } from './status.ts';
 
-/** An orphan waits this long for a new parent before it troubles the root. */
+/** A daemon without a parent waits this long for a new one before it calls the root. */
 const ADOPTION_WAIT_MS = 100;
-/** Nobody waits for a fence outcome to be acknowledged, so that yields the way to the next fence. */
+/** A status that nobody is waiting for is put off for this long, so that it does not delay the next fence. */
 const LAZY_STATUS_MS = 20;
 
-/** A child's link to its parent. The parent always dials: it gets the view that makes it the parent first. */
+export interface UplinkDeps extends Timekeeping {
+  readonly links: Pick<Links, 'accept'>;
+  readonly log: Pick<Log, 'tip' | 'awaited'>;
+  readonly term: Pick<Term, 'promised' | 'raise'>;
+  readonly rootWatch: Pick<RootWatch, 'heard'>;
+  readonly lease: Pick<Lease, 'inherit'>;
+  readonly replicator: Pick<Replicator, 'receive' | 'commit' | 'pingChildren'>;
+  receiveRouted(frame: Buffer, neighbour: number): void;
+  /** The link is back on a new connection, and the old one may have lost frames. */
+  linkMended(neighbour: number): void;
+}
+
+/** A child's link to its parent. It is always the parent that dials, because the view that pairs them reaches it first. */
 export class Uplink {
-  readonly #core: Core;
+  readonly #deps: UplinkDeps;
   #parent: Identity | undefined;
+  #link: InboundLink | undefined;
   #hop = new Hop();
-  /** A joiner can learn of its view from another caller, and then sends before its parent has called. */
-  #awaited: { readonly nonce: string; readonly hop: Hop } | undefined;
-  #answer: Answer | undefined;
+  /** Frames for a parent that has not called yet. A joiner can learn of its view from another caller, and send at once. */
+  #expectedParent: { readonly nonce: string; readonly hop: Hop } | undefined;
   /** From the hello with which the parent adopted this daemon. */
   #adoptedIn = { term: 0, epoch: 0, serial: 0 };
   /** Runs while a new parent is expected. */
-  #patience: Timer | undefined;
+  #adoptionWait: Timer | undefined;
   #sent: { view: Roster | undefined; status: Status } = { view: undefined, status: NO_STATUS };
-  #lazy: Timer | 'due' | undefined;
+  #lazyStatus: Timer | 'due' | undefined;
 
-  constructor(core: Core) {
-    this.#core = core;
+  constructor(deps: UplinkDeps) {
+    this.#deps = deps;
     this.#awaitAdoption();
   }
 
   get orphaned(): boolean {
-    return this.#answer ? !this.#answer.responsive : this.#patience === undefined;
+    return this.#link ? !this.#link.responsive : this.#adoptionWait === undefined;
   }
 
-  /** The way to `parent`, the parent in the applied view. Undefined if a newer view has named another. */
-  hopTo(parent: Identity): Hop | undefined {
+  /** The way to `parent`, which is the parent in `view`. Undefined if a newer view has named another. */
+  hopTo(parent: Identity, view: Roster): Hop | undefined {
     if (parent.nonce === this.#parent?.nonce) return this.#hop;
-    if (compareViews(this.#core.roster, this.#adoptedIn) < 0) return undefined;
-    if (parent.nonce !== this.#awaited?.nonce) this.#awaited = { nonce: parent.nonce, hop: new Hop() };
-    return this.#awaited.hop;
+    if (compareViews(view, this.#adoptedIn) < 0) return undefined;
+    if (parent.nonce !== this.#expectedParent?.nonce)
+      this.#expectedParent = { nonce: parent.nonce, hop: new Hop() };
+    return this.#expectedParent.hop;
   }
 
-  adopt(channel: Channel, hello: MessageOf<'hello'>): void {
-    const { log, voter, loop } = this.#core;
+  /** Takes the caller as the parent, unless its view is older than one that this daemon knows. */
+  accept(channel: Channel, hello: Hello): void {
+    const { log, term, loop } = this.#deps;
+    const { from } = hello;
+    const isSameParent = from.nonce === this.#parent?.nonce;
     const stale = compareViews(hello, this.#adoptedIn) < 0 || compareViews(hello, log.tip) < 0;
-    const overtaken = hello.from.nonce === this.#parent?.nonce && hello.serial < this.#adoptedIn.serial;
-    if (stale || overtaken || hello.term < voter.promised) {
+    const overtaken = isSameParent && hello.serial < this.#adoptedIn.serial;
+    if (stale || overtaken || hello.term < term.promised) {
       loop.mark('stale-parent-refused');
       return channel.close(bye('superseded'));
     }
-    voter.raise(hello.term);
-    if (this.#answer && hello.from.nonce !== this.#parent?.nonce) loop.mark('adopted-before-noticing');
-    this.#answer?.close(bye('superseded'));
-    if (hello.from.nonce !== this.#parent?.nonce) {
-      this.#hop = hello.from.nonce === this.#awaited?.nonce ? this.#awaited.hop : new Hop();
-    }
-    this.#awaited = undefined;
-    this.#parent = hello.from;
+    term.raise(hello.term);
+    if (this.#link && !isSameParent) loop.mark('adopted-before-noticing');
+    this.drop();
+    if (!isSameParent)
+      this.#hop = from.nonce === this.#expectedParent?.nonce ? this.#expectedParent.hop : new Hop();
+    this.#expectedParent = undefined;
+    this.#parent = from;
     this.#adoptedIn = hello;
     this.#sent = { view: undefined, status: NO_STATUS };
-    this.#answer = this.#answerParent(channel, hello);
-    if (this.#hop.attach(channel)) this.#core.mend(hello.from.rank);
+    this.#link = this.#openLink(channel, hello);
+    if (this.#hop.attach(channel)) this.#deps.linkMended(from.rank);
     loop.wake();
   }
 
   drop(): void {
-    this.#answer?.close(bye('superseded'));
+    this.#link?.close(bye('superseded'));
   }
 
-  /** Tells the parent what is new in `status`. Entries up to `awaited` have someone waiting for them. */
-  report(view: Roster, status: Status, awaited: number): void {
-    if (!this.#answer) return;
+  /** Tells the parent the status of this daemon's subtree in the newest view, if it has changed. */
+  report(status: Status): void {
+    if (!this.#link) return;
+    const { log, loop, clock } = this.#deps;
+    const view = log.tip;
     const sent = this.#sent.view === view ? this.#sent.status : NO_STATUS;
     const onlyIndex =
       sent.pulse === status.pulse && sameHeld(sent.held, status.held) && sameEdges(sent.edges, status.edges);
     if (onlyIndex && sent.index === status.index) return;
-    if (onlyIndex && sent.index !== null && sent.index >= awaited && this.#lazy !== 'due') {
-      this.#lazy ??= this.#core.loop.after(LAZY_STATUS_MS, () => {
-        this.#lazy = 'due';
-        this.#core.loop.wake();
+    if (onlyIndex && sent.index !== null && sent.index >= log.awaited && this.#lazyStatus !== 'due') {
+      this.#lazyStatus ??= loop.after(LAZY_STATUS_MS, () => {
+        this.#lazyStatus = 'due';
+        loop.wake();
       });
       return;
     }
-    if (this.#lazy !== 'due') this.#lazy?.cancel();
-    this.#lazy = undefined;
+    if (this.#lazyStatus !== 'due') this.#lazyStatus?.cancel();
+    this.#lazyStatus = undefined;
     this.#sent = { view, status };
-    this.#answer.channel.tell(writeStatus(status, view, this.#core.clock.now()));
+    this.#link.channel.tell(writeStatus(status, view, clock.now()));
   }
 
-  #answerParent(channel: Channel, hello: MessageOf<'hello'>): Answer {
-    const core = this.#core;
-    const { lease, branch, router } = core;
-    return new Answer(core, channel, hello, {
-      pinged: ({ pulse, vouchedAtMs }) => {
-        if (lease.inherit(pulse, vouchedAtMs)) branch.pingChildren();
+  #openLink(channel: Channel, hello: Hello): InboundLink {
+    const { links, lease, log, replicator, rootWatch } = this.#deps;
+    return links.accept(channel, hello, {
+      pinged: (ping) => {
+        if (lease.inherit(ping)) replicator.pingChildren();
       },
       message: (message) => {
-        if (message.type === 'commit') branch.commit(message.stable, message.held);
+        if (message.type === 'commit') replicator.commit(message.stable, message.held);
       },
       frame: (frame) => {
         const isEntry = typeOf(frame) === FrameType.ENTRY;
-        if (isEntry || hello.from.nonce === core.log.tip.root.nonce) lease.heardRoot();
-        if (isEntry) core.receiveEntry(frame);
-        else router.receive(frame, hello.from.rank);
+        if (isEntry || hello.from.nonce === log.tip.root.nonce) rootWatch.heard();
+        if (isEntry) replicator.receive(frame);
+        else this.#deps.receiveRouted(frame, hello.from.rank);
       },
       ended: (lastWord) => this.#ended(lastWord),
     });
   }
 
   #ended(lastWord: Bye | undefined): void {
-    this.#answer = undefined;
+    this.#link = undefined;
     this.#hop.detach();
-    this.#patience?.cancel();
-    this.#patience = undefined;
-    // Any other parent's death is noticed from above, and brings a new parent.
-    if (lastWord || this.#parent?.nonce !== this.#core.log.tip.root.nonce) this.#awaitAdoption();
+    this.#adoptionWait?.cancel();
+    this.#adoptionWait = undefined;
+    // If the link to the root breaks, nobody above will send a new parent, so the search for a root starts at once.
+    if (lastWord || this.#parent?.nonce !== this.#deps.log.tip.root.nonce) this.#awaitAdoption();
   }
 
   #awaitAdoption(): void {
-    const { loop, timing } = this.#core;
-    this.#patience = loop.after(Math.min(ADOPTION_WAIT_MS, timing.graceMs), () => {
-      this.#patience = undefined;
+    const { loop, timing } = this.#deps;
+    this.#adoptionWait = loop.after(Math.min(ADOPTION_WAIT_MS, timing.graceMs), () => {
+      this.#adoptionWait = undefined;
       loop.wake();
     });
   }

@@ -1,6 +1,6 @@
 import { OverlayError } from '../../../errors.ts';
 import type { Closure } from '../../types.ts';
-import type { Slot } from './roster.ts';
+import type { MemberRecord } from './roster.ts';
 
 function seconds(ms: number): string {
   return `${(ms / 1000).toFixed(1)} s`;
@@ -17,7 +17,7 @@ export function evicted(timeoutMs: number, pausedMs: number | undefined): Closur
   return { reason: 'evicted', error: new OverlayError('EVICTED', message) };
 }
 
-export function rootLost({ rank, address }: Slot): Closure {
+export function rootLost({ rank, address }: MemberRecord): Closure {
   const message = `the root, daemon ${rank} at ${address}, has ended or is out of reach`;
   return { reason: 'root-lost', error: new OverlayError('ROOT_LOST', message, { failed: [rank] }) };
 }

@@ -16,10 +16,11 @@ const ASK_AGAIN_MS = 1000;
 /** A contact that has hung for this many rounds is dialled afresh. */
 const HUNG_ROUNDS = 8;
 
-export interface Welcome {
+/** The overlay's state, as a member has sent it. */
+export interface JoinedState {
   readonly snapshot: MessageOf<'snapshot'>;
   readonly log: Log;
-  /** The call that brought them, still to be answered. */
+  /** The connection that brought the state, and the hello on it, which is still to be answered. */
   readonly channel: Channel;
   readonly hello: MessageOf<'hello'>;
 }
@@ -33,7 +34,7 @@ export interface JoinRequest {
   readonly contacts: Set<string>;
   /** Filled in by nonce with the addresses at which contacts answered. */
   readonly reachedAt: Map<string, string>;
-  welcomed(welcome: Welcome): void;
+  received(state: JoinedState): void;
   failed(error: OverlayError): void;
 }
 
@@ -51,13 +52,13 @@ export class Joiner {
   readonly #request: JoinRequest;
   readonly #asking = new Map<string, { readonly channel: Channel; rounds: number }>();
   readonly #outcomes = new Map<string, Outcome>();
-  /** Calls from members that are in the middle of sending their state. */
+  /** Connections from members that are in the middle of sending their state. */
   readonly #callers = new Set<Channel>();
   #untried: string[] = [];
   #address: string | undefined;
   #timer: Timer | undefined;
-  /** Some member has answered in this round. */
-  #answered = false;
+  /** The root has taken the request in this round, so no other contact need be asked. */
+  #rootAnswered = false;
 
   constructor(loop: Loop, request: JoinRequest) {
     this.#loop = loop;
@@ -65,8 +66,8 @@ export class Joiner {
     this.#startRound();
   }
 
-  /** What became of each contact, for an error. */
-  get account(): string {
+  /** What became of each contact, in words for an error. */
+  get summary(): string {
     const lines = [...this.#request.contacts].map(
       (address) => `${address}: ${this.#outcomes.get(address)?.detail ?? 'no answer'}`,
     );
@@ -76,11 +77,8 @@ export class Joiner {
   hello(channel: Channel, hello: MessageOf<'hello'>): void {
     if (hello.to.nonce !== this.#request.nonce) return channel.close(bye('stranger'));
     this.#callers.add(channel);
-    channel.handler = this.#receiveState(
-      channel,
-      () => {},
-      () => this.#callers.delete(channel),
-    );
+    const ended = (): void => void this.#callers.delete(channel);
+    channel.handOver(this.#receiveState(channel, () => {}, ended));
     channel.tell({ type: 'blank' });
   }
 
@@ -90,14 +88,14 @@ export class Joiner {
       attempt.channel.abort();
       this.#asking.delete(address);
     }
-    this.#answered = false;
+    this.#rootAnswered = false;
     this.#untried = [...this.#request.contacts];
     this.#tryNext();
   }
 
   #tryNext(): void {
     this.#untried = this.#untried.filter((address) => !this.#asking.has(address));
-    const address = this.#answered ? undefined : this.#untried.shift();
+    const address = this.#rootAnswered ? undefined : this.#untried.shift();
     if (address !== undefined) this.#ask(address);
     this.#timer?.cancel();
     this.#timer =
@@ -111,7 +109,7 @@ export class Joiner {
     const channel: Channel = new Channel(this.#loop, address, {
       opened: () => {
         this.#address ??= this.#request.address(channel.localHost);
-        channel.handler = this.#receiveState(channel, (message) => this.#hear(address, message), ended);
+        channel.handOver(this.#receiveState(channel, (message) => this.#hear(address, message), ended));
         channel.tell({ type: 'join', nonce, address: this.#address, rank, strategy });
       },
       message: () => {},
@@ -138,7 +136,7 @@ export class Joiner {
     const { nonce, root, others } = message;
     const detail = root === null ? 'took the request, but no parent called' : `named ${root} as the root`;
     this.#outcomes.set(address, { cause: 'answered', detail });
-    this.#answered = root === null;
+    this.#rootAnswered = root === null;
     reachedAt.set(nonce, address);
     for (const other of root === null ? others : [root, ...others]) contacts.add(other);
     if (root === null || this.#asking.has(root)) return;
@@ -146,7 +144,7 @@ export class Joiner {
     this.#ask(root);
   }
 
-  /** Fails the join once every contact has shown that it is no member. */
+  /** Fails the join, and returns true, once every contact has shown that it is no member. */
   #giveUp(): boolean {
     const causes = [...this.#request.contacts].map((address) => this.#outcomes.get(address)?.cause);
     if (!causes.every((cause) => cause === 'refused' || cause === 'denied' || cause === 'version'))
@@ -156,7 +154,7 @@ export class Joiner {
       : causes.includes('version')
         ? 'VERSION_MISMATCH'
         : 'JOIN_FAILED';
-    this.#request.failed(new OverlayError(code, `could not join through any contact (${this.account})`));
+    this.#request.failed(new OverlayError(code, `could not join through any contact (${this.summary})`));
     return true;
   }
 
@@ -186,11 +184,11 @@ export class Joiner {
     };
   }
 
-  #finish(welcome: Welcome): void {
+  #finish(state: JoinedState): void {
     this.#timer?.cancel();
     const channels = [...this.#callers, ...Array.from(this.#asking.values(), ({ channel }) => channel)];
-    for (const channel of channels) if (channel !== welcome.channel) channel.abort();
-    welcome.log.stabilize(welcome.snapshot.stable);
-    this.#request.welcomed(welcome);
+    for (const channel of channels) if (channel !== state.channel) channel.abort();
+    state.log.stabilize(state.snapshot.stable);
+    this.#request.received(state);
   }
 }

@@ -1,63 +1,72 @@
-import type { Core } from '../../core.ts';
-import type { MessageOf } from '../../wire/messages.ts';
+import type { Heartbeat } from '../../link/outbound-link.ts';
+import type { Timekeeping } from '../../link/timekeeping.ts';
+import type { Pulse } from '../../wire/messages.ts';
 
-type Pulse = NonNullable<MessageOf<'ping'>['pulse']>;
+export interface LeaseDeps extends Timekeeping {
+  /** A new pulse shows that the root lives. */
+  heardRoot(): void;
+}
+
+function isLater(a: Pulse, b: Pulse): boolean {
+  return (a[0] - b[0] || a[1] - b[1]) > 0;
+}
 
 /**
- * What a daemon knows of its root, and whether it can be sure that it has not been evicted.
+ * While a daemon holds a lease, it can be sure that it has not been evicted.
  *
- * The root sends a pulse down the tree once a period. With it each parent vouches for its child up to a
- * time: no later than it is vouched for itself, and no later than `suspectMs` after it last heard the
- * child. The root vouches no later than `suspectMs` after a majority last answered a pulse. Nobody is
- * evicted before a whole timeout of silence, which is after `leaseMs` from such a time.
+ * The root sends a pulse down the tree once a period. With it, each parent vouches for its child: it names a time at
+ * which no eviction of the child was under way, and the child's lease runs for `leaseMs` from that time.
+ * - A parent vouches for no later time than it is vouched for itself, and no later than `suspectMs` after it last
+ *   heard the child.
+ * - The root vouches for no later than `suspectMs` after a majority last answered a pulse.
+ * Nobody is evicted before a whole timeout of silence, and that is longer than `suspectMs + leaseMs`.
  *
- * Without a lease a daemon may have slept through its eviction, and all that it knew may have been replaced.
- * It must then not conclude from refused connections that it is the last one left.
+ * A daemon without a lease may have slept through its eviction, and everyone that it knew may have been replaced.
+ * So it must not conclude from refused connections that it is the last one left.
  */
 export class Lease {
-  /** The newest pulse from the parent. */
-  pulse: Pulse | null = null;
-  /** The parent's word alone. The root's own word to this daemon says nothing about those below it. */
-  inheritedAtMs = -Infinity;
-  /** The latest sign of life from the root, on the listening clock. */
-  rootHeardAtMs: number;
-  readonly #core: Core;
+  readonly #deps: LeaseDeps;
+  #pulse: Pulse | null = null;
+  /** How far anyone has vouched for this daemon, on the runtime's clock. */
   #vouchedAtMs = -Infinity;
+  /** How far the parent has. Only this is passed on: a direct ping from the root says nothing about the children. */
+  #inheritedAtMs = -Infinity;
 
-  constructor(core: Core) {
-    this.#core = core;
-    this.rootHeardAtMs = core.clock.now();
+  constructor(deps: LeaseDeps) {
+    this.#deps = deps;
   }
 
   get valid(): boolean {
-    const { loop, timing, clock } = this.#core;
+    const { loop, timing, clock } = this.#deps;
     if (timing.leaseMs === Infinity || clock.suspended) return true;
     return loop.runtime.now() < this.#vouchedAtMs + timing.leaseMs;
   }
 
-  get rootQuietMs(): number {
-    return this.#core.clock.now() - this.rootHeardAtMs;
+  /** The newest pulse that has come down the tree. */
+  get pulse(): Pulse | null {
+    return this.#pulse;
   }
 
-  heardRoot(): void {
-    this.rootHeardAtMs = this.#core.clock.now();
+  /** What this daemon passes on with its pings. */
+  get heartbeat(): Heartbeat {
+    return { pulse: this.#pulse, vouchedAtMs: this.#inheritedAtMs };
   }
 
+  /** Extends this daemon's own lease, and not its children's. */
   renew(vouchedAtMs: number | null): void {
     this.#vouchedAtMs = Math.max(this.#vouchedAtMs, vouchedAtMs ?? -Infinity);
   }
 
-  /** Takes the parent's heartbeat. Returns whether the children need to hear of it. */
-  inherit(pulse: Pulse | null, vouchedAtMs: number | null): boolean {
-    const gainedMs = (vouchedAtMs ?? -Infinity) - this.inheritedAtMs;
-    if (gainedMs > 0) this.inheritedAtMs = vouchedAtMs as number;
+  /** Takes the parent's heartbeat, or at the root its own. Returns whether the children should hear of it at once. */
+  inherit({ pulse, vouchedAtMs }: Heartbeat): boolean {
+    const gainedMs = (vouchedAtMs ?? -Infinity) - this.#inheritedAtMs;
+    if (gainedMs > 0) this.#inheritedAtMs = vouchedAtMs as number;
     this.renew(vouchedAtMs);
-    const isNew =
-      pulse !== null && (this.pulse === null || (pulse[0] - this.pulse[0] || pulse[1] - this.pulse[1]) > 0);
+    const isNew = pulse !== null && (this.#pulse === null || isLater(pulse, this.#pulse));
     if (isNew) {
-      this.pulse = pulse;
-      this.heardRoot();
+      this.#pulse = pulse;
+      this.#deps.heardRoot();
     }
-    return isNew || gainedMs > this.#core.timing.graceMs;
+    return isNew || gainedMs > this.#deps.timing.graceMs;
   }
 }

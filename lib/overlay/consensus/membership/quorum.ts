@@ -1,9 +1,10 @@
-import type { Roster, Slot } from './roster.ts';
+import type { Roster, MemberRecord } from './roster.ts';
 
 /**
- * - `with`: on this side.
- * - `excused`: dead or leaving, so on no side. That may be believed only under a lease: see lease.ts.
- * - `against`: for all this side knows, on another.
+ * How a member counts when one side of a possible partition decides whether it may go on.
+ * - `with`: it is on this side.
+ * - `excused`: it is dead or leaving, so it is on no side. Only a daemon with a lease may conclude that: see lease.ts.
+ * - `against`: for all that this side knows, it is on another.
  */
 export type Stance = 'with' | 'excused' | 'against';
 
@@ -11,9 +12,9 @@ export type Stance = 'with' | 'excused' | 'against';
  * Whether this side outnumbers the rest of a roster. A tie goes to the side of the first in succession.
  * Two sides cannot both win: each counts the other against itself, and excuses only those who are on neither.
  */
-export function outnumbers(roster: Roster, stanceOf: (member: Slot) => Stance): boolean {
+export function outnumbers(roster: Roster, stanceOf: (member: MemberRecord) => Stance): boolean {
   const counted = roster.succession
-    .map((rank) => stanceOf(roster.member(rank) as Slot))
+    .map((rank) => stanceOf(roster.member(rank) as MemberRecord))
     .filter((stance) => stance !== 'excused');
   const lead = counted.reduce((sum, stance) => sum + (stance === 'with' ? 1 : -1), 0);
   return lead > 0 || (lead === 0 && counted[0] === 'with');
@@ -24,7 +25,7 @@ export function excusedIn(views: readonly Roster[]): Set<string> {
   const nonces = views.flatMap((roster) =>
     roster.change.removed
       .filter(({ excused }) => excused)
-      .map(({ rank }) => (roster.slot(rank) as Slot).nonce),
+      .map(({ rank }) => (roster.record(rank) as MemberRecord).nonce),
   );
   return new Set(nonces);
 }

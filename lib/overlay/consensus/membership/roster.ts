@@ -1,15 +1,15 @@
+import * as v from 'valibot';
+import { oneOf } from '../../../validation.ts';
 import { Tree } from '../tree.ts';
 import type { Death, Peer, View } from '../../types.ts';
 import type { ViewChange } from '../../wire/entries.ts';
 import { bodyOf, FrameType, frameOf } from '../../wire/frame.ts';
 import type { Identity } from '../../wire/messages.ts';
-import * as v from 'valibot';
-import { oneOf } from '../../../validation.ts';
 import { pack, unpack } from '../../wire/codec.ts';
 import { text, whole } from '../../wire/fields.ts';
 
-/** The latest incarnation of a rank. */
-export interface Slot extends Peer, Identity {
+/** What a roster knows of one rank: its latest incarnation, which may have left or died. */
+export interface MemberRecord extends Peer, Identity {
   /** The epoch of the view that admitted it. */
   readonly since: number;
   readonly state: 'member' | 'left' | 'failed';
@@ -21,7 +21,7 @@ interface Fields {
   readonly term: number;
   readonly epoch: number;
   readonly root: number;
-  readonly slots: readonly (Slot | undefined)[];
+  readonly records: readonly (MemberRecord | undefined)[];
 }
 
 const encodedRoster = v.object({
@@ -30,6 +30,7 @@ const encodedRoster = v.object({
   epoch: whole,
   root: whole,
   size: whole,
+  /** A row for each record: rank, incarnation, nonce, address, since, state. */
   slots: v.array(v.tuple([whole, whole, text, text, whole, oneOf('member', 'left', 'failed')])),
 });
 
@@ -37,11 +38,11 @@ const encodedRoster = v.object({
 export class Roster {
   readonly term: number;
   readonly epoch: number;
-  readonly root: Slot;
+  readonly root: MemberRecord;
   readonly tree: Tree;
   /** What led here from the previous view. */
   readonly change: ViewChange;
-  /** The incarnations that `change` removed. */
+  /** Those whom `change` removed, unless they left. */
   readonly deaths: readonly Death[];
   readonly #fields: Fields;
   #members: readonly number[] | undefined;
@@ -50,38 +51,38 @@ export class Roster {
   #frame: Buffer | undefined;
 
   private constructor(fields: Fields, change: ViewChange, previous?: Roster) {
-    const { radix, root, slots } = fields;
+    const { radix, root, records } = fields;
     this.#fields = fields;
     this.term = fields.term;
     this.epoch = fields.epoch;
-    this.root = slots[root] as Slot;
-    this.tree = new Tree(slots.length, radix, root, (rank) => slots[rank]?.state === 'member');
+    this.root = records[root] as MemberRecord;
+    this.tree = new Tree(records.length, radix, root, (rank) => records[rank]?.state === 'member');
     this.change = change;
     this.deaths = change.removed.flatMap(({ rank, cause }) => {
       if (cause === 'left') return [];
       const heir = this.tree.occupantOf(previous?.tree.seatOf(rank) ?? -1);
-      return Object.freeze({ rank, incarnation: (slots[rank] as Slot).incarnation, cause, heir });
+      return Object.freeze({ rank, incarnation: (records[rank] as MemberRecord).incarnation, cause, heir });
     });
   }
 
   static found(radix: number, size: number, nonce: string, address: string): Roster {
-    const slots = Array.from<Slot | undefined>({ length: size });
-    slots[0] = { rank: 0, incarnation: 1, nonce, address, since: 0, state: 'member' };
+    const records = Array.from<MemberRecord | undefined>({ length: size });
+    records[0] = { rank: 0, incarnation: 1, nonce, address, since: 0, state: 'member' };
     const change = { root: 0, joined: [{ rank: 0, nonce, address }], removed: [] };
-    return new Roster({ radix, term: 1, epoch: 0, root: 0, slots }, change);
+    return new Roster({ radix, term: 1, epoch: 0, root: 0, records }, change);
   }
 
   static decode(frame: Buffer): Roster {
     const { size, slots: rows, ...rest } = unpack(bodyOf(frame), encodedRoster, 'a roster');
-    const slots = Array.from<Slot | undefined>({ length: size });
+    const records = Array.from<MemberRecord | undefined>({ length: size });
     for (const [rank, incarnation, nonce, address, since, state] of rows) {
-      slots[rank] = { rank, incarnation, nonce, address, since, state };
+      records[rank] = { rank, incarnation, nonce, address, since, state };
     }
-    return new Roster({ ...rest, slots }, { root: rest.root, joined: [], removed: [] });
+    return new Roster({ ...rest, records }, { root: rest.root, joined: [], removed: [] });
   }
 
   get size(): number {
-    return this.#fields.slots.length;
+    return this.#fields.records.length;
   }
 
   get members(): readonly number[] {
@@ -98,62 +99,68 @@ export class Roster {
   }
 
   get frame(): Buffer {
-    const { slots, ...rest } = this.#fields;
-    const row = (slot: Slot): unknown[] => [
-      slot.rank,
-      slot.incarnation,
-      slot.nonce,
-      slot.address,
-      slot.since,
-      slot.state,
+    const { records, ...rest } = this.#fields;
+    const row = (record: MemberRecord): unknown[] => [
+      record.rank,
+      record.incarnation,
+      record.nonce,
+      record.address,
+      record.since,
+      record.state,
     ];
     return (this.#frame ??= frameOf(
       FrameType.ROSTER,
-      pack({ ...rest, size: slots.length, slots: slots.filter((slot) => slot !== undefined).map(row) }),
+      pack({
+        ...rest,
+        size: records.length,
+        slots: records.filter((record) => record !== undefined).map(row),
+      }),
     ));
   }
 
-  slot(rank: number): Slot | undefined {
-    return this.#fields.slots[rank];
+  record(rank: number): MemberRecord | undefined {
+    return this.#fields.records[rank];
   }
 
-  member(rank: number | null): Slot | undefined {
-    const slot = rank === null ? undefined : this.slot(rank);
-    return slot?.state === 'member' ? slot : undefined;
+  member(rank: number | null): MemberRecord | undefined {
+    const record = rank === null ? undefined : this.record(rank);
+    return record?.state === 'member' ? record : undefined;
   }
 
   has({ rank, incarnation, nonce }: Identity): boolean {
-    const slot = this.member(rank);
-    return slot?.incarnation === incarnation && slot.nonce === nonce;
+    const record = this.member(rank);
+    return record?.incarnation === incarnation && record.nonce === nonce;
   }
 
-  /** Whether it is not a member, and no later view can make it one. */
+  /** Whether this incarnation has been removed, or its place was given to another. No later view can make it a member. */
   isPast(identity: Identity): boolean {
-    return !this.has(identity) && (this.slot(identity.rank)?.incarnation ?? 0) >= identity.incarnation;
+    return !this.has(identity) && (this.record(identity.rank)?.incarnation ?? 0) >= identity.incarnation;
   }
 
   next(term: number, change: ViewChange): Roster {
     const epoch = this.epoch + 1;
-    const slots = [...this.#fields.slots];
+    const records = [...this.#fields.records];
     for (const { rank, cause } of change.removed) {
-      slots[rank] = { ...(slots[rank] as Slot), state: cause === 'left' ? 'left' : 'failed' };
+      records[rank] = { ...(records[rank] as MemberRecord), state: cause === 'left' ? 'left' : 'failed' };
     }
     for (const { rank, nonce, address } of change.joined) {
-      while (slots.length < rank) slots.push(undefined);
-      slots[rank] = {
+      while (records.length < rank) records.push(undefined);
+      records[rank] = {
         rank,
-        incarnation: (slots[rank]?.incarnation ?? 0) + 1,
+        incarnation: (records[rank]?.incarnation ?? 0) + 1,
         nonce,
         address,
         since: epoch,
         state: 'member',
       };
     }
-    return new Roster({ radix: this.#fields.radix, term, epoch, root: change.root, slots }, change, this);
+    return new Roster({ radix: this.#fields.radix, term, epoch, root: change.root, records }, change, this);
   }
 
-  #ranksThatAre(state: Slot['state']): readonly number[] {
-    return Object.freeze(this.#fields.slots.flatMap((slot) => (slot?.state === state ? slot.rank : [])));
+  #ranksThatAre(state: MemberRecord['state']): readonly number[] {
+    return Object.freeze(
+      this.#fields.records.flatMap((record) => (record?.state === state ? record.rank : [])),
+    );
   }
 
   #makeView(): View {
@@ -176,7 +183,7 @@ export class Roster {
   }
 }
 
-/** Orders views, also across roots. */
+/** Below 0 if `a` is the older view. Any view of a later term is newer, whatever its epoch. */
 export function compareViews(a: { term: number; epoch: number }, b: { term: number; epoch: number }): number {
   return a.term - b.term || a.epoch - b.epoch;
 }

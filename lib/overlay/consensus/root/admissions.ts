@@ -1,77 +1,86 @@
-import type { Core } from '../../core.ts';
-import { LIMITS } from '../../limits.ts';
-import { Call } from '../../link/call.ts';
-import type { Channel } from '../../link/channel.ts';
-import type { Roster, Slot } from '../membership/roster.ts';
 import type { Timer } from '../../../runtime.ts';
+import { LIMITS } from '../../limits.ts';
+import type { Channel } from '../../link/channel.ts';
+import type { Links } from '../../link/links.ts';
+import type { OutboundLink } from '../../link/outbound-link.ts';
+import type { Timekeeping } from '../../link/timekeeping.ts';
 import type { Removal, ViewChange } from '../../wire/entries.ts';
 import type { MessageOf } from '../../wire/messages.ts';
+import type { Log } from '../log/log.ts';
+import type { MemberRecord, Roster } from '../membership/roster.ts';
 
 /** The longest that an applicant waits for expected ones to share its view. */
-const COMPANY_WAIT_MS = 500;
+const BATCH_WAIT_MS = 500;
+
+export interface AdmissionsDeps extends Timekeeping {
+  readonly self: { readonly rank: number };
+  readonly strategyName: string;
+  readonly links: Pick<Links, 'dial'>;
+  readonly log: Pick<Log, 'tip'>;
+}
 
 interface Applicant {
   readonly channel: Channel;
   readonly join: MessageOf<'join'>;
   /** On the listening clock. */
   readonly askedAtMs: number;
-  /** A call to the member that holds the rank asked for. It may have died a moment ago. */
-  holder?: Call | undefined;
+  /** A link to the member that holds the rank asked for, to find out whether it has just died. */
+  holder?: OutboundLink | undefined;
 }
 
 /** The root's queue of daemons that ask to join. */
 export class Admissions {
-  readonly #core: Core;
+  readonly #deps: AdmissionsDeps;
   readonly #waiting = new Map<string, Applicant>();
-  /** Connections of those just admitted. The root's own children go on using theirs. */
+  /** The connections of those just admitted. One that becomes the root's own child goes on using its connection. */
   readonly #admitted = new Map<string, Channel>();
   #expected: ReadonlySet<number> = new Set();
-  #companyWait: Timer | 'over' | undefined;
-  #byNonce: { roster: Roster; slots: Map<string, Slot> } | undefined;
+  #batchWait: Timer | 'over' | undefined;
+  #byNonce: { roster: Roster; records: Map<string, MemberRecord> } | undefined;
 
-  constructor(core: Core) {
-    this.#core = core;
+  constructor(deps: AdmissionsDeps) {
+    this.#deps = deps;
   }
 
-  /** These ranks are about to ask. Every view costs every member, so they had better share one. */
+  /** These ranks are about to ask. Every view is work for every member, so the root waits a little to admit them in one. */
   expect(ranks: ReadonlySet<number>): void {
     this.#expected = ranks;
-    this.#core.loop.wake();
+    this.#deps.loop.wake();
   }
 
   apply(channel: Channel, join: MessageOf<'join'>): void {
     const objection = this.#objection(join);
     if (objection) return channel.close({ type: 'denied', reason: objection });
-    if (this.#slotOf(join.nonce)) return channel.close();
+    if (this.#recordOf(join.nonce)) return channel.close();
     this.#drop(join.nonce)?.close();
-    channel.handler = { message: () => {}, ended: () => this.#drop(join.nonce) };
-    this.#waiting.set(join.nonce, { channel, join, askedAtMs: this.#core.clock.now() });
-    this.#core.loop.wake();
+    channel.handOver({ message: () => {}, ended: () => this.#drop(join.nonce) });
+    this.#waiting.set(join.nonce, { channel, join, askedAtMs: this.#deps.clock.now() });
+    this.#deps.loop.wake();
   }
 
-  /** Looks into the ranks that are asked for but taken, and returns the holders found dead. */
+  /** Checks the members whose ranks are asked for. An applicant is denied if the holder answers. Returns the dead holders. */
   reviewHolders(): Removal[] {
     const removals: Removal[] = [];
     for (const applicant of this.#waiting.values()) {
-      const holder = this.#core.log.tip.member(applicant.join.rank);
+      const holder = this.#deps.log.tip.member(applicant.join.rank);
       if (applicant.holder?.peer.nonce !== holder?.nonce) {
         applicant.holder?.close();
-        applicant.holder = holder && new Call(this.#core, holder, 'check', {});
+        applicant.holder = holder && this.#deps.links.dial(holder, 'check', {});
       }
-      const call = applicant.holder;
-      if (call?.gone) removals.push({ rank: call.peer.rank, cause: 'gone', excused: call.gone.excused });
-      else if (call?.responsive)
-        this.#deny(applicant, `rank ${call.peer.rank} is taken, at ${call.peer.address}`);
+      const link = applicant.holder;
+      if (link?.gone) removals.push({ rank: link.peer.rank, cause: 'gone', excused: link.gone.excused });
+      else if (link?.responsive)
+        this.#deny(applicant, `rank ${link.peer.rank} is taken, at ${link.peer.address}`);
     }
     return removals;
   }
 
   /**
-   * One that has waited long may have died meanwhile, and would hold its view up for a whole timeout.
-   * If it lives, it asks again.
+   * Drops the applicants that have waited long. One that had died meanwhile would hold its view up for a whole
+   * timeout, and one that lives asks again.
    */
   dismissStale(): void {
-    const { clock, timing, loop } = this.#core;
+    const { clock, timing, loop } = this.#deps;
     for (const { join, holder, askedAtMs } of this.#waiting.values()) {
       if (holder || clock.now() - askedAtMs < timing.graceMs) continue;
       loop.mark('stale-applicant-dismissed');
@@ -79,16 +88,16 @@ export class Admissions {
     }
   }
 
-  /** Says whether to make a view for the applicants now, or starts the wait for their company. */
+  /** Returns whether to make a view for the applicants now. If more are expected, it starts the wait for them. */
   reviewApplicants(): boolean {
-    const { log, loop, timing } = this.#core;
+    const { log, loop, timing } = this.#deps;
     if (this.#waiting.size === 0) return false;
     const ready = new Set(this.#ready().map(({ join }) => join.rank));
     if (ready.size === 0) return false;
     const allCame = [...this.#expected].every((rank) => ready.has(rank) || log.tip.member(rank));
-    if (allCame || this.#companyWait === 'over') return true;
-    this.#companyWait ??= loop.after(Math.min(COMPANY_WAIT_MS, timing.graceMs / 2), () => {
-      this.#companyWait = 'over';
+    if (allCame || this.#batchWait === 'over') return true;
+    this.#batchWait ??= loop.after(Math.min(BATCH_WAIT_MS, timing.graceMs / 2), () => {
+      this.#batchWait = 'over';
       loop.wake();
     });
     return false;
@@ -96,12 +105,12 @@ export class Admissions {
 
   /** Gives ranks to all who can have one in the next view. */
   admit(): ViewChange['joined'] {
-    if (this.#companyWait !== 'over') this.#companyWait?.cancel();
-    this.#companyWait = undefined;
+    if (this.#batchWait !== 'over') this.#batchWait?.cancel();
+    this.#batchWait = undefined;
     const ready = this.#ready();
     let size = ready.reduce(
       (most, { join }) => Math.max(most, (join.rank ?? 0) + 1),
-      this.#core.log.tip.size,
+      this.#deps.log.tip.size,
     );
     const joined = new Map<number, ViewChange['joined'][number]>();
     for (const applicant of ready) {
@@ -117,13 +126,13 @@ export class Admissions {
     return [...joined.values()];
   }
 
-  takeChannel({ nonce }: Slot): Channel | undefined {
+  takeChannel({ nonce }: MemberRecord): Channel | undefined {
     const channel = this.#admitted.get(nonce);
     this.#admitted.delete(nonce);
     return channel;
   }
 
-  /** The others wait for their parents to call. */
+  /** Closes the connections that were not taken. Those joiners wait for their parents to call. */
   releaseChannels(): void {
     for (const channel of this.#admitted.values()) channel.close();
     this.#admitted.clear();
@@ -133,31 +142,33 @@ export class Admissions {
     for (const nonce of this.#waiting.keys()) this.#drop(nonce)?.close();
   }
 
-  /** Those whose rank is free. */
+  /** The applicants whose ranks are free. */
   #ready(): Applicant[] {
     return [...this.#waiting.values()].filter(({ holder }) => !holder);
   }
 
   #objection({ nonce, address, rank, strategy }: MessageOf<'join'>): string | undefined {
-    const { name } = this.#core.settings.strategy;
+    const name = this.#deps.strategyName;
     if (strategy === null ? name !== 'ack' && name !== 'ring' : strategy !== name) {
       return `the overlay uses the strategy '${name}', which must be passed as the option strategy`;
     }
-    if (rank === this.#core.self.rank) return `rank ${rank} is taken, by the root`;
-    const known = this.#slotOf(nonce);
+    if (rank === this.#deps.self.rank) return `rank ${rank} is taken, by the root`;
+    const known = this.#recordOf(nonce);
     if (known && known.state !== 'member') {
       return `the overlay could not reach this daemon at ${address}; check the options listen and advertise`;
     }
     return undefined;
   }
 
-  #slotOf(nonce: string): Slot | undefined {
-    const roster = this.#core.log.tip;
+  #recordOf(nonce: string): MemberRecord | undefined {
+    const roster = this.#deps.log.tip;
     if (this.#byNonce?.roster !== roster) {
-      const slots = [...roster.members, ...roster.view.failed].map((rank) => roster.slot(rank) as Slot);
-      this.#byNonce = { roster, slots: new Map(slots.map((slot) => [slot.nonce, slot])) };
+      const records = [...roster.members, ...roster.view.failed].map(
+        (rank) => roster.record(rank) as MemberRecord,
+      );
+      this.#byNonce = { roster, records: new Map(records.map((record) => [record.nonce, record])) };
     }
-    return this.#byNonce.slots.get(nonce);
+    return this.#byNonce.records.get(nonce);
   }
 
   #deny({ join }: Applicant, reason: string): void {

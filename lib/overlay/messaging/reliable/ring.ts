@@ -1,4 +1,5 @@
-import { checkDuration, checkInteger, checkKeys } from '../../../arguments.ts';
+import * as v from 'valibot';
+import { checked, milliseconds, optionsObject, wholeNumber } from '../../../validation.ts';
 import { KeptPackets, totalOf } from './packets.ts';
 import type { Packet, Strategy, StrategyInstance, StrategyPort } from './strategy.ts';
 
@@ -19,7 +20,7 @@ const PACKETS_PER_RING = 16;
 
 type Ring = KeptPackets<{ readonly packet: Packet; readonly expiresAtMs: number }>;
 
-/** No acknowledgements: the source keeps the latest packets that left by each link, and hopes that will do. */
+/** There are no acknowledgements. The source keeps the latest packets that left by each link, and older ones can be lost. */
 class Rings implements StrategyInstance {
   readonly #port: StrategyPort;
   readonly #maxMessages: number;
@@ -83,13 +84,15 @@ class Rings implements StrategyInstance {
   }
 }
 
+const ringOptions = optionsObject({
+  maxMessages: v.nullish(wholeNumber(1, 2 ** 31), 65_536),
+  maxBytes: v.nullish(wholeNumber(1, 2 ** 40), 32 * 1024 * 1024),
+  maxAgeMs: v.optional(milliseconds(1)),
+});
+
 /** The ring strategy with other bounds than `strategy: 'ring'` has. Joiners get them from the overlay. */
 export function ringStrategy(options: RingOptions = {}): Strategy {
-  checkKeys('ringStrategy', options, ['maxMessages', 'maxBytes', 'maxAgeMs']);
-  const maxMessages = checkInteger('maxMessages', options.maxMessages ?? 65_536, 1, 2 ** 31);
-  const maxBytes = checkInteger('maxBytes', options.maxBytes ?? 32 * 1024 * 1024, 1, 2 ** 40);
-  const maxAgeMs =
-    options.maxAgeMs === undefined ? undefined : checkDuration('maxAgeMs', options.maxAgeMs, 1);
+  const { maxMessages, maxBytes, maxAgeMs } = checked('ringStrategy', ringOptions, options);
   return {
     name: 'ring',
     maxPacketMessages: Math.ceil(maxMessages / PACKETS_PER_RING),

@@ -1,49 +1,54 @@
-import type { Core } from '../core.ts';
-import type { Bye, Identity, Message, MessageOf } from '../wire/messages.ts';
 import { WireError } from '../wire/codec.ts';
+import type { Bye, Identity, Message, MessageOf } from '../wire/messages.ts';
 import type { Channel } from './channel.ts';
+import type { Timekeeping } from './timekeeping.ts';
 
-export interface AnswerOwner {
+/** The part that has accepted the link. */
+export interface InboundLinkOwner {
   message?(message: Message): void;
   frame?(frame: Buffer): void;
   pinged?(ping: MessageOf<'ping'>): void;
-  /** However it ended. `lastWord` is the caller's, if it had one. */
+  /** Called once, whichever end closed the link. `lastWord` is the caller's bye, if it sent one. */
   ended(lastWord: Bye | undefined): void;
 }
 
-/** The callee's end of a link, for the life of one connection. */
-export class Answer {
+export interface InboundLinkDeps extends Timekeeping {
+  heardBye(bye: Bye): void;
+  closed(link: InboundLink): void;
+}
+
+/** The callee's end of a link. It answers pings, and lasts for one connection: only the caller redials. */
+export class InboundLink {
   readonly caller: Identity;
   readonly channel: Channel;
-  readonly #core: Core;
-  readonly #owner: AnswerOwner;
+  readonly #deps: InboundLinkDeps;
+  readonly #owner: InboundLinkOwner;
   #heardAtMs: number;
+  #ended = false;
 
-  constructor(core: Core, channel: Channel, hello: MessageOf<'hello'>, owner: AnswerOwner) {
-    this.#core = core;
-    this.caller = hello.from;
+  constructor(deps: InboundLinkDeps, channel: Channel, caller: Identity, owner: InboundLinkOwner) {
+    this.#deps = deps;
+    this.caller = caller;
     this.channel = channel;
     this.#owner = owner;
-    this.#heardAtMs = core.clock.now();
-    channel.handler = {
+    this.#heardAtMs = deps.clock.now();
+    channel.handOver({
       message: (message) => this.#receive(message),
       frame: (frame) => {
-        this.#heardAtMs = core.clock.now();
+        this.#heardAtMs = deps.clock.now();
         if (!owner.frame) throw new WireError('a frame came on a link that carries none');
         owner.frame(frame);
       },
       ended: () => this.#end(undefined),
-    };
-    core.answers.add(this);
-    channel.tell({ type: 'accept', position: core.log.position, clockMs: core.loop.runtime.now() });
+    });
   }
 
   get quietMs(): number {
-    return this.#core.clock.now() - this.#heardAtMs;
+    return this.#deps.clock.now() - this.#heardAtMs;
   }
 
   get responsive(): boolean {
-    return this.quietMs < this.#core.timing.suspectMs;
+    return this.quietMs < this.#deps.timing.suspectMs;
   }
 
   close(lastWord?: Bye): void {
@@ -52,22 +57,24 @@ export class Answer {
   }
 
   #receive(message: Message): void {
-    const { clock, loop } = this.#core;
+    const { clock, loop } = this.#deps;
     this.#heardAtMs = clock.now();
     if (message.type === 'ping') {
       this.channel.tell({ type: 'pong', pingSentAtMs: message.sentAtMs, clockMs: loop.runtime.now() });
       this.#owner.pinged?.(message);
       loop.wake();
     } else if (message.type === 'bye') {
-      this.#core.ending.hearBye(message);
+      this.#deps.heardBye(message);
       this.channel.close();
       this.#end(message);
     } else this.#owner.message?.(message);
   }
 
   #end(lastWord: Bye | undefined): void {
-    if (!this.#core.answers.delete(this)) return;
+    if (this.#ended) return;
+    this.#ended = true;
+    this.#deps.closed(this);
     this.#owner.ended(lastWord);
-    this.#core.loop.wake();
+    this.#deps.loop.wake();
   }
 }

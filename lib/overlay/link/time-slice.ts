@@ -3,18 +3,18 @@ import type { Runtime } from '../../runtime.ts';
 const SLICE_MS = 10;
 
 /**
- * Bounds a run of calls to handlers. Thousands of quick ones in a row would keep the loop from its
- * keepalives just as one slow one does.
+ * Bounds how long a turn goes on calling users' handlers. Thousands of quick calls in a row would keep the daemon
+ * from answering pings, just as one slow call does.
  */
 export class TimeSlice {
-  readonly #runtime: Runtime;
+  readonly #runtime: Pick<Runtime, 'now'>;
   #endsAtMs: number | undefined;
 
-  constructor(runtime: Runtime) {
+  constructor(runtime: Pick<Runtime, 'now'>) {
     this.#runtime = runtime;
   }
 
-  /** The first question starts the slice. */
+  /** The slice starts when this is first read. */
   get spent(): boolean {
     const nowMs = this.#runtime.now();
     return nowMs >= (this.#endsAtMs ??= nowMs + SLICE_MS);

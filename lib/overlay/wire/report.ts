@@ -1,18 +1,20 @@
-import { ROUTED_HEADER_BYTES } from '../wire/routed.ts';
+import { ROUTED_HEADER_BYTES } from './routed.ts';
 import * as v from 'valibot';
-import { type Infer } from '../../validation.ts';
-import { text, whole } from '../wire/fields.ts';
+import type { Infer } from '../../validation.ts';
+import { text, whole } from './fields.ts';
 
 /** A packet's round (u32) and number (f64) come between the routed header and the piece. */
 export const PACKET_HEADER_BYTES = 12;
 export const PACKET_HEADROOM = ROUTED_HEADER_BYTES + PACKET_HEADER_BYTES;
 
 /**
- * A destination's whole account of one source. It is absolute, so a lost report costs nothing once the next
- * has come, and neither end remembers a topic that is idle.
+ * All that the destination of a stream knows of it. A report gives totals, not changes. So a lost report costs
+ * nothing once the next has come, and neither end has to remember a topic that is idle.
  */
 export const report = v.object({
+  /** Rises with each report, so that a late one is ignored. */
   serial: whole,
+  /** The round of the latest probe that has arrived. */
   round: whole,
   /** The number of the first packet that has not arrived. */
   expected: whole,

@@ -1,0 +1,52 @@
+import type { Loop } from './link/loop.ts';
+import type { Timing } from './link/timing.ts';
+import type { Loss, MemberEvents, View, Warning } from './types.ts';
+
+export type Emit = <Event extends keyof MemberEvents>(event: Event, value: MemberEvents[Event][0]) => void;
+
+/** Tells the user's logger and event listeners what has happened. */
+export class Notifier {
+  readonly #loop: Pick<Loop, 'log' | 'mark' | 'wake'>;
+  readonly #emit: Emit;
+  readonly #deferred: (() => void)[] = [];
+
+  constructor(loop: Pick<Loop, 'log' | 'mark' | 'wake'>, emit: Emit) {
+    this.#loop = loop;
+    this.#emit = emit;
+  }
+
+  view(view: View): void {
+    const { epoch, root, changes } = view;
+    this.#loop.log.info({ epoch, root, ...changes }, 'a new view');
+    this.#emit('view', view);
+  }
+
+  loss(loss: Loss): void {
+    this.#loop.log.warn(loss, 'messages were lost');
+    this.#emit('loss', loss);
+  }
+
+  warn(warning: Warning): void {
+    this.#loop.log.warn({ code: warning.code, topic: warning.topic }, warning.message);
+    this.nextTurn(() => this.#emit('warning', warning));
+  }
+
+  /** This daemon's event loop has stood still. The user is warned if that was long enough for a peer to notice. */
+  paused(pausedMs: number, { suspectMs, timeoutMs, periodMs }: Timing): void {
+    this.#loop.mark('own-pause-noticed');
+    if (pausedMs < suspectMs) return;
+    const message = `the event loop stood still for ${Math.round(pausedMs)} ms; from ${timeoutMs - periodMs} ms on, that can get this daemon evicted`;
+    this.warn({ code: 'LOOP_PAUSED', message });
+  }
+
+  /** A listener may call the daemon, so news that arises in the middle of a part's work waits for the next turn. */
+  nextTurn(notify: () => void): void {
+    this.#deferred.push(notify);
+    this.#loop.wake();
+  }
+
+  /** To be called at the start of a turn. */
+  flush(): void {
+    for (const notify of this.#deferred.splice(0)) notify();
+  }
+}

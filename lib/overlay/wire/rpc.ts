@@ -1,0 +1,29 @@
+// Requests from one daemon to another, and their answers. They are payloads of reliable sends on a topic of their own.
+import * as v from 'valibot';
+import { conforms, type Infer, oneOf, tagged } from '../../validation.ts';
+import { WireError } from './codec.ts';
+import { binary, text, whole } from './fields.ts';
+
+/** A user's topic cannot start with NUL. */
+export const RPC_TOPIC = '\0questions';
+
+/** `value` asks for a key's encoded value. `absentees` asks the root who has not entered a fence. */
+const subject = oneOf('value', 'absentees');
+
+const answer = v.nullable(v.union([binary, v.array(whole)]));
+
+const rpcMessage = tagged({
+  ask: { id: whole, subject, name: text },
+  answer: { id: whole, answer },
+  /** The caller has stopped waiting. */
+  withdraw: { id: whole, name: text },
+});
+
+export type RpcSubject = Infer<typeof subject>;
+export type RpcAnswer = Infer<typeof answer>;
+export type RpcMessage = Infer<typeof rpcMessage>;
+
+export function readRpcMessage(payload: unknown): RpcMessage {
+  if (!conforms(rpcMessage, payload)) throw new WireError('a request or its answer is malformed');
+  return payload;
+}
