@@ -23,8 +23,10 @@ import type {
 } from './types.ts';
 import { borrowPayload, decodePayload, encodePayload } from './wire/payload.ts';
 
+const DEFAULT_CLOSE_TIMEOUT_MS = 10_000;
+
 const closeOptions = optionsObject({
-  timeoutMs: v.nullish(milliseconds(0), 10_000),
+  timeoutMs: v.nullish(milliseconds(0), DEFAULT_CLOSE_TIMEOUT_MS),
   signal: v.optional(abortSignal),
 });
 

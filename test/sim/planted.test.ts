@@ -1,7 +1,7 @@
 // The short form of `npm run planted`.
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { BUGS, plant } from '../../scripts/planted/bugs.js';
+import { BUGS, plant } from '../../scripts/planted/bugs.ts';
 import { inRepository } from '../support/files.ts';
 import { run } from '../support/processes.ts';
 
@@ -13,7 +13,7 @@ test('each bug still has its place in the code', () => {
 test('planted bugs are caught', async () => {
   const { status, stdout } = await run([
     process.execPath,
-    inRepository('scripts/planted/main.js'),
+    inRepository('dist/scripts/planted/main.js'),
     'no replay of',
     'no duplicate',
   ]);

@@ -1,5 +1,13 @@
-/** Realistic protocol bugs: in `file`, under lib/overlay/, the code `right` becomes `wrong`. Spacing does not matter. */
-export const BUGS = [
+/** In `file`, under lib/overlay/, the code `right` becomes `wrong`. Spacing does not matter. */
+export interface Bug {
+  readonly name: string;
+  readonly file: string;
+  readonly right: string;
+  readonly wrong: string;
+}
+
+/** Mistakes that someone changing the protocol could really make. */
+export const BUGS: readonly Bug[] = [
   {
     name: 'no duplicate check for xcasts',
     file: 'consensus/root/sequencer.ts',
@@ -9,8 +17,8 @@ export const BUGS = [
   {
     name: 'a new root forgets which xcasts are logged',
     file: 'consensus/root/sequencer.ts',
-    right: 'this.#serials = core.log.requests();',
-    wrong: 'this.#serials = new Map(core.log.base.requests);',
+    right: 'this.#serials = deps.log.lastSerials();',
+    wrong: 'this.#serials = new Map(deps.log.base.requests);',
   },
   {
     name: 'no replay of xcasts after a repair',
@@ -21,20 +29,20 @@ export const BUGS = [
   {
     name: 'no replay of sends after a repair',
     file: 'consensus/log/applier.ts',
-    right: 'streams.repair(isTouched);',
+    right: 'effects.pathsTouched(isTouched);',
     wrong: '',
   },
   {
     name: 'no replay after a link resumes',
     file: 'consensus/log/downlink.ts',
-    right: 'this.#fed = this.#core.log.sharedWith(position);',
-    wrong: 'this.#fed ||= this.#core.log.sharedWith(position);',
+    right: 'this.#sentIndex = this.#deps.log.sharedWith(position);',
+    wrong: 'this.#sentIndex ||= this.#deps.log.sharedWith(position);',
   },
   {
     name: 'no order check for sends',
-    file: 'messaging/inbound.ts',
-    right: 'if (number !== this.expected)',
-    wrong: 'if (number < this.expected)',
+    file: 'messaging/inbound-stream.ts',
+    right: 'if (number !== this.#expected)',
+    wrong: 'if (number < this.#expected)',
   },
   {
     name: 'an ACK is not repeated after a repair',
@@ -62,31 +70,31 @@ export const BUGS = [
   },
   {
     name: 'a loss is not told to the sender',
-    file: 'messaging/outbound.ts',
+    file: 'messaging/outbound-stream.ts',
     right: 'if (!count) continue;',
     wrong: 'continue;',
   },
   {
     name: 'frames of a dead daemon are accepted',
     file: 'messaging/router.ts',
-    right: 'const from = roster.member(route.from);',
-    wrong: 'const from = roster.slot(route.from);',
+    right: 'const from = applied.roster.member(route.from);',
+    wrong: 'const from = applied.roster.record(route.from);',
   },
   {
     name: 'frames of a newer epoch are routed by the old tree',
     file: 'messaging/router.ts',
-    right: 'if (route.epoch > roster.epoch)',
+    right: 'if (route.epoch > applied.roster.epoch)',
     wrong: 'if (false)',
   },
   {
     name: 'contributions of an old epoch are accepted',
     file: 'fence/rounds.ts',
-    right: 'if (terms.generation !== fences.generation)',
+    right: 'if (terms.generation !== this.#deps.generation())',
     wrong: 'if (false)',
   },
   {
     name: 'contributions are not repeated after a repair',
-    file: 'fence/fences.ts',
+    file: 'fence/calls.ts',
     right: 'this.#contribute(calls.first as OpenCall);',
     wrong: '',
   },
@@ -98,44 +106,44 @@ export const BUGS = [
   },
   {
     name: "a non-member's death fails a fence",
-    file: 'fence/party.ts',
+    file: 'fence/participants.ts',
     right: 'belonged && (!members || inRuns(members, rank))',
     wrong: 'belonged',
   },
   {
     name: 'an xcast resolves before all have it',
-    file: 'messaging/xcasts.ts',
+    file: 'messaging/xcast-sender.ts',
     right: 'Math.min(log.stable, log.applied)',
     wrong: 'log.applied',
   },
   {
     name: 'a parent vouches for a child that is being evicted',
-    file: 'link/call.ts',
+    file: 'link/outbound-link.ts',
     right: ' || vouchedAtMs < this.#vouchFromMs',
     wrong: '',
   },
   {
     name: 'xcasts ignore a slow handler',
-    file: 'messaging/xcasts.ts',
+    file: 'messaging/xcast-sender.ts',
     right: 'index <= handled)',
     wrong: 'index <= stable)',
   },
   {
     name: 'a joiner misses an xcast that was half sent',
     file: 'consensus/log/applier.ts',
-    right: 'core.xcasts.someoneJoined();',
+    right: 'effects.membersJoined();',
     wrong: ';',
   },
   {
     name: 'the log is trimmed before all have it',
     file: 'consensus/log/log.ts',
-    right: 'Math.min(this.stable, this.applied)',
-    wrong: 'this.applied',
+    right: 'Math.min(this.#stable, this.#applied)',
+    wrong: 'this.#applied',
   },
   {
     name: 'a majority is counted against an unconfirmed view',
     file: 'consensus/root/root.ts',
-    right: '[log.confirmed, ...this.#inherited]',
+    right: '[log.confirmed, ...this.#inheritedViews]',
     wrong: '[log.tip]',
   },
   {
@@ -147,25 +155,25 @@ export const BUGS = [
   {
     name: 'an heir does not fetch the newest log',
     file: 'consensus/election/candidate.ts',
-    right: 'if (newest.contact) {',
+    right: 'if (newest.peer) {',
     wrong: 'if (false) {',
   },
   {
     name: 'a daemon that slept trusts a refusal',
-    file: 'link/call.ts',
-    right: '{ excused: lease.valid }',
+    file: 'link/outbound-link.ts',
+    right: '{ excused: this.#deps.holdsLease() }',
     wrong: '{ excused: true }',
   },
   {
     name: 'a broken link is taken for a death',
-    file: 'link/call.ts',
-    right: "if (cause !== 'broken') this.gone",
-    wrong: 'this.gone',
+    file: 'link/outbound-link.ts',
+    right: "if (cause !== 'broken') this.#gone",
+    wrong: 'this.#gone',
   },
   {
     name: 'a get from a dead owner waits for ever',
-    file: 'consensus/log/applier.ts',
-    right: 'questions.membersRemoved();',
+    file: 'core.ts',
+    right: 'this.#rpc.membersRemoved();',
     wrong: '',
   },
   {
@@ -177,11 +185,11 @@ export const BUGS = [
 ];
 
 /** The source with the bug in it. */
-export function plant(source, { name, file, right, wrong }) {
+export function plant(source: string, { name, file, right, wrong }: Bug): string {
   const words = right.split(/\s+/).map((word) => word.replaceAll(/[$()*+.?[\\\]^{|}]/g, '\\s*\\$&\\s*'));
   const parts = source.split(new RegExp(words.join('\\s*')));
   if (parts.length === 2) return parts.join(` ${wrong} `);
   throw new Error(
-    `"${name}" fits ${parts.length - 1} places in lib/overlay/${file}: update scripts/planted/bugs.js`,
+    `"${name}" fits ${parts.length - 1} places in lib/overlay/${file}: update scripts/planted/bugs.ts`,
   );
 }

@@ -1,0 +1,73 @@
+// Proves that the simulator's tests can fail. It plants each bug in a scratch copy of the code, and runs the
+// histories that CI runs until one breaks a guarantee. Usage: npm run planted -- [PART OF A NAME...]
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import * as esbuild from 'esbuild';
+import type { runCampaign } from '../../sim/campaign.ts';
+import type { Plan } from '../../sim/plan/plan.ts';
+import { inCheckout } from '../checkout.ts';
+import { BUGS, type Bug, plant } from './bugs.ts';
+
+const ENTRY = `export { runCampaign } from './sim/campaign.ts'; export { ciPlans } from './test/sim/ci-plans.ts';`;
+
+interface Copy {
+  readonly runCampaign: typeof runCampaign;
+  readonly ciPlans: () => Iterable<Plan>;
+}
+
+async function copyWith(bug: Bug | undefined, outfile: string): Promise<Copy> {
+  const planter: esbuild.Plugin = {
+    name: 'planter',
+    setup(build) {
+      build.onLoad({ filter: /\.ts$/ }, ({ path }) => {
+        if (!bug || path !== inCheckout(`lib/overlay/${bug.file}`)) return undefined;
+        return { contents: plant(readFileSync(path, 'utf8'), bug), loader: 'ts' };
+      });
+    },
+  };
+  await esbuild.build({
+    bundle: true,
+    platform: 'node',
+    external: ['msgpackr-extract'],
+    logLevel: 'error',
+    stdin: { contents: ENTRY, resolveDir: inCheckout('') },
+    outfile,
+    plugins: [planter],
+  });
+  return createRequire(import.meta.url)(outfile) as Copy;
+}
+
+/** A bug counts as caught only if the history that shows it passes without it. */
+async function isCaught(bug: Bug, planted: Copy, sound: Copy): Promise<boolean> {
+  const { histories, failures } = await planted.runCampaign(planted.ciPlans(), { maxFailures: 1 });
+  const [failure] = failures;
+  if (!failure) {
+    console.log(`MISSED  ${bug.name}`);
+    return false;
+  }
+  if ((await sound.runCampaign([failure.plan])).failures.length > 0) {
+    console.log(`UNSURE  ${bug.name}: seed ${failure.plan.seed} fails without it too`);
+    return false;
+  }
+  const { guarantee, rule } = failure.violation;
+  console.log(`caught  ${bug.name}: ${guarantee} ${rule} in history ${histories}`);
+  return true;
+}
+
+const words = process.argv.slice(2);
+const chosen = BUGS.filter(({ name }) => words.length === 0 || words.some((word) => name.includes(word)));
+if (chosen.length === 0) throw new Error('no bug has such a name');
+const scratch = mkdtempSync(join(tmpdir(), 'radixrun-planted-'));
+let caught = 0;
+try {
+  const sound = await copyWith(undefined, join(scratch, 'sound.cjs'));
+  for (const [index, bug] of chosen.entries()) {
+    if (await isCaught(bug, await copyWith(bug, join(scratch, `${index}.cjs`)), sound)) caught++;
+  }
+} finally {
+  rmSync(scratch, { recursive: true });
+}
+console.log(`${caught} of ${chosen.length} planted bugs were caught.`);
+if (caught < chosen.length) process.exitCode = 1;
