@@ -1,82 +1,63 @@
-// From a program's name to what is really executed.
+// What is executed for one attempt: the program with its wrappers, its directory and its environment.
 
-import { accessSync, constants, statSync } from 'node:fs';
-import { resolve } from 'node:path';
-import { type Exit, STATUS } from '../../lib/jobs/events.ts';
+import { join } from 'node:path';
+import { STATUS } from '../../lib/jobs/events.ts';
+import type { JobInfo, Launch } from '../../lib/jobs/host/machine.ts';
+import type { Program } from '../../lib/jobs/spec/spec.ts';
+import { type Environment, type Places, rankEnvironment } from './environment.ts';
+import { Unstartable } from './exits.ts';
+import type { RankSetup } from './extension.ts';
+import { findProgram, findTool } from './find-program.ts';
 
-const SYSTEM_PATH = '/usr/local/bin:/usr/bin:/bin';
-
-export class Unstartable extends Error {
-  readonly exit: Exit;
-
-  constructor(status: number, detail: string) {
-    super(detail);
-    this.exit = { kind: 'unstartable', status, detail };
-  }
+export interface Command {
+  readonly file: string;
+  readonly argv: readonly string[];
+  readonly directory: string;
+  readonly env: Environment;
+  readonly setups: readonly RankSetup[];
 }
 
-function inspect(path: string): 'executable' | 'forbidden' | 'directory' | 'missing' {
-  try {
-    const found = statSync(path, { throwIfNoEntry: false });
-    if (!found) return 'missing';
-    if (found.isDirectory()) return 'directory';
-  } catch {
-    return 'missing';
-  }
-  try {
-    accessSync(path, constants.X_OK);
-    return 'executable';
-  } catch {
-    return 'forbidden';
-  }
+interface CommandRequest {
+  readonly job: JobInfo;
+  readonly program: Program;
+  readonly launch: Launch;
+  readonly places: Places;
+  /** The daemon's own environment. */
+  readonly inherited: Environment;
+  readonly setups: readonly RankSetup[];
 }
 
-/** Looks on the PATH and then in the rank's directory, as prterun does. Throws `Unstartable`. */
-export function findProgram(name: string, directory: string, path = SYSTEM_PATH): string {
-  const searched = !name.includes('/');
-  let obstacle: string | undefined;
-  for (const folder of searched ? [...path.split(':'), ''] : ['']) {
-    const candidate = resolve(directory, folder, name);
-    const found = inspect(candidate);
-    if (found === 'executable') return candidate;
-    if (found === 'forbidden') obstacle ??= `${candidate} is not executable`;
-    if (found === 'directory' && !searched) obstacle = `${candidate} is a directory`;
-  }
-  if (obstacle) throw new Unstartable(STATUS.notExecutable, obstacle);
-  const detail = searched
-    ? `${name} was not found on PATH (${path}) or in ${directory}`
-    : `${resolve(directory, name)} was not found`;
-  throw new Unstartable(STATUS.notFound, detail);
+/** Throws `Unstartable`. */
+export function commandFor({ job, program, launch, places, inherited, setups }: CommandRequest): Command {
+  const { work, output } = job.spec;
+  const directory = places.working;
+  const added = Object.assign({}, ...setups.map(({ env }) => env));
+  const env = rankEnvironment(inherited, job, launch, places, added);
+  const [name = '', ...args] = program.argv;
+  if (work.kind === 'tasks') args.push(work.commands[launch.rank] ?? '');
+  const file = findProgram(program.preloaded ? join(places.preload ?? '', name) : name, directory, env.PATH);
+  const [wrapper, ...wrapped] = [
+    ...setups.flatMap((setup) => setup.wrapper ?? []),
+    ...bindingWrapper(launch),
+    ...(output.lineBuffered ? lineBufferingWrapper(env) : []),
+  ];
+  const argv = wrapper ? [wrapper, ...wrapped, file, ...args] : [program.preloaded ? file : name, ...args];
+  return { file: wrapper ?? file, argv, directory, env, setups };
 }
 
-/** A system tool that runs a command in its own place, such as `taskset`. */
-export function findTool(name: string): string | undefined {
-  const folders = `${process.env.PATH ?? ''}:${SYSTEM_PATH}`
-    .split(':')
-    .filter((folder) => folder.startsWith('/'));
-  return folders.map((folder) => resolve(folder, name)).find((path) => inspect(path) === 'executable');
+function bindingWrapper({ cpus }: Launch): string[] {
+  if (cpus.length === 0) return [];
+  const taskset = findTool('taskset');
+  if (!taskset)
+    throw new Unstartable(STATUS.notStarted, 'binding needs taskset, from the package util-linux');
+  return [taskset, '-c', cpus.join(',')];
 }
 
-/** What an error of `spawn` means for the job. */
-export function startFailure(error: unknown, program: string): Exit {
-  if (error instanceof Unstartable) return error.exit;
-  const { code, message } = error as NodeJS.ErrnoException;
-  const failure = (status: number, detail: string): Exit => ({ kind: 'unstartable', status, detail });
-  switch (code) {
-    case 'ENOENT':
-      return failure(STATUS.notFound, `the interpreter that ${program} names was not found`);
-    case 'E2BIG':
-      return failure(STATUS.notExecutable, `the arguments and environment of ${program} are too long`);
-    case 'EACCES':
-    case 'ENOEXEC':
-    case 'ETXTBSY':
-      return failure(STATUS.notExecutable, `${program} cannot be executed (${code})`);
-    case 'EMFILE':
-    case 'ENFILE':
-      return failure(STATUS.notStarted, 'the daemon has too many open files; raise `ulimit -n` there');
-    case 'EAGAIN':
-      return failure(STATUS.notStarted, 'the host has too many processes; raise `ulimit -u` there');
-    default:
-      return failure(STATUS.notStarted, message);
-  }
+/** Adds to `env` what the wrapper needs. */
+function lineBufferingWrapper(env: Environment): string[] {
+  const stdbuf = findTool('stdbuf');
+  if (!stdbuf) return [];
+  // stdbuf preloads a library, and a program built with AddressSanitizer refuses to start behind one.
+  env.ASAN_OPTIONS = `verify_asan_link_order=0${env.ASAN_OPTIONS ? `:${env.ASAN_OPTIONS}` : ''}`;
+  return [stdbuf, '-oL'];
 }

@@ -5,7 +5,7 @@ import { homedir, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { messageOf } from '../../lib/errors.ts';
 import { STATUS } from '../../lib/jobs/events.ts';
-import { Unstartable } from './command.ts';
+import { Unstartable } from './exits.ts';
 
 /** A daemon's private directory. It has its name before it exists, so that the watcher knows it first. */
 export class TemporaryDirectory {

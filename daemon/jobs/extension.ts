@@ -1,4 +1,5 @@
-// How a protocol server such as PMI or PMIx takes part in a job. Task lists have no world, and so no extensions.
+// How a protocol server such as PMI or PMIx takes part in a job. Task lists have no world, and so no
+// extensions.
 
 import type { Duplex } from 'node:stream';
 import type { Exit } from '../../lib/jobs/events.ts';

@@ -3,7 +3,7 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 
-/** Tells whether the group has a process. Signal 0 only asks. */
+/** Returns whether the group has a process. Signal 0 sends nothing, and only asks that. */
 export function signalGroup(group: number, signal: string | 0): boolean {
   try {
     return process.kill(-group, signal);

@@ -1,7 +1,10 @@
 export const PROCESS_LIMITS = {
   /** How long one turn of the loop may go on starting ranks. Each start blocks it for milliseconds. */
   spawnTurnMs: 20,
-  /** How long a rank's children may outlive it, not counting waits for a slow reader, and how much they may write. */
+  /**
+   * How long a rank's children may outlive it, not counting waits for a slow reader, and how much they may
+   * write.
+   */
   lingerMs: 1000,
   lingerBytes: 16 * 1024 * 1024,
   lingerPollMs: 20,

@@ -1,6 +1,11 @@
+import type { RankProcess } from '../../lib/jobs/host/machine.ts';
 import { residentBytes } from './groups.ts';
 import { PROCESS_LIMITS } from './limits.ts';
-import type { SupervisedProcess } from './rank-process.ts';
+
+interface GuardedProcess extends Pick<RankProcess, 'stop'> {
+  /** Its process group, while it runs. */
+  readonly group: number | undefined;
+}
 
 function mebibytes(bytes: number): string {
   return `${Math.round(bytes / 2 ** 20)} MiB`;
@@ -8,9 +13,9 @@ function mebibytes(bytes: number): string {
 
 /** Kills the ranks whose process groups grow past their limit. It costs nothing while no rank has one. */
 export class MemoryGuard {
-  readonly #limits = new Map<SupervisedProcess, number>();
+  readonly #limits = new Map<GuardedProcess, number>();
 
-  watch(process: SupervisedProcess, limitBytes: number): void {
+  watch(process: GuardedProcess, limitBytes: number): void {
     if (this.#limits.size === 0) setTimeout(() => this.#sample(), PROCESS_LIMITS.memorySampleMs).unref();
     this.#limits.set(process, limitBytes);
   }

@@ -7,7 +7,10 @@ import { closeSync, constants, existsSync, fstatSync, openSync } from 'node:fs';
 import type { Duplex } from 'node:stream';
 import { PROCESS_LIMITS } from './limits.ts';
 
-/** Holds its standard input, a pipe, until the daemon hangs up. */
+/**
+ * One stage of the shell's pipeline. It tells its pid, and holds its input, a pipe, until the daemon hangs
+ * up.
+ */
 const STAGE = '{ exec 4<&0 >&-; read -r pid _ </proc/self/stat; echo "$pid" >&3; read -r _ <&3; }';
 
 /** Each call gives an end with flags of its own, so the rank's end blocks although the daemon's does not. */
@@ -23,8 +26,8 @@ export class PipePool {
   #closed = false;
 
   /**
-   * Undefined if `count` pipes can be taken now, or never will. Otherwise it makes as many as `soon`, and the
-   * caller should ask again when the promise resolves.
+   * Returns undefined if `count` pipes can be taken now, or none can be made. Otherwise it makes `soon`
+   * pipes, and the caller should ask again when the promise resolves.
    */
   prepare(count: number, soon: number): Promise<void> | undefined {
     if (!this.#works || this.#spare.length >= count) return undefined;
@@ -49,7 +52,10 @@ export class PipePool {
     else this.#spare.push(pipe);
   }
 
-  /** A shortage of processes or descriptors may have passed. */
+  /**
+   * Lets the pool make pipes again after a failure, since a shortage of processes or descriptors may have
+   * passed.
+   */
   tryAgain(): void {
     this.#works = process.platform === 'linux' && existsSync('/proc/self/fd');
   }
@@ -61,7 +67,7 @@ export class PipePool {
   }
 }
 
-/** May give fewer, down to none. */
+/** May return fewer than `count`, or none. */
 async function makePipes(count: number): Promise<number[]> {
   const pipes: number[] = [];
   try {

@@ -13,7 +13,10 @@ function anyFreePort(): Promise<number> {
   });
 }
 
-/** Not one given lately, which a starting job may not have bound yet, or an old attempt may still dial. */
+/**
+ * Avoids ports that were given lately: a starting job may not have bound its own yet, and an old attempt may
+ * still dial one.
+ */
 export async function freshPort(): Promise<number> {
   let port = await anyFreePort();
   for (let tries = 0; tries < 8 && recent.includes(port); tries++) port = await anyFreePort();

@@ -5,22 +5,15 @@ import { type Exit, STATUS } from '../../lib/jobs/events.ts';
 import type { ProcessListener, RankProcess } from '../../lib/jobs/host/machine.ts';
 import type { Timer } from '../../lib/runtime.ts';
 import { after } from '../runtime.ts';
-import { startFailure } from './command.ts';
-import type { Environment } from './environment.ts';
+import type { Command } from './command.ts';
+import { exitOf, startFailure } from './exits.ts';
 import type { RankSetup } from './extension.ts';
 import { groupLives, signalGroup } from './groups.ts';
 import { PROCESS_LIMITS } from './limits.ts';
 import type { PipePool } from './pipes.ts';
+import { RankOutput } from './rank-output.ts';
 import { Stdio, type Wiring } from './stdio.ts';
 import type { Watcher } from './watcher.ts';
-
-export interface Command {
-  readonly file: string;
-  readonly argv: readonly string[];
-  readonly directory: string;
-  readonly env: Environment;
-  readonly setups: readonly RankSetup[];
-}
 
 export interface Supervision {
   readonly watcher: Watcher;
@@ -40,15 +33,14 @@ export class SupervisedProcess implements RankProcess {
   readonly #supervision: Supervision;
   readonly #listener: ProcessListener;
   readonly #stdio: Stdio;
+  readonly #output = new RankOutput();
   #phase: Phase = 'queued';
   #pid = 0;
   #startMs = 0;
   #setups: readonly RankSetup[] = [];
   #stoppedAs: Partial<Exit> | undefined;
-  #untoldExit: Exit | undefined;
-  #bytesSinceExit = 0;
+  #unreportedExit: Exit | undefined;
   #lingeredMs = 0;
-  #paused = false;
   #suspended = false;
   readonly #earlyInput: Parameters<RankProcess['writeStdin']>[] = [];
   readonly #timers: { grace?: Timer; suspend?: Timer; poll?: Timer } = {};
@@ -84,10 +76,10 @@ export class SupervisedProcess implements RankProcess {
     connected?.(child.stdio[3] as Duplex);
   }
 
-  /** Ends a rank that has not started. */
+  /** Ends a rank that has not started, with this exit. */
   refuse(exit: Exit): void {
     if (this.#phase !== 'queued') return;
-    this.#untoldExit = exit;
+    this.#unreportedExit = exit;
     this.#close();
   }
 
@@ -119,8 +111,7 @@ export class SupervisedProcess implements RankProcess {
   }
 
   setOutputPaused(paused: boolean): void {
-    this.#paused = paused;
-    this.#regulate();
+    this.#output.setPaused(paused);
   }
 
   writeStdin(bytes: Uint8Array | null, taken: (open: boolean) => void): void {
@@ -135,6 +126,7 @@ export class SupervisedProcess implements RankProcess {
   destroy(): void {
     if (this.#phase === 'running' || this.#phase === 'lingering') this.#flush();
     this.#phase = 'closed';
+    this.#output.close();
     for (const timer of Object.values(this.#timers)) timer.cancel();
     this.#stdio.close();
   }
@@ -145,33 +137,18 @@ export class SupervisedProcess implements RankProcess {
     this.#startMs = performance.now();
     this.#listener.started(pid);
     child.on('exit', (code, signal) => this.#reaped(exitOf(code, signal)));
-    for (const [name, stream] of this.#stdio.outputs) {
-      stream.on('close', () => this.#closeIfDone());
-      stream.on('data', (bytes: Buffer) => {
-        if (this.#phase === 'closed') return;
-        if (this.#phase !== 'running') this.#bytesSinceExit += bytes.length;
-        this.#listener.output(name, bytes);
-        if (this.#paused) this.#regulate();
-      });
-    }
-    this.#regulate();
+    this.#output.read(this.#stdio.outputs, {
+      output: (stream, bytes) => this.#listener.output(stream, bytes),
+      streamClosed: () => this.#closeIfDone(),
+    });
     for (const [bytes, taken] of this.#earlyInput.splice(0)) this.writeStdin(bytes, taken);
     if (this.#suspended) this.setSuspended(true);
   }
 
-  /** What the rank left in its pipes is read in any case, so that its exit never waits for a slow reader. */
-  get #heldBack(): boolean {
-    return this.#paused && (this.#phase === 'running' || this.#bytesSinceExit > 2 * PROCESS_LIMITS.pipeBytes);
-  }
-
-  #regulate(): void {
-    for (const stream of this.#stdio.outputs.values()) {
-      if (this.#heldBack && this.#phase !== 'flushing') stream.pause();
-      else stream.resume();
-    }
-  }
-
-  /** A shutdown or a scheduler sends SIGTERM to every process, and the rank may die before its daemon hears. */
+  /**
+   * A shutdown or a scheduler sends SIGTERM to every process, and the rank may die of it before its daemon
+   * gets its own. So such an exit is held back for a moment, in case it turns out to be a preemption.
+   */
   #reaped(exit: Exit): void {
     const mayBePreempted = exit.status === STATUS.signalBase + constants.signals.SIGTERM && !this.#stoppedAs;
     if (!mayBePreempted || this.#phase !== 'running') this.#exited(exit);
@@ -187,40 +164,41 @@ export class SupervisedProcess implements RankProcess {
       status: STATUS.lost,
       detail: 'its daemon was out of touch for too long',
     } as const;
-    this.#untoldExit = { ...exit, ...(this.#stoppedAs ?? (lapsed ? lost : {})) };
-    this.#regulate();
+    this.#unreportedExit = { ...exit, ...(this.#stoppedAs ?? (lapsed ? lost : {})) };
+    this.#output.rankExited();
     this.#pollSoon();
     this.#closeIfDone();
   }
 
-  /** Each poll follows a look at the pipes, also when the timer was late. */
+  /** `setImmediate` lets the loop read the pipes before each poll, even if the timer was late. */
   #pollSoon(): void {
     this.#timers.poll = after(PROCESS_LIMITS.lingerPollMs, () => setImmediate(() => this.#poll()));
   }
 
   #poll(): void {
     this.#closeIfDone();
-    // A process that has left the group still holds a pipe.
+    // If a pipe is still open a poll after the group was killed, a process that has left the group holds it.
     if (this.#phase === 'flushing') this.#close();
     if (this.#phase !== 'lingering') return;
-    this.#tellExit();
-    if (!this.#heldBack) this.#lingeredMs += PROCESS_LIMITS.lingerPollMs;
+    this.#reportExit();
+    if (!this.#output.isHeldBack) this.#lingeredMs += PROCESS_LIMITS.lingerPollMs;
     // A script that is told to stop often dies at once, while the program that it runs needs the grace time.
     const stopping = this.#stoppedAs !== undefined;
     const limitMs = stopping ? this.#supervision.graceMs : PROCESS_LIMITS.lingerMs;
-    if (this.#lingeredMs >= limitMs || this.#bytesSinceExit >= PROCESS_LIMITS.lingerBytes) this.#flush();
+    if (this.#lingeredMs >= limitMs || this.#output.bytesSinceExit >= PROCESS_LIMITS.lingerBytes)
+      this.#flush();
     this.#pollSoon();
   }
 
   #flush(): void {
     signalGroup(this.#pid, 'SIGKILL');
     this.#groupEnded();
-    this.#regulate();
+    this.#output.flush();
   }
 
   #closeIfDone(): void {
     if (this.#phase !== 'lingering' && this.#phase !== 'flushing') return;
-    if (![...this.#stdio.outputs.values()].every((stream) => stream.destroyed)) return;
+    if (!this.#output.hasEnded) return;
     if (this.#phase === 'lingering' && groupLives(this.#pid)) return;
     this.#groupEnded();
     this.#close();
@@ -231,21 +209,16 @@ export class SupervisedProcess implements RankProcess {
     this.#supervision.watcher.remove(this.#pid);
   }
 
-  #tellExit(): void {
-    const exit = this.#untoldExit;
-    this.#untoldExit = undefined;
+  #reportExit(): void {
+    const exit = this.#unreportedExit;
+    this.#unreportedExit = undefined;
     if (exit)
       this.#listener.exited(this.#setups.reduce((judged, { exited }) => exited?.(judged) ?? judged, exit));
   }
 
   #close(): void {
     this.destroy();
-    this.#tellExit();
+    this.#reportExit();
     this.#listener.closed();
   }
-}
-
-function exitOf(code: number | null, signal: string | null): Exit {
-  if (signal === null) return { kind: 'exited', status: code ?? 0 };
-  return { kind: 'exited', status: STATUS.signalBase + constants.signals[signal as NodeJS.Signals], signal };
 }

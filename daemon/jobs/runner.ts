@@ -1,8 +1,6 @@
-import { appendFile, chmod, rm } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
 import { assert } from '../../lib/errors.ts';
 import type { Endpoint } from '../../lib/jobs/controller/inputs.ts';
-import { type Exit, STATUS } from '../../lib/jobs/events.ts';
+import type { Exit } from '../../lib/jobs/events.ts';
 import type {
   JobInfo,
   JobRunner,
@@ -11,15 +9,16 @@ import type {
   RankProcess,
   World,
 } from '../../lib/jobs/host/machine.ts';
-import type { Directory, Program } from '../../lib/jobs/spec/spec.ts';
-import { findProgram, findTool, startFailure, Unstartable } from './command.ts';
-import { homeDirectory, isUsable, moveAside, type TemporaryDirectory } from './directories.ts';
-import { type Environment, rankEnvironment } from './environment.ts';
-import type { JobExtension, RankSetup, WorldHooks } from './extension.ts';
+import { commandFor } from './command.ts';
+import type { TemporaryDirectory } from './directories.ts';
+import type { Environment } from './environment.ts';
+import { startFailure } from './exits.ts';
+import type { JobExtension, WorldHooks } from './extension.ts';
+import { JobFiles } from './job-files.ts';
 import type { MemoryGuard } from './memory.ts';
 import type { PipePool } from './pipes.ts';
 import { freshPort } from './ports.ts';
-import { type Command, SupervisedProcess } from './rank-process.ts';
+import { SupervisedProcess } from './rank-process.ts';
 import type { Spawner } from './spawner.ts';
 import type { Watcher } from './watcher.ts';
 
@@ -36,22 +35,18 @@ export interface MachineResources {
   readonly address: string;
 }
 
-/** One job's processes and files on this machine. */
+/** Runs one job's ranks as processes of this machine. */
 export class ProcessRunner implements JobRunner {
   readonly #resources: MachineResources;
   readonly #job: JobInfo;
-  readonly #name: string;
+  readonly #files: JobFiles;
   readonly #processes = new Set<SupervisedProcess>();
-  readonly #warned = new Set<string>();
   #hooks: WorldHooks[] = [];
-  /** Why the shared directory is still in the way. */
-  #obstacle: unknown;
-  #closed = false;
 
   constructor(resources: MachineResources, job: JobInfo) {
     this.#resources = resources;
     this.#job = job;
-    this.#name = `job${job.id}`;
+    this.#files = new JobFiles(resources.temporary, resources.watcher, job);
   }
 
   async pickEndpoint(): Promise<Endpoint> {
@@ -59,25 +54,11 @@ export class ProcessRunner implements JobRunner {
   }
 
   moveSharedDirectory(failedAttempt: number): void {
-    const { programs, policy } = this.#job.spec;
-    try {
-      for (const { directory } of programs) {
-        moveAside(resolve(this.#workingDirectory(directory), policy.freshDirectory ?? ''), failedAttempt);
-      }
-    } catch (error) {
-      this.#obstacle = error;
-    }
+    this.#files.moveSharedDirectory(failedAttempt);
   }
 
-  async store(index: number, offset: number, bytes: Uint8Array): Promise<void> {
-    const file = this.#job.spec.preload[index];
-    assert(file, 'a piece belongs to a file of its job');
-    const path = join(this.#resources.temporary.path, this.#name, 'preload', file.name);
-    if (offset === 0) await rm(path, { force: true });
-    if (this.#closed) return;
-    this.#make('preload', dirname(file.name));
-    await appendFile(path, bytes);
-    if (offset + bytes.length === file.sizeBytes) await chmod(path, file.mode & 0o777);
+  store(index: number, offset: number, bytes: Uint8Array): Promise<void> {
+    return this.#files.store(index, offset, bytes);
   }
 
   enter(world: World): void {
@@ -94,7 +75,7 @@ export class ProcessRunner implements JobRunner {
   }
 
   start(launch: Launch, listener: ProcessListener): RankProcess {
-    const { watcher, pipes, temporary } = this.#resources;
+    const { watcher, pipes } = this.#resources;
     const { policy, output } = this.#job.spec;
     const process = new SupervisedProcess(
       { watcher, pipes, graceMs: policy.graceMs },
@@ -105,7 +86,7 @@ export class ProcessRunner implements JobRunner {
         exited: (exit) => listener.exited(exit),
         closed: () => {
           this.#processes.delete(process);
-          temporary.remove(this.#name, attemptName(launch));
+          this.#files.removeAttempt(launch);
           listener.closed();
         },
       },
@@ -118,98 +99,26 @@ export class ProcessRunner implements JobRunner {
   }
 
   close(): void {
-    this.#closed = true;
     for (const process of this.#processes) process.destroy();
     for (const hooks of this.#hooks.splice(0)) hooks.close();
-    // One by one, because an empty directory goes far more cheaply than a tree.
-    this.#resources.temporary.remove(this.#name, 'cache');
-    this.#resources.temporary.remove(this.#name);
+    this.#files.removeAll();
   }
 
   async #queue(process: SupervisedProcess, launch: Launch): Promise<void> {
-    const { spawner, memory } = this.#resources;
-    const setups = await Promise.all(this.#hooks.map(async (hooks) => hooks.prepare(launch, this.#make())));
+    const { spawner, memory, environment: inherited } = this.#resources;
+    const setups = await Promise.all(
+      this.#hooks.map(async (hooks) => hooks.prepare(launch, this.#files.make())),
+    );
     const program = this.#job.spec.programs[launch.program];
     assert(program, 'a rank runs a program of its job');
     spawner.add(process, () => {
       try {
-        process.spawn(this.#command(program, launch, setups));
+        const places = this.#files.prepareAttempt(launch, program.directory);
+        process.spawn(commandFor({ job: this.#job, program, launch, places, inherited, setups }));
         if (launch.memoryBytes > 0) memory.watch(process, launch.memoryBytes);
       } catch (error) {
         process.refuse(startFailure(error, program.argv[0] ?? ''));
       }
     });
   }
-
-  #command(program: Program, launch: Launch, setups: readonly RankSetup[]): Command {
-    const { work, preload } = this.#job.spec;
-    const directory = this.#workingDirectory(program.directory);
-    this.#clearTheWay(directory, launch);
-    const places = {
-      working: directory,
-      attempt: this.#make(attemptName(launch)),
-      cache: this.#make('cache'),
-      preload: preload.length > 0 ? this.#make('preload') : undefined,
-    };
-    const added = Object.assign({}, ...setups.map(({ env }) => env));
-    const env = rankEnvironment(this.#resources.environment, this.#job, launch, places, added);
-    const [name = '', ...args] = program.argv;
-    if (work.kind === 'tasks') args.push(work.commands[launch.rank] ?? '');
-    const file = findProgram(
-      program.preloaded ? join(places.preload ?? '', name) : name,
-      directory,
-      env.PATH,
-    );
-    const wrappers = setups.flatMap((setup) => setup.wrapper ?? []);
-    const [wrapper, ...wrapped] = [...wrappers, ...this.#binding(launch), ...this.#lineBuffering(env)];
-    const argv = wrapper ? [wrapper, ...wrapped, file, ...args] : [program.preloaded ? file : name, ...args];
-    return { file: wrapper ?? file, argv, directory, env, setups };
-  }
-
-  #clearTheWay(directory: string, { rank, attempt }: Launch): void {
-    if (this.#obstacle) throw this.#obstacle;
-    const pattern = this.#job.spec.policy.freshDirectory;
-    if (attempt === 1 || !pattern?.includes('{rank}')) return;
-    moveAside(resolve(directory, pattern.replaceAll('{rank}', String(rank))), attempt - 1);
-  }
-
-  #binding({ cpus }: Launch): string[] {
-    if (cpus.length === 0) return [];
-    const taskset = findTool('taskset');
-    if (!taskset)
-      throw new Unstartable(STATUS.notStarted, 'binding needs taskset, from the package util-linux');
-    return [taskset, '-c', cpus.join(',')];
-  }
-
-  #lineBuffering(env: Environment): string[] {
-    const stdbuf = this.#job.spec.output.lineBuffered ? findTool('stdbuf') : undefined;
-    if (!stdbuf) return [];
-    // stdbuf preloads a library, and a program built with AddressSanitizer refuses to start behind one.
-    env.ASAN_OPTIONS = `verify_asan_link_order=0${env.ASAN_OPTIONS ? `:${env.ASAN_OPTIONS}` : ''}`;
-    return [stdbuf, '-oL'];
-  }
-
-  #workingDirectory(directory: Directory): string {
-    if (directory.kind === 'preload') return this.#make('preload');
-    const { kind, path } = directory;
-    if (isUsable(path)) return path;
-    if (kind === 'required') throw new Unstartable(STATUS.notStarted, `it has no directory ${path}`);
-    if (!this.#warned.has(path)) {
-      this.#warned.add(path);
-      this.#job.warn(
-        'directory',
-        `${this.#job.host} has no directory ${path}; ranks on such hosts start at home`,
-      );
-    }
-    return homeDirectory();
-  }
-
-  #make(...names: string[]): string {
-    this.#resources.watcher.ensure();
-    return this.#resources.temporary.make(this.#name, ...names);
-  }
-}
-
-function attemptName({ rank, attempt }: Launch): string {
-  return `rank${rank}.${attempt}`;
 }

@@ -1,27 +1,34 @@
 import { PROCESS_LIMITS } from './limits.ts';
 import type { PipePool } from './pipes.ts';
-import type { SupervisedProcess } from './rank-process.ts';
-import { pipesFor } from './stdio.ts';
+import { pipesFor, type Wiring } from './stdio.ts';
 
-interface Order {
-  readonly process: SupervisedProcess;
+interface QueuedProcess {
+  /** False once it was stopped or destroyed, and so must not start. */
+  readonly isQueued: boolean;
+  readonly wiring: Wiring;
+}
+
+interface SpawnRequest {
+  readonly process: QueuedProcess;
   readonly spawn: () => void;
 }
 
-/** Starts ranks in order, as pipes become ready, and lets the loop turn in between so that keepalives flow. */
+/**
+ * Starts ranks in order, as pipes become ready, and lets the loop turn in between so that keepalives flow.
+ */
 export class Spawner {
   readonly #pipes: PipePool;
-  readonly #queue: Order[] = [];
-  #due = false;
+  readonly #queue: SpawnRequest[] = [];
+  #scheduled = false;
 
   constructor(pipes: PipePool) {
     this.#pipes = pipes;
   }
 
-  add(process: SupervisedProcess, spawn: () => void): void {
+  add(process: QueuedProcess, spawn: () => void): void {
     this.#queue.push({ process, spawn });
-    if (this.#due) return;
-    this.#due = true;
+    if (this.#scheduled) return;
+    this.#scheduled = true;
     setImmediate(() => this.#turn());
   }
 
@@ -38,6 +45,6 @@ export class Spawner {
       }
       this.#queue.shift();
     }
-    this.#due = false;
+    this.#scheduled = false;
   }
 }

@@ -5,8 +5,10 @@ import type { Readable, Writable } from 'node:stream';
 import type { StreamName } from '../../lib/jobs/events.ts';
 import { openEnd, type PipePool } from './pipes.ts';
 
+/** Which pipes a rank needs. */
 export interface Wiring {
   readonly stdin: boolean;
+  /** Standard output and error share one pipe. */
   readonly merged: boolean;
 }
 
@@ -14,7 +16,9 @@ export function pipesFor({ stdin, merged }: Wiring): number {
   return (stdin ? 1 : 0) + (merged ? 1 : 2);
 }
 
-/** The standard streams of one rank: real pipes where the pool has them, and otherwise Node's socket pairs. */
+/**
+ * The standard streams of one rank: real pipes where the pool has them, and otherwise Node's socket pairs.
+ */
 export class Stdio {
   readonly outputs = new Map<StreamName, Readable>();
   input: Writable | undefined;
@@ -28,8 +32,8 @@ export class Stdio {
 
   /** The first three entries for `spawn`. */
   open({ stdin, merged }: Wiring): (number | 'pipe' | 'ignore')[] {
-    // Pipes that are both full at the first look are read in the order of opening. A rank's first warning must not
-    // wait behind a flood of output that nobody takes.
+    // Pipes that are both full at the first look are read in the order of opening. A rank's first warning
+    // must not wait behind a flood of output that nobody takes.
     const stderr = merged ? undefined : this.#openOutput('stderr');
     const stdout = this.#openOutput('stdout');
     return [stdin ? this.#openInput() : 'ignore', stdout, stderr ?? stdout];

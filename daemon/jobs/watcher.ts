@@ -4,8 +4,9 @@ import type { Logger } from '../../lib/runtime.ts';
 import { signalGroup } from './groups.ts';
 
 /**
- * Reads orders from the daemon, one a line, and acts when they end or the lease lapses. $1 is the directory
- * to remove. A shell's `read` has no portable timeout, so a timer interrupts it with a signal.
+ * Reads orders from the daemon, one a line, and kills the ranks when its input ends or the lease lapses. $1
+ * is the directory to remove. A shell's `read` has no portable timeout, so a timer interrupts it with a
+ * signal.
  *
  * `starting` names an environment variable of the rank that is being forked. If the daemon dies before it can
  * tell the pid, the rank is found by that.

@@ -139,7 +139,9 @@ export interface OutputChunk extends AttemptId {
   readonly stream: StreamName;
   readonly host: string;
   readonly pid: number;
-  /** Of its first byte in the stream. A client that attaches anew may get a chunk again, and can tell by this. */
+  /**
+   * Of its first byte in the stream. A client that attaches anew may get a chunk again, and can tell by this.
+   */
   readonly offset: number;
   readonly bytes: Uint8Array;
   /** Ends a stream that carried anything, unless its host is lost first. The bytes may be empty. */

@@ -35,7 +35,9 @@ export const JOB_LIMITS = {
 
   /** Failures that a result lists. All are counted. */
   listedFailures: 20,
-  /** Results kept for clients that come after their job has ended: this many of detached jobs, and of others. */
+  /**
+   * Results kept for clients that come after their job has ended: this many of detached jobs, and of others.
+   */
   keptResults: 1000,
   /** Jobs that wait for a DVM's slots. */
   maxQueuedJobs: 10_000,
@@ -53,18 +55,20 @@ export const JOB_LIMITS = {
 
   /** Inputs in one entry of the log. */
   batchInputs: 1000,
-  /** How long news that nobody waits for may be held back, so that it travels with other news. */
+  /** How long a report that nobody waits for may be held back, so that it travels with others. */
   lazyMs: 50,
   /** The same while a host has tasks in reserve: it is about to ask for more. */
   reserveLazyMs: 200,
-  /** A job on this many hosts reports through the root, which waits so long for more hosts to do the same. */
+  /**
+   * Hosts of a job that has this many send their reports to the root in parcels. It waits this long for more.
+   */
   parcelHosts: 3,
   parcelBatchMs: 20,
   /** How long a host waits to see its parcel in the log before it logs the reports itself. */
   parcelWaitMs: 1000,
   /** The pause before sending again what the overlay had no room for. */
   resendMs: 100,
-  /** How long a newcomer first waits for a copy of the jobs' state before it asks another daemon. */
+  /** How long a daemon that joins first waits for a copy of the jobs' state before it asks another daemon. */
   snapshotWaitMs: 2000,
   /** How long a suspend waits for the daemons, and a preempted daemon for its output to be taken. */
   suspendWaitMs: 2000,

@@ -13,7 +13,9 @@ export const TOPICS = {
   log: 'radixrun.job.log',
   /** Xcasts of preloaded files. */
   files: 'radixrun.job.files',
-  /** All that is sent to one daemon. No handler holds this topic back, since each stream has its own window. */
+  /**
+   * All that is sent to one daemon. No handler holds this topic back, since each stream has its own window.
+   */
   messages: 'radixrun.job.mail',
 } as const;
 
@@ -71,7 +73,10 @@ export function hasCode(error: unknown, ...codes: OverlayError['code'][]): boole
   return error instanceof OverlayError && codes.includes(error.code);
 }
 
-/** Whether a call failed because one of its ends died. A view or `closed` tells the same, so it can be ignored. */
+/**
+ * Whether a call failed because one of its ends died. A view or `closed` tells the same, so it can be
+ * ignored.
+ */
 export function isDeath(error: unknown): boolean {
   return hasCode(error, 'PEER_FAILED', 'NO_SUCH_PEER', 'CLOSED', 'EVICTED', 'ROOT_LOST', 'OUTNUMBERED');
 }

@@ -82,7 +82,10 @@ export class JobService {
     });
   }
 
-  /** Resolves once this daemon follows the job log. It would miss the first bulletins of a job given to it sooner. */
+  /**
+   * Resolves once this daemon follows the job log. It would miss the first bulletins of a job given to it
+   * sooner.
+   */
   get ready(): Promise<void> {
     return this.#replica.hasState ? Promise.resolve() : this.#adoption.promise;
   }
@@ -96,7 +99,9 @@ export class JobService {
     return this.#replica.hasState ? this.#replica.state : null;
   }
 
-  /** Hears what happens to every job, in the same order on every daemon. Returns a function that ends that. */
+  /**
+   * Hears what happens to every job, in the same order on every daemon. Returns a function that ends that.
+   */
   observe(observer: (effect: Effect) => void): () => void {
     this.#observers.add(observer);
     return () => void this.#observers.delete(observer);
@@ -123,8 +128,8 @@ export class JobService {
   }
 
   /**
-   * A malformed payload is ignored. But if `handle` fails, the daemon closes, because its copy of the controller
-   * may differ from the others' and would mislead them.
+   * A malformed payload is ignored. But if `handle` fails, the daemon closes, because its copy of the
+   * controller may differ from the others' and would mislead them.
    */
   #subscribe<T>(
     topic: string,
@@ -175,7 +180,10 @@ export class JobService {
     for (const observer of this.#observers) observer(effect);
   }
 
-  /** Ctrl-Z stops a launcher, which is also the root. An overlay that would end with its root must wait for it. */
+  /**
+   * Ctrl-Z stops a launcher, which is also the root. An overlay that would end with its root must wait for
+   * it.
+   */
   #followSuspension(): void {
     const overlay = this.#overlay;
     const suspended =

@@ -1,3 +1,5 @@
+// How jobs, ranks and failures are put into words for the user.
+
 import type { Failure } from './events.ts';
 import { JOB_LIMITS } from './limits.ts';
 import type { JobSpec } from './spec/spec.ts';

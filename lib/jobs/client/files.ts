@@ -6,7 +6,9 @@ import type { PreloadFile } from '../spec/spec.ts';
 import type { FilePiece } from '../wire/files.ts';
 import type { JobListener } from './handle.ts';
 
-/** Sends a job's files once down the tree, for all hosts that lack them. Stops early once `wanted` is false. */
+/**
+ * Sends a job's files once down the tree, for all hosts that lack them. Stops early once `wanted` is false.
+ */
 export async function sendFiles(
   overlay: Overlay,
   { id: job, client: { session }, spec: { preload } }: Job,

@@ -1,3 +1,5 @@
+// What a job's client sees: the interfaces by which it submits a job, controls it and hears of it.
+
 import type { JobEvent, JobResult, OutputChunk } from '../events.ts';
 import type { HostReport } from '../host-report.ts';
 import type { JobHost, JobSpec } from '../spec/spec.ts';
@@ -5,8 +7,8 @@ import type { JobHost, JobSpec } from '../spec/spec.ts';
 /** Runs jobs on an overlay, from inside one of its daemons. */
 export interface JobClient {
   /**
-   * Throws BAD_ARGUMENT or TOO_LARGE for a spec that cannot run. `token` is a unique name for the job, by which
-   * another client can attach to it. JobLinks a token that is known only attaches.
+   * Throws BAD_ARGUMENT or TOO_LARGE for a spec that cannot run. `token` is a unique name for the job, by
+   * which another client can attach to it. Submitting a token that is known only attaches.
    */
   submit(spec: JobSpec, listener: JobListener, token?: string): LocalJobHandle;
   /**
@@ -59,7 +61,9 @@ export interface JobHandle {
 }
 
 export interface LocalJobHandle extends JobHandle {
-  /** For a client that takes a job over, before all else: the input that it writes next begins at this offset. */
+  /**
+   * For a client that takes a job over, before all else: the input that it writes next begins at this offset.
+   */
   resumeStdin(offset: number): void;
 }
 

@@ -1,10 +1,10 @@
-import type { DaemonId } from '../daemon-id.ts';
+import { type DaemonId, daemonKey } from '../daemon-id.ts';
 import type { OutputChunk } from '../events.ts';
 import type { OutputMessage } from '../wire/output.ts';
 import type { JobListener } from './handle.ts';
 
 interface Sender {
-  readonly life: DaemonId;
+  readonly host: DaemonId;
   received: number;
   taken: number;
 }
@@ -32,8 +32,8 @@ export class OutputReceiver {
   }
 
   received({ batch, chunks }: OutputMessage, from: DaemonId): void {
-    const key = `${from.daemon}.${from.incarnation}`;
-    const sender = this.#senders.get(key) ?? { life: from, received: 0, taken: 0 };
+    const key = daemonKey(from);
+    const sender = this.#senders.get(key) ?? { host: from, received: 0, taken: 0 };
     this.#senders.set(key, sender);
     // After a loss the host sends all that is unconfirmed again.
     if (batch !== sender.received) return;
@@ -43,8 +43,8 @@ export class OutputReceiver {
   }
 
   resend(daemon: number): void {
-    for (const { life, taken } of this.#senders.values())
-      if (life.daemon === daemon) this.#confirm(life, taken);
+    for (const { host, taken } of this.#senders.values())
+      if (host.daemon === daemon) this.#confirm(host, taken);
   }
 
   discard(): void {
@@ -67,7 +67,7 @@ export class OutputReceiver {
       if (this.#finishCall !== finish) return;
       this.#finishCall = undefined;
       for (const { sender } of batches) sender.taken++;
-      for (const { life, taken } of new Set(batches.map(({ sender }) => sender))) this.#confirm(life, taken);
+      for (const { host, taken } of new Set(batches.map(({ sender }) => sender))) this.#confirm(host, taken);
       this.#deliver();
     };
     const fail = (error: unknown): void => {

@@ -5,7 +5,7 @@ import type { Messenger } from '../messenger.ts';
 import type { StdinWantedMessage } from '../wire/messages.ts';
 
 interface Reader {
-  readonly life: DaemonId;
+  readonly host: DaemonId;
   readonly attempt: number;
   /** Infinity once it reads no more. */
   taken: number;
@@ -25,7 +25,10 @@ export class StdinSender {
   readonly #readers = new Map<number, Reader>();
   readonly #waiting: ((more: boolean) => void)[] = [];
 
-  /** `unreadable` hears of a rank that wants input which is no longer kept. It must not get a false EOF. */
+  /**
+   * `unreadable` is called for a rank that wants input which is no longer kept. Such a rank must not get an
+   * EOF.
+   */
   constructor(messenger: Messenger, unreadable: (rank: number) => void) {
     this.#messenger = messenger;
     this.#unreadable = unreadable;
@@ -59,11 +62,11 @@ export class StdinSender {
     if (this.#waiting.length > 0) this.#release(job);
   }
 
-  wanted({ rank, attempt, offset, again }: StdinWantedMessage, life: DaemonId): void {
+  wanted({ rank, attempt, offset, again }: StdinWantedMessage, host: DaemonId): void {
     let reader = this.#readers.get(rank);
     if (reader && reader.attempt > attempt) return;
     const taken = offset === 'no-more' ? Infinity : offset;
-    if (reader?.attempt !== attempt || again) reader = { life, attempt, taken, sent: taken, sentEnd: false };
+    if (reader?.attempt !== attempt || again) reader = { host, attempt, taken, sent: taken, sentEnd: false };
     reader.taken = taken;
     this.#readers.set(rank, reader);
     if (taken < (this.#pieces[0]?.offset ?? this.#length) || (taken > this.#length && taken !== Infinity)) {
@@ -75,7 +78,7 @@ export class StdinSender {
 
   resend(daemon: number): void {
     for (const reader of this.#readers.values()) {
-      if (reader.life.daemon !== daemon) continue;
+      if (reader.host.daemon !== daemon) continue;
       reader.sent = reader.taken;
       reader.sentEnd = false;
     }
@@ -101,12 +104,12 @@ export class StdinSender {
     for (let index = Math.max(first, 0); reader.sent < reader.taken + JOB_LIMITS.stdinAheadBytes; index++) {
       const piece = this.#pieces[index];
       if (!piece || reader.sent === this.#length) break;
-      this.#messenger.send(reader.life, { ...head, ...piece, last: false });
+      this.#messenger.send(reader.host, { ...head, ...piece, last: false });
       reader.sent = piece.offset + piece.bytes.length;
     }
     if (!this.#ended || reader.sent < this.#length || reader.sentEnd) return;
     reader.sentEnd = true;
-    this.#messenger.send(reader.life, { ...head, offset: this.#length, bytes: new Uint8Array(), last: true });
+    this.#messenger.send(reader.host, { ...head, offset: this.#length, bytes: new Uint8Array(), last: true });
   }
 
   /** Drops what nobody will ask for again, and lets the writer go on if the slowest reader is near. */
@@ -118,7 +121,8 @@ export class StdinSender {
       const needed = this.#pieces.findIndex(({ offset, bytes }) => offset + bytes.length > slowest);
       this.#pieces.splice(0, needed < 0 ? Infinity : needed);
     }
-    // A rank that may start again may read on, so the writer is only kept waiting.
+    // While a rank may start again and read further, the writer is kept waiting and is not told that nobody
+    // reads.
     const mayReadOn = replays && !job.ending && job.spec.stdin !== 'none';
     if (slowest === Infinity ? mayReadOn : this.#length - slowest >= JOB_LIMITS.stdinAheadBytes) return;
     for (const resolve of this.#waiting.splice(0)) resolve(slowest !== Infinity);

@@ -1,7 +1,7 @@
 import { OverlayError } from '../../errors.ts';
 import type { Command, ResolvedHost } from '../controller/inputs.ts';
 import type { Job } from '../controller/state.ts';
-import type { DaemonId } from '../daemon-id.ts';
+import { type DaemonId, NO_INCARNATION } from '../daemon-id.ts';
 import { type JobEvent, type JobResult, STATUS } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import type { LogWriter } from '../log/writer.ts';
@@ -15,13 +15,13 @@ import type { Cancellation, JobListener, LocalJobHandle } from './handle.ts';
 import { OutputReceiver } from './output.ts';
 import { StdinSender } from './stdin.ts';
 
-export interface JobLinks {
+export interface ClientContext {
   readonly overlay: Overlay;
   readonly messenger: Messenger;
-  readonly writer: LogWriter;
+  readonly writer: Pick<LogWriter, 'put'>;
 }
 
-/** A host whose daemon is dead gets incarnation 0, which never lives, and so is reported lost like any other. */
+/** A host whose daemon is dead gets NO_INCARNATION, and the root then reports it lost like any other. */
 export function withIncarnations(overlay: Overlay, hosts: readonly JobHost[]): ResolvedHost[] {
   return hosts.map((host) => ({ ...host, incarnation: overlay.incarnationOf(host.daemon) }));
 }
@@ -29,7 +29,7 @@ export function withIncarnations(overlay: Overlay, hosts: readonly JobHost[]): R
 /** The client's end of one job. */
 export class Submission implements LocalJobHandle {
   readonly result: Promise<JobResult>;
-  readonly #context: JobLinks;
+  readonly #context: ClientContext;
   readonly #listener: JobListener;
   readonly #output: OutputReceiver;
   readonly #stdin: StdinSender;
@@ -42,7 +42,7 @@ export class Submission implements LocalJobHandle {
   #transfers = Promise.resolve();
   #over = false;
 
-  constructor(context: JobLinks, listener: JobListener) {
+  constructor(context: ClientContext, listener: JobListener) {
     this.#context = context;
     this.#listener = listener;
     this.result = new Promise((resolve, reject) => {
@@ -104,7 +104,7 @@ export class Submission implements LocalJobHandle {
 
   offerHosts(hosts: readonly JobHost[]): void {
     const living = withIncarnations(this.#context.overlay, hosts).filter(
-      ({ incarnation }) => incarnation > 0,
+      ({ incarnation }) => incarnation !== NO_INCARNATION,
     );
     this.#command({ type: 'offer', hosts: living });
   }
@@ -129,10 +129,10 @@ export class Submission implements LocalJobHandle {
   }
 
   event(event: JobEvent): void {
-    if (event.type !== 'job-end') return this.#tell(event);
+    if (event.type !== 'job-end') return this.#emit(event);
     const { type: _type, ...result } = event;
     this.#close(() => {
-      this.#tell(event);
+      this.#emit(event);
       this.#settle(this.#failure ?? { result });
     });
   }
@@ -169,7 +169,7 @@ export class Submission implements LocalJobHandle {
     });
   }
 
-  #tell(event: JobEvent): void {
+  #emit(event: JobEvent): void {
     try {
       this.#listener.event(event);
     } catch (error) {

@@ -1,7 +1,7 @@
 import { OverlayError } from '../../errors.ts';
 import type { Effect } from '../controller/effects.ts';
 import type { ControllerState } from '../controller/state.ts';
-import { type DaemonId, isSameDaemon } from '../daemon-id.ts';
+import { type DaemonId, isSameDaemon, NO_INCARNATION } from '../daemon-id.ts';
 import type { HostReport } from '../host-report.ts';
 import { currentDaemon, isAlive } from '../overlay.ts';
 import { checkSpec } from '../spec/check.ts';
@@ -9,31 +9,32 @@ import type { JobSpec } from '../spec/spec.ts';
 import type { StdinWantedMessage } from '../wire/messages.ts';
 import type { OutputMessage } from '../wire/output.ts';
 import type { JobClient, JobListener, LocalJobHandle } from './handle.ts';
-import { type JobLinks, Submission, withIncarnations } from './submission.ts';
+import { type ClientContext, Submission, withIncarnations } from './submission.ts';
 
-interface Inquiry {
-  readonly life: DaemonId;
+interface PendingDescription {
+  readonly id: DaemonId;
   readonly resolve: (report: HostReport) => void;
   readonly reject: (error: OverlayError) => void;
 }
 
 /** The jobs whose client is this daemon. */
 export class Submissions implements JobClient {
-  readonly #context: JobLinks;
+  readonly #context: ClientContext;
   /** Those that wait for their `attach` to be applied, oldest first. */
   readonly #attaching: { readonly token: string; readonly submission: Submission }[] = [];
   readonly #attached = new Map<number, Submission>();
-  #inquiries: Inquiry[] = [];
+  #descriptions: PendingDescription[] = [];
   /** JobMessage of a session that this daemon's copy of the log has not reached yet. */
   readonly #early: { readonly message: OutputMessage | StdinWantedMessage; readonly from: DaemonId }[] = [];
   #submitted = 0;
   #closed: OverlayError | undefined;
 
-  constructor(context: JobLinks) {
+  constructor(context: ClientContext) {
     this.#context = context;
   }
 
   submit(spec: JobSpec, listener: JobListener, token?: string): LocalJobHandle {
+    // The only way into the job log for a spec, and so the check that protects every daemon.
     checkSpec(spec);
     const { daemon, incarnation } = this.#context.overlay.self;
     return this.#attach(token ?? `${daemon}.${incarnation}.${this.#submitted++}`, listener, spec);
@@ -46,25 +47,25 @@ export class Submissions implements JobClient {
   describe(daemon: number): Promise<HostReport> {
     return new Promise((resolve, reject) => {
       if (this.#closed) return reject(this.#closed);
-      const life = currentDaemon(this.#context.overlay, daemon);
-      this.#inquiries.push({ life, resolve, reject });
-      this.#context.messenger.send(life, { type: 'describe' });
-      if (life.incarnation === 0) this.viewChanged();
+      const id = currentDaemon(this.#context.overlay, daemon);
+      this.#descriptions.push({ id, resolve, reject });
+      this.#context.messenger.send(id, { type: 'describe' });
+      if (id.incarnation === NO_INCARNATION) this.viewChanged();
     });
   }
 
   described(report: HostReport, from: DaemonId): void {
-    for (const { resolve } of this.#takeInquiries((life) => isSameDaemon(life, from))) resolve(report);
+    for (const { resolve } of this.#takeDescriptions((id) => isSameDaemon(id, from))) resolve(report);
   }
 
   viewChanged(): void {
-    for (const { life, reject } of this.#takeInquiries((asked) => !isAlive(this.#context.overlay, asked))) {
-      reject(new OverlayError('PEER_FAILED', `daemon ${life.daemon} is dead`, { failed: [life.daemon] }));
+    for (const { id, reject } of this.#takeDescriptions((asked) => !isAlive(this.#context.overlay, asked))) {
+      reject(new OverlayError('PEER_FAILED', `daemon ${id.daemon} is dead`, { failed: [id.daemon] }));
     }
   }
 
   effect(effect: Effect, state: ControllerState): void {
-    if (effect.type === 'attached') return this.#answer(effect, state);
+    if (effect.type === 'attached') return this.#attachApplied(effect, state);
     if (effect.type === 'crash') return;
     const submission = this.#attached.get(effect.job.id);
     if (effect.type === 'changed') submission?.jobChanged(effect.job);
@@ -84,8 +85,8 @@ export class Submissions implements JobClient {
   /** Some of what was sent to this daemon, or its answer, is lost. */
   resend(daemon: number): void {
     for (const submission of this.#attached.values()) submission.resend(daemon);
-    const asked = this.#inquiries.find(({ life }) => life.daemon === daemon);
-    if (asked) this.#context.messenger.send(asked.life, { type: 'describe' });
+    const asked = this.#descriptions.find(({ id }) => id.daemon === daemon);
+    if (asked) this.#context.messenger.send(asked.id, { type: 'describe' });
   }
 
   /** The jobs that this daemon knew are gone from the controller. */
@@ -101,7 +102,7 @@ export class Submissions implements JobClient {
     for (const submission of [...waiting, ...this.#attached.values()])
       submission.abandon('CLOSED', message, cause);
     this.#attached.clear();
-    for (const { reject } of this.#inquiries.splice(0)) reject(this.#closed);
+    for (const { reject } of this.#descriptions.splice(0)) reject(this.#closed);
   }
 
   #attach(token: string, listener: JobListener, spec: JobSpec | null): LocalJobHandle {
@@ -114,7 +115,10 @@ export class Submissions implements JobClient {
     return submission;
   }
 
-  #answer({ token, client, job }: Extract<Effect, { type: 'attached' }>, state: ControllerState): void {
+  #attachApplied(
+    { token, client, job }: Extract<Effect, { type: 'attached' }>,
+    state: ControllerState,
+  ): void {
     if (job) {
       this.#attached.get(job.id)?.abandon('ABORTED', 'another client has taken the job over');
       this.#attached.delete(job.id);
@@ -134,9 +138,9 @@ export class Submissions implements JobClient {
     for (const { message, from } of this.#early.splice(0)) this.messageArrived(message, from);
   }
 
-  #takeInquiries(matches: (life: DaemonId) => boolean): Inquiry[] {
-    const taken = this.#inquiries.filter(({ life }) => matches(life));
-    this.#inquiries = this.#inquiries.filter((inquiry) => !taken.includes(inquiry));
+  #takeDescriptions(matches: (id: DaemonId) => boolean): PendingDescription[] {
+    const taken = this.#descriptions.filter(({ id }) => matches(id));
+    this.#descriptions = this.#descriptions.filter((pending) => !taken.includes(pending));
     return taken;
   }
 }

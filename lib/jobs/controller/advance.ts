@@ -6,7 +6,9 @@ import { searchForHosts } from './search.ts';
 import { startWaiting } from './start.ts';
 import type { ControllerState, Job } from './state.ts';
 
-/** Follows every change to a job: enforces its deadlines, starts what can start, and ends it if it is over. */
+/**
+ * Follows every change to a job: enforces its deadlines, starts what can start, and ends it if it is over.
+ */
 export function advance(state: ControllerState, step: Step): void {
   const { job, nowMs } = step;
   const { timeoutMs } = job.spec.policy;
@@ -28,7 +30,10 @@ export function advance(state: ControllerState, step: Step): void {
   job.wakeMs = wakeMs === Infinity ? null : wakeMs;
 }
 
-/** A job whose ranks have all exited has met its time limit, even if a slow reader still holds up their output. */
+/**
+ * A job whose ranks have all exited has met its time limit, even if a slow reader still holds up their
+ * output.
+ */
 function hasWorkLeft(job: Job): boolean {
   return (
     job.queue !== null ||

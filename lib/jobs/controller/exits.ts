@@ -83,7 +83,10 @@ export function attemptDrained(step: Step, id: AttemptId): void {
   else if (success === 'any' && job.spec.work.kind === 'ranks') dropWaiting(step);
 }
 
-/** The host's ranks count as lost whatever they exit with, since one that checkpoints and exits 0 has not finished. */
+/**
+ * The host's ranks count as lost whatever they exit with, since one that checkpoints and exits 0 has not
+ * finished.
+ */
 export function hostPreempted(step: Step, index: number): void {
   const { job } = step;
   const host = hostAt(job, index);

@@ -60,7 +60,9 @@ const REPORTS = {
   'reserve-wanted': { job, host, upTo: whole },
   'taken-up': { job, task: whole },
   'given-back': { job, tasks: v.array(whole) },
-  /** The host is ready for this round of the rendezvous. Only the host that was asked for one has an endpoint. */
+  /**
+   * The host is ready for this round of the rendezvous. Only the host that was asked for one has an endpoint.
+   */
   prepared: { job, host, round: whole, endpoint: v.nullable(endpointSchema) },
   /** Answers a roll call. */
   present: { job, host, rollCall: whole },

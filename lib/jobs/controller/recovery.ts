@@ -44,7 +44,10 @@ function restartOrGiveUp(
   giveUp(step, failure, mayRestart(job) ? `no restarts are left of ${maxRestarts}` : '');
 }
 
-/** A rank failed on a host that is up. Before the program is blamed, a roll call looks for a host that has died. */
+/**
+ * A rank failed on a host that is up. Before the program is blamed, a roll call looks for a host that has
+ * died.
+ */
 export function programFailed(step: Step, failure: Failure): void {
   const { job } = step;
   const { kind } = failure.exit;

@@ -1,8 +1,8 @@
 // Short tasks are handed out ahead, so that a slot need not wait for the log between two of them. The tasks
 // that a host holds in this way are its reserve.
 //
-// A reserved task is its host's alone, until the host says that it has taken it up or gives it back. Meanwhile
-// the controller starts nothing there, because the host fills its own slots.
+// A reserved task is its host's alone, until the host says that it has taken it up or gives it back.
+// Meanwhile the controller starts nothing there, because the host fills its own slots.
 
 import { assert } from '../../errors.ts';
 import { changed, type Step } from './effects.ts';
@@ -10,7 +10,9 @@ import { hostAt, rankOf, takesWork, unstarted } from './job.ts';
 import { beginAttempt, dueTasks, enterTask } from './start.ts';
 import type { Host, Job } from './state.ts';
 
-/** The most that a host may hold: half of its share of what is left, so that reserves run out with the list. */
+/**
+ * The most that a host may hold: half of its share of what is left, so that reserves run out with the list.
+ */
 export function reservable(job: Job, host: Host): number {
   const { onFailure, maxRestarts, memoryBytes } = job.spec.policy;
   // A reserve that is lost with its host must be free to run again, and memory is placed task by task.

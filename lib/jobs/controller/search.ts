@@ -133,7 +133,10 @@ function fail(step: Step, why: string): void {
   end(step);
 }
 
-/** Ranks are numbered without gaps, so the highest are dropped, and lower ones that have no host take their places. */
+/**
+ * Ranks are numbered without gaps, so the highest are dropped, and lower ones that have no host take their
+ * places.
+ */
 function shrink(job: Job, unplaced: readonly number[]): void {
   const lacking = new Set(unplaced);
   job.size -= unplaced.length;

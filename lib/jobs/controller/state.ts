@@ -1,5 +1,5 @@
-// The controller's state. It is a plain payload, so that a daemon that joins can be sent a copy. Its field names
-// are therefore part of the wire format, and wire/snapshot.ts has its schema.
+// The controller's state. It is a plain payload, so that a daemon that joins can be sent a copy. Its field
+// names are therefore part of the wire format, and wire/snapshot.ts has its schema.
 
 import type { DaemonId } from '../daemon-id.ts';
 import type { Exit, Failure, JobResult, LossCause } from '../events.ts';
@@ -42,7 +42,10 @@ export interface Job {
   readonly spec: JobSpec;
   readonly submittedMs: number;
   client: Client;
-  /** Null once a DVM has given the job its slots, hosts and ranks. Before that, `new` until it first has to wait. */
+  /**
+   * Null once a DVM has given the job its slots, hosts and ranks. Before that, `new` until it first has to
+   * wait.
+   */
   queue: 'new' | 'waiting' | null;
   /** On a DVM, the hosts that its client offers in place of lost ones, best first. */
   choices: readonly string[];
@@ -63,7 +66,9 @@ export interface Job {
   round: number;
   /** Rank 0's host picks a port before each of its attempts. */
   rendezvous: Rendezvous;
-  /** Of rank 0's latest attempt. It is kept during the next rendezvous, since a host may start its ranks late. */
+  /**
+   * Of rank 0's latest attempt. It is kept during the next rendezvous, since a host may start its ranks late.
+   */
   endpoint: Endpoint | null;
   rollCall: RollCall | null;
   /** How many roll calls there have been, which gives each its id. */

@@ -1,22 +1,23 @@
+import { assert } from '../../errors.ts';
 import type { Timer } from '../../runtime.ts';
-import type { Report } from '../controller/inputs.ts';
 import type { Job } from '../controller/state.ts';
 import { type AttemptId, type Exit, isClean, STATUS, type StreamName } from '../events.ts';
 import type { Messenger } from '../messenger.ts';
-import type { Overlay } from '../overlay.ts';
+import type { JobClock } from '../overlay.ts';
 import { Tail } from './lines.ts';
 import type { JobRunner, Launch, ProcessListener, RankProcess } from './machine.ts';
 import type { OutputSender, Source } from './output.ts';
+import type { SendReport } from './reporter.ts';
 import { StdinReceiver } from './stdin.ts';
 
 export interface AttemptContext {
-  readonly overlay: Overlay;
+  readonly clock: JobClock;
   readonly messenger: Messenger;
   readonly job: Job;
   readonly host: string;
-  readonly runner: JobRunner;
+  readonly runner: Pick<JobRunner, 'start'>;
   readonly output: OutputSender;
-  report(report: Report): void;
+  readonly report: SendReport;
   /** The attempt has made its last report. */
   ended(id: AttemptId): void;
 }
@@ -29,10 +30,14 @@ export class Attempt implements ProcessListener {
   readonly #context: AttemptContext;
   readonly #sources = new Map<StreamName, Source>();
   readonly #tail = new Tail();
+  #phase: 'starting' | 'running' | 'exited' | 'closed' = 'starting';
   #pid = 0;
   #timeLimit: Timer | undefined;
-  /** An exit 0 means nothing before the output is delivered, so the two are told together. */
-  #untold: Exit | undefined;
+  /**
+   * An exit 0 means nothing before the output is delivered, so it is held back and the two are reported
+   * together.
+   */
+  #heldExit: Exit | undefined;
 
   constructor(context: AttemptContext, launch: Launch) {
     this.#context = context;
@@ -44,12 +49,14 @@ export class Attempt implements ProcessListener {
   }
 
   started(pid: number): void {
-    const { overlay, job } = this.#context;
+    const { clock, job } = this.#context;
+    assert(this.#phase === 'starting', 'a process starts once, and before it exits');
+    this.#phase = 'running';
     this.#pid = pid;
     this.#context.report({ type: 'started', ...this.id, pid });
     const { rankTimeoutMs } = job.spec.policy;
     if (rankTimeoutMs === 0) return;
-    this.#timeLimit = overlay.clock.after(rankTimeoutMs, () =>
+    this.#timeLimit = clock.after(rankTimeoutMs, () =>
       this.process.stop('SIGTERM', { kind: 'time-limit', status: STATUS.timeout }),
     );
   }
@@ -68,11 +75,13 @@ export class Attempt implements ProcessListener {
   }
 
   exited(exit: Exit): void {
-    this.abandon();
+    assert(this.#phase === 'starting' || this.#phase === 'running', 'a process exits once');
+    this.#phase = 'exited';
+    this.cancelTimeLimit();
     const clean = isClean(exit);
     // With a time limit the controller must know at once that only a slow reader is left to wait for.
     if (clean && this.#context.job.spec.policy.timeoutMs === 0) {
-      this.#untold = exit;
+      this.#heldExit = exit;
       return;
     }
     const stderr = clean || exit.kind === 'stopped' ? '' : this.#tail.text();
@@ -85,6 +94,8 @@ export class Attempt implements ProcessListener {
   }
 
   closed(): void {
+    assert(this.#phase === 'exited', 'a process closes once, after it has exited');
+    this.#phase = 'closed';
     let open = this.#sources.size;
     if (open === 0) return this.#drained();
     for (const source of this.#sources.values()) {
@@ -92,20 +103,20 @@ export class Attempt implements ProcessListener {
     }
   }
 
-  /** Tells of an exit 0 that was held back, because the controller is about to decide something by it. */
-  tellExit(): void {
-    if (this.#untold)
-      this.#context.report({ type: 'exited', ...this.id, exit: this.#untold, drained: false });
-    this.#untold = undefined;
+  /** Reports an exit 0 that was held back, because the controller is about to decide something by it. */
+  reportHeldExit(): void {
+    if (this.#heldExit)
+      this.#context.report({ type: 'exited', ...this.id, exit: this.#heldExit, drained: false });
+    this.#heldExit = undefined;
   }
 
-  abandon(): void {
+  cancelTimeLimit(): void {
     this.#timeLimit?.cancel();
   }
 
   #drained(): void {
-    const exit = this.#untold;
-    this.#untold = undefined;
+    const exit = this.#heldExit;
+    this.#heldExit = undefined;
     this.#context.report(
       exit ? { type: 'exited', ...this.id, exit, drained: true } : { type: 'drained', ...this.id },
     );

@@ -8,14 +8,14 @@ import type { RankLease } from './rank-lease.ts';
 
 /** The jobs that have this daemon among their hosts. */
 export class JobHosting {
-  readonly #hosting: HostContext;
+  readonly #context: HostContext;
   readonly #lease: RankLease;
   readonly #jobs = new Map<number, { readonly job: Job; readonly hosted: HostedJob }>();
   #suspended = false;
   #leaving: { readonly left: Promise<void>; check(): void } | undefined;
 
-  constructor(hosting: HostContext, lease: RankLease) {
-    this.#hosting = hosting;
+  constructor(context: HostContext, lease: RankLease) {
+    this.#context = context;
     this.#lease = lease;
   }
 
@@ -24,30 +24,30 @@ export class JobHosting {
   }
 
   effect(effect: Effect): void {
-    const { overlay, machine } = this.#hosting;
+    const { overlay, machine } = this.#context;
     if (effect.type === 'changed') this.jobChanged(effect.job);
     else if (effect.type === 'signal') this.job(effect.job.id)?.signal(effect.name, effect.rank);
-    else if (effect.type === 'bulletin') this.job(effect.job.id)?.bulletin(effect.world, effect.body);
-    else if (effect.type === 'event') this.job(effect.job.id)?.event(effect.event);
+    else if (effect.type === 'bulletin') this.job(effect.job.id)?.world.bulletin(effect.world, effect.body);
+    else if (effect.type === 'event') this.job(effect.job.id)?.world.event(effect.event);
     else if (effect.type === 'crash' && effect.daemon === overlay.self.daemon) machine.crash();
   }
 
   jobChanged(job: Job): void {
     if (job.over) return this.#drop(job.id);
     if (!this.#jobs.has(job.id)) {
-      const life = this.#hosting.overlay.self;
-      const index = job.hosts.findIndex((host) => isSameDaemon(host, life));
+      const id = this.#context.overlay.self;
+      const index = job.hosts.findIndex((host) => isSameDaemon(host, id));
       if (index < 0) return;
-      const hosted = new HostedJob(this.#hosting, job, index);
+      const hosted = new HostedJob(this.#context, job, index);
       this.#jobs.set(job.id, { job, hosted });
       this.#checkLease();
-      // The job came after the notice, and so has not heard it.
+      // This job was submitted after the preemption was logged, so it must be logged again.
       if (this.#leaving) this.#announceLeaving();
     }
     this.job(job.id)?.jobChanged();
   }
 
-  /** After each input, since one that frees a slot need not change anything else. */
+  /** Called after each input, since one that frees a slot may have no `changed` effect. */
   applied(): void {
     this.#leaving?.check();
   }
@@ -68,7 +68,7 @@ export class JobHosting {
     let check = (): void => {};
     const graceMs = Math.max(0, ...[...this.#jobs.values()].map(({ job }) => job.spec.policy.graceMs));
     const left = new Promise<void>((resolve) => {
-      const timer: Timer = this.#hosting.overlay.clock.after(graceMs + JOB_LIMITS.preemptDrainMs, resolve);
+      const timer: Timer = this.#context.overlay.clock.after(graceMs + JOB_LIMITS.preemptDrainMs, resolve);
       check = () => {
         if (!announced || ![...this.#jobs.values()].every(({ hosted }) => hosted.isIdle)) return;
         timer.cancel();
@@ -89,7 +89,7 @@ export class JobHosting {
   }
 
   #announceLeaving(delivered?: () => void): void {
-    const { writer, overlay } = this.#hosting;
+    const { writer, overlay } = this.#context;
     for (const { hosted } of this.#jobs.values()) hosted.leave();
     writer.put({ type: 'preempted', ...overlay.self }, delivered);
   }

@@ -4,7 +4,10 @@ import type { Job } from '../controller/state.ts';
 import type { AttemptId } from '../events.ts';
 import type { Launch } from './machine.ts';
 
-/** Numbers a job's ranks on one host. Programs pick a GPU by that number, so no two running ranks share one. */
+/**
+ * Describes to the machine the attempts that start on one host, and gives each rank its local number.
+ * Programs pick a GPU by that number, so no two running ranks share one.
+ */
 export class LaunchPlanner {
   readonly #job: Job;
   readonly #host: number;
@@ -23,7 +26,7 @@ export class LaunchPlanner {
     const here = isTasks
       ? [...running]
       : [...job.ranks.keys()].filter((rank) => rankOf(job, rank).host === this.#host);
-    this.#number(attempts, new Set(job.spec.policy.onFailure === 'restart-all' ? [] : here));
+    this.#assignLocalRanks(attempts, new Set(job.spec.policy.onFailure === 'restart-all' ? [] : here));
     const shared = {
       size: job.size,
       localSize: isTasks ? slots : here.length,
@@ -37,7 +40,7 @@ export class LaunchPlanner {
     });
   }
 
-  #number(starting: readonly AttemptId[], keeping: ReadonlySet<number>): void {
+  #assignLocalRanks(starting: readonly AttemptId[], keeping: ReadonlySet<number>): void {
     for (const rank of this.#localRanks.keys()) if (!keeping.has(rank)) this.#localRanks.delete(rank);
     const taken = new Set(this.#localRanks.values());
     let free = 0;

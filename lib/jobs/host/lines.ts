@@ -2,7 +2,7 @@ import { JOB_LIMITS } from '../limits.ts';
 
 const NEWLINE = 0x0a;
 
-/** Parts one stream into what may be sent and the unfinished line that is held back. */
+/** Splits one stream into what may be sent and the unfinished line that is held back. */
 export class LineBuffer {
   readonly #ready: Uint8Array[] = [];
   #held: Uint8Array[] = [];
@@ -12,7 +12,7 @@ export class LineBuffer {
     return this.#heldBytes > 0;
   }
 
-  /** Keeps `bytes`, and tells how many more are now ready. */
+  /** Keeps `bytes`, and returns how many more are now ready. */
   push(bytes: Uint8Array): number {
     const end = bytes.lastIndexOf(NEWLINE) + 1;
     let readyBytes = 0;
@@ -30,7 +30,7 @@ export class LineBuffer {
     return readyBytes;
   }
 
-  /** Lets the unfinished line go, and tells its length. */
+  /** Lets the unfinished line go, and returns its length. */
   release(): number {
     const released = this.#heldBytes;
     this.#ready.push(...this.#held);

@@ -27,7 +27,7 @@ export interface JobInfo {
   warn(topic: string, message: string): void;
 }
 
-/** One job's place on one machine. */
+/** Runs one job's processes on one machine, and keeps its files there. */
 export interface JobRunner {
   /** A free port that no earlier attempt was given. */
   pickEndpoint(): Promise<Endpoint>;
@@ -51,7 +51,7 @@ export interface World {
   readonly attempt: number;
   /** By rank, as the world began. */
   readonly ranks: readonly { readonly daemon: number; readonly host: string; readonly program: number }[];
-  /** All hosts, this one too, hear the payload at the same place among the others and the ranks' ends. */
+  /** All hosts, this one too, hear the bulletins and the ranks' ends in one and the same order. */
   announce(bulletin: unknown): void;
   /** Whether radixrun is stopping the rank, or is about to. */
   isCalledOff(rank: number): boolean;
@@ -76,16 +76,19 @@ export interface ProcessListener {
   started(pid: number): void;
   /** The listener may keep the bytes. */
   output(stream: StreamName, bytes: Uint8Array): void;
-  /** Once, after what it wrote last, also if it never started. Its children may write more. */
+  /** Called once, after the last that it wrote, and also if it never started. Its children may write more. */
   exited(exit: Exit): void;
-  /** Last of all: nothing is left of its process group, and all output has been read. */
+  /** Called last of all. Nothing is left of its process group, and all output has been read. */
   closed(): void;
 }
 
 export interface RankProcess {
   /** Goes to its process group. One that has not started yet gets none. */
   signal(name: string): void;
-  /** Sends the signal, and SIGKILL after the job's grace time. Its exit is then reported with `as` on top. */
+  /**
+   * Sends the signal, and SIGKILL after the job's grace time. The fields of `as` then override those of its
+   * exit.
+   */
   stop(signal: string, as: Partial<Exit>): void;
   setSuspended(suspended: boolean): void;
   setOutputPaused(paused: boolean): void;

@@ -3,7 +3,7 @@ import type { Job } from '../controller/state.ts';
 import type { OutputChunk } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import type { Messenger } from '../messenger.ts';
-import type { Overlay } from '../overlay.ts';
+import type { JobClock } from '../overlay.ts';
 import type { Hold } from '../spec/spec.ts';
 import type { ConfirmMessage } from '../wire/messages.ts';
 import { type ChunkInParts, numberOutput, packOutput } from '../wire/output.ts';
@@ -30,7 +30,7 @@ interface Batch {
 
 /** Sends a job's output from this host to its client, and keeps it until the client has taken it. */
 export class OutputSender {
-  readonly #overlay: Overlay;
+  readonly #clock: JobClock;
   readonly #messenger: Messenger;
   readonly #job: Job;
   readonly #setPaused: (paused: boolean) => void;
@@ -46,8 +46,8 @@ export class OutputSender {
   #flushDue = false;
   #paused = false;
 
-  constructor(overlay: Overlay, messenger: Messenger, job: Job, setPaused: (paused: boolean) => void) {
-    this.#overlay = overlay;
+  constructor(clock: JobClock, messenger: Messenger, job: Job, setPaused: (paused: boolean) => void) {
+    this.#clock = clock;
     this.#messenger = messenger;
     this.#job = job;
     this.#setPaused = setPaused;
@@ -70,7 +70,7 @@ export class OutputSender {
     const readyBytes = lines.push(bytes) + (hold === 'none' ? lines.release() : 0);
     if (readyBytes > 0) this.#markReady(source, readyBytes);
     if (hold !== 'terminal' || !lines.isHolding) return;
-    source.timer ??= this.#overlay.clock.after(JOB_LIMITS.heldLineMs, () => this.#releaseHeld(source));
+    source.timer ??= this.#clock.after(JOB_LIMITS.heldLineMs, () => this.#releaseHeld(source));
   }
 
   end(source: Source, delivered: () => void): void {
@@ -103,9 +103,9 @@ export class OutputSender {
   }
 
   #releaseHeld(source: Source): void {
-    // The rest of the line may be waiting in the pipe, and only our own pause keeps it there.
+    // The rest of the line may be waiting in the pipe, and only this host's pause keeps it there.
     if (this.#paused) {
-      source.timer = this.#overlay.clock.after(JOB_LIMITS.heldLineMs, () => this.#releaseHeld(source));
+      source.timer = this.#clock.after(JOB_LIMITS.heldLineMs, () => this.#releaseHeld(source));
     } else this.#markReady(source, source.lines.release());
   }
 
@@ -113,12 +113,12 @@ export class OutputSender {
     source.timer?.cancel();
     source.timer = undefined;
     this.#ready.add(source);
-    // Each read is an object until its batch is made.
+    // Each read costs an object until its batch is made, so many small ones must fill the window too.
     this.#readyBytes += bytes + JOB_LIMITS.chunkOverheadBytes;
     this.#checkWindow();
     if (this.#flushDue || !this.#mayFlush) return;
     this.#flushDue = true;
-    this.#overlay.clock.defer(() => {
+    this.#clock.defer(() => {
       this.#flushDue = false;
       this.#flush();
     });

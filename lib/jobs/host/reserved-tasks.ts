@@ -1,21 +1,19 @@
 import { Queue } from '../../queue.ts';
 import type { Timer } from '../../runtime.ts';
-import type { Report } from '../controller/inputs.ts';
 import { hostAt } from '../controller/job.ts';
 import { fillsSlots, reservable } from '../controller/reserve.ts';
 import type { Host, Job } from '../controller/state.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import type { JobClock } from '../overlay.ts';
+import type { SendReport } from './reporter.ts';
 
 interface Waiting {
   readonly task: number;
   readonly untilMs: number;
 }
 
-type Reporter = (report: Report, delivered?: () => void) => void;
-
 /**
- * The tasks that wait on this host for a slot. It asks for as many as it has lately got through, and gives them
+ * The tasks that wait on this host for a slot. It asks for as many as it has finished lately, and gives them
  * back if they wait long, so that none is stuck behind a slow task while another host is idle.
  */
 export class ReservedTasks {
@@ -23,17 +21,17 @@ export class ReservedTasks {
   readonly #job: Job;
   readonly #index: number;
   readonly #host: Host;
-  readonly #report: Reporter;
+  readonly #report: SendReport;
   readonly #waiting = new Queue<Waiting>();
   /** The controller's list as last seen. It still has tasks that were taken up or given back since. */
-  #known = new Set<number>();
+  #listed = new Set<number>();
   /** When the latest tasks ended. */
   readonly #endsMs = new Queue<number>();
   #asking = false;
   #closed = false;
-  #patience: Timer | undefined;
+  #giveBackTimer: Timer | undefined;
 
-  constructor(clock: JobClock, job: Job, index: number, report: Reporter) {
+  constructor(clock: JobClock, job: Job, index: number, report: SendReport) {
     this.#clock = clock;
     this.#job = job;
     this.#index = index;
@@ -48,15 +46,16 @@ export class ReservedTasks {
   jobChanged(): void {
     const { reserve } = this.#host;
     const untilMs = this.#clock.now() + JOB_LIMITS.reserveWaitMs;
-    for (const task of reserve) if (!this.#known.has(task)) this.#waiting.push({ task, untilMs });
-    this.#known = new Set(reserve);
-    this.#review();
+    for (const task of reserve) if (!this.#listed.has(task)) this.#waiting.push({ task, untilMs });
+    this.#listed = new Set(reserve);
+    this.#giveBackIfDue();
   }
 
   /** The tasks that are to start now, in the slots that are not `busy`. */
   takeUp(busy: number): number[] {
     const tasks: number[] = [];
-    const mayStart = (next: Waiting): boolean => busy + tasks.length < this.#host.slots && this.#keeps(next);
+    const mayStart = (next: Waiting): boolean =>
+      busy + tasks.length < this.#host.slots && this.#mayKeep(next);
     for (const { task } of this.#waiting.shiftWhile(mayStart)) {
       tasks.push(task);
       this.#report({ type: 'taken-up', task });
@@ -81,20 +80,25 @@ export class ReservedTasks {
   /** Gives back what it has, and all that may still come. */
   close(): void {
     this.#closed = true;
-    this.#review();
+    this.#giveBackIfDue();
   }
 
-  /** By the clock, not the timer: a daemon that wakes from a long pause may have lost its tasks to another. */
-  #keeps({ untilMs }: Waiting): boolean {
+  /**
+   * It asks the clock and does not rely on the timer: after a long pause, its tasks may have gone to another
+   * host.
+   */
+  #mayKeep({ untilMs }: Waiting): boolean {
     return !this.#closed && fillsSlots(this.#job, this.#host) && this.#clock.now() < untilMs;
   }
 
-  #review(): void {
-    this.#patience?.cancel();
+  #giveBackIfDue(): void {
+    this.#giveBackTimer?.cancel();
     const { first } = this.#waiting;
     if (!first) return;
-    if (this.#keeps(first)) {
-      this.#patience = this.#clock.after(Math.ceil(first.untilMs - this.#clock.now()), () => this.#review());
+    if (this.#mayKeep(first)) {
+      this.#giveBackTimer = this.#clock.after(Math.ceil(first.untilMs - this.#clock.now()), () =>
+        this.#giveBackIfDue(),
+      );
       return;
     }
     const tasks = Array.from(this.#waiting, ({ task }) => task);

@@ -43,7 +43,10 @@ export class StdinReceiver {
     });
   }
 
-  /** What is sent again may overlap what has come, and what follows a loss comes too early. */
+  /**
+   * A piece that is sent again may overlap what has come. One that follows a lost piece is dropped, and sent
+   * again.
+   */
   received({ offset, bytes, last }: StdinMessage): void {
     if (this.#ended || offset > this.#received) return;
     const fresh = bytes.subarray(this.#received - offset);

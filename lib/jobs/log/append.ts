@@ -1,7 +1,10 @@
 import { type Overlay, TOPICS, xcastWithRetry } from '../overlay.ts';
 import type { Entry } from '../wire/entries.ts';
 
-/** Adds an entry to the job log. `delivered` is called once all living daemons have it, or this one has closed. */
+/**
+ * Adds an entry to the job log. `delivered` is called once all living daemons have it, or this one has
+ * closed.
+ */
 export function appendEntry(overlay: Overlay, entry: Entry, delivered?: () => void): void {
   xcastWithRetry(overlay, TOPICS.log, entry).then(delivered, (error: unknown) => overlay.fail(error));
 }

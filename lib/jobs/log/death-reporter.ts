@@ -13,12 +13,17 @@ interface JobLog {
 
 type Departure = Pick<Death, 'cause' | 'heir'> & { readonly incarnation?: number };
 
-/** On the root, tells the controller which of its daemons have died. It runs everywhere, since any daemon may become the root. */
+/**
+ * On the root, tells the controller which of its daemons have died. It runs everywhere, since any daemon may
+ * become the root.
+ */
 export class DeathReporter {
   readonly #overlay: Overlay;
   readonly #log: JobLog;
   readonly #leaseBoundMs: number;
-  /** By daemon number, how its last holder went. One that left has stopped its ranks, so it counts as `gone`. */
+  /**
+   * By daemon number, how its last holder went. One that left has stopped its ranks, so it counts as `gone`.
+   */
   readonly #departures = new Map<number, Departure>();
   /** The deaths that are on their way into the log. */
   readonly #reported = new Set<string>();

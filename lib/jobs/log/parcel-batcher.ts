@@ -11,8 +11,8 @@ interface JobLog {
 }
 
 /**
- * On the root, puts the parcels of many hosts into one entry. A job's ranks tend to start and end together, and
- * if each host sent its own entry to each daemon, the cost would be the square of their number.
+ * On the root, puts the parcels of many hosts into one entry. A job's ranks tend to start and end together,
+ * and if each host sent its own entry to each daemon, the cost would be the square of their number.
  */
 export class ParcelBatcher {
   readonly #overlay: Overlay;

@@ -34,7 +34,10 @@ export class Replica {
   #snapshot: (SnapshotMessage & { readonly state: ControllerState }) | undefined;
   /** The latest time in the log, which is the controller's present. */
   #loggedMs = 0;
-  /** Added to this daemon's clock, it gives the log's time. It only grows, so all follow the clock that is ahead. */
+  /**
+   * Added to this daemon's clock, it gives the log's time. It only grows, so all follow the clock that is
+   * ahead.
+   */
   #offsetMs: number;
 
   constructor(overlay: Overlay, messenger: Messenger, listener: ReplicaListener) {
@@ -101,7 +104,10 @@ export class Replica {
     this.#fetcher?.stop();
   }
 
-  /** The snapshot is a send, which may arrive before the `hello` that it answers has come back through the log. */
+  /**
+   * The snapshot is a send, which may arrive before the `hello` that it answers has come back through the
+   * log.
+   */
   #adoptSnapshot(): void {
     const snapshot = this.#snapshot;
     const entries = snapshot && this.#fetcher?.entriesAfter(snapshot.hello);

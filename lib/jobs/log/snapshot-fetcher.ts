@@ -12,7 +12,8 @@ export interface LoggedEntry {
 
 /**
  * For a daemon that has joined: asks the others in turn for a copy of the controller's state, and keeps the
- * entries that will follow that copy. The request is a `hello` entry, so it marks the copy's place in the log.
+ * entries that will follow that copy. The request is a `hello` entry, so it marks the copy's place in the
+ * log.
  */
 export class SnapshotFetcher {
   readonly #overlay: Overlay;

@@ -66,7 +66,10 @@ export class LogWriter {
     this.batchLogged();
   }
 
-  /** Logs the parcel's reports by an xcast. A parcel can be lost with the root or by a ring, and an xcast cannot. */
+  /**
+   * Logs the parcel's reports by an xcast. A parcel can be lost with the root or by a ring, and an xcast
+   * cannot.
+   */
   giveUpOnParcel(): void {
     const inputs = this.#takeParcel();
     if (inputs) this.#xcast(inputs);

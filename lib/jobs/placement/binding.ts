@@ -57,7 +57,9 @@ export function cpusOfCores(topology: Topology, ranges: readonly CoreRange[]): n
   return idsOf(cpus);
 }
 
-/** An object for each rank, in the order in which they are dealt. Past the objects' room, dealing starts over. */
+/**
+ * An object for each rank, in the order in which they are dealt. Past the objects' room, dealing starts over.
+ */
 function pickObjects(objects: readonly Cpus[][], policy: BindingPolicy, count: number): number[] {
   const { ranksPerObject } = policy;
   const room = objects.map((shares) => ranksPerObject ?? shares.length);

@@ -155,7 +155,9 @@ const STDIN_RULES: readonly Rule[] = [
   need('tasks cannot read standard input', ({ work, stdin }) => work.kind === 'ranks' || stdin === 'none'),
 ];
 
-/** The issue for the first broken rule has that rule's sentence as its message, and `code` as its `expected`. */
+/**
+ * The issue for the first broken rule has that rule's sentence as its message, and `code` as its `expected`.
+ */
 function obeys(
   code: OverlayError['code'],
   ...rules: readonly Rule[]

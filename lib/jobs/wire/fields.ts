@@ -8,7 +8,9 @@ import type { Exit } from '../events.ts';
 import type { Cpu } from '../host-report.ts';
 import type { JobSpec } from '../spec/spec.ts';
 
-/** Any number, NaN too: a status or a size that the system gave is no reason to lose the message that has it. */
+/**
+ * Any number, NaN too: a status or a size that the system gave is no reason to lose the message that has it.
+ */
 export const numeric: Schema<number> = v.custom<number>((value) => typeof value === 'number');
 
 export const daemonIdFields = { daemon: whole, incarnation: whole };

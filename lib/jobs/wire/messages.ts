@@ -1,5 +1,5 @@
-// What one daemon sends to another about jobs. The ring strategy may lose any of it, so each message is either
-// numbered or states an absolute position, and its sender can always send it again.
+// What one daemon sends to another about jobs. The ring strategy may lose any of it, so each message is
+// either numbered or states an absolute position, and its sender can always send it again.
 
 import * as v from 'valibot';
 import { binary, flag, whole } from '../../overlay/wire/fields.ts';
@@ -32,7 +32,9 @@ const messageSchema = tagged({
     again: flag,
   },
   stdin: { ...inSession, ...attemptIdFields, offset: whole, bytes: binary, last: flag },
-  /** The controller's state as of the receiver's `hello` entry, or null from a daemon that has none either. */
+  /**
+   * The controller's state as of the receiver's `hello` entry, or null from a daemon that has none either.
+   */
   snapshot: { hello: whole, state: v.nullable(stateSchema), timeMs: numeric },
   /** Asks the root to log these reports. */
   parcel: { parcel: parcelSchema },

@@ -1,5 +1,6 @@
 // A batch of output travels as bare bytes, which the overlay neither inspects nor copies again on arrival:
-// the job, session and batch number as doubles, the length of a table of the chunks, that table, and their bytes.
+// the job, session and batch number as doubles, the length of a table of the chunks, that table, and their
+// bytes.
 
 import * as v from 'valibot';
 import { WireError } from '../../overlay/wire/codec.ts';

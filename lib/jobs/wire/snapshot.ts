@@ -1,5 +1,5 @@
-// The schema of the controller's state, for the copy that a joining daemon is sent. controller/state.ts explains
-// the fields, and the compiler checks that none is missing here.
+// The schema of the controller's state, for the copy that a joining daemon is sent. controller/state.ts
+// explains the fields, and the compiler checks that none is missing here.
 
 import * as v from 'valibot';
 import { flag, text, whole } from '../../overlay/wire/fields.ts';

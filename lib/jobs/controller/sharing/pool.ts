@@ -28,8 +28,8 @@ export function drain(state: ControllerState, daemons: readonly number[]): void 
   }
 }
 
-export function poolHostEnded(state: ControllerState, life: DaemonId, cause: LossCause): void {
-  const host = state.pool.find((each) => isSameDaemon(each, life));
+export function poolHostEnded(state: ControllerState, id: DaemonId, cause: LossCause): void {
+  const host = state.pool.find((each) => isSameDaemon(each, id));
   if (host?.state === 'draining') state.pool = state.pool.filter((each) => each !== host);
   else if (host?.state === 'up') {
     host.state = 'down';

@@ -1,4 +1,5 @@
-// What jobs hold of the pool. It is worked out from the jobs each time, so no slot can be lost or counted twice.
+// What jobs hold of the pool. It is worked out from the jobs each time, so no slot can be lost or counted
+// twice.
 
 import { rankOf } from '../job.ts';
 import type { Job, PoolHost, Rank } from '../state.ts';
