@@ -1,6 +1,6 @@
 // A launch agent is one way of starting daemons on hosts. This file says what an agent must provide.
 // launcher/daemons/daemon-starter.ts calls it, and takes care of concurrency, time limits and cleaning up.
-import type { LaunchOrder } from '../../daemon/launched/protocol.ts';
+import type { LaunchOrder } from '../../daemon/launched/order.ts';
 import type { AgentCommand, AgentProcess } from './shared/agent-process.ts';
 import type { DaemonStartup } from './shared/daemon-startup.ts';
 

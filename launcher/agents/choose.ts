@@ -1,6 +1,5 @@
 import { assert } from '../../lib/errors.ts';
 import type { LaunchAgent } from './agent.ts';
-// oxlint-disable-next-line import/no-cycle -- MOVED: delete this with the re-exports of agents/index.ts
 import { AGENTS, type AgentName } from './index.ts';
 
 /** The agent of this name. Without a name, it is the default one for hosts from `source`. */

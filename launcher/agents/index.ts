@@ -8,7 +8,3 @@ export const AGENTS = [sshAgent, slurmAgent, localAgent] as const;
 
 /** A value of `--launcher`. */
 export type AgentName = (typeof AGENTS)[number]['name'];
-
-// oxlint-disable-next-line import/no-cycle -- MOVED: delete this with the re-exports of agents/index.ts
-export { createStarter, type DaemonStarter, type HostAccess } from '../daemons/daemon-starter.ts'; // MOVED
-export { type HostFailure, startError } from '../daemons/start-error.ts'; // MOVED

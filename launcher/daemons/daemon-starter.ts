@@ -1,11 +1,10 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { DvmOrder, LaunchOrder } from '../../daemon/launched/protocol.ts';
+import type { DvmOrder, LaunchOrder } from '../../daemon/launched/order.ts';
 import { MAX_TIMER_MS } from '../../daemon/runtime.ts';
 import { parsePorts } from '../../daemon/transport/endpoint.ts';
 import { messageOf } from '../../lib/errors.ts';
 import { LaunchError } from '../errors.ts';
 import type { AgentOptions, Batch, LaunchAgent, StartBatch } from '../agents/agent.ts';
-// oxlint-disable-next-line import/no-cycle -- MOVED: delete this with the re-exports of agents/index.ts
 import { chooseAgent } from '../agents/choose.ts';
 import type { AgentName } from '../agents/index.ts';
 import { AGENT_LIMITS } from '../agents/limits.ts';
@@ -58,8 +57,6 @@ interface QueuedBatch {
   readonly startups: readonly DaemonStartup[];
   readonly order: Batch['order'];
 }
-
-export const createStarter = (options: StarterOptions): DaemonStarter => new DaemonStarter(options); // MOVED
 
 /** Starts daemons on hosts through a launch agent, at launch and at any time later. */
 export class DaemonStarter {

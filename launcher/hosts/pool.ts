@@ -27,8 +27,6 @@ interface PoolOptions extends JobHostOptions {
   readonly launcher?: AgentName | undefined;
 }
 
-export { HostResolver as HostSource }; // MOVED
-
 /** Finds the hosts of each of a job's programs, and the agent that starts their daemons. */
 export class HostResolver {
   readonly agent: LaunchAgent<AgentName>;
@@ -45,11 +43,6 @@ export class HostResolver {
     this.#jobHosts = list;
     this.agent = chooseAgent(source?.fixesAgent ? undefined : options.launcher, source?.name);
     this.agent.checkEnvironment?.(env);
-  }
-
-  /** The agent's name, as `--launcher` takes it. */
-  get launcher(): AgentName {
-    return this.agent.name;
   }
 
   /** The pool of a program, or undefined if no source names any host. Files are read anew at each call. */

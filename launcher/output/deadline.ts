@@ -27,8 +27,6 @@ export class OutputDeadline {
     await Promise.race([write, this.#expired.then(lastChance)]);
   }
 
-  readonly awaits = this.waitFor.bind(this); // MOVED: call waitFor
-
   close(): void {
     this.#closed = true;
     for (const timer of this.#timers) clearTimeout(timer);

@@ -8,8 +8,6 @@ const NAMED_HOSTS = 8;
 
 type ReportedEvent = Extract<LaunchEvent, { type: 'restart' | 'tasks' | 'job-end' }>;
 
-export { recoveryMessage as recoveryNews }; // MOVED
-
 /** What the command says of a job's recovery and its end. Empty if there is nothing to say. */
 export function recoveryMessage(event: ReportedEvent, options: RecoveryOptions): string {
   const noun = nounOf(options);

@@ -14,8 +14,6 @@ import {
   type EndReason,
 } from './end-reasons.ts';
 
-export type { RunControl as Control }; // MOVED
-
 /** Applies interruptions, signals and time limits to a launch, whether its job has been submitted yet or not. */
 export class RunControl {
   readonly outputDeadline = new OutputDeadline(() => this.#job?.discardOutput());

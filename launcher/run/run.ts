@@ -132,7 +132,7 @@ export class Run {
 
   #openOverlay(request: PlacementRequest): Promise<Cluster> {
     this.control.interrupted.throwIfAborted();
-    const options = { ...this.#options, launcher: request.resolver.launcher };
+    const options = { ...this.#options, launcher: request.resolver.agent.name };
     return OneShotOverlay.open(hostsOf(request), options, this.#emit);
   }
 

@@ -81,7 +81,7 @@ describe('hosts', () => {
   test('a Slurm allocation gives hosts and slots, which a list picks from', () => {
     expect(hostsOfRanks(['true'], {}, slurm)).toBe('n1 n1 n2 n2 m');
     expect(hostsOfRanks('-H m,n2', {}, slurm)).toBe('m n2 n2');
-    expect(requestOf(['true'], {}, slurm).resolver.launcher).toBe('slurm');
+    expect(requestOf(['true'], {}, slurm).resolver.agent.name).toBe('slurm');
     expect(() => mapOf('-H other', {}, slurm)).toThrow(/other is not among the Slurm allocation/);
   });
 
@@ -93,7 +93,7 @@ describe('hosts', () => {
   test('ras and plm without slurm use --host and ssh inside an allocation', () => {
     const args = '--prtemca ras ^slurm --prtemca plm ^slurm -H other';
     expect(hostsOfRanks(args, {}, slurm)).toBe('other');
-    expect(requestOf(args, {}, slurm).resolver.launcher).toBe('ssh');
+    expect(requestOf(args, {}, slurm).resolver.agent.name).toBe('ssh');
   });
 
   test.for([

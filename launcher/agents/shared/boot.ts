@@ -7,11 +7,11 @@
 import {
   HELD_PREFIX,
   HELD_VARIABLES,
-  type LaunchOrder,
   LENGTH_DIGITS,
   type Manifest,
   REPORT_MARK,
 } from '../../../daemon/launched/protocol.ts';
+import type { LaunchOrder } from '../../../daemon/launched/order.ts';
 import { LaunchError } from '../../errors.ts';
 import type { Input } from './agent-process.ts';
 import { type BuiltFile, daemonCode, loaderCode } from './daemon-code.ts';

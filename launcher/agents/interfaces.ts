@@ -1,1 +1,0 @@
-export { launcherHosts } from '../daemons/interfaces.ts'; // MOVED

@@ -1,1 +1,0 @@
-export { readHostfile } from './sources/hostfile.ts'; // MOVED

@@ -1,1 +1,0 @@
-export { OutputDeadline as Patience } from './deadline.ts'; // MOVED

@@ -1,1 +1,0 @@
-export { outputFailed } from './end-reasons.ts'; // MOVED

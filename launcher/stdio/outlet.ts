@@ -1,1 +1,0 @@
-export type { OutputSink as Outlet } from './sink.ts'; // MOVED

@@ -1,1 +1,0 @@
-export { standardSinks as standardOutlets } from './open-sinks.ts'; // MOVED
