@@ -1,7 +1,7 @@
 // Simulated overlays lose a tenth of their daemons at once, repair, and finish an xcast and a fence.
 // Usage, after `npm run build`: node dist/bench/scale.js [kill|crash] [SIZE...]
+import { checked, oneOf, wholeNumber } from '../lib/validation.ts';
 import type { SimDaemon } from '../sim/daemon.ts';
-import { needInteger, needOneOf } from '../sim/need.ts';
 import { simulate, type Simulation } from '../sim/simulation.ts';
 
 interface Cost {
@@ -68,9 +68,9 @@ async function measure(sim: Simulation, size: number, death: 'kill' | 'crash'): 
 }
 
 const [death = 'kill', ...given] = process.argv.slice(2);
-needOneOf(death, 'the first argument', ['kill', 'crash']);
+checked('the first argument', oneOf('kill', 'crash'), death);
 const sizes = given.length > 0 ? given.map(Number) : [100, 300, 1000, 3000, 10_000];
-for (const size of sizes) needInteger(size, 'each size', 10, 100_000);
+for (const size of sizes) checked('each size', wholeNumber(10, 100_000), size);
 
 console.log("| daemons | phase | frames | frames ÷ n log₂ n | bytes | root's share | simulated ms |");
 console.log('|--:|---|--:|--:|--:|--:|--:|');

@@ -1,10 +1,11 @@
-import { checkKeys } from '../lib/arguments.ts';
+import * as v from 'valibot';
 import { resolveStrategy, type StrategyOption } from '../lib/overlay/options.ts';
+import { checked, optionsObject, wholeNumber } from '../lib/validation.ts';
 import { runCampaign } from './campaign.ts';
-import { needInteger, needSeed } from './need.ts';
 import { drawPlan } from './plan/draw.ts';
 import type { Plan } from './plan/plan.ts';
 import type { RunOptions } from './plan/run.ts';
+import { MAX_SEED, seedSchema } from './schemas.ts';
 import { describeTrace, shrinkFailure } from './trace/report.ts';
 import { tracePlan } from './trace/trace.ts';
 
@@ -19,16 +20,29 @@ export interface ConformanceOptions {
   readonly retainsNothing?: boolean;
 }
 
+/** Any value is taken for its truth. */
+const flag = v.optional(v.pipe(v.unknown(), v.transform(Boolean)), false);
+
+const conformanceOptions = optionsObject({
+  histories: v.optional(wholeNumber(1, MAX_SEED + 1), 200),
+  seed: v.optional(seedSchema, 1),
+  acknowledged: flag,
+  retainsNothing: flag,
+});
+
 /**
  * The conformance suite for reliable-send strategies. Under every kind of fault, each send must settle and
  * arrive once and in order, or be reported lost at both ends; a `lossless` strategy must lose none.
  * Rejects with the simplest history found that breaks this.
  */
 export async function checkStrategy(option: StrategyOption, options: ConformanceOptions = {}): Promise<void> {
-  checkKeys('checkStrategy', options, ['histories', 'seed', 'acknowledged', 'retainsNothing']);
-  const { histories = 200, seed = 1, acknowledged = false, retainsNothing = false } = options;
-  needSeed(seed);
-  needInteger(histories, 'histories', 1, 2 ** 32 - seed);
+  const { histories, seed, acknowledged, retainsNothing } = checked(
+    'checkStrategy',
+    conformanceOptions,
+    options,
+  );
+  // The last history needs a valid seed too.
+  checked('histories', wholeNumber(1, MAX_SEED + 1 - seed), histories);
   const strategy = resolveStrategy(option);
   const terms = { acknowledged, retainsNothing, keptForMs: strategy.lossless ? Infinity : 0 };
   const run: RunOptions = { overlay: { strategy }, terms };

@@ -1,13 +1,14 @@
-import { checkKeys } from '../lib/arguments.ts';
+import * as v from 'valibot';
 import { Engine } from '../lib/overlay/engine.ts';
 import { OverlayError } from '../lib/errors.ts';
 import type { JoinOptions, OverlayOptions } from '../lib/overlay/options.ts';
 import type { Logger } from '../lib/runtime.ts';
 import { inspectBatch } from '../lib/overlay/wire/inspect.ts';
+import { checked, optionsObject } from '../lib/validation.ts';
 import { SimDaemon, type SimHost } from './daemon.ts';
-import { need, needSeed } from './need.ts';
+import { numberThat, seedSchema } from './schemas.ts';
 import { Clock } from './world/clock.ts';
-import { type Host, Network, type Obstacle } from './world/network.ts';
+import { type Host, Network, type NetworkOptions, type Obstacle } from './world/network.ts';
 import { Process } from './world/process.ts';
 import { Random } from './world/random.ts';
 import { SharedValues } from './world/shared.ts';
@@ -48,16 +49,30 @@ export interface SimFrame {
 const DEFAULT_SECRET = 'the secret of a simulated overlay';
 const POLL_MS = 1;
 
+/** Infinity stands for no limit. */
+const limit = numberThat('a positive number', (value) => value > 0);
+const finitePositive = numberThat('a positive, finite number', (value) => value > 0 && value < Infinity);
+const sleepDelay = numberThat('a number that is not negative', (value) => value >= 0);
+const packetDelay = numberThat(
+  'a finite number that is not negative',
+  (value) => value >= 0 && value < Infinity,
+);
+
+const simulationOptions = optionsObject({
+  seed: seedSchema,
+  latencyMs: v.optional(finitePositive, 0.5),
+  bufferBytes: v.optional(limit, 256 * 1024),
+  maxTimeMs: v.optional(limit, 3_600_000),
+  maxEvents: v.optional(limit, 50_000_000),
+});
+
 /** Runs `scenario` on a virtual clock and network. The same seed gives the same run. */
 export async function simulate<T>(
   options: SimulationOptions,
   scenario: (sim: Simulation) => Promise<T>,
 ): Promise<T> {
-  checkKeys('simulate', options, ['seed', 'latencyMs', 'bufferBytes', 'maxTimeMs', 'maxEvents']);
-  const { maxTimeMs = 3_600_000, maxEvents = 50_000_000 } = options;
-  need(maxTimeMs > 0, 'maxTimeMs', 'a positive number');
-  need(maxEvents > 0, 'maxEvents', 'a positive number');
-  const sim = new Simulation(options);
+  const { seed, maxTimeMs, maxEvents, ...network } = checked('simulate', simulationOptions, options);
+  const sim = new Simulation(seed, network);
   return sim.network.clock.drive(scenario(sim), { maxTimeMs, maxEvents });
 }
 
@@ -70,12 +85,9 @@ export class Simulation {
   #processes = 0;
 
   /** @internal */
-  constructor({ seed, latencyMs = 0.5, bufferBytes = 256 * 1024 }: SimulationOptions) {
-    needSeed(seed);
-    need(latencyMs > 0 && latencyMs < Infinity, 'latencyMs', 'a positive number');
-    need(bufferBytes > 0, 'bufferBytes', 'a positive number');
+  constructor(seed: number, network: NetworkOptions) {
     this.#random = new Random(seed);
-    this.network = new Network(new Clock(), this.#random.fork(), { latencyMs, bufferBytes });
+    this.network = new Network(new Clock(), this.#random.fork(), network);
   }
 
   /** As `Daemon.start`. */
@@ -118,7 +130,7 @@ export class Simulation {
 
   /** For the scenario. Code that belongs to one daemon should use that daemon's `sleep`. */
   sleep(delayMs: number): Promise<void> {
-    need(delayMs >= 0, 'delayMs', 'a number that is not negative');
+    checked('delayMs', sleepDelay, delayMs);
     return new Promise((resolve) => this.network.clock.after(delayMs, resolve));
   }
 
@@ -171,7 +183,7 @@ export class Simulation {
 
   /** Delays each packet to or from a host. */
   slow(target: Target, delayMs: number): Undo {
-    need(delayMs >= 0 && delayMs < Infinity, 'delayMs', 'a number that is not negative');
+    checked('delayMs', packetDelay, delayMs);
     const host = this.#hostOf(target);
     const obstacle: Obstacle = (from, to) => (from === host || to === host ? delayMs : 0);
     return this.network.obstruct(obstacle);
@@ -179,7 +191,7 @@ export class Simulation {
 
   /** Makes a daemon's clock run at `rate` times the true speed. */
   drift(target: Target, rate: number): void {
-    need(rate > 0 && rate < Infinity, 'rate', 'a positive number');
+    checked('rate', finitePositive, rate);
     this.#processOf(target).setClockRate(rate);
   }
 
@@ -223,13 +235,13 @@ export class Simulation {
 
   #hostOf(target: Target): Host {
     const host = this.network.hostAt(target?.address);
-    need(host, 'the target', 'a daemon or a host of this simulation');
-    return host;
+    if (host) return host;
+    throw new OverlayError('BAD_ARGUMENT', 'the target must be a daemon or a host of this simulation');
   }
 
   #processOf(target: Target): Process {
     const process = target instanceof SimDaemon ? target.process : this.#hostOf(target).process;
-    need(process, 'the target', 'a host on which a daemon was started');
-    return process;
+    if (process instanceof Process) return process;
+    throw new OverlayError('BAD_ARGUMENT', 'the target must be a host on which a daemon was started');
   }
 }

@@ -1,7 +1,8 @@
-import { checkKeys } from '../../lib/arguments.ts';
+import * as v from 'valibot';
 import type { Keepalive } from '../../lib/overlay/link/keepalive.ts';
+import { checked, oneOf, optionsObject, wholeNumber } from '../../lib/validation.ts';
 import { ACTIVITIES } from '../history/workload.ts';
-import { needInteger, needOneOf, needSeed } from '../need.ts';
+import { seedSchema } from '../schemas.ts';
 import { Random } from '../world/random.ts';
 import {
   type Fault,
@@ -22,6 +23,16 @@ export interface PlanOptions extends Partial<Pick<Plan, 'size' | 'radix' | 'stra
   /** The most steps in a plan (14). */
   readonly maxSteps?: number | undefined;
 }
+
+const checkedInPlan = v.optional(v.unknown());
+const planOptions = optionsObject({
+  size: checkedInPlan,
+  radix: checkedInPlan,
+  strategy: checkedInPlan,
+  survivors: checkedInPlan,
+  faults: v.optional(v.array(oneOf(...FAULT_KINDS), 'a list')),
+  maxSteps: v.nullish(wholeNumber(0, PLAN_LIMITS.steps)),
+});
 
 const WEIGHTS: Record<FaultKind, number> = {
   kill: 16,
@@ -51,10 +62,8 @@ const WAITS = [0.01, 0.2, 0.5, 0.8, 0.95, 1.05, 1.2, 2];
 
 /** The plan that a seed stands for. */
 export function drawPlan(seed: number, options: PlanOptions = {}): Plan {
-  needSeed(seed);
-  checkKeys('a plan', options, ['size', 'radix', 'strategy', 'survivors', 'faults', 'maxSteps']);
-  needInteger(options.maxSteps ?? 0, 'maxSteps', 0, PLAN_LIMITS.steps);
-  for (const kind of options.faults ?? []) needOneOf(kind, 'each fault', FAULT_KINDS);
+  checked('seed', seedSchema, seed);
+  checked('a plan', planOptions, options);
   const random = new Random(~seed);
   const pick = <T>(...choices: T[]): T => random.pick(choices)!;
   const drawn = {

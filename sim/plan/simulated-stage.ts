@@ -4,8 +4,7 @@ import type { Harm, Life, Sight } from '../history/observation.ts';
 import { type Application, type Order, Participant } from '../history/participant.ts';
 import { Witness } from '../history/witness.ts';
 import type { Simulation } from '../simulation.ts';
-import type { Tap } from '../world/network.ts';
-import type { Process } from '../world/process.ts';
+import type { HostProcess, Tap } from '../world/network.ts';
 import type { Entrance, Stage } from './stage.ts';
 
 export type MakeApplication = (daemon: SimDaemon, witness: Witness) => Application;
@@ -17,7 +16,7 @@ export class SimulatedStage implements Stage {
   readonly #sim: Simulation;
   readonly #overlay: OverlayOptions;
   readonly #makeApplication: MakeApplication;
-  readonly #lives: Array<{ host: SimHost; process: Process; participant: Participant<SimDaemon> }> = [];
+  readonly #lives: Array<{ host: SimHost; process: HostProcess; participant: Participant<SimDaemon> }> = [];
 
   constructor(sim: Simulation, overlay: OverlayOptions, makeApplication: MakeApplication) {
     this.#sim = sim;
@@ -90,18 +89,18 @@ export class SimulatedStage implements Stage {
     const { taps, clock } = this.#sim.network;
     return new Promise((resolve) => {
       let left = count;
-      const end = (at?: Process): void => {
+      const end = (at?: HostProcess): void => {
         taps.delete(tap);
         timer.cancel();
         resolve(at?.id);
       };
-      const tick = (at: Process): void => {
+      const tick = (at: HostProcess): void => {
         if (--left === 0) end(at);
       };
       const tap: Tap = {
         dial: { dialled: tick },
         mark: { marked: tick },
-        frame: { delivered: (_: Process, to: Process) => tick(to) },
+        frame: { delivered: (_: HostProcess, to: HostProcess) => tick(to) },
       }[event];
       const timer = clock.after(withinMs, end);
       taps.add(tap);

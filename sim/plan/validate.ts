@@ -1,40 +1,74 @@
+import * as v from 'valibot';
 import { messageOf, OverlayError } from '../../lib/errors.ts';
 import { LIMITS } from '../../lib/overlay/limits.ts';
 import { resolveSettings } from '../../lib/overlay/options.ts';
+import { checked, oneOf, optionsObject, wholeNumber } from '../../lib/validation.ts';
 import { ACTIVITIES } from '../history/workload.ts';
-import { need, needInteger, needNumber, needOneOf, needSeed } from '../need.ts';
-import { CUES, FAULT_KINDS, type Plan, PLAN_LIMITS, PLAN_VERSION, ROLES, type Step } from './plan.ts';
+import { numberBetween, seedSchema } from '../schemas.ts';
+import { CUES, FAULT_KINDS, type FaultKind, type Plan, PLAN_LIMITS, PLAN_VERSION, ROLES } from './plan.ts';
 import { overlayOptionsOf } from './settings.ts';
 
-const PLAN_KEYS = [
-  'version',
-  'seed',
-  'size',
-  'radix',
-  'strategy',
-  'ringMessages',
-  'survivors',
-  'keepalive',
-  'limits',
-  'latencyMs',
-  'bufferBytes',
-  'activities',
-  'callsPerBurst',
-  'steps',
-];
-const STEP_KEYS = [
-  'kind',
-  'who',
-  'waitTimeouts',
-  'cue',
-  'burst',
-  'frames',
-  'timeouts',
-  'direction',
-  'count',
-  'rate',
-  'sameHost',
-];
+const flag = v.boolean('true or false');
+const timeouts = numberBetween(0, PLAN_LIMITS.timeouts);
+const keepaliveField = numberBetween(1, 3_600_000);
+
+/** The fields that a kind of fault needs, beside those of every step. */
+const FAULT_FIELDS: Partial<Record<FaultKind, v.ObjectEntries>> = {
+  rejoin: { sameHost: flag },
+  pause: { timeouts },
+  cut: { timeouts, direction: oneOf('in', 'out', 'both') },
+  'cut-link': { timeouts, direction: oneOf('up', 'down', 'both') },
+  partition: { timeouts, count: wholeNumber(1, PLAN_LIMITS.size) },
+  slow: { timeouts },
+  drift: { rate: numberBetween(0.5, 2) },
+};
+
+/** A step may have the fields of another kind of fault, so that changing the `kind` of a saved step is enough. */
+const IGNORED_FIELDS = Object.fromEntries(
+  Object.values(FAULT_FIELDS)
+    .flatMap(Object.keys)
+    .map((key) => [key, v.optional(v.unknown())]),
+);
+
+const position = wholeNumber(0, 2 ** 32);
+const role = oneOf(...ROLES);
+
+const STEP_FIELDS = {
+  kind: oneOf(...FAULT_KINDS),
+  who: v.lazy((who) => (typeof who === 'number' ? position : role)),
+  waitTimeouts: v.nullish(timeouts),
+  cue: v.nullish(oneOf(...CUES)),
+  burst: v.nullish(flag),
+  frames: v.nullish(wholeNumber(0, 2 ** 32)),
+  ...IGNORED_FIELDS,
+};
+
+const plainStep = optionsObject(STEP_FIELDS);
+const stepsByKind = new Map<unknown, v.GenericSchema>(
+  Object.entries(FAULT_FIELDS).map(([kind, fields]) => [kind, optionsObject({ ...STEP_FIELDS, ...fields })]),
+);
+const stepSchema = v.lazy((step) => stepsByKind.get((step as { kind?: unknown } | null)?.kind) ?? plainStep);
+
+const planSchema = optionsObject({
+  version: v.literal(PLAN_VERSION, `${PLAN_VERSION} (the only format of a plan)`),
+  seed: seedSchema,
+  size: wholeNumber(1, PLAN_LIMITS.size),
+  radix: wholeNumber(2, LIMITS.maxRadix),
+  strategy: oneOf('ack', 'ring'),
+  survivors: oneOf('majority', 'root'),
+  keepalive: optionsObject({ timeMs: keepaliveField, intervalMs: keepaliveField, probes: keepaliveField }),
+  latencyMs: numberBetween(0.001, 1000),
+  bufferBytes: v.nullish(wholeNumber(1, 2 ** 30)),
+  callsPerBurst: wholeNumber(0, PLAN_LIMITS.callsPerBurst),
+  activities: v.array(oneOf(...ACTIVITIES), 'a list'),
+  steps: v.array(stepSchema, 'a list'),
+  // The overlay checks these two as options of its own.
+  ringMessages: v.optional(v.unknown()),
+  limits: v.optional(v.unknown()),
+});
+
+const stepCount = wholeNumber(0, PLAN_LIMITS.steps);
+const ringOnly = v.literal('ring', "'ring' in a plan with ringMessages");
 
 export function parsePlan(json: string): Plan {
   let plan: Plan;
@@ -47,50 +81,10 @@ export function parsePlan(json: string): Plan {
   return plan;
 }
 
+/** Callers go on with the plan that they have, since `replayCommand` depends on the order of its fields. */
 export function validatePlan(plan: Plan): void {
-  needFields(plan, 'the plan', PLAN_KEYS);
-  need(plan.version === PLAN_VERSION, "the plan's version", String(PLAN_VERSION));
-  needSeed(plan.seed);
-  needInteger(plan.size, 'size', 1, PLAN_LIMITS.size);
-  needInteger(plan.radix, 'radix', 2, LIMITS.maxRadix);
-  needOneOf(plan.strategy, 'strategy', ['ack', 'ring']);
-  need(plan.ringMessages === undefined || plan.strategy === 'ring', 'strategy', 'ring, for ringMessages');
-  needOneOf(plan.survivors, 'survivors', ['majority', 'root']);
-  needFields(plan.keepalive, 'keepalive', ['timeMs', 'intervalMs', 'probes']);
-  for (const key of ['timeMs', 'intervalMs', 'probes'] as const) {
-    needNumber(plan.keepalive[key], `keepalive.${key}`, 1, 3_600_000);
-  }
-  needNumber(plan.latencyMs, 'latencyMs', 0.001, 1000);
-  needInteger(plan.bufferBytes ?? 1, 'bufferBytes', 1, 2 ** 30);
-  needInteger(plan.callsPerBurst, 'callsPerBurst', 0, PLAN_LIMITS.callsPerBurst);
-  need(Array.isArray(plan.activities), 'activities', 'a list');
-  for (const activity of plan.activities) needOneOf(activity, 'each activity', ACTIVITIES);
-  need(Array.isArray(plan.steps), 'steps', 'a list');
-  need(plan.steps.length <= PLAN_LIMITS.steps, 'steps', `at most ${PLAN_LIMITS.steps} long`);
-  plan.steps.forEach((step, index) => validateStep(step, `steps[${index}]`));
+  checked('the plan', planSchema, plan);
+  checked('the number of steps', stepCount, plan.steps.length);
+  if (plan.ringMessages !== undefined) checked('strategy', ringOnly, plan.strategy);
   resolveSettings(overlayOptionsOf(plan));
-}
-
-function validateStep(step: Step, name: string): void {
-  needFields(step, name, STEP_KEYS);
-  needOneOf(step.kind, `${name}.kind`, FAULT_KINDS);
-  if (typeof step.who === 'number') needInteger(step.who, `${name}.who`, 0, 2 ** 32);
-  else needOneOf(step.who, `${name}.who`, ROLES);
-  needNumber(step.waitTimeouts ?? 0, `${name}.waitTimeouts`, 0, PLAN_LIMITS.timeouts);
-  needOneOf(step.cue ?? 'dial', `${name}.cue`, CUES);
-  needOneOf(step.burst ?? false, `${name}.burst`, [true, false]);
-  needInteger(step.frames ?? 0, `${name}.frames`, 0, 2 ** 32);
-  if (['pause', 'cut', 'cut-link', 'partition', 'slow'].includes(step.kind)) {
-    needNumber('timeouts' in step && step.timeouts, `${name}.timeouts`, 0, PLAN_LIMITS.timeouts);
-  }
-  if (step.kind === 'cut') needOneOf(step.direction, `${name}.direction`, ['in', 'out', 'both']);
-  if (step.kind === 'cut-link') needOneOf(step.direction, `${name}.direction`, ['up', 'down', 'both']);
-  if (step.kind === 'partition') needInteger(step.count, `${name}.count`, 1, PLAN_LIMITS.size);
-  if (step.kind === 'drift') needNumber(step.rate, `${name}.rate`, 0.5, 2);
-  if (step.kind === 'rejoin') needOneOf(step.sameHost, `${name}.sameHost`, [true, false]);
-}
-
-function needFields(value: unknown, name: string, keys: readonly string[]): void {
-  need(typeof value === 'object' && value !== null && !Array.isArray(value), name, 'an object');
-  for (const key of Object.keys(value)) needOneOf(key, `each field of ${name}`, keys);
 }

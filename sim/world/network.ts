@@ -1,8 +1,7 @@
 import type { Mark } from '../../lib/marks.ts';
+import type { Connection, ConnectionListener } from '../../lib/runtime.ts';
 import type { Clock } from './clock.ts';
-import type { Process } from './process.ts';
 import type { Random } from './random.ts';
-import type { Socket } from './socket.ts';
 
 /** A machine. Each has one address, on which at most one process listens at a time. */
 export interface Host {
@@ -11,25 +10,48 @@ export interface Host {
   readonly address: string;
   powered: boolean;
   /** The latest process to be started here. */
-  process: Process | undefined;
+  process: HostProcess | undefined;
+}
+
+export type TaskKind = 'timer' | 'io';
+
+/** What the network, its sockets and its taps need of a simulated process. */
+export interface HostProcess {
+  readonly id: number;
+  readonly host: Host;
+  readonly secret: string;
+  readonly alive: boolean;
+  readonly sockets: Set<HostSocket>;
+  /** Takes inbound connections. Without one, the host refuses them. */
+  readonly service: ((connection: Connection) => ConnectionListener) | undefined;
+  perform(kind: TaskKind, run: () => void): void;
+}
+
+/** What the network and the faults do to one end of a connection. */
+export interface HostSocket {
+  readonly remote: string;
+  retransmit(): void;
+  abort(): void;
+  vanish(): void;
+  sever(): void;
 }
 
 export type LogLevel = 'debug' | 'info' | 'warn' | 'error';
 
 /** Sees what happens inside the simulation, without changing it. */
 export interface Tap {
-  dialled?(by: Process, address: string): void;
+  dialled?(by: HostProcess, address: string): void;
   /** Called just before the receiver handles the batch. */
-  delivered?(from: Process, to: Process, batch: Uint8Array, sentAtMs: number): void;
-  marked?(by: Process, mark: Mark): void;
-  logged?(by: Process, level: LogLevel, fields: object, message: string): void;
+  delivered?(from: HostProcess, to: HostProcess, batch: Uint8Array, sentAtMs: number): void;
+  marked?(by: HostProcess, mark: Mark): void;
+  logged?(by: HostProcess, level: LogLevel, fields: object, message: string): void;
 }
 
 /** The extra delay from one host to another, in milliseconds. Infinity drops every packet. */
 export type Obstacle = (from: Host, to: Host) => number;
 
 /** How many bytes at the start of a batch may pass. The rest, and all that follows it, waits. */
-export type Gate = (from: Process, to: Process, batch: Uint8Array) => number;
+export type Gate = (from: HostProcess, to: HostProcess, batch: Uint8Array) => number;
 
 export interface NetworkOptions {
   /** The mean time that a packet takes one way. */
@@ -48,7 +70,7 @@ export class Network {
   readonly #hosts = new Map<string, Host>();
   readonly #obstacles = new Set<Obstacle>();
   readonly #gates = new Set<Gate>();
-  readonly #stalled = new Set<Socket>();
+  readonly #stalled = new Set<HostSocket>();
 
   constructor(clock: Clock, random: Random, options: NetworkOptions) {
     this.clock = clock;
@@ -100,14 +122,14 @@ export class Network {
     return latencyMs;
   }
 
-  passableBytes(from: Process, to: Process, batch: Uint8Array): number {
+  passableBytes(from: HostProcess, to: HostProcess, batch: Uint8Array): number {
     let bytes = batch.length;
     for (const gate of this.#gates) bytes = Math.min(bytes, gate(from, to, batch));
     return bytes;
   }
 
   /** The socket is asked to try again when the network next changes for the better. */
-  stall(socket: Socket): void {
+  stall(socket: HostSocket): void {
     this.#stalled.add(socket);
   }
 

@@ -1,9 +1,7 @@
 import type { Mark } from '../../lib/marks.ts';
 import type { Connection, ConnectionListener, Logger, Runtime, Timer } from '../../lib/runtime.ts';
-import type { Host, LogLevel, Network } from './network.ts';
+import type { Host, HostProcess, HostSocket, LogLevel, Network, TaskKind } from './network.ts';
 import { Socket } from './socket.ts';
-
-type TaskKind = 'timer' | 'io';
 
 /** The longest that a turn of the event loop takes. What arrives meanwhile is handled in the same turn. */
 const TURN_MS = 0.05;
@@ -16,14 +14,13 @@ export interface ProcessOptions {
 }
 
 /** A simulated operating-system process: the runtime of one daemon, which can be paused and killed. */
-export class Process implements Runtime {
+export class Process implements Runtime, HostProcess {
   readonly id: number;
   readonly host: Host;
   readonly secret: string;
   readonly log: Logger;
   readonly share: ProcessOptions['share'];
-  readonly sockets = new Set<Socket>();
-  /** Takes inbound connections. Without one, the host refuses them. */
+  readonly sockets = new Set<HostSocket>();
   service: ((connection: Connection) => ConnectionListener) | undefined;
   alive = true;
   readonly #network: Network;

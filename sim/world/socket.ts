@@ -1,7 +1,6 @@
 import type { Connection, ConnectionListener, EndCause } from '../../lib/runtime.ts';
 import { assert } from '../../lib/errors.ts';
-import type { Host, Network } from './network.ts';
-import type { Process } from './process.ts';
+import type { Host, HostProcess, HostSocket, Network } from './network.ts';
 
 type Content =
   | { readonly kind: 'connect' | 'accept' }
@@ -22,13 +21,13 @@ const RESET: Content = { kind: 'end', cause: 'broken', detail: 'ECONNRESET' };
  * One end of a connection, and the packets on their way from it. As in TCP they arrive in order or wait,
  * and all that can be lost is a suffix, when an end goes away.
  */
-export class Socket implements Connection {
+export class Socket implements Connection, HostSocket {
   readonly remote: string;
   readonly #network: Network;
   readonly #host: Host;
   readonly #remoteHost: Host | undefined;
   /** Undefined at an end that only exists to refuse. */
-  readonly #owner: Process | undefined;
+  readonly #owner: HostProcess | undefined;
   #peer: Socket | undefined;
   #listener: ConnectionListener | undefined;
   #state: 'opening' | 'open' | 'closed' = 'opening';
@@ -39,7 +38,7 @@ export class Socket implements Connection {
   #bufferedBytes = 0;
   #owesDrain = false;
 
-  private constructor(network: Network, host: Host, owner: Process | undefined, remote: string) {
+  private constructor(network: Network, host: Host, owner: HostProcess | undefined, remote: string) {
     this.remote = remote;
     this.#network = network;
     this.#host = host;
@@ -48,7 +47,7 @@ export class Socket implements Connection {
     owner?.sockets.add(this);
   }
 
-  static dial(network: Network, owner: Process, address: string, listener: ConnectionListener): Socket {
+  static dial(network: Network, owner: HostProcess, address: string, listener: ConnectionListener): Socket {
     const socket = new Socket(network, owner.host, owner, address);
     socket.#listener = listener;
     if (owner.alive) socket.#post({ kind: 'connect' });

@@ -53,14 +53,14 @@ describe('radixctl sim', () => {
 
   test.each([
     [[], 'sim needs --seed or --plan'],
-    [['--seed', 'x'], 'seed must be an integer'],
-    [['--seed', '1', '--size', '0'], 'size must be an integer from 1 to 256'],
+    [['--seed', 'x'], 'seed must be a whole number'],
+    [['--seed', '1', '--size', '0'], 'size must be a whole number from 1 to 256'],
     [['--seed', '1', '--faults', 'kill,fire'], 'not "fire"'],
     [['--plan', 'absent.json'], 'cannot read the plan absent.json'],
     [['--seed', '1', '--strategy', 'rng'], 'strategy must be'],
     [['--plan', '{}', '--size', '3'], 'leave out --size'],
     [['--plan', '{'], 'the plan is not JSON'],
-    [['--plan', '{"version":2}'], "the plan's version must be 1"],
+    [['--plan', '{"version":2}'], 'version must be 1 (the only format of a plan), not 2'],
     [['--seed', '1', '--html', '/nonexistent/page.html'], 'cannot write the page'],
   ])('refuses %j', async (args, message) => {
     expect(await sim(...args)).toMatchObject({ status: 125, stderr: expect.stringContaining(message) });

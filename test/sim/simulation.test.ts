@@ -69,8 +69,8 @@ describe('simulate', () => {
   });
 
   test.each([
-    [{}, /seed must be an integer/],
-    [{ seed: 1.5 }, /seed must be an integer/],
+    [{}, /seed is missing/],
+    [{ seed: 1.5 }, /seed must be a whole number/],
     [{ seed: 1, latencyMs: 0 }, /latencyMs must be/],
     [{ seed: 1, maxTimeMs: Number.NaN }, /maxTimeMs must be/],
     [{ seed: 1, latency: 3 }, /latency/],
