@@ -77,7 +77,7 @@ async function runAll(suites: readonly Suite[]): Promise<void> {
     process.exitCode = 1;
 }
 
-// It adds tens of milliseconds to every start of Node, and users' hosts rarely set it.
+// This variable adds tens of milliseconds to every start of Node, and users' hosts rarely set it.
 delete process.env.NODE_EXTRA_CA_CERTS;
 const chosen = args.only.map((name) => SUITES[name]);
 const hosts = Math.max(...chosen.map(({ hosts: all }) => Math.min(all, Math.ceil(all * args.scale) + 8)));

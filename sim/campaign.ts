@@ -1,7 +1,7 @@
 import type { Mark } from '../lib/marks.ts';
 import type { Violation } from './check/index.ts';
 import type { Plan } from './plan/plan.ts';
-import { runPlan, type RunOptions } from './plan/run.ts';
+import { type RunOptions, runPlan } from './plan/run.ts';
 
 /** What many histories came to. It is plain data, so that a worker can send it. */
 export interface Tally {

@@ -1,4 +1,4 @@
-export { checkStrategy, type ConformanceOptions } from './conformance.ts';
+export { type ConformanceOptions, checkStrategy } from './conformance.ts';
 export type { SimDaemon, SimHost } from './daemon.ts';
 export { type PlanResult, simulatePlan } from './plan/application.ts';
 export { faultPlans } from './plan/arbitrary.ts';
@@ -7,8 +7,8 @@ export type { Fault, FaultKind, Plan, Step } from './plan/plan.ts';
 export {
   type SimDaemonOptions,
   type SimFrame,
-  simulate,
   type Simulation,
   type SimulationOptions,
+  simulate,
 } from './simulation.ts';
 export { SimulationStuck } from './world/clock.ts';

@@ -13,11 +13,11 @@ export async function testnet(...args: string[]): Promise<string> {
   return (await run([TESTNET, ...args], { limitMs: 120_000 })).stdout;
 }
 
-/** Makes ssh hosts, and runs this program again on their head host, so that entering it is not measured. */
+/** Makes ssh hosts, and runs this program again on their head host, so that no trial pays for entering that host. */
 export function rerunAmongHosts(count: number, extraArgs: readonly string[]): number {
   const env = { ...process.env, TESTNET_PREFIX: `bench${process.pid}` };
   const verb = (...args: string[]): number => spawnSync(TESTNET, args, { env, stdio: 'inherit' }).status ?? 1;
-  // The signal ends the run inside, and the hosts are then removed.
+  // A signal also reaches the run on the head host, and ends it. This process stays to remove the hosts.
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => {});
   try {
     return verb('up', String(count)) || verb('run', process.execPath, ...process.argv.slice(1), ...extraArgs);

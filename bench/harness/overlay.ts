@@ -1,4 +1,4 @@
-import type { DaemonWorker, Founding } from '../workers/daemon.ts';
+import type { DaemonWorker, FounderOptions } from '../workers/daemon.ts';
 import { upTo } from './comparison.ts';
 import { Worker } from './worker.ts';
 
@@ -7,7 +7,7 @@ export type RemoteDaemon = Worker<DaemonWorker>;
 /** Runs `use` on an overlay with one process for each daemon, on loopback. */
 export async function withOverlay<T>(
   size: number,
-  options: Founding,
+  options: FounderOptions,
   use: (daemon: (rank: number) => RemoteDaemon, all: RemoteDaemon[]) => Promise<T>,
 ): Promise<T> {
   const all = upTo(size).map(() => new Worker<DaemonWorker>('daemon'));

@@ -4,7 +4,7 @@ import { figure } from '../harness/report.ts';
 import { sharedNowMs } from '../harness/worker.ts';
 import { type Suite, scaled } from './suite.ts';
 
-/** At the default radix, 32 daemons have no inner one. */
+/** The repair kills inner daemons, and at the default radix a tree of 32 has none. */
 const REPAIR_RADIX = 4;
 
 async function fenceMs(daemons: Iterable<RemoteDaemon>, count: number): Promise<number> {
@@ -50,7 +50,7 @@ export const repair: Suite = {
   hosts: 0,
   async *run(effort) {
     const size = scaled(effort, 32, 12);
-    // The inner daemons die one after another, so each is the first of its neighbours to go.
+    // Each trial kills another child of the root, whose own subtree no earlier trial has changed.
     const victims = upTo(REPAIR_RADIX).map((at) => at + 1);
     const work = {
       title: `A new view on ${size} daemons after kill -9`,

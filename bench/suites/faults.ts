@@ -1,4 +1,4 @@
-// Each run has two hosts of its own, and loses the second. The runs of one cell go on side by side.
+// Each run has two hosts of its own, and loses the second. The runs for one cell of the table go on side by side.
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { signalProcess, start, stop } from '../harness/commands.ts';
@@ -29,11 +29,11 @@ interface Outcome {
   /** Undefined if it hung. */
   readonly status: string | undefined;
   readonly noticedMs: number | undefined;
-  /** Of the ranks that nothing happened to. */
+  /** Lines that are missing from the ranks which the fault did not touch. */
   readonly lostLines: number;
 }
 
-/** Each rank announces itself, waits for the fault, and then prints its lines: those of `talkers` only. */
+/** Each rank announces itself and waits for the fault. Then the ranks on the hosts in `talkers` print their lines. */
 function script(talkers: readonly string[]): string {
   return `echo up; sleep 6; case $(hostname) in ${talkers.join('|')}) seq -f "$(hostname) line %g." ${LINES};; esac`;
 }
@@ -44,8 +44,8 @@ async function inflict(fault: Exclude<Fault, 'stalled reader'>, host: string): P
   else signalProcess(await daemonOn(host), fault === 'killed daemon' ? 'SIGKILL' : 'SIGSTOP');
 }
 
-/** Undefined if the job never came up, which is not the fault's doing. */
-async function suffer(
+/** Resolves to undefined if the job did not even start. Such a run says nothing about the fault. */
+async function runWithFault(
   launcher: Launcher,
   fault: Fault,
   hosts: [string, string],
@@ -61,7 +61,7 @@ async function suffer(
     Promise.race([promise, sleep(ms, undefined, { ref: false })]);
   let stdout = '';
   let spokeAtMs: number | undefined;
-  // What it says while starting is no notice of the fault.
+  // What the launcher prints while it starts is dropped, so that it is not taken for a report of the fault.
   child.stderr?.resume();
   try {
     const up = new Promise((resolve) =>
@@ -110,9 +110,9 @@ export const faults: Suite = {
     for (const fault of FAULTS) {
       const cells = launchers.map(async (launcher, nth) => {
         if (!launchCommand(launcher, [])) return [fault, launcher, 'not installed', '', '', ''];
-        // Spaced out, so that one run's launch does not delay another's noticing.
+        // The runs start apart, so that one's launch does not slow another's detection of its fault.
         const outcomes = pairsOf(nth).map((pair, run) =>
-          sleep(400 * (run * launchers.length + nth)).then(() => suffer(launcher, fault, pair)),
+          sleep(400 * (run * launchers.length + nth)).then(() => runWithFault(launcher, fault, pair)),
         );
         return [fault, launcher, ...summarize(await Promise.all(outcomes))];
       });

@@ -7,7 +7,7 @@ import { type Suite, scaled } from './suite.ts';
 
 const TARGETS = [{ ours: 'radixrun', peer: 'prterun', factor: 1.25 }];
 
-/** `true` would leave no sign that it ran on every host. This costs the same, and does. */
+/** `hostname` costs as little as `true`, and its output shows that it ran on every host. */
 export const PROGRAM = 'hostname';
 
 export function expectHosts(stdout: string, hosts: readonly string[]): void {
@@ -64,7 +64,7 @@ export const launch: Suite = {
   },
 };
 
-/** With the Open MPI that prterun came with, into a folder that the hosts share. */
+/** Compiles hello.c with the Open MPI that prterun came with, into a folder that the hosts share. */
 async function compileHello(): Promise<string | undefined> {
   const prterun = findProgram('prterun');
   if (!prterun) return undefined;

@@ -34,7 +34,7 @@ class LineCheck {
   }
 }
 
-/** MB a second. Only radixrun is held to whole lines; `tore` hears how many a peer tore. */
+/** Measures MB a second. A torn line fails the trial, unless `tore` is given, which is then told their number. */
 export function outputRate(
   name: LauncherName,
   options: readonly string[],
@@ -47,7 +47,7 @@ export function outputRate(
   const lineBytes = LINE_BYTES + (TAGS[options[0] ?? ''] ?? '').length;
   const wanted = linesEach * hosts.length * lineBytes;
   return launchTrial(launchCommand(name, hosts, options), hosts, async (command) => {
-    // A file in memory, because prterun drops what a pipe does not take at once.
+    // The output goes to a file in memory, because prterun drops what a pipe does not take at once.
     const file = await open(join(scratch('/dev/shm'), 'output'), 'w+');
     const check = new LineCheck(lineBytes);
     const { ms } = await run([...command, 'sh', '-c', script], {
@@ -66,7 +66,7 @@ export function outputRate(
       .finally(() => file.truncate().then(() => file.close()));
     if (tore) tore(check.torn);
     else expectThat(check.torn === 0, `${check.torn} lines were torn`);
-    // A peer that tears a line tags both parts.
+    // A launcher that tears a line tags both parts, so more bytes arrive than were expected.
     expectThat(
       tore ? check.bytes >= wanted : check.bytes === wanted,
       `${check.bytes} of ${wanted} bytes came`,

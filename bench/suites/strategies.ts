@@ -2,13 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expectThat, median, upTo } from '../harness/comparison.ts';
 import { withOverlay } from '../harness/overlay.ts';
 import { figure } from '../harness/report.ts';
-import type { Founding } from '../workers/daemon.ts';
+import type { FounderOptions } from '../workers/daemon.ts';
 import { sendRate } from './messaging.ts';
 import { type Effort, fewRounds, type Suite, scaled } from './suite.ts';
 
 const STRATEGIES = ['ack', 'ring'] as const;
 
-/** Rate, frames for 1,000 streamed messages, frames for one round trip, and MiB that the sender keeps. */
+/** Returns the rate, the frames for 1,000 streamed messages and for one round trip, and the sender's retained MiB. */
 function steadyCosts(strategy: 'ack' | 'ring', effort: Effort): Promise<number[]> {
   return withOverlay(3, { strategy }, async (daemon, all) => {
     const frames = async (): Promise<number> =>
@@ -33,7 +33,7 @@ function steadyCosts(strategy: 'ack' | 'ring', effort: Effort): Promise<number[]
   });
 }
 
-/** Daemon 3 streams to the root through daemon 1, which is killed. The longest wait between two messages. */
+/** Daemon 3 streams to the root through daemon 1, which is killed. Returns the longest gap between two messages. */
 function recoveryMs(strategy: 'ack' | 'ring', effort: Effort): Promise<number> {
   return withOverlay(4, { strategy, radix: 2 }, async (daemon) => {
     const count = scaled(effort, 1_500_000, 300_000);
@@ -48,8 +48,8 @@ function recoveryMs(strategy: 'ack' | 'ring', effort: Effort): Promise<number> {
   });
 }
 
-/** The relay is stopped, `count` messages are sent into it, and it is killed. */
-function lostOf(options: Founding, count: number): Promise<number> {
+/** Stops the relay, sends `count` messages into it, and kills it. Returns how many were lost. */
+function lostOf(options: FounderOptions, count: number): Promise<number> {
   return withOverlay(4, { ...options, radix: 2 }, async (daemon) => {
     await daemon(0).call('expect', count, 64);
     daemon(1).child.kill('SIGSTOP');

@@ -1,7 +1,7 @@
 import type { Result } from '../harness/comparison.ts';
 
 export interface Effort {
-  /** For work that takes a second or so. Slow work gets fewer. */
+  /** How often to repeat work that takes about a second. Slower work is repeated less often. */
   readonly rounds: number;
   /** Multiplies the amount of work. Below 1, the figures only show that the benchmark runs. */
   readonly scale: number;

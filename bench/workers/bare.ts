@@ -7,14 +7,14 @@ import { Listener } from '../../daemon/transport/listener.ts';
 import type { Connection, ConnectionListener } from '../../lib/runtime.ts';
 import { expectThat } from '../harness/comparison.ts';
 import { serve } from '../harness/worker.ts';
-import { meanMs, sendNumbered, Tally } from './traffic.ts';
+import { meanMs, sendNumbered, DeliveryCheck } from './traffic.ts';
 
 const SECRET = 'a secret for benchmarks only';
 const PING_BYTES = 64;
 const IGNORE: ConnectionListener = { opened() {}, received() {}, drained() {}, ended() {} };
 
 let connection: Connection;
-let tally: Tally;
+let tally: DeliveryCheck;
 const awaitingPongs: ((pong: Uint8Array) => void)[] = [];
 
 function connect(address: string, received: ConnectionListener['received']): Promise<void> {
@@ -47,7 +47,7 @@ const functions = {
       else tally.take(message);
     }),
   expect(count: number, bytes: number): void {
-    tally = new Tally(count, bytes);
+    tally = new DeliveryCheck(count, bytes);
   },
   received: () => tally.finished,
   send: (count: number, bytes: number) =>

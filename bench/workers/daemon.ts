@@ -2,11 +2,11 @@ import { once } from 'node:events';
 import { Daemon, ringStrategy } from '../../daemon/index.ts';
 import { expectThat, upTo } from '../harness/comparison.ts';
 import { serve, sharedNowMs } from '../harness/worker.ts';
-import { meanMs, sendNumbered, Tally } from './traffic.ts';
+import { meanMs, sendNumbered, DeliveryCheck } from './traffic.ts';
 
 const COMMON = { listen: '127.0.0.1:0', secret: 'a secret for benchmarks only' };
 
-export interface Founding {
+export interface FounderOptions {
   readonly size?: number;
   readonly radix?: number;
   readonly strategy?: 'ack' | 'ring';
@@ -14,7 +14,7 @@ export interface Founding {
 }
 
 let daemon: Daemon;
-let tally: Tally;
+let tally: DeliveryCheck;
 let viewedAtMs = 0;
 let xcastsHeard = 0;
 let onPong: (message: Buffer) => void;
@@ -29,7 +29,7 @@ function listen(): void {
 }
 
 const functions = {
-  async start({ ringMessages, ...options }: Founding): Promise<string> {
+  async start({ ringMessages, ...options }: FounderOptions): Promise<string> {
     const sized = ringMessages && { strategy: ringStrategy({ maxMessages: ringMessages }) };
     daemon = await Daemon.start({ ...COMMON, ...options, ...sized });
     listen();
@@ -43,7 +43,7 @@ const functions = {
   stats: () => daemon.stats(),
 
   expect(count: number, bytes: number, timesGaps = false): void {
-    tally = new Tally(count, bytes, timesGaps);
+    tally = new DeliveryCheck(count, bytes, timesGaps);
   },
   received: async () => ({ atMs: await tally.finished, lost: tally.lost, longestGapMs: tally.longestGapMs }),
   send: (to: number, count: number, bytes: number) =>
@@ -52,7 +52,7 @@ const functions = {
       (message) => daemon.send(to, 'numbered', message),
       (sends) => sends.at(-1) as Promise<void>,
     ),
-  /** Leaves the messages to flow control, and returns at once. */
+  /** Queues all the messages, and returns without waiting for them to be sent. */
   pour(to: number, count: number, bytes: number): void {
     void sendNumbered(
       { count, bytes, burst: count },
@@ -71,7 +71,7 @@ const functions = {
   fences: (count: number) => meanMs(count, () => daemon.fence('step')),
   xcasts: (count: number) => meanMs(count, (nth) => daemon.xcast('news', nth)),
   xcastsHeard: () => xcastsHeard,
-  /** When the view came in which `rank` is dead. */
+  /** Resolves to the time at which this daemon got the view in which `rank` is dead. */
   async deathSeen(rank: number): Promise<number> {
     while (!daemon.view.failed.includes(rank)) await once(daemon, 'view');
     const atMs = viewedAtMs;

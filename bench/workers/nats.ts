@@ -1,10 +1,10 @@
 import { connect, type NatsConnection, StorageType } from 'nats';
 import { expectThat } from '../harness/comparison.ts';
 import { serve } from '../harness/worker.ts';
-import { meanMs, sendNumbered, Tally } from './traffic.ts';
+import { meanMs, sendNumbered, DeliveryCheck } from './traffic.ts';
 
 let connection: NatsConnection;
-let tally: Tally;
+let tally: DeliveryCheck;
 
 const functions = {
   async connect(port: number): Promise<void> {
@@ -21,7 +21,7 @@ const functions = {
     await connection.flush();
   },
   expect(count: number, bytes: number): void {
-    tally = new Tally(count, bytes);
+    tally = new DeliveryCheck(count, bytes);
   },
   received: () => tally.finished,
   publish: (count: number, bytes: number) =>

@@ -2,7 +2,7 @@
 import { deferred } from '../../lib/promises.ts';
 import { sharedNowMs } from '../harness/worker.ts';
 
-/** A sender waits for the burst before the last, so that it neither idles nor queues without bound. */
+/** At most two bursts are under way, so the sender neither idles nor queues without bound. */
 const BURST_BYTES = 4 * 1024 * 1024;
 
 /** Sends `count` numbered messages, and returns when it began. `endBurst` resolves once the burst is out. */
@@ -30,7 +30,7 @@ export async function sendNumbered(
 }
 
 /** Checks that numbered messages come whole and in order, unless they are reported lost. */
-export class Tally {
+export class DeliveryCheck {
   lost = 0;
   longestGapMs = 0;
   readonly #finished = deferred<number>();

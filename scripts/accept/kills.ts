@@ -5,11 +5,11 @@ import { KEEPALIVE_PROFILES } from '../../lib/overlay/link/keepalive.ts';
 import { checked, oneOf } from '../../lib/validation.ts';
 import { describeViolation } from '../../sim/check/index.ts';
 import type { Observation } from '../../sim/history/observation.ts';
-import type { Director } from '../../sim/plan/director.ts';
 import { drawPlan } from '../../sim/plan/draw.ts';
 import type { Plan, Who } from '../../sim/plan/plan.ts';
+import type { PlanRunner } from '../../sim/plan/runner.ts';
 import { Random } from '../../sim/world/random.ts';
-import { playForReal } from '../chaos/real-testbed.ts';
+import { runOnProcesses } from '../chaos/real-testbed.ts';
 
 const [word = 'ack', ...numbers] = process.argv.slice(2);
 const strategy = checked('the strategy', oneOf('ack', 'ring'), word);
@@ -25,11 +25,11 @@ const plan: Plan = {
 };
 
 /** Up to three kills come close together, so that the later ones strike a repair. */
-async function direct(director: Director): Promise<void> {
+async function script(runner: PlanRunner): Promise<void> {
   const random = new Random(seed);
-  const killed = (): number => director.cast.actors.filter(({ state }) => state === 'killed').length;
-  await director.assemble();
-  while (killed() < kills && director.cast.up.length > 1) {
+  const killed = (): number => runner.daemons.all.filter(({ state }) => state === 'killed').length;
+  await runner.startOverlay();
+  while (killed() < kills && runner.daemons.up.length > 1) {
     for (let left = Math.min(1 + random.below(3), kills - killed()); left > 0; left--) {
       const who = random.pick<Who>([
         'root',
@@ -38,20 +38,21 @@ async function direct(director: Director): Promise<void> {
         random.below(size),
         random.below(size),
       ])!;
-      await director.take({ kind: 'kill', who, frames: random.below(60) });
+      await runner.runStep({ kind: 'kill', who, frames: random.below(60) });
     }
-    await director.settle();
-    for (const _ of director.cast.departed) await director.take({ kind: 'rejoin', who: 0, sameHost: false });
-    if (random.chance(0.7)) await director.settle();
+    await runner.settle();
+    for (const _ of runner.daemons.departed)
+      await runner.runStep({ kind: 'rejoin', who: 0, sameHost: false });
+    if (random.chance(0.7)) await runner.settle();
     await sleep(random.below(200));
   }
-  await director.conclude();
+  await runner.finish();
 }
 
-const { history, violations, dir } = await playForReal(plan, {
+const { history, violations, dir } = await runOnProcesses(plan, {
   ceaseless: true,
   terms: { keptForMs: Infinity },
-  direct,
+  script,
 });
 const count = (matches: (seen: Observation) => boolean): number =>
   history.observations.reduce((sum, seen) => sum + Number(matches(seen)), 0);

@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, openSync, readSync, writeFileSync } from 'node:fs';
 import { StringDecoder } from 'node:string_decoder';
-import type { Sight } from '../../sim/history/observation.ts';
+import type { DaemonObservation } from '../../sim/history/observation.ts';
 import type { DaemonSetup } from './daemon.ts';
 import type { ChaosHost } from './hosts.ts';
 
@@ -41,8 +41,8 @@ export class DaemonChild {
   readonly ended: Promise<number | string | null>;
   wasKilled = false;
   readonly #child: ChildProcess;
-  readonly #tails: ReadonlyArray<JsonLinesTail<[atMs: number, Sight]>>;
-  #report: ((sight: Sight, atMs: number) => void) | undefined;
+  readonly #tails: ReadonlyArray<JsonLinesTail<[atMs: number, DaemonObservation]>>;
+  #report: ((seen: DaemonObservation, atMs: number) => void) | undefined;
   #pauses = 0;
   #hasEnded = false;
 
@@ -65,7 +65,7 @@ export class DaemonChild {
     this.#child.stdin!.on('error', () => {}); // It may be dead.
   }
 
-  start(setup: DaemonSetup, report: (sight: Sight, atMs: number) => void): void {
+  start(setup: DaemonSetup, report: (seen: DaemonObservation, atMs: number) => void): void {
     this.#report = report;
     this.tell(JSON.stringify(setup));
   }
@@ -76,7 +76,7 @@ export class DaemonChild {
 
   read({ trafficToo }: { trafficToo: boolean }): void {
     for (const tail of this.#tails.slice(0, trafficToo ? 2 : 1)) {
-      for (const [atMs, sight] of tail.read(this.#hasEnded)) this.#report?.(sight, atMs);
+      for (const [atMs, seen] of tail.read(this.#hasEnded)) this.#report?.(seen, atMs);
     }
   }
 

@@ -1,4 +1,4 @@
-// One real daemon of a chaos run. It reads its setup and then its orders from standard input, a line each, and
+// One real daemon of a chaos run. It reads its setup and then its instructions from standard input, a line each, and
 // writes what it observes to the file named. Each observation is written before the daemon acts on it, so SIGKILL
 // loses none that matters.
 import { openSync, writeSync } from 'node:fs';
@@ -7,20 +7,20 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import { destination, pino } from 'pino';
 import { Daemon } from '../../daemon/index.ts';
-import type { Life, Sight } from '../../sim/history/observation.ts';
-import { type Order, Participant } from '../../sim/history/participant.ts';
-import { Witness } from '../../sim/history/witness.ts';
+import { DaemonDriver, type Instruction } from '../../sim/history/driver.ts';
+import type { DaemonObservation, Life } from '../../sim/history/observation.ts';
+import { HistoryRecorder } from '../../sim/history/recorder.ts';
 import { Workload } from '../../sim/history/workload.ts';
 import type { Plan } from '../../sim/plan/plan.ts';
 import { overlayOptionsOf, workloadOptionsOf } from '../../sim/plan/settings.ts';
-import type { Entrance } from '../../sim/plan/stage.ts';
+import type { StartRequest } from '../../sim/plan/testbed.ts';
 import { machineNow } from './clock.ts';
 
 /** The first line of standard input. */
 export interface DaemonSetup {
   readonly plan: Plan;
   readonly life: Life;
-  readonly entrance: Entrance;
+  readonly request: StartRequest;
   readonly listen: string;
   readonly secret: string;
   readonly ceaseless: boolean;
@@ -29,31 +29,31 @@ export interface DaemonSetup {
 }
 
 /** Messages and calls go to a second file, which is read only at the end. Call 0, the join, is needed sooner. */
-function writerTo(file: string): (sight: Sight) => void {
+function writerTo(file: string): (seen: DaemonObservation) => void {
   const membership = openSync(file, 'a');
   const traffic = openSync(`${file}.traffic`, 'a');
-  return (sight) => {
-    const isTraffic = sight.type === 'message' || ('id' in sight && sight.id > 0);
-    writeSync(isTraffic ? traffic : membership, `${JSON.stringify([machineNow(), sight])}\n`);
+  return (seen) => {
+    const isTraffic = seen.type === 'message' || ('id' in seen && seen.id > 0);
+    writeSync(isTraffic ? traffic : membership, `${JSON.stringify([machineNow(), seen])}\n`);
   };
 }
 
 function start({
   plan,
   life,
-  entrance,
+  request,
   listen,
   secret,
   ceaseless,
   library,
-}: DaemonSetup): Participant<Daemon> {
-  const witness = new Witness(life, writerTo(process.argv[2]!));
+}: DaemonSetup): DaemonDriver<Daemon> {
+  const recorder = new HistoryRecorder(life, writerTo(process.argv[2]!));
   const overlay = overlayOptionsOf(plan);
   const common = { secret, listen, logger: pino({ level: 'info' }, destination({ fd: 2, sync: true })) };
   const strategy = typeof overlay.strategy === 'object' ? overlay.strategy : undefined;
-  const { contacts, rank } = entrance;
-  return new Participant(
-    witness,
+  const { contacts, rank } = request;
+  return new DaemonDriver(
+    recorder,
     async () => {
       const build: { Daemon: typeof Daemon } = library
         ? await import(pathToFileURL(library).href)
@@ -62,13 +62,11 @@ function start({
         ? build.Daemon.start({ ...overlay, ...common })
         : build.Daemon.join({ contacts, rank, strategy, ...common });
     },
-    (daemon) => new Workload(daemon, witness, { ...workloadOptionsOf(plan), ceaseless }, sleep),
+    (daemon) => new Workload(daemon, recorder, { ...workloadOptionsOf(plan), ceaseless }, sleep),
   );
 }
 
-let participant: Participant<Daemon> | undefined;
+let driver: DaemonDriver<Daemon> | undefined;
 createInterface({ input: process.stdin })
-  .on('line', (line) =>
-    participant ? participant.obey(line as Order) : (participant = start(JSON.parse(line))),
-  )
+  .on('line', (line) => (driver ? driver.execute(line as Instruction) : (driver = start(JSON.parse(line)))))
   .on('close', () => process.exit());

@@ -1,4 +1,4 @@
-// Plays the simulator's plans on real daemons. `npm run chaos -- --help` lists the options.
+// Runs the simulator's plans on real daemons. `npm run chaos -- --help` lists the options.
 import yargs from 'yargs';
 import { drawPlan } from '../../sim/plan/draw.ts';
 import type { Plan } from '../../sim/plan/plan.ts';
@@ -6,7 +6,7 @@ import { parsePlan } from '../../sim/plan/validate.ts';
 import { describeTrace } from '../../sim/trace/report.ts';
 import { traceOf } from '../../sim/trace/trace.ts';
 import { LoopbackHosts, TestnetHosts } from './hosts.ts';
-import { playForReal } from './real-testbed.ts';
+import { runOnProcesses } from './real-testbed.ts';
 
 const args = yargs(process.argv.slice(2))
   .scriptName('npm run chaos --')
@@ -16,7 +16,7 @@ const args = yargs(process.argv.slice(2))
     hosts: { type: 'boolean', describe: 'Use test hosts, with crashes, cuts and splits too (needs root)' },
     size: { type: 'number', describe: 'Daemons at the start' },
     timeout: { type: 'number', default: 3, describe: 'Seconds until a silent daemon is dead' },
-    plan: { type: 'string', describe: 'Play this plan, in JSON, and no seeds' },
+    plan: { type: 'string', describe: 'Run this plan, in JSON, and no seeds' },
   })
   .check(({ count }) => (Number.isInteger(count) && count > 0) || '--count must be a positive integer')
   .check(({ timeout }) => timeout >= 1 || '--timeout must be at least 1')
@@ -42,7 +42,7 @@ function planOf({ plan, hosts, size, timeout }: ChaosArguments, seed: number): P
 
 for (let index = 0; index < (args.plan ? 1 : args.count); index++) {
   const plan = planOf(args, args.from + index);
-  const verdict = await playForReal(plan, {
+  const verdict = await runOnProcesses(plan, {
     hosts: args.hosts ? new TestnetHosts(plan) : new LoopbackHosts(),
   });
   console.log(`${describeTrace(traceOf(plan, verdict))}\n`);

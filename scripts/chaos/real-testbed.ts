@@ -1,4 +1,4 @@
-// Plays a plan on real processes. The director and the checker are the simulator's own.
+// Runs a plan on real processes. The runner and the checker are the simulator's own.
 import { randomBytes } from 'node:crypto';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { constants, tmpdir } from 'node:os';
@@ -7,13 +7,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { buildSync } from 'esbuild';
 import { checkHistory } from '../../sim/check/index.ts';
-import type { Harm, Life, Sight, Terms } from '../../sim/history/observation.ts';
-import type { Order } from '../../sim/history/participant.ts';
-import { Director } from '../../sim/plan/director.ts';
+import type { Instruction } from '../../sim/history/driver.ts';
+import type { DaemonObservation, Harm, Life, Terms } from '../../sim/history/observation.ts';
 import type { Plan } from '../../sim/plan/plan.ts';
 import type { Verdict } from '../../sim/plan/run.ts';
+import { PlanRunner } from '../../sim/plan/runner.ts';
 import { termsOf } from '../../sim/plan/settings.ts';
-import type { Entrance, Stage } from '../../sim/plan/stage.ts';
+import type { StartRequest, Testbed } from '../../sim/plan/testbed.ts';
 import { machineNow } from './clock.ts';
 import type { DaemonSetup } from './daemon.ts';
 import { DaemonChild } from './daemon-child.ts';
@@ -26,7 +26,7 @@ const POLL_MS = 10;
 const MS_PER_FRAME = 0.5;
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
-class RealStage implements Stage {
+class RealTestbed implements Testbed {
   readonly dir = mkdtempSync(join(tmpdir(), 'radixrun-chaos-'));
   onBreakdown: ((message: string) => void) | undefined;
   readonly #children: DaemonChild[] = [];
@@ -60,11 +60,11 @@ class RealStage implements Stage {
     return sleep(delayMs, undefined, { ref: false });
   }
 
-  launch(life: Life, entrance: Entrance, report: (sight: Sight, atMs: number) => void): void {
-    const host = this.#hosts.assign(life, entrance.hostOf);
+  launch(life: Life, request: StartRequest, report: (seen: DaemonObservation, atMs: number) => void): void {
+    const host = this.#hosts.assign(life, request.hostOf);
     while (this.#children.length <= life + this.#hosts.standbys) this.#spawn(host);
     this.#children[life]!.start(
-      { ...this.#common, life, entrance, listen: host.listen, library: this.#libraryOf?.(life) },
+      { ...this.#common, life, request, listen: host.listen, library: this.#libraryOf?.(life) },
       report,
     );
   }
@@ -79,15 +79,15 @@ class RealStage implements Stage {
     });
   }
 
-  /** The traffic is left unread until the end, or the director would fall behind the daemons. */
+  /** The traffic is left unread until the end, or the runner would fall behind the daemons. */
   #read(): void {
     for (const child of this.#children) child.read({ trafficToo: this.#isFinishing });
   }
 
-  tell(life: Life, order: Order): void {
+  tell(life: Life, instruction: Instruction): void {
     // The poller reads the traffic once all have been told, since daemons that still work write faster than it reads.
-    if (order === 'finish' || order === 'release') this.#isFinishing = true;
-    this.#children[life]!.tell(order);
+    if (instruction === 'finish' || instruction === 'release') this.#isFinishing = true;
+    this.#children[life]!.tell(instruction);
   }
 
   inflict(harm: Harm): (() => void) | undefined {
@@ -122,35 +122,35 @@ export interface RealRunOptions {
   readonly libraryOf?: (life: Life) => string;
   readonly terms?: Partial<Terms>;
   /** Takes the place of the plan's steps. */
-  readonly direct?: (director: Director) => Promise<void>;
+  readonly script?: (runner: PlanRunner) => Promise<void>;
 }
 
 /** Runs a plan and judges it. The files of a failed run stay in `dir`. */
-export async function playForReal(
+export async function runOnProcesses(
   plan: Plan,
   options: RealRunOptions = {},
 ): Promise<Verdict & { readonly dir: string }> {
-  const stage = new RealStage(plan, options);
-  const director = new Director(plan, stage);
-  stage.onBreakdown = (message) => director.note({ type: 'breakdown', message });
+  const testbed = new RealTestbed(plan, options);
+  const runner = new PlanRunner(plan, testbed);
+  testbed.onBreakdown = (message) => runner.record({ type: 'breakdown', message });
   const interrupt = (signal: NodeJS.Signals): void => {
-    void stage.close();
-    rmSync(stage.dir, { recursive: true, force: true });
+    void testbed.close();
+    rmSync(testbed.dir, { recursive: true, force: true });
     process.exit(128 + constants.signals[signal]);
   };
   for (const signal of SIGNALS) process.on(signal, interrupt);
   try {
-    await (options.direct?.(director) ?? director.play());
+    await (options.script?.(runner) ?? runner.run());
   } finally {
-    await stage.close();
+    await testbed.close();
     for (const signal of SIGNALS) process.off(signal, interrupt);
   }
-  const observations = director.observations.sort((a, b) => a.atMs - b.atMs);
+  const observations = runner.observations.sort((a, b) => a.atMs - b.atMs);
   const startMs = observations[0]!.atMs;
   // A long run has millions of observations, so they are changed in place.
   for (const observation of observations) Object.assign(observation, { atMs: observation.atMs - startMs });
   const history = { terms: { ...termsOf(plan), timed: false, ...options.terms }, observations };
   const violations = checkHistory(history);
-  if (violations.length === 0) rmSync(stage.dir, { recursive: true });
-  return { history, violations, dir: stage.dir };
+  if (violations.length === 0) rmSync(testbed.dir, { recursive: true });
+  return { history, violations, dir: testbed.dir };
 }

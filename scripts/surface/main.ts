@@ -6,7 +6,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { inCheckout } from '../checkout.ts';
 import { commandOptions } from './commands.ts';
-import { declarationFile, Declarations } from './declarations.ts';
+import { Declarations, declarationFile } from './declarations.ts';
 import { namesInCommands, namesInModules, type PublicModule } from './names.ts';
 
 /** No import gives these types, but users' scripts read what they describe. */

@@ -8,7 +8,7 @@
 //
 // The compiler resolves the types, so a path is the same however a type is declared, named or inherited. Arrays,
 // promises and unions add nothing to a path, so a type that becomes wider keeps all its names.
-import { API, type Checker, SymbolFlags, type Symbol as TypeSymbol, type Type } from 'typescript/sync';
+import { API, type Checker, SymbolFlags, type Type, type Symbol as TypeSymbol } from 'typescript/sync';
 
 /** A declaration file, and which of its exports are public. */
 export interface PublicModule {

@@ -1,5 +1,5 @@
 import { TOPICS } from '../history/observation.ts';
-import { type CallRecord, describeCall, type Ledger } from './ledger.ts';
+import { type CallRecord, describeCall, type IndexedHistory } from './indexed-history.ts';
 import { findOutages } from './outages.ts';
 import type { Report } from './violation.ts';
 
@@ -7,15 +7,15 @@ const GAUGES = ['queuedMessages', 'queuedBytes', 'inboxMessages', 'inboxBytes'] 
 const RETENTION = ['retainedMessages', 'retainedBytes'] as const;
 
 /** G7 and G9: every call settles, for a true reason, and only a stalled handler's own topic waits for it. */
-export function checkCalls(ledger: Ledger, report: Report): void {
-  const releasedAt = ledger.phases.get('released')!.index;
-  for (const life of ledger.lives) {
+export function checkCalls(history: IndexedHistory, report: Report): void {
+  const releasedAt = history.phases.get('released')!.index;
+  for (const life of history.lives) {
     for (const record of life.calls) {
       const { call, settled, outcome } = record;
       if (!settled || !outcome) {
         if (call.op === 'application' ? life.isSurvivor : life.killedAtMs === undefined)
           report('G7', `${call.op}-hangs`, `${describeCall(record)} never settled`);
-      } else if (outcome.error && !isJustified(ledger, record, outcome.error)) {
+      } else if (outcome.error && !isJustified(history, record, outcome.error)) {
         report(
           'G7',
           `${call.op}-fails`,
@@ -30,12 +30,12 @@ export function checkCalls(ledger: Ledger, report: Report): void {
       } else if (
         call.op === 'get' &&
         !outcome.error &&
-        ledger.find(call.to, call.incarnation)?.life !== outcome.owner
+        history.find(call.to, call.incarnation)?.life !== outcome.owner
       ) {
         report(
           'G7',
           'get-wrong',
-          `${describeCall(record)} gave the value of ${String(ledger.lives[outcome.owner!])}`,
+          `${describeCall(record)} gave the value of ${String(history.lives[outcome.owner!])}`,
         );
       }
     }
@@ -49,15 +49,15 @@ function mayWaitForStall({ call }: CallRecord): boolean {
   return 'topic' in call && call.topic === TOPICS.slow;
 }
 
-function isJustified(ledger: Ledger, record: CallRecord, error: string): boolean {
+function isJustified(history: IndexedHistory, record: CallRecord, error: string): boolean {
   const { by, call } = record;
-  if (call.op === 'join') return error === 'JOIN_FAILED' && mayFailToJoin(ledger, record);
+  if (call.op === 'join') return error === 'JOIN_FAILED' && mayFailToJoin(history, record);
   if (call.op === 'application') return !by.isSurvivor;
   switch (error) {
     case 'CLOSED':
       return !by.isSurvivor && call.op !== 'close';
     case 'PEER_FAILED':
-      return 'to' in call && (!by.isSurvivor || !ledger.find(call.to, call.incarnation)?.isSurvivor);
+      return 'to' in call && (!by.isSurvivor || !history.find(call.to, call.incarnation)?.isSurvivor);
     case 'FENCE_FAILED':
       return call.op === 'fence' || call.op === 'group';
     case 'ABORTED':
@@ -68,19 +68,19 @@ function isJustified(ledger: Ledger, record: CallRecord, error: string): boolean
 }
 
 /** A join may fail if a daemon is lost or out of reach at about that time: it may be the contact. */
-function mayFailToJoin(ledger: Ledger, { atMs, settled }: CallRecord): boolean {
-  const sinceMs = atMs - 3 * ledger.terms.timeoutMs;
+function mayFailToJoin(history: IndexedHistory, { atMs, settled }: CallRecord): boolean {
+  const sinceMs = atMs - 3 * history.terms.timeoutMs;
   const isNear = (ms: number | undefined): boolean =>
     ms !== undefined && ms >= sinceMs && ms <= settled!.atMs;
   return (
-    ledger.lives.some(({ killedAtMs, leftAtMs, closed }) =>
+    history.lives.some(({ killedAtMs, leftAtMs, closed }) =>
       [killedAtMs, leftAtMs, closed?.atMs].some(isNear),
-    ) || findOutages(ledger).some(({ fromMs, untilMs }) => fromMs <= settled!.atMs && untilMs >= sinceMs)
+    ) || findOutages(history).some(({ fromMs, untilMs }) => fromMs <= settled!.atMs && untilMs >= sinceMs)
   );
 }
 
 /** G5 and G9: when traffic has stopped, nothing is left anywhere. A ring keeps its messages by design. */
-export function checkRest({ survivors, terms }: Ledger, report: Report): void {
+export function checkNothingLeft({ survivors, terms }: IndexedHistory, report: Report): void {
   for (const life of survivors) {
     if (!life.stats) report('G7', 'no-answer', `${String(life)} did not report at the end`);
     for (const gauge of [...GAUGES, ...(terms.retainsNothing ? RETENTION : [])]) {

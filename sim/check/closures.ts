@@ -1,5 +1,5 @@
 import type { Life } from '../history/observation.ts';
-import { type Biography, type Ledger, nameOf } from './ledger.ts';
+import { type DaemonHistory, type IndexedHistory, nameOf } from './indexed-history.ts';
 import { findOutages, type Outage } from './outages.ts';
 import type { Report } from './violation.ts';
 
@@ -7,25 +7,25 @@ import type { Report } from './violation.ts';
 const AFTERMATH_TIMEOUTS = 4;
 
 /** G2, G7 and G8: no daemon is lost without cause, and a leave is no failure. */
-export function checkClosures(ledger: Ledger, report: Report): void {
-  const outages = findOutages(ledger);
-  for (const life of ledger.lives) {
+export function checkClosures(history: IndexedHistory, report: Report): void {
+  const outages = findOutages(history);
+  for (const life of history.lives) {
     if (!life.closed) continue;
     const { reason, message, atMs } = life.closed;
     const closure = `${String(life)} closed as '${reason}' at ${atMs.toFixed(1)} ms`;
     if (reason === 'error' || (reason === 'closed' && life.leftAtMs === undefined)) {
       report('G7', 'closed-by-error', `${closure}: ${message}`);
-    } else if (reason === 'root-lost' && ledger.terms.survivors !== 'root') {
+    } else if (reason === 'root-lost' && history.terms.survivors !== 'root') {
       report('G7', 'closed-by-error', `${closure}, though a majority may go on`);
-    } else if (reason !== 'closed' && !hasCause(ledger, outages, life, atMs)) {
+    } else if (reason !== 'closed' && !hasCause(history, outages, life, atMs)) {
       report('G2', 'lost-without-cause', `${closure}, with no fault to explain it: ${message}`);
     }
   }
-  for (const { view, atMs } of ledger.views.values()) {
+  for (const { view, atMs } of history.views.values()) {
     for (const death of view.deaths) {
-      const life = ledger.find(death.rank, death.incarnation);
-      if (!life || (life.killedAtMs ?? Infinity) <= atMs || hasCause(ledger, outages, life, atMs)) continue;
-      // One that had closed by itself was not healthy, and its closure is judged above.
+      const life = history.find(death.rank, death.incarnation);
+      if (!life || (life.killedAtMs ?? Infinity) <= atMs || hasCause(history, outages, life, atMs)) continue;
+      // A daemon that had closed by itself was not healthy, and the loop above has judged its closure.
       if (life.closed && life.closed.reason !== 'closed' && life.closed.atMs <= atMs) continue;
       if (life.leftAtMs === undefined) {
         report(
@@ -33,7 +33,7 @@ export function checkClosures(ledger: Ledger, report: Report): void {
           'lost-without-cause',
           `view ${view.epoch} declares healthy ${nameOf(death)} ${death.cause}`,
         );
-      } else if (!outages.some((outage) => isRecent(ledger, outage, atMs))) {
+      } else if (!outages.some((outage) => isRecent(history, outage, atMs))) {
         report(
           'G2',
           'leave-failed',
@@ -42,29 +42,34 @@ export function checkClosures(ledger: Ledger, report: Report): void {
       }
     }
   }
-  checkLoneLink(ledger, outages, report);
+  checkLoneLink(history, outages, report);
 }
 
-function isRecent({ terms }: Ledger, { fromMs, untilMs }: Outage, atMs: number): boolean {
+function isRecent({ terms }: IndexedHistory, { fromMs, untilMs }: Outage, atMs: number): boolean {
   return fromMs <= atMs && atMs <= untilMs + AFTERMATH_TIMEOUTS * terms.timeoutMs;
 }
 
-function endOf({ killedAtMs, leftAtMs, closed }: Biography): number {
+function endOf({ killedAtMs, leftAtMs, closed }: DaemonHistory): number {
   return Math.min(killedAtMs ?? Infinity, leftAtMs ?? Infinity, closed?.atMs ?? Infinity);
 }
 
-function hasCause(ledger: Ledger, outages: readonly Outage[], life: Biography, atMs: number): boolean {
-  const recent = outages.filter((outage) => isRecent(ledger, outage, atMs));
+function hasCause(
+  history: IndexedHistory,
+  outages: readonly Outage[],
+  life: DaemonHistory,
+  atMs: number,
+): boolean {
+  const recent = outages.filter((outage) => isRecent(history, outage, atMs));
   const silent = new Set(recent.flatMap(({ lives }) => lives));
   if (silent.has(life.life)) return true;
-  if (ledger.terms.survivors === 'root') return silent.has(0) || endOf(ledger.lives[0]!) <= atMs;
-  if (recent.some((outage) => healsAroundRoot(ledger, outage, atMs))) return true;
+  if (history.terms.survivors === 'root') return silent.has(0) || endOf(history.lives[0]!) <= atMs;
+  if (recent.some((outage) => healsAroundRoot(history, outage, atMs))) return true;
   const fromMs = Math.min(...recent.map((outage) => outage.fromMs));
-  return recent.length > 0 && !healthyOutnumber(ledger, silent, fromMs, atMs);
+  return recent.length > 0 && !healthyOutnumber(history, silent, fromMs, atMs);
 }
 
-/** The links of a root that was cut off come back one by one, and its verdict may fall between two of them. */
-function healsAroundRoot({ lives, terms }: Ledger, outage: Outage, atMs: number): boolean {
+/** The links of a root that was cut off come back one by one, so it may still evict a daemon just after the heal. */
+function healsAroundRoot({ lives, terms }: IndexedHistory, outage: Outage, atMs: number): boolean {
   if (outage.kind !== 'cut' && outage.kind !== 'partition') return false;
   if (atMs < outage.untilMs || atMs > outage.untilMs + terms.timeoutMs) return false;
   return outage.lives.some((life) => {
@@ -74,11 +79,12 @@ function healsAroundRoot({ lives, terms }: Ledger, outage: Outage, atMs: number)
 }
 
 /**
- * Whether those whom no fault touched are sure to be a majority. A daemon that is out of touch cannot tell
- * the gone from the silent, and a joiner may be counted or not.
+ * Whether the daemons that no fault touched are sure to be a majority. The count is cautious: a daemon that was
+ * killed lately counts against them, since one that is cut off cannot tell it from a silent one, and a joiner
+ * never counts for them.
  */
 function healthyOutnumber(
-  { lives, terms }: Ledger,
+  { lives, terms }: IndexedHistory,
   silent: Set<Life>,
   fromMs: number,
   atMs: number,
@@ -95,11 +101,12 @@ function healthyOutnumber(
   return lead > 0;
 }
 
-function checkLoneLink(ledger: Ledger, outages: readonly Outage[], report: Report): void {
+/** If the only fault of a run is one cut link, at most one of its two ends may be lost. */
+function checkLoneLink(history: IndexedHistory, outages: readonly Outage[], report: Report): void {
   const [outage, another] = outages;
   if (outage?.kind !== 'cut-link' || another) return;
-  if (ledger.lives.some(({ killedAtMs, leftAtMs }) => (killedAtMs ?? leftAtMs) !== undefined)) return;
-  const ends = outage.lives.map((life) => ledger.lives[life]!);
+  if (history.lives.some(({ killedAtMs, leftAtMs }) => (killedAtMs ?? leftAtMs) !== undefined)) return;
+  const ends = outage.lives.map((life) => history.lives[life]!);
   if (ends.every(({ closed }) => closed)) {
     report('G2', 'link-cost-both-ends', `one bad link closed both ${ends.join(' and ')}`);
   }

@@ -1,14 +1,14 @@
-import type { Ledger } from './ledger.ts';
+import type { IndexedHistory } from './indexed-history.ts';
 import type { Report } from './violation.ts';
 
-/** In timeouts after the last fault. Clocks may drift by a hundredth. */
+/** The deadlines for announcing a death, in timeouts after the last fault. The 1.01 allows for a drifting clock. */
 const GONE_TIMEOUTS = 0.5;
 const SILENT_TIMEOUTS = 1.25 * 1.01;
 const TAKEOVER_TIMEOUTS = 3;
 
 /** G7: however many die together, they are announced at once if gone, and in 1.25 timeouts if silent. */
-export function checkDeadlines(ledger: Ledger, report: Report): void {
-  const { harms, terms, views, lives } = ledger;
+export function checkDeadlines(history: IndexedHistory, report: Report): void {
+  const { harms, terms, views, lives } = history;
   if (!terms.timed) return;
   const crashed = new Set(harms.flatMap((harm) => (harm.kind === 'crash' ? harm.lives : [])));
   const roots = new Set([...views.values()].map(({ view }) => view.root));

@@ -1,12 +1,12 @@
 import type { Outcome } from '../history/observation.ts';
-import { type Biography, describeCall, type Ledger } from './ledger.ts';
+import { type DaemonHistory, describeCall, type IndexedHistory } from './indexed-history.ts';
 import { type FenceCall, findRounds, isBinding, type Round } from './rounds.ts';
 import type { Report } from './violation.ts';
 
 /** G4: each round has one outcome, which waits for its living members and names exactly those that died. */
-export function checkFences(ledger: Ledger, report: Report): void {
+export function checkFences(history: IndexedHistory, report: Report): void {
   const groupIds = new Set<number>();
-  for (const round of findRounds(ledger).flat()) {
+  for (const round of findRounds(history).flat()) {
     const decided = [...round.values()].filter((record) => isBinding(record) && isDecision(record.outcome!));
     const [first] = decided;
     if (!first) continue;
@@ -17,8 +17,8 @@ export function checkFences(ledger: Ledger, report: Report): void {
       report('G4', 'outcomes-differ', `${describeCall(first)} gave ${agreed} but ${other}`);
     }
     const fail: Fail = (rule, why) => report('G4', rule, `${describeCall(first)} gave ${agreed}, but ${why}`);
-    checkFailed(ledger, round, first, fail);
-    if (!first.outcome!.error) checkPresent(ledger, round, first, decided, fail);
+    checkFailed(history, round, first, fail);
+    if (!first.outcome!.error) checkPresent(history, round, first, decided, fail);
     const id = first.outcome!.group?.id;
     if (id !== undefined && groupIds.has(id)) fail('group-id-reused', 'another group has that id');
     if (id !== undefined) groupIds.add(id);
@@ -27,7 +27,7 @@ export function checkFences(ledger: Ledger, report: Report): void {
 
 type Fail = (rule: string, why: string) => void;
 
-/** Other errors are one member's own affair. */
+/** Whether the outcome is the round's, which all must share. Other errors, such as ABORTED, concern one member. */
 function isDecision({ error }: Outcome): boolean {
   return error === undefined || error === 'FENCE_FAILED';
 }
@@ -40,7 +40,7 @@ function summary({ error, data = [], failed = [], epoch, group }: Outcome): stri
 }
 
 function checkFailed(
-  ledger: Ledger,
+  history: IndexedHistory,
   round: Round,
   { call, outcome, by, settled }: FenceCall,
   fail: Fail,
@@ -51,19 +51,20 @@ function checkFailed(
   }
   const told = by.views.filter(({ index }) => index < settled!.index).map(({ view }) => view);
   const lastEpoch = outcome!.epoch ?? told.at(-1)!.epoch;
-  // A default member was in the view of someone who entered, and a joiner may enter a round early.
+  // Without a list of members, a daemon belongs to the round if it was in the view of any that entered. The
+  // oldest such view counts, since a joiner may enter a round early.
   const oldestEpoch = Math.min(...[...round.values()].map(({ epoch }) => epoch));
   for (const rank of failed) {
     if (call.members && !call.members.includes(rank)) fail('stranger-failed', `${rank} is no member`);
-    const deaths = [...ledger.views.values()].filter(({ view }) => view.changes.died.includes(rank));
+    const deaths = [...history.views.values()].filter(({ view }) => view.changes.died.includes(rank));
     const deathEpoch = deaths.findLast(({ view }) => view.epoch <= lastEpoch)?.view.epoch;
     if (deathEpoch === undefined) {
-      if (ledger.views.has(oldestEpoch - 1) || ledger.views.has(1))
+      if (history.views.has(oldestEpoch - 1) || history.views.has(1))
         fail('living-failed', `${rank} had not died`);
     } else if (
       !call.members &&
       deathEpoch <= oldestEpoch &&
-      !hasUnplacedEntrant(ledger, round, call.name, deathEpoch)
+      !hasUnplacedEntrant(history, round, call.name, deathEpoch)
     ) {
       fail('stranger-failed', `${rank} was dead before anyone entered`);
     }
@@ -72,16 +73,17 @@ function checkFailed(
 
 /**
  * Whether a daemon may have entered this round, unknown to the checker, while it still saw the dead as living.
- * Only an outcome with data ties a joiner's rounds to the founders', so either can be missing from the other's.
+ * The checker matches a joiner's rounds with the founders' only through an outcome that has data of both. Without
+ * one, a round may lack the joiners' calls or the founders'.
  */
 function hasUnplacedEntrant(
-  { lives, phases }: Ledger,
+  { lives, phases }: IndexedHistory,
   round: Round,
   name: string,
   deathEpoch: number,
 ): boolean {
   const begunAt = phases.get('begun')!.index;
-  const isJoiner = (life: Biography): boolean => (life.up?.index ?? 0) > begunAt;
+  const isJoiner = (life: DaemonHistory): boolean => (life.up?.index ?? 0) > begunAt;
   const onlyJoiners = [...round.keys()].every(isJoiner);
   const enteredAt = Math.min(...[...round.values()].map(({ index }) => index));
   return lives.some(
@@ -98,7 +100,7 @@ function hasUnplacedEntrant(
 }
 
 function checkPresent(
-  ledger: Ledger,
+  history: IndexedHistory,
   round: Round,
   first: FenceCall,
   decided: FenceCall[],
@@ -107,7 +109,7 @@ function checkPresent(
   const { data = [], failed = [], group } = first.outcome!;
   const decidedAt = Math.min(...decided.map(({ settled }) => settled!.index));
   for (const [rank, { life, turn }] of data) {
-    const entry = round.get(ledger.lives[life]!);
+    const entry = round.get(history.lives[life]!);
     if (entry?.by.rank !== rank || entry.call.turn !== turn || entry.index > decidedAt) {
       fail('data-wrong', `the data of ${rank} was not given to this round`);
     }
@@ -124,19 +126,19 @@ function checkPresent(
     fail('member-skipped', 'not all of them had entered');
   }
   const oldestEpoch = Math.min(...entries.map(({ epoch }) => epoch));
-  // The members of an older view, in which a daemon that has died since may have entered, are among these.
+  // Without a list of members, every daemon that entered the round is expected, including those that died since.
   const expected = first.call.members ?? [...round.keys()].map(({ rank }) => rank);
   for (const rank of expected) {
     if (present.includes(rank) && failed.includes(rank)) fail('present-and-failed', `${rank} cannot be both`);
     if (present.includes(rank) || failed.includes(rank)) continue;
-    if (isExcused(ledger, round, first, rank, oldestEpoch)) continue;
+    if (isExcused(history, round, first, rank, oldestEpoch)) continue;
     fail('member-skipped', `${rank} is neither present nor failed, and had not left`);
   }
 }
 
 /** A member may be missing from an outcome if it left, or if it was gone before the round began. */
 function isExcused(
-  ledger: Ledger,
+  history: IndexedHistory,
   round: Round,
   { call, outcome }: FenceCall,
   rank: number,
@@ -144,14 +146,14 @@ function isExcused(
 ): boolean {
   const lastEpoch = outcome!.epoch ?? Infinity;
   if (call.members) {
-    return [...ledger.views.values()].some(
+    return [...history.views.values()].some(
       ({ view }) => view.epoch <= lastEpoch && view.changes.left.includes(rank),
     );
   }
   const entrant = [...round.keys()].findLast((life) => life.rank === rank)!;
-  const admission = ledger.admissionOf(entrant);
-  if (!ledger.views.has(admission)) return true;
-  const departure = ledger.departureAfter(rank, admission);
+  const admission = history.admissionOf(entrant);
+  if (!history.views.has(admission)) return true;
+  const departure = history.departureAfter(rank, admission);
   // The view that took it out may have been seen only by daemons that died soon after.
   if (!departure) return !entrant.isSurvivor;
   return departure.epoch <= (departure.how === 'left' ? lastEpoch : oldestEpoch);

@@ -1,9 +1,9 @@
 import type { History } from '../history/observation.ts';
-import { checkCalls, checkRest } from './calls.ts';
+import { checkCalls, checkNothingLeft } from './calls.ts';
 import { checkClosures } from './closures.ts';
 import { checkDeadlines } from './deadlines.ts';
 import { checkFences } from './fences.ts';
-import { Ledger } from './ledger.ts';
+import { IndexedHistory } from './indexed-history.ts';
 import { checkMessages, checkWindows } from './messages.ts';
 import { checkSends } from './sends.ts';
 import { checkTrees } from './trees.ts';
@@ -13,7 +13,7 @@ import { checkXcasts } from './xcasts.ts';
 
 export { describeViolation, type Violation } from './violation.ts';
 
-/** Causes come before their consequences: a wrong closure also leaves calls failed and messages missing. */
+/** In the order of causes, so that the first violation is the most telling: a wrong closure also fails calls. */
 const CHECKS = [
   checkClosures,
   checkViews,
@@ -24,19 +24,19 @@ const CHECKS = [
   checkFences,
   checkCalls,
   checkWindows,
-  checkRest,
+  checkNothingLeft,
   checkDeadlines,
 ];
 
 /** Judges a finished run, simulated or real, against G1 to G9. Gives the first violation of each rule. */
 export function checkHistory(history: History): Violation[] {
-  const ledger = new Ledger(history);
+  const indexed = new IndexedHistory(history);
   const found = new Map<string, Violation>();
   const report: Report = (guarantee, rule, message) => {
     if (!found.has(rule)) found.set(rule, { guarantee, rule, message });
   };
-  for (const message of ledger.breakdowns) report('G7', 'breakdown', message);
-  if (ledger.phases.has('ended')) for (const check of CHECKS) check(ledger, report);
+  for (const message of indexed.breakdowns) report('G7', 'breakdown', message);
+  if (indexed.phases.has('ended')) for (const check of CHECKS) check(indexed, report);
   else report('G7', 'breakdown', 'the run did not reach its end');
   return [...found.values()];
 }

@@ -1,17 +1,17 @@
 import { TOPICS } from '../history/observation.ts';
-import { type Biography, describeCall, type Ledger, nameOf } from './ledger.ts';
+import { type DaemonHistory, describeCall, type IndexedHistory, nameOf } from './indexed-history.ts';
 import type { Report } from './violation.ts';
 
 /** What holds for sends and xcasts alike: each message is one that was sent, by a daemon not yet known dead. */
-export function checkMessages(ledger: Ledger, report: Report): void {
-  for (const life of ledger.lives) {
+export function checkMessages(history: IndexedHistory, report: Report): void {
+  for (const life of history.lives) {
     const deathEpochs = new Map(
       life.views.flatMap(({ view }) => view.deaths.map((d) => [nameOf(d), view.epoch])),
     );
     for (const receipt of life.receipts) {
       if (receipt.type !== 'message') continue;
       const { info, topic, sender, id, intact } = receipt;
-      const record = ledger.lives[sender]?.calls[id];
+      const record = history.lives[sender]?.calls[id];
       const from = nameOf({ rank: info.from, incarnation: info.incarnation });
       const isGenuine =
         record?.call.op === info.kind &&
@@ -39,15 +39,15 @@ export function checkMessages(ledger: Ledger, report: Report): void {
 }
 
 /** G9: while a handler is stalled, no more than a window of one sender's calls to it can complete. */
-export function checkWindows(ledger: Ledger, report: Report): void {
-  const releasedAt = ledger.phases.get('released')!.index;
-  const { windowMessages, acknowledged } = ledger.terms;
-  for (const receiver of ledger.survivors) {
-    const admission = ledger.admissionOf(receiver);
-    const waiting = new Map<Biography, { send: number; xcast: number }>();
+export function checkWindows(history: IndexedHistory, report: Report): void {
+  const releasedAt = history.phases.get('released')!.index;
+  const { windowMessages, acknowledged } = history.terms;
+  for (const receiver of history.survivors) {
+    const admission = history.admissionOf(receiver);
+    const waiting = new Map<DaemonHistory, { send: number; xcast: number }>();
     for (const receipt of receiver.receipts) {
       if (receipt.type !== 'message' || receipt.topic !== TOPICS.slow || receipt.index < releasedAt) continue;
-      const record = ledger.lives[receipt.sender]?.calls[receipt.id];
+      const record = history.lives[receipt.sender]?.calls[receipt.id];
       if (!record?.settled || record.outcome?.error || record.settled.index > releasedAt) continue;
       if (
         record.epoch < admission ||

@@ -1,5 +1,5 @@
 import type { Life } from '../history/observation.ts';
-import type { Ledger } from './ledger.ts';
+import type { IndexedHistory } from './indexed-history.ts';
 
 /** Up to this share of the timeout, silence must cost nothing. */
 const HARMLESS_TIMEOUTS = 0.5;
@@ -13,7 +13,7 @@ export interface Outage {
 }
 
 /** Short silences add up when they come within a timeout of each other. */
-export function findOutages({ harms, terms: { timeoutMs } }: Ledger): Outage[] {
+export function findOutages({ harms, terms: { timeoutMs } }: IndexedHistory): Outage[] {
   const silences = harms.flatMap((harm): Outage[] => {
     const { kind, lives, atMs } = harm;
     if (kind === 'crash') return [{ kind, lives, fromMs: atMs, untilMs: atMs + timeoutMs }];

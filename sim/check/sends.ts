@@ -1,12 +1,18 @@
 import type { Loss } from '../../lib/overlay/types.ts';
 import { TOPICS } from '../history/observation.ts';
-import { type Biography, type CallRecord, describeCall, type Ledger, type Receipt } from './ledger.ts';
+import {
+  type CallRecord,
+  type DaemonHistory,
+  describeCall,
+  type IndexedHistory,
+  type Receipt,
+} from './indexed-history.ts';
 import type { Report } from './violation.ts';
 
 /** The sends of one daemon to another on one topic. */
 interface Stream {
-  readonly from: Biography;
-  readonly to: Biography;
+  readonly from: DaemonHistory;
+  readonly to: DaemonHistory;
   readonly topic: string;
   readonly calls: CallRecord[];
   /** How many have arrived or been reported lost at the receiver. */
@@ -15,32 +21,32 @@ interface Stream {
 }
 
 /** G5 and G6: each stream arrives once and in order, and what does not arrive is reported at both ends. */
-export function checkSends(ledger: Ledger, report: Report): void {
-  const guarantee = ledger.terms.keptForMs === Infinity ? 'G5' : 'G6';
+export function checkSends(history: IndexedHistory, report: Report): void {
+  const guarantee = history.terms.keptForMs === Infinity ? 'G5' : 'G6';
   const fail: Fail = (rule, message) => report(guarantee, rule, message);
-  const { streams, streamOf } = sortIntoStreams(ledger);
-  for (const life of ledger.lives) {
+  const { streams, streamOf } = sortIntoStreams(history);
+  for (const life of history.lives) {
     for (const receipt of life.receipts) {
       if (receipt.type === 'loss') {
-        if (receipt.loss.to === life.rank) applyLoss(ledger, streams, life, receipt, fail);
+        if (receipt.loss.to === life.rank) applyLoss(history, streams, life, receipt, fail);
         continue;
       }
-      const record = ledger.lives[receipt.sender]?.calls[receipt.id];
+      const record = history.lives[receipt.sender]?.calls[receipt.id];
       const stream = record && streamOf.get(record);
       if (stream?.to === life) applyMessage(stream, record!, fail);
     }
   }
-  for (const stream of streams) checkEnd(ledger, stream, fail);
+  for (const stream of streams) checkEnd(history, stream, fail);
 }
 
 type Fail = (rule: string, message: string) => void;
 
-function sortIntoStreams(ledger: Ledger): { streams: Stream[]; streamOf: Map<CallRecord, Stream> } {
+function sortIntoStreams(history: IndexedHistory): { streams: Stream[]; streamOf: Map<CallRecord, Stream> } {
   const streams = new Map<string, Stream>();
   const streamOf = new Map<CallRecord, Stream>();
-  for (const record of ledger.callsOf('send')) {
+  for (const record of history.callsOf('send')) {
     const { topic } = record.call;
-    const to = ledger.find(record.call.to, record.call.incarnation);
+    const to = history.find(record.call.to, record.call.incarnation);
     if (!to) continue;
     const key = `${record.by.life}>${to.life}:${topic}`;
     const stream = streams.get(key) ?? { from: record.by, to, topic, calls: [], accounted: 0, lost: [] };
@@ -64,9 +70,9 @@ function applyMessage(stream: Stream, record: CallRecord, fail: Fail): void {
 }
 
 function applyLoss(
-  ledger: Ledger,
+  history: IndexedHistory,
   streams: Stream[],
-  life: Biography,
+  life: DaemonHistory,
   receipt: Receipt & { loss: Loss },
   fail: Fail,
 ): void {
@@ -87,14 +93,18 @@ function applyLoss(
     );
   }
   const youngest = stream.calls[first + count - 1]!;
-  if (receipt.atMs - youngest.atMs < ledger.terms.keptForMs && stream.from.isSurvivor) {
+  if (receipt.atMs - youngest.atMs < history.terms.keptForMs && stream.from.isSurvivor) {
     fail('loss-needless', `${describeCall(youngest)} was reported lost, though it had to be kept`);
   }
   for (let number = first; number < first + count; number++) stream.lost.push(number);
   stream.accounted += count;
 }
 
-function checkEnd(ledger: Ledger, { from, to, topic, calls, accounted, lost }: Stream, fail: Fail): void {
+function checkEnd(
+  history: IndexedHistory,
+  { from, to, topic, calls, accounted, lost }: Stream,
+  fail: Fail,
+): void {
   const missing = calls[accounted];
   if (from.isSurvivor && to.isSurvivor) {
     if (missing) fail('send-missing', `${describeCall(missing)} never arrived`);
@@ -107,13 +117,13 @@ function checkEnd(ledger: Ledger, { from, to, topic, calls, accounted, lost }: S
       );
     }
   }
-  if (!ledger.terms.acknowledged || !missing?.settled || missing.outcome?.error) return;
-  if (to.isSurvivor || (topic === TOPICS.quick && missing.settled.index < to.horizon)) {
+  if (!history.terms.acknowledged || !missing?.settled || missing.outcome?.error) return;
+  if (to.isSurvivor || (topic === TOPICS.quick && missing.settled.index < to.bindingBefore)) {
     fail('ack-untrue', `${describeCall(missing)} resolved but never arrived`);
   }
 }
 
-function lossesToldTo(from: Biography, to: Biography, topic: string, sinceIndex: number): number[] {
+function lossesToldTo(from: DaemonHistory, to: DaemonHistory, topic: string, sinceIndex: number): number[] {
   const told: number[] = [];
   for (const receipt of from.receipts) {
     if (receipt.type !== 'loss' || receipt.index < sinceIndex) continue;

@@ -1,10 +1,10 @@
 import type { View } from '../../lib/overlay/types.ts';
 import type { Place } from '../history/observation.ts';
-import type { Ledger } from './ledger.ts';
+import type { IndexedHistory } from './indexed-history.ts';
 import type { Report } from './violation.ts';
 
 /** G1: every daemon is where its view puts it, and the root changes only when it has to. */
-export function checkTrees({ lives, terms }: Ledger, report: Report): void {
+export function checkTrees({ lives, terms }: IndexedHistory, report: Report): void {
   const trees = new Map<string, Map<number, Place>>();
   for (const life of lives) {
     let previous: View | undefined;

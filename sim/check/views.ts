@@ -1,15 +1,15 @@
 import type { View } from '../../lib/overlay/types.ts';
-import { type Biography, type Ledger, nameOf } from './ledger.ts';
+import { type DaemonHistory, type IndexedHistory, nameOf } from './indexed-history.ts';
 import type { Report } from './violation.ts';
 
 /** G2 and G8: one sequence of views, each following from the last, which ends with exactly the survivors. */
-export function checkViews(ledger: Ledger, report: Report): void {
-  for (const life of ledger.lives) {
+export function checkViews(history: IndexedHistory, report: Report): void {
+  for (const life of history.lives) {
     checkSequence(life, report);
     for (const { view, index } of life.views) {
-      const agreed = index < life.horizon && ledger.views.get(view.epoch)!;
+      const agreed = index < life.bindingBefore && history.views.get(view.epoch)!;
       if (!agreed || agreed.view === view || summary(agreed.view) === summary(view)) continue;
-      const other = `${String(ledger.lives[agreed.life])} saw ${summary(agreed.view)}`;
+      const other = `${String(history.lives[agreed.life])} saw ${summary(agreed.view)}`;
       report(
         'G2',
         'views-differ',
@@ -17,9 +17,9 @@ export function checkViews(ledger: Ledger, report: Report): void {
       );
     }
   }
-  const ranks = ledger.survivors.map(({ rank }) => rank).sort((a, b) => a - b);
-  const lastEpoch = Math.max(...ledger.survivors.map(({ views }) => views.at(-1)!.view.epoch));
-  for (const life of ledger.survivors) {
+  const ranks = history.survivors.map(({ rank }) => rank).sort((a, b) => a - b);
+  const lastEpoch = Math.max(...history.survivors.map(({ views }) => views.at(-1)!.view.epoch));
+  for (const life of history.survivors) {
     const { members, epoch } = life.views.at(-1)!.view;
     const ending = `${String(life)} ends in view ${epoch} of [${members.join()}]`;
     if (epoch < lastEpoch || ranks.some((rank) => !members.includes(rank))) {
@@ -36,7 +36,7 @@ function summary({ size, root, members, failed, changes, deaths }: View): string
   return `{size ${size}, root ${root}, ${lists}, joined [${changes.joined.join()}], left [${changes.left.join()}], died [${died}]}`;
 }
 
-function checkSequence(life: Biography, report: Report): void {
+function checkSequence(life: DaemonHistory, report: Report): void {
   const announced = new Set<string>();
   let previous: View | undefined;
   for (const { view } of life.views) {

@@ -1,5 +1,5 @@
 import { TOPICS } from '../history/observation.ts';
-import { type Biography, type CallRecord, describeCall, type Ledger } from './ledger.ts';
+import { type CallRecord, type DaemonHistory, describeCall, type IndexedHistory } from './indexed-history.ts';
 import type { Report } from './violation.ts';
 
 interface Delivery {
@@ -10,40 +10,41 @@ interface Delivery {
 }
 
 /** G3, and G2 for xcasts: on each topic, every daemon gets one unbroken stretch of one sequence. */
-export function checkXcasts(ledger: Ledger, report: Report): void {
-  const xcasts = ledger.callsOf('xcast');
+export function checkXcasts(history: IndexedHistory, report: Report): void {
+  const xcasts = history.callsOf('xcast');
   for (const topic of new Set(xcasts.map(({ call }) => call.topic))) {
     const calls = xcasts.filter(({ call }) => call.topic === topic);
-    const sequences = new Map(ledger.lives.map((life) => [life, deliveriesTo(life, topic, ledger)]));
+    const sequences = new Map(history.lives.map((life) => [life, deliveriesTo(life, topic, history)]));
     const numbers = new Map<CallRecord, number>(calls.map((record, number) => [record, number]));
     for (const [life, deliveries] of sequences) checkSenderOrder(life, deliveries, numbers, report);
     const epochs = checkAgreement(sequences, report);
     for (const [life, deliveries] of sequences) {
       if (topic === TOPICS.quick) checkInterleaving(life, deliveries, report);
-      checkCompleteness(ledger, life, deliveries, { calls, epochs }, report);
+      checkCompleteness(history, life, deliveries, { calls, epochs }, report);
     }
   }
 }
 
-function deliveriesTo(life: Biography, topic: string, { lives }: Ledger): Delivery[] {
+function deliveriesTo(life: DaemonHistory, topic: string, { lives }: IndexedHistory): Delivery[] {
   const deliveries: Delivery[] = [];
   for (const receipt of life.receipts) {
     if (receipt.type !== 'message' || receipt.info.kind !== 'xcast' || receipt.topic !== topic) continue;
     const record = lives[receipt.sender]?.calls[receipt.id];
     const { info, viewEpoch, index } = receipt;
-    if (record) deliveries.push({ record, epoch: info.epoch, viewEpoch, isBinding: index < life.horizon });
+    if (record)
+      deliveries.push({ record, epoch: info.epoch, viewEpoch, isBinding: index < life.bindingBefore });
   }
   return deliveries;
 }
 
 /** `numbers` counts the topic's xcasts sender by sender, so one sender's have consecutive numbers. */
 function checkSenderOrder(
-  life: Biography,
+  life: DaemonHistory,
   deliveries: Delivery[],
   numbers: Map<CallRecord, number>,
   report: Report,
 ): void {
-  const latest = new Map<Biography, CallRecord>();
+  const latest = new Map<DaemonHistory, CallRecord>();
   for (const { record } of deliveries) {
     const previous = latest.get(record.by);
     latest.set(record.by, record);
@@ -53,10 +54,10 @@ function checkSenderOrder(
   }
 }
 
-/** Gives the epoch of each xcast that lasted. */
-function checkAgreement(sequences: Map<Biography, Delivery[]>, report: Report): Map<CallRecord, number> {
+/** All daemons must agree on the order and the epochs. Returns the epoch of each xcast that has a binding delivery. */
+function checkAgreement(sequences: Map<DaemonHistory, Delivery[]>, report: Report): Map<CallRecord, number> {
   const epochs = new Map<CallRecord, number>();
-  const successors = new Map<CallRecord, { readonly next: CallRecord; readonly at: Biography }>();
+  const successors = new Map<CallRecord, { readonly next: CallRecord; readonly at: DaemonHistory }>();
   for (const [life, deliveries] of sequences) {
     deliveries.forEach(({ record, epoch, isBinding }, position) => {
       if (!isBinding) return;
@@ -78,7 +79,7 @@ function checkAgreement(sequences: Map<Biography, Delivery[]>, report: Report): 
 }
 
 /** A handler that never holds its topic back sees xcasts and views in the log's order. */
-function checkInterleaving(life: Biography, deliveries: Delivery[], report: Report): void {
+function checkInterleaving(life: DaemonHistory, deliveries: Delivery[], report: Report): void {
   const firstEpoch = life.views[0]?.view.epoch ?? 0;
   for (const { record, epoch, viewEpoch } of deliveries) {
     if (epoch === viewEpoch || epoch < firstEpoch) continue;
@@ -88,15 +89,15 @@ function checkInterleaving(life: Biography, deliveries: Delivery[], report: Repo
 }
 
 function checkCompleteness(
-  ledger: Ledger,
-  life: Biography,
+  history: IndexedHistory,
+  life: DaemonHistory,
   deliveries: Delivery[],
   { calls, epochs }: { calls: readonly CallRecord[]; epochs: Map<CallRecord, number> },
   report: Report,
 ): void {
   const lastBindingEpoch = life.isSurvivor ? Infinity : deliveries.findLast((d) => d.isBinding)?.epoch;
   if (lastBindingEpoch === undefined) return;
-  const admission = ledger.admissionOf(life);
+  const admission = history.admissionOf(life);
   const got = new Set(deliveries.map(({ record }) => record));
   for (const record of calls) {
     const epoch = epochs.get(record);

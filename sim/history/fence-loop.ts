@@ -1,7 +1,7 @@
 import type { Member } from '../../lib/overlay/member.ts';
 import type { FailurePolicy, FenceResult } from '../../lib/overlay/types.ts';
 import type { Contribution, Outcome } from './observation.ts';
-import type { Witness } from './witness.ts';
+import type { HistoryRecorder } from './recorder.ts';
 
 export function fenceOutcome({ data, failed, epoch }: FenceResult<Contribution>): Outcome {
   return { data: [...data], failed, epoch };
@@ -10,16 +10,16 @@ export function fenceOutcome({ data, failed, epoch }: FenceResult<Contribution>)
 /** Enters a fence of one name again and again with all members, as an iterative computation does. */
 export class FenceLoop {
   readonly #daemon: Member;
-  readonly #witness: Witness;
+  readonly #recorder: HistoryRecorder;
   readonly #onFailure: FailurePolicy;
   #turn = 0;
   #roundsWanted = 0;
   #finishing = false;
   #state: 'idle' | 'waiting' | 'over' = 'idle';
 
-  constructor(daemon: Member, witness: Witness, onFailure: FailurePolicy) {
+  constructor(daemon: Member, recorder: HistoryRecorder, onFailure: FailurePolicy) {
     this.#daemon = daemon;
-    this.#witness = witness;
+    this.#recorder = recorder;
     this.#onFailure = onFailure;
   }
 
@@ -48,8 +48,8 @@ export class FenceLoop {
   #enter(): Promise<Outcome> {
     const onFailure = this.#onFailure;
     const name = `step-or-${onFailure}`;
-    const data = { life: this.#witness.life, turn: this.#turn++, last: this.#finishing };
-    return this.#witness.call({ op: 'fence', name, turn: data.turn, onFailure }, async () =>
+    const data = { life: this.#recorder.life, turn: this.#turn++, last: this.#finishing };
+    return this.#recorder.call({ op: 'fence', name, turn: data.turn, onFailure }, async () =>
       fenceOutcome(await this.#daemon.fence(name, { data, onFailure })),
     );
   }

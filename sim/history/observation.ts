@@ -1,13 +1,16 @@
 import type { CloseReason, FailurePolicy, Loss, MessageInfo, Stats, View } from '../../lib/overlay/types.ts';
 
-/** One daemon process, numbered in the order of starting. Unlike a rank, a life is never used twice. */
+// A history is the list of what was observed in a run. Simulated and real runs both write one, and sim/check
+// judges it.
+
+/** A life is the number of one daemon process, in the order of starting. Unlike a rank, it is never used twice. */
 export type Life = number;
 
 /** What a member gives to a fence: who it is, and how many calls of that name it made before. */
 export interface Contribution {
   readonly life: Life;
   readonly turn: number;
-  /** It is ready to stop. */
+  /** The member has been told to finish, so this may be its last round. */
   readonly last: boolean;
 }
 
@@ -45,9 +48,9 @@ export interface Place {
 }
 
 /** What the application in one daemon sees. */
-export type Sight =
+export type DaemonObservation =
   | { readonly type: 'up'; readonly rank: number; readonly incarnation: number; readonly address: string }
-  /** The first is the view that it found itself in. `place` is missing if the daemon has moved on already. */
+  /** The first view is the one at the join. `place` is missing if the daemon is in a later view already. */
   | { readonly type: 'view'; readonly view: View; readonly place: Place | undefined }
   | { readonly type: 'call'; readonly id: number; readonly epoch: number; readonly call: Call }
   | { readonly type: 'settled'; readonly id: number; readonly outcome: Outcome }
@@ -65,7 +68,7 @@ export type Sight =
   | { readonly type: 'stats'; readonly stats: Stats }
   | { readonly type: 'closed'; readonly reason: CloseReason; readonly message: string | undefined };
 
-/** What is done to daemons from outside. The first of `lives` is the victim, or the source of a link. */
+/** A harm is a plan's fault as it was inflicted. The first of `lives` is the victim, or the source of a link. */
 export type Harm = { readonly lives: readonly Life[] } & (
   | { readonly kind: 'kill' | 'crash' | 'reset' }
   | { readonly kind: 'drift'; readonly rate: number }
@@ -83,20 +86,24 @@ export type Harm = { readonly lives: readonly Life[] } & (
  */
 export type Phase = 'begun' | 'calm' | 'released' | 'ended';
 
-export type Direction =
+/** What the runner of the plan records itself. */
+export type RunnerObservation =
   | { readonly type: 'harm'; readonly harm: Harm }
   | { readonly type: 'phase'; readonly phase: Phase }
   /** A process ended by itself, or the run could not go on. */
   | { readonly type: 'breakdown'; readonly message: string };
 
 /** `atMs` is on a clock that all daemons of the run share. */
-export type Observation = { readonly atMs: number } & ((Sight & { readonly life: Life }) | Direction);
+export type Observation = { readonly atMs: number } & (
+  | (DaemonObservation & { readonly life: Life })
+  | RunnerObservation
+);
 
-/** What the overlay promised in this run. */
+/** What the overlay promises under this run's options. The checker holds it to these terms. */
 export interface Terms {
   readonly radix: number;
   readonly survivors: 'root' | 'majority';
-  /** Time + interval × probes. */
+  /** The silence timeout: the keepalive's time + interval × probes. */
   readonly timeoutMs: number;
   /** A send resolves only when the destination has it. */
   readonly acknowledged: boolean;
@@ -105,7 +112,7 @@ export interface Terms {
   /** How long a message is sure to be kept for a replay: Infinity if it is never lost. */
   readonly keptForMs: number;
   readonly windowMessages: number;
-  /** Deadlines are judged too. On a real machine, load would decide them. */
+  /** Whether deadlines are judged too. They are not on real processes, where the machine's load decides them. */
   readonly timed: boolean;
 }
 

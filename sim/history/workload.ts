@@ -1,11 +1,11 @@
 import type { Member } from '../../lib/overlay/member.ts';
 import type { MessageInfo } from '../../lib/overlay/types.ts';
 import { Random } from '../world/random.ts';
+import type { Application, Instruction } from './driver.ts';
 import { FenceLoop } from './fence-loop.ts';
-import { type Invitation, Meetings } from './meetings.ts';
 import { type Life, TOPICS } from './observation.ts';
-import type { Application, Order } from './participant.ts';
-import type { Witness } from './witness.ts';
+import type { HistoryRecorder } from './recorder.ts';
+import { type Invitation, SubsetFences } from './subset-fences.ts';
 
 export const ACTIVITIES = ['send', 'xcast', 'fence', 'meeting', 'get'] as const;
 export type Activity = (typeof ACTIVITIES)[number];
@@ -37,36 +37,36 @@ const LATE_KEY = 'late';
 /** The application that the checker understands. It runs unchanged on a simulated daemon and on a real one. */
 export class Workload implements Application {
   readonly #daemon: Member;
-  readonly #witness: Witness;
+  readonly #recorder: HistoryRecorder;
   readonly #options: WorkloadOptions;
   readonly #sleep: (delayMs: number) => Promise<void>;
   readonly #random: Random;
   readonly #choices: readonly Activity[];
   readonly #loops: readonly FenceLoop[];
-  readonly #meetings: Meetings;
+  readonly #subsetFences: SubsetFences;
   #state: 'waiting' | 'working' | 'over' = 'waiting';
   #stall: { readonly over: Promise<void>; readonly end: () => void } | undefined;
   #invitations = 0;
 
   constructor(
     daemon: Member,
-    witness: Witness,
+    recorder: HistoryRecorder,
     options: WorkloadOptions,
     sleep: (ms: number) => Promise<void>,
   ) {
     this.#daemon = daemon;
-    this.#witness = witness;
+    this.#recorder = recorder;
     this.#options = options;
     this.#sleep = sleep;
-    this.#random = new Random(options.seed + 7919 * witness.life);
+    this.#random = new Random(options.seed + 7919 * recorder.life);
     this.#choices = options.activities.flatMap((activity) =>
       Array<Activity>(WEIGHTS[activity]).fill(activity),
     );
     const policies = options.activities.includes('fence')
       ? LOOP_POLICIES[options.seed % LOOP_POLICIES.length]!
       : [];
-    this.#loops = policies.map((onFailure) => new FenceLoop(daemon, witness, onFailure));
-    this.#meetings = new Meetings(daemon, witness);
+    this.#loops = policies.map((onFailure) => new FenceLoop(daemon, recorder, onFailure));
+    this.#subsetFences = new SubsetFences(daemon, recorder);
     for (const topic of Object.values(TOPICS)) {
       daemon.subscribe<Payload>(topic, (payload, info) => this.#handle(topic, payload, info));
     }
@@ -78,17 +78,17 @@ export class Workload implements Application {
     this.#put(EARLY_KEY);
   }
 
-  obey(order: Order): void {
-    if (order === 'stall') this.#stall ??= newStall();
-    if (order === 'release') {
+  execute(instruction: Instruction): void {
+    if (instruction === 'stall') this.#stall ??= newStall();
+    if (instruction === 'release') {
       this.#stall?.end();
       this.#stall = undefined;
     }
     if (this.#state === 'over') return;
-    if (order === 'begin') this.#begin();
-    if (order === 'burst' && this.#state === 'working') void this.#burst();
-    if (order === 'finish' || order === 'leave') this.#state = 'over';
-    if (order === 'finish') {
+    if (instruction === 'begin') this.#begin();
+    if (instruction === 'burst' && this.#state === 'working') void this.#burst();
+    if (instruction === 'finish' || instruction === 'leave') this.#state = 'over';
+    if (instruction === 'finish') {
       this.#put(LATE_KEY);
       for (const loop of this.#loops) loop.finish();
     }
@@ -147,24 +147,24 @@ export class Workload implements Application {
 
   #send(to: number, topic: string): Promise<unknown> {
     const incarnation = this.#daemon.peer(to)?.incarnation ?? 0;
-    return this.#witness.call({ op: 'send', topic, to, incarnation }, (id) =>
+    return this.#recorder.call({ op: 'send', topic, to, incarnation }, (id) =>
       this.#daemon.send(to, topic, this.#payload(id)),
     );
   }
 
   #xcast(topic: string, invitation?: Invitation): Promise<unknown> {
-    return this.#witness.call({ op: 'xcast', topic }, (id) =>
+    return this.#recorder.call({ op: 'xcast', topic }, (id) =>
       this.#daemon.xcast(topic, this.#payload(id, invitation)),
     );
   }
 
   #put(key: string): void {
-    if (this.#options.activities.includes('get')) this.#daemon.put(key, this.#witness.life);
+    if (this.#options.activities.includes('get')) this.#daemon.put(key, this.#recorder.life);
   }
 
   #get(to: number, key: string): Promise<unknown> {
     const incarnation = this.#daemon.peer(to)?.incarnation ?? 0;
-    return this.#witness.call({ op: 'get', key, to, incarnation }, async () => ({
+    return this.#recorder.call({ op: 'get', key, to, incarnation }, async () => ({
       owner: await this.#daemon.get<Life>(to, key),
     }));
   }
@@ -174,7 +174,7 @@ export class Workload implements Application {
     const invited = members.filter(() => this.#random.chance(0.5));
     return {
       op: this.#random.chance(0.3) ? 'group' : 'fence',
-      name: `meeting-${this.#witness.life}-${this.#invitations++}`,
+      name: `meeting-${this.#recorder.life}-${this.#invitations++}`,
       members: invited,
       incarnations: invited.map((rank) => this.#daemon.peer(rank)!.incarnation),
       onFailure: this.#random.chance(0.5) ? 'continue' : 'error',
@@ -183,7 +183,7 @@ export class Workload implements Application {
   }
 
   #payload(id: number, invitation?: Invitation): Payload {
-    const { life } = this.#witness;
+    const { life } = this.#recorder;
     if (!this.#random.chance(1 / 8)) return { life, id, invitation };
     const padding = new Uint8Array(this.#random.below(this.#options.maxPaddingBytes + 1));
     for (let index = 0; index < padding.length; index++)
@@ -194,12 +194,12 @@ export class Workload implements Application {
   #handle(topic: string, { life, id, padding, invitation }: Payload, info: MessageInfo): unknown {
     const intact =
       !padding || padding.every((byte, index) => byte === paddingByte(id, index, padding.length));
-    this.#witness.record({ type: 'message', topic, sender: life, id, intact, info });
+    this.#recorder.record({ type: 'message', topic, sender: life, id, intact, info });
     if (topic === TOPICS.slow) return this.#stall?.over ?? (this.#random.chance(0.2) && this.#sleep(1));
     if (topic === TOPICS.ask) return this.#send(info.from, TOPICS.quick);
     const { rank, incarnation } = this.#daemon;
     if (invitation?.incarnations[invitation.members.indexOf(rank)] !== incarnation) return undefined;
-    return this.#sleep(1 + this.#random.below(3)).then(() => this.#meetings.attend(invitation));
+    return this.#sleep(1 + this.#random.below(3)).then(() => this.#subsetFences.accept(invitation));
   }
 }
 

@@ -2,7 +2,7 @@ import { describeViolation } from '../check/index.ts';
 import type { Life } from '../history/observation.ts';
 import { describePlan, replayCommand } from '../trace/report.ts';
 import { describeEvent, milestones, type Trace } from '../trace/trace.ts';
-import { conditionOf, Scenery } from './scenes.ts';
+import { conditionOf, TreeLayouts } from './layouts.ts';
 import { SCRIPT } from './script.ts';
 import { STYLE } from './style.ts';
 
@@ -55,7 +55,7 @@ export function renderPage(trace: Trace): string {
 }
 
 function pageData(trace: Trace): object {
-  const scenery = new Scenery(trace);
+  const trees = new TreeLayouts(trace);
   const major = new Set(milestones(trace));
   const ups = trace.events.filter((event) => event.type === 'up');
   const round = (ms: number): number => Number(ms.toFixed(3));
@@ -70,7 +70,7 @@ function pageData(trace: Trace): object {
       detail: major.has(event) ? 0 : event.type === 'frame' || event.type === 'note' ? 2 : 1,
       text: describeEvent(event, trace.names),
       life: 'life' in event ? event.life : undefined,
-      ...(event.type === 'view' && { scene: scenery.sceneOf(event.view, holderOf) }),
+      ...(event.type === 'view' && { layout: trees.layoutOf(event.view, holderOf) }),
       ...(event.type === 'harm' && { condition: conditionOf(event.harm) }),
       ...(event.type === 'closed' && {
         condition: { word: event.reason === 'closed' ? 'left' : event.reason, lives: [event.life] },
@@ -82,7 +82,7 @@ function pageData(trace: Trace): object {
       }),
     };
   });
-  return { names: trace.names, rows: scenery.rows, scenes: scenery.scenes, events };
+  return { names: trace.names, rows: trees.rows, layouts: trees.layouts, events };
 }
 
 function escapeHtml(text: string): string {

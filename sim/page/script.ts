@@ -2,9 +2,9 @@
 export const SCRIPT = `
 'use strict';
 const $ = (id) => document.getElementById(id);
-const { names, rows, scenes, events } = JSON.parse($('history').textContent);
+const { names, rows, layouts, events } = JSON.parse($('history').textContent);
 const [ROW, RADIUS, LIST_REACH, MAX_LABELS, PER_ROW] = [92, 21, 150, 8, 10];
-const widest = Math.max(1, ...scenes.map((s) => new Set(s.figures.map((f) => f.x)).size));
+const widest = Math.max(1, ...layouts.map((s) => new Set(s.nodes.map((f) => f.x)).size));
 const width = Math.max(720, 44 * widest);
 const shapes = new Map();
 let steps = [];
@@ -22,12 +22,12 @@ function make(tag, attributes = {}, ...children) {
 /** The newest view that anyone has, and what each daemon has come to, just after an event. */
 function stateAt(index) {
   const daemons = new Map();
-  let scene = { epoch: -1, figures: [] };
+  let layout = { epoch: -1, nodes: [] };
   for (const event of events.slice(0, index + 1)) {
     if (event.life !== undefined && !daemons.has(event.life)) daemons.set(event.life, {});
-    if (event.scene !== undefined) {
-      daemons.get(event.life).epoch = scenes[event.scene].epoch;
-      if (scenes[event.scene].epoch >= scene.epoch) scene = scenes[event.scene];
+    if (event.layout !== undefined) {
+      daemons.get(event.life).epoch = layouts[event.layout].epoch;
+      if (layouts[event.layout].epoch >= layout.epoch) layout = layouts[event.layout];
     }
     const { word, lives = [], forMs } = event.condition ?? {};
     for (const life of lives) {
@@ -35,11 +35,11 @@ function stateAt(index) {
       else if (event.atMs + forMs > events[index].atMs) daemons.get(life).hurt = word;
     }
   }
-  return { scene, daemons };
+  return { layout, daemons };
 }
 
-function placesOf({ scene, daemons }) {
-  const places = new Map(scene.figures.map((f) => [f.life, { ...f, x: f.x * width, y: 30 + f.row * ROW }]));
+function placesOf({ layout, daemons }) {
+  const places = new Map(layout.nodes.map((f) => [f.life, { ...f, x: f.x * width, y: 30 + f.row * ROW }]));
   const outside = [...daemons.keys()].filter((life) => !places.has(life));
   outside.forEach((life, n) => {
     places.set(life, { x: 45 + (n % PER_ROW) * 70, y: 40 + (rows + Math.floor(n / PER_ROW)) * ROW });
@@ -49,13 +49,13 @@ function placesOf({ scene, daemons }) {
   return places;
 }
 
-function drawDaemon(life, place, { epoch, end, hurt } = {}, scene) {
+function drawDaemon(life, place, { epoch, end, hurt } = {}, layout) {
   if (!shapes.has(life)) {
     const name = make('text', { class: 'name', y: 6 }, names[life].startsWith('joiner') ? '?' : names[life]);
     shapes.set(life, make('g', { 'data-name': names[life] }, make('circle', { r: RADIUS }), name, make('text', { class: 'note', y: 38 })));
   }
   const shape = shapes.get(life);
-  const look = end ? 'dead' : hurt ? 'hurt' : place.promoted ? 'promoted' : epoch === scene.epoch ? 'well' : 'behind';
+  const look = end ? 'dead' : hurt ? 'hurt' : place.promoted ? 'promoted' : epoch === layout.epoch ? 'well' : 'behind';
   shape.setAttribute('class', 'daemon ' + look + (events[current].life === life ? ' acting' : ''));
   shape.style.transform = 'translate(' + place.x + 'px,' + place.y + 'px)';
   shape.lastChild.textContent = end ?? hurt ?? (epoch === undefined ? 'joining' : 'epoch ' + epoch);
@@ -97,14 +97,14 @@ function show(index) {
   const state = stateAt(index);
   const places = placesOf(state);
   for (const [life, shape] of shapes) if (!places.has(life)) shape.remove();
-  for (const [life, place] of places) drawDaemon(life, place, state.daemons.get(life), state.scene);
+  for (const [life, place] of places) drawDaemon(life, place, state.daemons.get(life), state.layout);
   const links = [...places.values()].filter(({ parent }) => places.has(parent));
   const line = (a, b) => make('line', { x1: a.x, y1: a.y, x2: b.x, y2: b.y });
   $('edges').replaceChildren(...links.map((place) => line(place, places.get(place.parent))));
   drawFrames(places);
   const { atMs, life, text } = events[index];
   const position = steps.indexOf(index);
-  $('clock').textContent = atMs.toFixed(3) + ' ms, epoch ' + Math.max(state.scene.epoch, 0);
+  $('clock').textContent = atMs.toFixed(3) + ' ms, epoch ' + Math.max(state.layout.epoch, 0);
   $('caption').textContent = (life === undefined ? '' : 'at ' + names[life] + ': ') + text;
   $('position').value = position;
   $('back').disabled = position === 0;

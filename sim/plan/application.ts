@@ -2,7 +2,7 @@ import type { SimDaemon } from '../daemon.ts';
 import { describeHistory, describeTrace } from '../trace/report.ts';
 import { tracePlan } from '../trace/trace.ts';
 import type { Plan } from './plan.ts';
-import type { MakeApplication } from './simulated-stage.ts';
+import type { MakeApplication } from './simulated-testbed.ts';
 import { validatePlan } from './validate.ts';
 
 export interface PlanResult<T> {
@@ -26,17 +26,17 @@ export async function simulatePlan<T>(
   validatePlan(plan);
   const finished = new Map<SimDaemon, T>();
   const closed = new Set<SimDaemon>();
-  const host: MakeApplication = (daemon, witness) => ({
-    obey(order) {
-      if (order !== 'begin') return;
+  const makeApplication: MakeApplication = (daemon, recorder) => ({
+    execute(instruction) {
+      if (instruction !== 'begin') return;
       void daemon.closed.then(() => closed.add(daemon));
-      void witness.call(
+      void recorder.call(
         { op: 'application' },
         async () => void finished.set(daemon, await application(daemon)),
       );
     },
   });
-  const trace = await tracePlan(plan, { application: host, insides: false });
+  const trace = await tracePlan(plan, { application: makeApplication, internals: false });
   const violations = trace.violations.filter(({ rule }) => APPLICATION_RULES.includes(rule));
   if (violations.length > 0) throw new Error(describeTrace({ ...trace, violations }));
   const survivors = [...finished]

@@ -1,7 +1,7 @@
-import { type Plan, PLAN_VERSION, type Step } from './plan.ts';
+import { PLAN_VERSION, type Plan, type Step } from './plan.ts';
 import { runPlan } from './run.ts';
 
-/** A step that harms nothing, and comes only when the repair of all before it is over. */
+/** A harmless step that comes late enough to mark, in the history, the end of all earlier repairs. */
 const SENTINEL: Step = { kind: 'drift', rate: 1, who: 0, waitTimeouts: 3 };
 
 /** One burst of sends, xcasts and fences. */
@@ -48,9 +48,9 @@ async function countBatchesAfterLastStep(plan: Plan): Promise<number> {
         network.taps.add({ delivered: () => arrivals.push(observations.length) }),
     },
   );
-  const marks = history.observations.flatMap(({ type }, index) =>
+  const boundaries = history.observations.flatMap(({ type }, index) =>
     type === 'harm' || type === 'phase' ? [index] : [],
   );
-  const [start = 0, end = 0] = marks.slice(plan.steps.length);
+  const [start = 0, end = 0] = boundaries.slice(plan.steps.length);
   return arrivals.filter((before) => before > start && before < end).length;
 }

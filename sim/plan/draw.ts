@@ -5,18 +5,18 @@ import { ACTIVITIES } from '../history/workload.ts';
 import { seedSchema } from '../schemas.ts';
 import { Random } from '../world/random.ts';
 import {
-  type Fault,
   FAULT_KINDS,
+  type Fault,
   type FaultKind,
-  type Plan,
   PLAN_LIMITS,
   PLAN_VERSION,
+  type Plan,
   type Step,
   type Who,
 } from './plan.ts';
 import { validatePlan } from './validate.ts';
 
-/** What is given here is not drawn. */
+/** What is given here is fixed, and the seed decides the rest. */
 export interface PlanOptions extends Partial<Pick<Plan, 'size' | 'radix' | 'strategy' | 'survivors'>> {
   /** The kinds of fault that a plan may hold; by default, all. */
   readonly faults?: readonly FaultKind[] | undefined;
@@ -56,7 +56,7 @@ const KEEPALIVES: readonly Keepalive[] = [
   { timeMs: 1000, intervalMs: 500, probes: 2 },
   { timeMs: 400, intervalMs: 200, probes: 3 },
 ];
-/** Harmless, on either side of the timeout and of the margin after it, and long. */
+/** How long a fault lasts, in timeouts. Most are close to 1 or 1.25, where a daemon is just evicted or just kept. */
 const DURATIONS = [0.01, 0.1, 0.3, 0.7, 0.9, 1, 1.1, 1.2, 1.4, 2, 3, 5];
 const WAITS = [0.01, 0.2, 0.5, 0.8, 0.95, 1.05, 1.2, 2];
 

@@ -1,5 +1,5 @@
-import type { Keepalive } from '../../lib/overlay/link/keepalive.ts';
 import type { FlowLimits } from '../../lib/overlay/limits.ts';
+import type { Keepalive } from '../../lib/overlay/link/keepalive.ts';
 import type { Activity } from '../history/workload.ts';
 
 /**

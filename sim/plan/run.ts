@@ -1,13 +1,13 @@
 import type { OverlayOptions } from '../../lib/overlay/options.ts';
 import { checkHistory, type Violation } from '../check/index.ts';
 import type { History, Terms } from '../history/observation.ts';
-import { explain } from '../history/witness.ts';
+import { explain } from '../history/recorder.ts';
 import { Workload } from '../history/workload.ts';
-import { simulate, type Simulation } from '../simulation.ts';
-import { Director } from './director.ts';
+import { type Simulation, simulate } from '../simulation.ts';
 import type { Plan } from './plan.ts';
+import { PlanRunner } from './runner.ts';
 import { overlayOptionsOf, termsOf, workloadOptionsOf } from './settings.ts';
-import { type MakeApplication, SimulatedStage } from './simulated-stage.ts';
+import { type MakeApplication, SimulatedTestbed } from './simulated-testbed.ts';
 
 export interface Verdict {
   readonly history: History;
@@ -16,9 +16,9 @@ export interface Verdict {
 
 export interface RunOptions {
   /** Called before anything happens, to attach taps. */
-  readonly prepare?: ((sim: Simulation, director: Director) => void) | undefined;
+  readonly prepare?: ((sim: Simulation, runner: PlanRunner) => void) | undefined;
   /** Takes the place of the plan's steps. */
-  readonly direct?: (director: Director, sim: Simulation) => Promise<void>;
+  readonly script?: (runner: PlanRunner, sim: Simulation) => Promise<void>;
   readonly overlay?: OverlayOptions;
   readonly terms?: Partial<Terms>;
   readonly application?: MakeApplication;
@@ -32,22 +32,22 @@ export async function runPlan(plan: Plan, options: RunOptions = {}): Promise<Ver
   const workload = workloadOptionsOf(plan);
   const application: MakeApplication =
     options.application ??
-    ((daemon, witness) => new Workload(daemon, witness, workload, (ms) => daemon.sleep(ms)));
+    ((daemon, recorder) => new Workload(daemon, recorder, workload, (ms) => daemon.sleep(ms)));
   const overlay = { ...overlayOptionsOf(plan), ...options.overlay };
   const terms = { ...termsOf(plan), ...options.terms };
   const { seed, latencyMs, bufferBytes } = plan;
   const maxEvents = EVENTS_PER_DAEMON_AND_STEP * (plan.size + 4) * Math.max(plan.steps.length / 4, 1);
-  let director: Director | undefined;
+  let runner: PlanRunner | undefined;
   try {
     await simulate({ seed, latencyMs, bufferBytes, maxEvents, maxTimeMs: Infinity }, (sim) => {
-      director = new Director(plan, new SimulatedStage(sim, overlay, application));
-      options.prepare?.(sim, director);
-      return options.direct?.(director, sim) ?? director.play();
+      runner = new PlanRunner(plan, new SimulatedTestbed(sim, overlay, application));
+      options.prepare?.(sim, runner);
+      return options.script?.(runner, sim) ?? runner.run();
     });
   } catch (error) {
-    if (!director) throw error;
-    director.note({ type: 'breakdown', message: explain(error) });
+    if (!runner) throw error;
+    runner.record({ type: 'breakdown', message: explain(error) });
   }
-  const history = { terms, observations: director!.observations };
+  const history = { terms, observations: runner!.observations };
   return { history, violations: checkHistory(history) };
 }

@@ -1,6 +1,6 @@
 import { silenceTimeoutMs } from '../../lib/overlay/link/keepalive.ts';
-import { type OverlayOptions, resolveSettings } from '../../lib/overlay/options.ts';
 import { ringStrategy } from '../../lib/overlay/messaging/reliable/ring.ts';
+import { type OverlayOptions, resolveSettings } from '../../lib/overlay/options.ts';
 import type { Terms } from '../history/observation.ts';
 import type { WorkloadOptions } from '../history/workload.ts';
 import type { Plan } from './plan.ts';

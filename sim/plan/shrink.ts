@@ -1,9 +1,9 @@
 import type { Plan, Step } from './plan.ts';
 
-/** The delays change with any change to a plan, so a race that is lost may come back under another seed. */
+/** Any change to a plan changes its network delays and may hide the race, so other seeds are tried too. */
 const OTHER_SEEDS = 6;
 
-/** Plans that are a little simpler than this one, the boldest first. */
+/** Plans that are a little simpler than this one, with the largest cuts first. */
 export function* simplerPlans(plan: Plan): Generator<Plan> {
   const candidates = [...withFewerSteps(plan), ...withPlainerSettings(plan)];
   yield* candidates;

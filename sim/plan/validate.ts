@@ -5,7 +5,7 @@ import { resolveSettings } from '../../lib/overlay/options.ts';
 import { checked, oneOf, optionsObject, wholeNumber } from '../../lib/validation.ts';
 import { ACTIVITIES } from '../history/workload.ts';
 import { numberBetween, seedSchema } from '../schemas.ts';
-import { CUES, FAULT_KINDS, type FaultKind, type Plan, PLAN_LIMITS, PLAN_VERSION, ROLES } from './plan.ts';
+import { CUES, FAULT_KINDS, type FaultKind, PLAN_LIMITS, PLAN_VERSION, type Plan, ROLES } from './plan.ts';
 import { overlayOptionsOf } from './settings.ts';
 
 const flag = v.boolean('true or false');

@@ -1,7 +1,7 @@
 import { describeViolation } from '../check/index.ts';
 import { drawPlan } from '../plan/draw.ts';
 import type { Plan } from '../plan/plan.ts';
-import { runPlan, type RunOptions } from '../plan/run.ts';
+import { type RunOptions, runPlan } from '../plan/run.ts';
 import { shrinkPlan } from '../plan/shrink.ts';
 import { formatEvents, milestones, type Trace } from './trace.ts';
 

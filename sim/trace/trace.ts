@@ -1,13 +1,13 @@
 import { inspectBatch } from '../../lib/overlay/wire/inspect.ts';
-import { nameOf } from '../check/ledger.ts';
+import { nameOf } from '../check/indexed-history.ts';
 import type { Life, Observation } from '../history/observation.ts';
 import type { Plan } from '../plan/plan.ts';
-import { runPlan, type RunOptions, type Verdict } from '../plan/run.ts';
+import { type RunOptions, runPlan, type Verdict } from '../plan/run.ts';
 import type { Tap } from '../world/network.ts';
-import { compact, describeObservation } from './words.ts';
+import { compact, describeObservation } from './describe.ts';
 
 /** What happened inside the daemons and between them, which no application sees. */
-export type Inside = { readonly atMs: number; readonly life: Life } & (
+export type InternalEvent = { readonly atMs: number; readonly life: Life } & (
   | {
       readonly type: 'frame';
       readonly from: Life;
@@ -20,7 +20,7 @@ export type Inside = { readonly atMs: number; readonly life: Life } & (
 
 export interface Trace extends Verdict {
   readonly plan: Plan;
-  readonly events: ReadonlyArray<Observation | Inside>;
+  readonly events: ReadonlyArray<Observation | InternalEvent>;
   /** By life. */
   readonly names: readonly string[];
 }
@@ -28,9 +28,9 @@ export interface Trace extends Verdict {
 /** Runs a plan as `runPlan` does, and keeps every frame, dial, mark and log line too. */
 export async function tracePlan(
   plan: Plan,
-  { insides = true, ...options }: RunOptions & { insides?: boolean } = {},
+  { internals = true, ...options }: RunOptions & { internals?: boolean } = {},
 ): Promise<Trace> {
-  const events: Array<Observation | Inside> = [];
+  const events: Array<Observation | InternalEvent> = [];
   let copied = 0;
   const catchUp = (observations: readonly Observation[]): void => {
     while (copied < observations.length) events.push(observations[copied++]!);
@@ -38,11 +38,11 @@ export async function tracePlan(
   const verdict = await runPlan(plan, {
     ...options,
     prepare({ network }, { observations }) {
-      const add = (event: Inside): void => {
+      const add = (event: InternalEvent): void => {
         catchUp(observations);
         events.push(event);
       };
-      if (insides) network.taps.add(recorder(() => network.clock.nowMs, add));
+      if (internals) network.taps.add(tracingTap(() => network.clock.nowMs, add));
     },
   });
   catchUp(verdict.history.observations);
@@ -62,7 +62,7 @@ export function traceOf(
   return { ...verdict, plan, events, names };
 }
 
-function recorder(now: () => number, add: (event: Inside) => void): Tap {
+function tracingTap(now: () => number, add: (event: InternalEvent) => void): Tap {
   const note = (life: Life, text: string): void => add({ type: 'note', atMs: now(), life, text });
   return {
     dialled: (by, address) => note(by.id, `dials ${address}`),
@@ -77,14 +77,14 @@ function recorder(now: () => number, add: (event: Inside) => void): Tap {
   };
 }
 
-export function describeEvent(event: Observation | Inside, names: readonly string[]): string {
+export function describeEvent(event: Observation | InternalEvent, names: readonly string[]): string {
   if (event.type === 'note') return event.text;
   if (event.type === 'frame') return `<- ${names[event.from]}  ${event.text}`;
   return describeObservation(event, (life) => names[life] ?? `joiner${life}`);
 }
 
-/** The faults, the first sight of each view, and who came and went. */
-export function milestones({ events }: Trace): Array<Observation | Inside> {
+/** The faults, the first observation of each view, and who came and went. */
+export function milestones({ events }: Trace): Array<Observation | InternalEvent> {
   const views = new Set<string>();
   let hasBegun = false;
   return events.filter((event) => {

@@ -111,7 +111,10 @@ export class Network {
     return false;
   }
 
-  /** Mostly near the mean, with a tail, so that a frame on one path can overtake several on another. */
+  /**
+   * Draws a delay. Most are near the mean, but a few are long, so that frames on different paths overtake
+   * each other.
+   */
   drawLatencyMs(from: Host, to: Host | undefined): number {
     const spread = this.random.chance(0.03) ? 8 : 1;
     let latencyMs = this.options.latencyMs * (0.4 + spread * this.random.fraction());
@@ -128,7 +131,7 @@ export class Network {
     return bytes;
   }
 
-  /** The socket is asked to try again when the network next changes for the better. */
+  /** Parks a socket that cannot send. It retransmits when an obstacle or a gate is removed, or a host boots. */
   stall(socket: HostSocket): void {
     this.#stalled.add(socket);
   }

@@ -82,14 +82,14 @@ export class Process implements Runtime, HostProcess {
     for (const tap of this.#network.taps) tap.marked?.(this, mark);
   }
 
-  /** Runs the process's own code: now, after its pause, or never. */
+  /** Runs code of this process. It waits while the process is paused, and is dropped if the process is dead. */
   perform(kind: TaskKind, run: () => void): void {
     if (!this.alive) return;
     if (this.#pauses > 0 || this.#backlog.length > 0) this.#backlog.push({ kind, run });
     else run();
   }
 
-  /** SIGSTOP. Returns SIGCONT. */
+  /** Stops the process as SIGSTOP does. Returns the function that continues it. */
   pause(): () => void {
     let paused = true;
     this.#pauses++;

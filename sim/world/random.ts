@@ -32,7 +32,7 @@ export class Random {
     return choices[this.below(choices.length)];
   }
 
-  /** A stream of its own, so that what one user draws does not shift what another gets. */
+  /** Returns an independent stream, so that a draw from one does not change the numbers of the other. */
   fork(): Random {
     return new Random(this.below(2 ** 32));
   }

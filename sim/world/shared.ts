@@ -1,4 +1,4 @@
-/** Daemons ask for a value at about the same time, so only the latest need be kept. */
+/** All daemons ask for a given value at about the same time, so only the newest values need to be kept. */
 const MAX_VALUES = 256;
 
 /** One copy of each immutable value for all the daemons of a simulation. */

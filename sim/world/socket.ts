@@ -1,5 +1,5 @@
-import type { Connection, ConnectionListener, EndCause } from '../../lib/runtime.ts';
 import { assert } from '../../lib/errors.ts';
+import type { Connection, ConnectionListener, EndCause } from '../../lib/runtime.ts';
 import type { Host, HostProcess, HostSocket, Network } from './network.ts';
 
 type Content =
@@ -26,7 +26,7 @@ export class Socket implements Connection, HostSocket {
   readonly #network: Network;
   readonly #host: Host;
   readonly #remoteHost: Host | undefined;
-  /** Undefined at an end that only exists to refuse. */
+  /** Undefined if nothing listens on the host. Such an end exists only to refuse the connection. */
   readonly #owner: HostProcess | undefined;
   #peer: Socket | undefined;
   #listener: ConnectionListener | undefined;

@@ -38,14 +38,14 @@ test(`${CI_SEEDS} histories break no guarantee, and reach every recovery branch 
 test('daemons can be killed under traffic', () =>
   fc.assert(
     fc.asyncProperty(faultPlans({ faults: ['kill', 'crash', 'rejoin'] }), async (plan) => {
-      const trace = await tracePlan(plan, { insides: false });
+      const trace = await tracePlan(plan, { internals: false });
       expect(trace.violations, `${describeTrace(trace)}\n${replayCommand(plan)}`).toEqual([]);
     }),
     { seed: 1, numRuns: 40 },
   ));
 
 test.each(kept)('$found', async ({ plan }) => {
-  const trace = await tracePlan(parsePlan(JSON.stringify(plan)), { insides: false });
+  const trace = await tracePlan(parsePlan(JSON.stringify(plan)), { internals: false });
   expect(trace.violations, describeTrace(trace)).toEqual([]);
 });
 

@@ -3,8 +3,8 @@ import type { Mark } from '../../lib/marks.ts';
 import type { SimDaemon } from '../../sim/daemon.ts';
 import { ACTIVITIES, Workload } from '../../sim/history/workload.ts';
 import { fixedWorkload } from '../../sim/plan/crash-points.ts';
-import type { Director } from '../../sim/plan/director.ts';
 import type { Fault } from '../../sim/plan/plan.ts';
+import type { PlanRunner } from '../../sim/plan/runner.ts';
 import { workloadOptionsOf } from '../../sim/plan/settings.ts';
 import type { SimFrame, Simulation } from '../../sim/simulation.ts';
 import { describeTrace } from '../../sim/trace/report.ts';
@@ -17,21 +17,21 @@ const SEEDS = [1, 2, 3];
 export class Story {
   readonly sim: Simulation;
   readonly daemons: SimDaemon[];
-  readonly #director: Director;
+  readonly #runner: PlanRunner;
 
-  constructor(sim: Simulation, director: Director, daemons: SimDaemon[]) {
+  constructor(sim: Simulation, runner: PlanRunner, daemons: SimDaemon[]) {
     this.sim = sim;
-    this.#director = director;
+    this.#runner = runner;
     this.daemons = daemons;
   }
 
   get living() {
-    return this.#director.cast.up.map(({ life }) => this.daemons[life]);
+    return this.#runner.daemons.up.map(({ life }) => this.daemons[life]);
   }
 
   /** Every daemon starts some sends, xcasts and fences, which are in flight when this resolves. */
   traffic() {
-    return this.#director.take({ kind: 'drift', rate: 1, who: 0, burst: true, frames: 5 });
+    return this.#runner.runStep({ kind: 'drift', rate: 1, who: 0, burst: true, frames: 5 });
   }
 
   async kill(...lives: number[]) {
@@ -55,14 +55,14 @@ export class Story {
 
   /** Resolves when the newcomer is in. With `rejoin` it takes the rank, and the host, of one that is gone. */
   async join({ rejoin = false } = {}) {
-    const life = this.#director.cast.actors.length;
+    const life = this.#runner.daemons.all.length;
     await this.#strike(rejoin ? { kind: 'rejoin', sameHost: true } : { kind: 'join' }, 0);
     await this.sim.until(() => this.daemons[life]);
     return this.daemons[life];
   }
 
   settle() {
-    return this.#director.settle();
+    return this.#runner.settle();
   }
 
   /** Holds back the frames that match. `caught` resolves when the first is held. */
@@ -95,8 +95,8 @@ export class Story {
   }
 
   #strike(fault: Fault, life: number) {
-    const who = this.#director.cast.running.findIndex((actor) => actor.life === life);
-    return this.#director.take({ ...fault, who: Math.max(who, 0) });
+    const who = this.#runner.daemons.running.findIndex((daemon) => daemon.life === life);
+    return this.#runner.runStep({ ...fault, who: Math.max(who, 0) });
   }
 }
 
@@ -120,16 +120,16 @@ export function scenario(
       const daemons: SimDaemon[] = [];
       const trace = await tracePlan(plan, {
         overlay,
-        insides: false,
-        application(daemon, witness) {
-          daemons[witness.life] = daemon;
-          return new Workload(daemon, witness, workloadOptionsOf(plan), (ms) => daemon.sleep(ms));
+        internals: false,
+        application(daemon, recorder) {
+          daemons[recorder.life] = daemon;
+          return new Workload(daemon, recorder, workloadOptionsOf(plan), (ms) => daemon.sleep(ms));
         },
-        async direct(director, sim) {
-          await director.assemble();
+        async script(runner, sim) {
+          await runner.startOverlay();
           const overdue = sim.sleep(SCRIPT_LIMIT_MS).then(() => expect.unreachable('the script is stuck'));
-          await Promise.race([script(new Story(sim, director, daemons)), overdue]);
-          await director.conclude();
+          await Promise.race([script(new Story(sim, runner, daemons)), overdue]);
+          await runner.finish();
         },
       });
       expect(trace.violations, describeTrace(trace)).toEqual([]);

@@ -5,9 +5,9 @@ import { describeViolation } from '../../../sim/check/index.ts';
 import type { Life, Observation } from '../../../sim/history/observation.ts';
 import { ACTIVITIES } from '../../../sim/history/workload.ts';
 import { fixedWorkload } from '../../../sim/plan/crash-points.ts';
-import type { Director } from '../../../sim/plan/director.ts';
 import type { Plan } from '../../../sim/plan/plan.ts';
-import { playForReal } from '../../chaos/real-testbed.ts';
+import type { PlanRunner } from '../../../sim/plan/runner.ts';
+import { runOnProcesses } from '../../chaos/real-testbed.ts';
 import type { BuildPair } from './build.ts';
 
 const SIZE = 6;
@@ -22,17 +22,17 @@ function sideOf(life: Life): 0 | 1 {
 }
 
 /** Returns the sides whose root was succeeded by a daemon of the other side. */
-async function killRoots(director: Director): Promise<Set<number>> {
+async function killRoots(runner: PlanRunner): Promise<Set<number>> {
   const succeeded = new Set<number>();
   for (let kills = 0; succeeded.size < 2 && kills < MAX_ROOT_KILLS; kills++) {
-    const before = director.cast.root;
-    await director.take({ kind: 'kill', who: 'root', frames: FRAMES_BEFORE_FAULT });
-    await director.settle();
-    const after = director.cast.root;
+    const before = runner.daemons.root;
+    await runner.runStep({ kind: 'kill', who: 'root', frames: FRAMES_BEFORE_FAULT });
+    await runner.settle();
+    const after = runner.daemons.root;
     if (!before || !after) break;
     if (sideOf(before.life) !== sideOf(after.life)) succeeded.add(sideOf(before.life));
-    await director.take({ kind: 'rejoin', who: 0, sameHost: false });
-    await director.settle();
+    await runner.runStep({ kind: 'rejoin', who: 0, sameHost: false });
+    await runner.settle();
   }
   return succeeded;
 }
@@ -61,14 +61,14 @@ export async function tryOverlay(
     activities: ACTIVITIES,
   };
   let succeeded = new Set<number>();
-  const { history, violations, dir } = await playForReal(plan, {
+  const { history, violations, dir } = await runOnProcesses(plan, {
     ceaseless: true,
     libraryOf: (life) => builds[sideOf(life)].library,
-    async direct(director) {
-      await director.assemble();
-      succeeded = await killRoots(director);
-      await director.take({ kind: 'leave', who: 'root', frames: FRAMES_BEFORE_FAULT });
-      await director.conclude();
+    async script(runner) {
+      await runner.startOverlay();
+      succeeded = await killRoots(runner);
+      await runner.runStep({ kind: 'leave', who: 'root', frames: FRAMES_BEFORE_FAULT });
+      await runner.finish();
     },
   });
 

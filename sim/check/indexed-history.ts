@@ -14,11 +14,14 @@ import type {
 export type Seen<T extends Observation['type']> = Extract<Observation, { type: T }> & {
   readonly index: number;
 };
-/** `viewEpoch` is that of the last view that the receiver had been told of. */
+/**
+ * A message or a loss that a daemon received. `viewEpoch` is the epoch of the last view that the receiver
+ * had been told of.
+ */
 export type Receipt = Seen<'message' | 'loss'> & { readonly viewEpoch: number };
 
 export interface CallRecord<C extends Call = Call> {
-  readonly by: Biography;
+  readonly by: DaemonHistory;
   readonly id: number;
   readonly call: C;
   readonly epoch: number;
@@ -29,7 +32,7 @@ export interface CallRecord<C extends Call = Call> {
 }
 
 /** All that one daemon's application saw. */
-export class Biography {
+export class DaemonHistory {
   readonly life: Life;
   up: Seen<'up'> | undefined;
   readonly views: Array<Seen<'view'>> = [];
@@ -43,10 +46,11 @@ export class Biography {
   leftAtMs: number | undefined;
   stats: Stats | undefined;
   /**
-   * What it saw before this index is binding: everyone must agree with it. A daemon that does not survive
-   * may see a last few entries that nobody else does, but not before an xcast of its own that lasted.
+   * What the daemon saw before this index of the history is binding: all others must agree with it. For a survivor
+   * that is everything. A daemon that ends may have applied a few last entries that nobody else does, so its
+   * observations bind only up to its last xcast that another daemon received bindingly.
    */
-  horizon = -1;
+  bindingBefore = -1;
 
   constructor(life: Life) {
     this.life = life;
@@ -82,31 +86,33 @@ export interface Departure {
   readonly how: 'died' | 'left';
 }
 
-/** A history sorted by daemon, with the views on which the survivors stand. */
-export class Ledger {
+/** A history sorted by daemon, with the one sequence of views that all daemons must agree on. */
+export class IndexedHistory {
   readonly terms: Terms;
-  readonly lives: Biography[] = [];
-  readonly survivors: readonly Biography[];
+  readonly lives: DaemonHistory[] = [];
+  readonly survivors: readonly DaemonHistory[];
   readonly harms: Array<Harm & { readonly atMs: number }> = [];
   readonly phases = new Map<Phase, Seen<'phase'>>();
   readonly breakdowns: string[] = [];
-  /** The first binding sight of each view, in the order of the epochs. */
+  /** The first binding observation of each view, in the order of the epochs. */
   readonly views = new Map<number, Seen<'view'>>();
-  readonly #byName = new Map<string, Biography>();
+  readonly #byName = new Map<string, DaemonHistory>();
 
   constructor({ terms, observations }: History) {
     this.terms = terms;
-    observations.forEach((observation, index) => this.#enter({ index, ...observation }));
+    observations.forEach((observation, index) => this.#add({ index, ...observation }));
     this.survivors = this.lives.filter((life) => life.isSurvivor);
-    this.#findHorizons(observations);
-    const binding = this.lives.flatMap((life) => life.views.filter(({ index }) => index < life.horizon));
+    this.#findBindingLimits(observations);
+    const binding = this.lives.flatMap((life) =>
+      life.views.filter(({ index }) => index < life.bindingBefore),
+    );
     for (const seen of binding.sort((a, b) => a.view.epoch - b.view.epoch || a.index - b.index)) {
       if (!this.views.has(seen.view.epoch)) this.views.set(seen.view.epoch, seen);
     }
   }
 
-  /** On a side that was lost, the same name may have been given twice; this is the later one. */
-  find(rank: number, incarnation: number): Biography | undefined {
+  /** Both sides of a split may have given out the same rank and incarnation. This returns the later daemon. */
+  find(rank: number, incarnation: number): DaemonHistory | undefined {
     return this.#byName.get(nameOf({ rank, incarnation }));
   }
 
@@ -115,8 +121,8 @@ export class Ledger {
     return calls as Array<CallRecord<Call & { op: Op }>>;
   }
 
-  /** The epoch of the view that admitted it. It may have applied a few more before its application started. */
-  admissionOf({ rank, views }: Biography): number {
+  /** The epoch of the view that admitted a daemon. It may have applied later views before its application started. */
+  admissionOf({ rank, views }: DaemonHistory): number {
     const first = views[0]?.view.epoch ?? Infinity;
     for (let epoch = first; this.views.has(epoch); epoch--) {
       if (this.views.get(epoch)!.view.changes.joined.includes(rank)) return epoch;
@@ -134,7 +140,7 @@ export class Ledger {
     return undefined;
   }
 
-  #enter(seen: Observation & { readonly index: number }): void {
+  #add(seen: Observation & { readonly index: number }): void {
     if (seen.type === 'breakdown') return void this.breakdowns.push(seen.message);
     if (seen.type === 'phase') return void this.phases.set(seen.phase, seen);
     if (seen.type === 'harm') {
@@ -176,19 +182,19 @@ export class Ledger {
     }
   }
 
-  #life(life: Life): Biography {
-    while (this.lives.length <= life) this.lives.push(new Biography(this.lives.length));
+  #life(life: Life): DaemonHistory {
+    while (this.lives.length <= life) this.lives.push(new DaemonHistory(this.lives.length));
     return this.lives[life]!;
   }
 
-  #findHorizons(observations: readonly Observation[]): void {
-    for (const survivor of this.survivors) survivor.horizon = Infinity;
+  #findBindingLimits(observations: readonly Observation[]): void {
+    for (const survivor of this.survivors) survivor.bindingBefore = Infinity;
     for (let index = observations.length - 1; index >= 0; index--) {
       const seen = observations[index]!;
       if (seen.type !== 'message' || seen.info.kind !== 'xcast') continue;
       const sender = this.lives[seen.sender];
-      if (!sender || index >= this.lives[seen.life]!.horizon) continue;
-      sender.horizon = Math.max(sender.horizon, sender.calls[seen.id]?.index ?? -1);
+      if (!sender || index >= this.lives[seen.life]!.bindingBefore) continue;
+      sender.bindingBefore = Math.max(sender.bindingBefore, sender.calls[seen.id]?.index ?? -1);
     }
   }
 }

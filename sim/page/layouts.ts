@@ -4,29 +4,29 @@ import type { Harm, Life } from '../history/observation.ts';
 import type { Trace } from '../trace/trace.ts';
 
 /** Where a daemon is drawn: `x` from 0 to 1, and `row` from the root down. */
-export interface Figure {
+export interface TreeNode {
   readonly life: Life;
   readonly x: number;
   readonly row: number;
   readonly parent: Life | undefined;
-  /** The view of this scene moved it into another seat. */
+  /** This view moved it up into a seat nearer the root. */
   readonly promoted: boolean;
 }
 
 /** The tree of one view. */
-export interface Scene {
+export interface TreeLayout {
   readonly epoch: number;
-  readonly figures: readonly Figure[];
+  readonly nodes: readonly TreeNode[];
 }
 
 /** Turns the views of a trace into trees whose seats stay where they are. */
-export class Scenery {
-  readonly scenes: Scene[] = [];
+export class TreeLayouts {
+  readonly layouts: TreeLayout[] = [];
   readonly rows: number;
   readonly #radix: number;
   readonly #seats = new Map<number, { x: number; row: number }>();
   readonly #holders = new Map<number, Life>();
-  readonly #sceneOfView = new Map<string, number>();
+  readonly #layoutOfView = new Map<string, number>();
   readonly #seatsHeld = new Map<number, Map<number, number>>();
 
   constructor({ plan, events }: Trace) {
@@ -45,21 +45,21 @@ export class Scenery {
     this.rows = Math.max(...[...this.#seats.values()].map(({ row }) => row)) + 1;
   }
 
-  /** The number of the view's scene. `holderOf` names the life that holds a rank which joins in it. */
-  sceneOf(view: View, holderOf: (rank: number) => Life | undefined): number {
+  /** The number of the view's layout. `holderOf` names the life that holds a rank which joins in it. */
+  layoutOf(view: View, holderOf: (rank: number) => Life | undefined): number {
     const key = `${view.epoch}/${view.root}/${view.members.join()}`;
-    const known = this.#sceneOfView.get(key);
+    const known = this.#layoutOfView.get(key);
     if (known !== undefined) return known;
     for (const rank of view.members) {
       const life =
         view.changes.joined.includes(rank) || !this.#holders.has(rank) ? holderOf(rank) : undefined;
       if (life !== undefined) this.#holders.set(rank, life);
     }
-    this.#sceneOfView.set(key, this.scenes.length);
-    return this.scenes.push({ epoch: view.epoch, figures: this.#figuresOf(view) }) - 1;
+    this.#layoutOfView.set(key, this.layouts.length);
+    return this.layouts.push({ epoch: view.epoch, nodes: this.#nodesOf(view) }) - 1;
   }
 
-  #figuresOf({ epoch, size, root, members, changes }: View): Figure[] {
+  #nodesOf({ epoch, size, root, members, changes }: View): TreeNode[] {
     const present = new Set(members);
     const absent = Array.from({ length: size }, (_, rank) => rank).filter((rank) => !present.has(rank));
     const tree = routingTree({ size, radix: this.#radix, absent, root });
@@ -74,7 +74,7 @@ export class Scenery {
   }
 }
 
-/** What a harm makes of its victims, as a word under their figures. */
+/** The word that the page shows under a fault's victims, and for how long. */
 export function conditionOf(
   harm: Harm,
 ): { word: string; lives: readonly Life[]; forMs?: number } | undefined {

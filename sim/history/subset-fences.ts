@@ -1,38 +1,38 @@
 import type { Member } from '../../lib/overlay/member.ts';
 import type { FailurePolicy, Group } from '../../lib/overlay/types.ts';
 import { fenceOutcome } from './fence-loop.ts';
-import type { Witness } from './witness.ts';
+import type { HistoryRecorder } from './recorder.ts';
 
-/** Asks some members to meet once, in a fence or in a group. */
+/** Asks some of the members to enter one fence, or to form one group. */
 export interface Invitation {
   readonly op: 'fence' | 'group';
   readonly name: string;
   readonly members: readonly number[];
-  /** Of each member. */
+  /** The incarnation of each of `members`. */
   readonly incarnations: readonly number[];
   readonly onFailure: FailurePolicy;
   /** The view from which the members were chosen. */
   readonly epoch: number;
 }
 
-/** Attends meetings, one at a time. */
-export class Meetings {
+/** The workload's `meeting` activity: it enters the fences and groups that this daemon is invited to, one at a time. */
+export class SubsetFences {
   readonly #daemon: Member;
-  readonly #witness: Witness;
+  readonly #recorder: HistoryRecorder;
   readonly #joinedInEpoch = new Map<number, number>();
   #current: { readonly invitation: Invitation; readonly giveUp: AbortController } | undefined;
 
-  constructor(daemon: Member, witness: Witness) {
+  constructor(daemon: Member, recorder: HistoryRecorder) {
     this.#daemon = daemon;
-    this.#witness = witness;
+    this.#recorder = recorder;
     daemon.on('view', ({ epoch, changes }) => {
       for (const rank of changes.joined) this.#joinedInEpoch.set(rank, epoch);
-      if (this.#current && this.#isSpoilt(this.#current.invitation)) this.#current.giveUp.abort();
+      if (this.#current && this.#isOutdated(this.#current.invitation)) this.#current.giveUp.abort();
     });
   }
 
-  async attend(invitation: Invitation): Promise<void> {
-    if (this.#isSpoilt(invitation)) return;
+  async accept(invitation: Invitation): Promise<void> {
+    if (this.#isOutdated(invitation)) return;
     const giveUp = new AbortController();
     this.#current = { invitation, giveUp };
     if (invitation.op === 'fence') await this.#fence(this.#daemon, invitation, giveUp.signal);
@@ -40,16 +40,16 @@ export class Meetings {
     this.#current = undefined;
   }
 
-  /** A new incarnation of an invited rank may not know of the meeting, and would be awaited for ever. */
-  #isSpoilt({ members, epoch }: Invitation): boolean {
+  /** A new incarnation of an invited rank may not have the invitation, and would be awaited for ever. */
+  #isOutdated({ members, epoch }: Invitation): boolean {
     return members.some((rank) => (this.#joinedInEpoch.get(rank) ?? -1) > epoch);
   }
 
   async #fence(scope: Member | Group, invitation: Invitation, signal: AbortSignal): Promise<void> {
     const { name, members, onFailure } = invitation;
-    const data = { life: this.#witness.life, turn: 0, last: true };
+    const data = { life: this.#recorder.life, turn: 0, last: true };
     const options = { data, onFailure, signal, ...(scope === this.#daemon && { members }) };
-    await this.#witness.call({ op: 'fence', name, turn: 0, onFailure, members }, async () =>
+    await this.#recorder.call({ op: 'fence', name, turn: 0, onFailure, members }, async () =>
       fenceOutcome(await scope.fence(name, options)),
     );
   }
@@ -57,7 +57,7 @@ export class Meetings {
   async #group(invitation: Invitation, signal: AbortSignal): Promise<void> {
     const { name, members, onFailure } = invitation;
     let group: Group | undefined;
-    await this.#witness.call({ op: 'group', name, turn: 0, onFailure, members }, async () => {
+    await this.#recorder.call({ op: 'group', name, turn: 0, onFailure, members }, async () => {
       group = await this.#daemon.group(name, { members, onFailure, signal });
       return { group: { id: group.id, members: group.members }, failed: group.failed };
     });

@@ -1,16 +1,16 @@
 import { messageOf, type OverlayError } from '../../lib/errors.ts';
 import type { Member } from '../../lib/overlay/member.ts';
 import type { View } from '../../lib/overlay/types.ts';
-import type { Call, Life, Outcome, Sight } from './observation.ts';
+import type { Call, DaemonObservation, Life, Outcome } from './observation.ts';
 
-/** Writes down what the application in one daemon sees, through the daemon's public interface alone. */
-export class Witness {
+/** Records what the application in one daemon sees, through the daemon's public interface alone. */
+export class HistoryRecorder {
   readonly life: Life;
-  readonly record: (sight: Sight) => void;
+  readonly record: (seen: DaemonObservation) => void;
   #daemon: Member | undefined;
   #calls = 0;
 
-  constructor(life: Life, record: (sight: Sight) => void) {
+  constructor(life: Life, record: (seen: DaemonObservation) => void) {
     this.life = life;
     this.record = record;
   }
@@ -62,7 +62,7 @@ function plainView({ epoch, size, root, members, failed, changes, deaths }: View
   return { epoch, size, root, members, failed, changes, deaths };
 }
 
-/** For errors that are bugs: the stack of the first cause. */
+/** Describes an error that is a bug, by the stack of its innermost cause. */
 export function explain(error: unknown): string {
   if (!(error instanceof Error)) return messageOf(error);
   return error.cause instanceof Error ? explain(error.cause) : (error.stack ?? error.message);

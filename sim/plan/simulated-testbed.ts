@@ -1,22 +1,22 @@
 import type { OverlayOptions } from '../../lib/overlay/options.ts';
 import type { SimDaemon, SimHost } from '../daemon.ts';
-import type { Harm, Life, Sight } from '../history/observation.ts';
-import { type Application, type Order, Participant } from '../history/participant.ts';
-import { Witness } from '../history/witness.ts';
+import { type Application, DaemonDriver, type Instruction } from '../history/driver.ts';
+import type { DaemonObservation, Harm, Life } from '../history/observation.ts';
+import { HistoryRecorder } from '../history/recorder.ts';
 import type { Simulation } from '../simulation.ts';
 import type { HostProcess, Tap } from '../world/network.ts';
-import type { Entrance, Stage } from './stage.ts';
+import type { StartRequest, Testbed } from './testbed.ts';
 
-export type MakeApplication = (daemon: SimDaemon, witness: Witness) => Application;
+export type MakeApplication = (daemon: SimDaemon, recorder: HistoryRecorder) => Application;
 
 const NOTHING_TO_UNDO = (): void => {};
 
-/** Plays a plan in a simulation of its own, so that each life is the process with the same number. */
-export class SimulatedStage implements Stage {
+/** Runs daemons in a simulation. Nothing else may start processes there, since a process's id is taken as its life. */
+export class SimulatedTestbed implements Testbed {
   readonly #sim: Simulation;
   readonly #overlay: OverlayOptions;
   readonly #makeApplication: MakeApplication;
-  readonly #lives: Array<{ host: SimHost; process: HostProcess; participant: Participant<SimDaemon> }> = [];
+  readonly #lives: Array<{ host: SimHost; process: HostProcess; driver: DaemonDriver<SimDaemon> }> = [];
 
   constructor(sim: Simulation, overlay: OverlayOptions, makeApplication: MakeApplication) {
     this.#sim = sim;
@@ -34,27 +34,27 @@ export class SimulatedStage implements Stage {
 
   launch(
     life: Life,
-    { contacts, rank, hostOf }: Entrance,
-    report: (sight: Sight, atMs: number) => void,
+    { contacts, rank, hostOf }: StartRequest,
+    report: (seen: DaemonObservation, atMs: number) => void,
   ): void {
     const sim = this.#sim;
     const host = hostOf === undefined ? sim.addHost() : this.#lives[hostOf]!.host;
     const strategy = typeof this.#overlay.strategy === 'object' ? this.#overlay.strategy : undefined;
-    const witness = new Witness(life, (sight) => {
-      if (this.#lives[life]?.process.alive !== false) report(sight, sim.now());
+    const recorder = new HistoryRecorder(life, (seen) => {
+      if (this.#lives[life]?.process.alive !== false) report(seen, sim.now());
     });
-    const participant = new Participant(
-      witness,
+    const driver = new DaemonDriver(
+      recorder,
       () =>
         life === 0 ? sim.start({ ...this.#overlay, host }) : sim.join({ contacts, rank, strategy, host }),
-      (daemon) => this.#makeApplication(daemon, witness),
+      (daemon) => this.#makeApplication(daemon, recorder),
     );
-    this.#lives[life] = { host, participant, process: sim.network.hostAt(host.address)!.process! };
+    this.#lives[life] = { host, driver, process: sim.network.hostAt(host.address)!.process! };
   }
 
-  tell(life: Life, order: Order): void {
-    const { process, participant } = this.#lives[life]!;
-    process.perform('io', () => participant.obey(order));
+  tell(life: Life, instruction: Instruction): void {
+    const { process, driver } = this.#lives[life]!;
+    process.perform('io', () => driver.execute(instruction));
   }
 
   inflict(harm: Harm): () => void {

@@ -1,6 +1,6 @@
 import type { View } from '../../lib/overlay/types.ts';
 import { toRuns } from '../../lib/overlay/wire/ranks.ts';
-import { nameOf } from '../check/ledger.ts';
+import { nameOf } from '../check/indexed-history.ts';
 import type { Harm, Life, Observation, Outcome } from '../history/observation.ts';
 
 const MAX_DETAIL_CHARS = 240;
