@@ -10,16 +10,16 @@ import type { HostSelector } from '../recovery/hosts/selector.ts';
 export interface ProgramOptions {
   /** The program and its arguments. No shell reads them. */
   readonly command?: readonly string[] | undefined;
-  /** `-n`. By default, as many as the hosts have slots. */
+  /** `-n`: the number of ranks. By default, as many as the hosts have slots. */
   readonly ranks?: number | undefined;
-  /** `-N`. */
+  /** `-N`: this many ranks on each host. */
   readonly ranksPerHost?: number | undefined;
   /** `--host`: words like `node1:4`, `user@node[01-16]` or `a,b`. With `hostfile`, it picks from the file. */
   readonly hosts?: string | readonly string[] | undefined;
   readonly hostfile?: string | undefined;
   /** `-x NAME=value`. */
   readonly env?: Readonly<Record<string, string>> | undefined;
-  /** `-x NAME` and `-x 'PREFIX*'`: variables of this process to pass on. `*` is all that are not about this host. */
+  /** `-x NAME` and `-x 'PREFIX*'`: variables of this process to pass on. `*` is all except those that describe this host. */
   readonly forwardEnv?: readonly string[] | undefined;
   /** `--wdir`. Every host must have it. */
   readonly cwd?: string | undefined;
@@ -89,7 +89,7 @@ export interface StreamOptions {
   readonly raw?: boolean | undefined;
   /** Also writes each rank's output to `FILE.JOB.RANK.out` and `.err`. */
   readonly outputFile?: string | undefined;
-  /** Also writes it to `DIR/JOB/rank.RANK/stdout` and `stderr`. */
+  /** Also writes each rank's output to `DIR/JOB/rank.RANK/stdout` and `stderr`. */
   readonly outputDir?: string | undefined;
   /** Makes C and Python programs write each line as it ends. By default, only if `stdout` is a terminal. */
   readonly lineBuffered?: boolean | undefined;
@@ -102,7 +102,7 @@ export interface DvmOptions {
   readonly dvm?: string | undefined;
   /** Leaves the job to the DVM. The result comes at once, with the outcome `detached` and the job's number. */
   readonly detach?: boolean | undefined;
-  /** `--no-queue` is false: a job that cannot start at once fails with status 125. */
+  /** If false (`--no-queue`), a job that cannot start at once fails with status 125, and does not wait for slots. */
   readonly queue?: boolean | undefined;
 }
 
@@ -118,9 +118,9 @@ export interface RecoveryOptions {
   readonly withFt?: 'ulfm' | 'no' | undefined;
   /** The job's time limit. By default, and with 0, it has none. */
   readonly timeoutMs?: number | undefined;
-  /** The same for one attempt of a rank. */
+  /** The time limit of one attempt of a rank. By default, and with 0, it has none. */
   readonly rankTimeoutMs?: number | undefined;
-  /** From SIGTERM to SIGKILL (5 s). Raise it for ranks that save their state when told to stop. */
+  /** The time from SIGTERM to SIGKILL (5 s). Raise it for ranks that save their state when told to stop. */
   readonly graceMs?: number | undefined;
   /** Restarts for lost hosts, dead daemons and preemption (3). */
   readonly maxRestarts?: number | undefined;
@@ -150,7 +150,7 @@ export interface RecoveryOptions {
   readonly groupSelect?: string | undefined;
   /** Hosts that report a higher load average for each core are not chosen. */
   readonly maxLoad?: number | undefined;
-  /** `--min-free-mem`: nor are those that report less free memory. */
+  /** `--min-free-mem`: hosts that report less free memory are not chosen. */
   readonly minFreeMemoryBytes?: number | undefined;
   /** After this many preemptible hosts are lost, ranks and tasks start only on the others. */
   readonly preemptibleTries?: number | undefined;
