@@ -1,13 +1,13 @@
+/** The contact file that `radixd --dvm` keeps, through which radixrun and radixctl find the daemons. */
 import { existsSync, statSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { messageOf, OverlayError } from '../../lib/errors.ts';
 import type { Daemon } from '../daemon.ts';
 import { addressesOf, readContact, writeContact } from '../dvm/contact-file.ts';
 import { register, removeContact } from '../dvm/registry.ts';
-import type { Site } from '../dvm/site.ts';
-import { rosterOf } from '../dvm/status.ts';
+import { currentRoster, type DvmDaemon } from '../dvm/server.ts';
 
-/** Refuses a path that holds anything but a contact file, which would be lost. */
+/** Refuses a path that holds anything but a contact file, because writing there would destroy it. */
 export function checkContactPath(path: string): void {
   try {
     if (existsSync(path) && statSync(path).size > 0) readContact(path);
@@ -17,12 +17,17 @@ export function checkContactPath(path: string): void {
 }
 
 /** Keeps a contact file up to date for as long as the daemon lives. Throws if the first one cannot be written. */
-export function keepContactFile(path: string, site: Site): void {
-  const { daemon, jobs, log } = site;
+export function keepContactFile(path: string, member: DvmDaemon): void {
+  const { daemon, jobs, log } = member;
   const home = { name: hostname(), addresses: [] };
   const write = (): void =>
-    writeContact(path, { secret: daemon.secret, members: addressesOf(rosterOf(site)), home, reach: null });
-  const attempt = (what: string, action: () => void): void => {
+    writeContact(path, {
+      secret: daemon.secret,
+      members: addressesOf(currentRoster(member)),
+      home,
+      reach: null,
+    });
+  const tryTo = (what: string, action: () => void): void => {
     try {
       action();
     } catch (error) {
@@ -34,10 +39,10 @@ export function keepContactFile(path: string, site: Site): void {
   } catch (error) {
     throw new OverlayError('BAD_ARGUMENT', `cannot write the contact file ${path}: ${messageOf(error)}`);
   }
-  attempt('list', () => register(path));
-  daemon.on('view', () => jobs.state?.stopping || attempt('update', write));
+  tryTo('list', () => register(path));
+  daemon.on('view', () => jobs.state?.stopping || tryTo('update', write));
   void daemon.closed.then(() => {
-    if (jobs.state?.stopping || isAlone(daemon)) attempt('remove', () => removeContact(path));
+    if (jobs.state?.stopping || isAlone(daemon)) tryTo('remove', () => removeContact(path));
   });
 }
 

@@ -3,7 +3,7 @@ import { aboutText } from '../cli/manual.ts';
 import { Daemon } from '../daemon.ts';
 import { keepHeapSteady } from '../dvm/heap.ts';
 import { DaemonLog } from '../dvm/log.ts';
-import { DvmServer } from '../dvm/server.ts';
+import { SocketDvmServer } from '../dvm/server.ts';
 import { standardErrorLogger } from '../logger.ts';
 import { readSecretFile } from '../secret-file.ts';
 import { becomeDaemonProcess, exitSoon, serveUntilClosed } from '../serve.ts';
@@ -27,11 +27,11 @@ async function serve(invocation: Invocation, logger: DaemonLog): Promise<number>
     invocation.role === 'join'
       ? await Daemon.join({ ...invocation.options, secret, logger })
       : await Daemon.start({ ...invocation.options, secret, logger });
-  let server: DvmServer | undefined;
+  let server: SocketDvmServer | undefined;
   const served = serveUntilClosed(daemon, logger, (jobs) => {
-    const site = { daemon, jobs, log: logger };
-    server = new DvmServer(site, host);
-    if (contactFile !== undefined) keepContactFile(contactFile, site);
+    const member = { daemon, jobs, log: logger };
+    server = new SocketDvmServer(member, host);
+    if (contactFile !== undefined) keepContactFile(contactFile, member);
   });
   const { rank, incarnation, address } = daemon;
   logger.info({ rank, incarnation, address }, 'ready');

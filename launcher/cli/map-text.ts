@@ -1,4 +1,4 @@
-import { counted, runsOf } from '../../lib/jobs/words.ts';
+import { counted, runsOf } from '../../lib/jobs/text.ts';
 import type { MappedRank } from '../run/events.ts';
 
 export function mapAsJson(ranks: readonly MappedRank[]): string {

@@ -1,6 +1,6 @@
 /** What the command says about a job. All of it goes to standard error, but for the map of --do-not-launch. */
 import type { LossCause } from '../../lib/jobs/events.ts';
-import { counted, numbered } from '../../lib/jobs/words.ts';
+import { counted, numbered } from '../../lib/jobs/text.ts';
 import type { LaunchEvent, MappedRank } from '../run/events.ts';
 import { nounOf } from '../recovery/policy.ts';
 import { recoveryMessage } from '../recovery/report.ts';

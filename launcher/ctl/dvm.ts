@@ -1,6 +1,6 @@
 /** What the commands for a DVM have in common. */
 import { constants } from 'node:os';
-import type { Roster, RosterHost } from '../../daemon/dvm/protocol.ts';
+import type { Roster, RosterHost } from '../../lib/jobs/serving/protocol.ts';
 import { STATUS } from '../../lib/jobs/events.ts';
 import { declaredFlags, type LaunchFlag } from '../cli/draft.ts';
 import { print } from '../cli/report.ts';

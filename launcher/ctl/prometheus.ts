@@ -1,5 +1,5 @@
 /** A DVM's status as Prometheus metrics. */
-import type { DvmStatus, HostStatus, Vitals } from '../../daemon/dvm/protocol.ts';
+import type { DvmStatus, HostStatus, Vitals } from '../../lib/jobs/serving/protocol.ts';
 import type { Metric } from './json.ts';
 
 /** A name that ends in `_total` is a counter's. */

@@ -2,7 +2,7 @@
 import { TEXT } from '../../daemon/cli/kinds.ts';
 import { checkOptions } from '../../daemon/cli/option.ts';
 import type { Contact } from '../../daemon/dvm/contact-file.ts';
-import type { HostOrder } from '../../daemon/dvm/server.ts';
+import type { HostSettings } from '../../lib/jobs/serving/membership.ts';
 import type { DaemonStarter, HostAccess } from '../daemons/daemon-starter.ts';
 import type { HostFailure } from '../daemons/start-error.ts';
 import { LaunchProgress } from '../cli/progress.ts';
@@ -38,7 +38,7 @@ export interface NewDaemon {
   readonly host: Host;
 }
 
-export function ordersFor(daemons: readonly NewDaemon[]): Record<number, HostOrder> {
+export function hostSettingsOf(daemons: readonly NewDaemon[]): Record<number, HostSettings> {
   return Object.fromEntries(daemons.map(({ rank, host: { local: _local, ...host } }) => [rank, host]));
 }
 
@@ -51,7 +51,7 @@ export async function startDaemons(
 ): Promise<{ added: string[]; failed: HostFailure[] }> {
   const { secret, home } = dvm.located.contact;
   const contacts = dvm.roster.members.slice(0, CLIENT_LIMITS.joinContacts).map(({ address }) => address);
-  const order = { hosts: ordersFor(daemons), logDirectory };
+  const order = { hosts: hostSettingsOf(daemons), logDirectory };
   const progress = new LaunchProgress(standardSinks().stderr, 'radixctl');
   const failures = new Map<NewDaemon, HostFailure>();
   const starts = starter.start(daemons, { secret, contacts, launcherHosts: home.addresses, dvm: order });

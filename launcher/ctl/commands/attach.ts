@@ -1,5 +1,5 @@
 import type { JobResult, OutputChunk } from '../../../lib/jobs/events.ts';
-import { counted } from '../../../lib/jobs/words.ts';
+import { counted } from '../../../lib/jobs/text.ts';
 import { OUTPUT_FORMAT_FLAGS } from '../../cli/flags/output.ts';
 import { print } from '../../cli/report.ts';
 import type { DvmClient } from '../../dvm-client/client.ts';

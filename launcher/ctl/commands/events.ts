@@ -1,11 +1,11 @@
 import { SWITCH } from '../../../daemon/cli/kinds.ts';
 import type { OptionTable } from '../../../daemon/cli/option.ts';
-import { DVM_LIMITS } from '../../../daemon/dvm/limits.ts';
-import type { TimedEvent } from '../../../daemon/dvm/protocol.ts';
-import { counted } from '../../../lib/jobs/words.ts';
+import { DVM_LIMITS } from '../../../lib/jobs/serving/limits.ts';
+import type { TimedEvent } from '../../../lib/jobs/serving/protocol.ts';
+import { counted } from '../../../lib/jobs/text.ts';
 import { print } from '../../cli/report.ts';
 import type { DvmClient } from '../../dvm-client/client.ts';
-import { SeenEvents } from '../../dvm-client/repeats.ts';
+import { EventDeduplicator } from '../../dvm-client/deduplicate.ts';
 import { formatEvent } from '../../run/event-log.ts';
 import { standardSinks } from '../../stdio/open-sinks.ts';
 import { type Command, type Invocation } from '../command.ts';
@@ -26,7 +26,7 @@ export const EVENTS: Command<typeof OPTIONS> = {
 };
 
 function follow({ values }: Invocation<typeof OPTIONS>, dvm: DvmClient): Promise<number> {
-  const seen = new SeenEvents(DVM_LIMITS.latestEvents);
+  const seen = new EventDeduplicator(DVM_LIMITS.latestEvents);
   const write = boundedWriter();
   let skipsPast = values.onlyNew;
   return new Promise((resolve, reject) => {

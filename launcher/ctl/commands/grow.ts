@@ -1,5 +1,5 @@
 import { hostname } from 'node:os';
-import type { HostStatus, Roster } from '../../../daemon/dvm/protocol.ts';
+import type { HostStatus, Roster } from '../../../lib/jobs/serving/protocol.ts';
 import { isLoopback } from '../../../daemon/transport/addresses.ts';
 import { parseAddress } from '../../../lib/address.ts';
 import { chooseAgent } from '../../agents/choose.ts';

@@ -1,6 +1,6 @@
 import { SWITCH } from '../../../daemon/cli/kinds.ts';
 import type { OptionTable } from '../../../daemon/cli/option.ts';
-import type { RosterHost } from '../../../daemon/dvm/protocol.ts';
+import type { RosterHost } from '../../../lib/jobs/serving/protocol.ts';
 import { declaredFlags } from '../../cli/draft.ts';
 import type { DvmClient } from '../../dvm-client/client.ts';
 import { LaunchError } from '../../errors.ts';

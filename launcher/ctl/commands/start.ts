@@ -7,7 +7,7 @@ import { newSecret } from '../../../daemon/daemon.ts';
 import { addressesOf, type Contact, writeContact } from '../../../daemon/dvm/contact-file.ts';
 import { newContactPath, register } from '../../../daemon/dvm/registry.ts';
 import { messageOf } from '../../../lib/errors.ts';
-import { counted } from '../../../lib/jobs/words.ts';
+import { counted } from '../../../lib/jobs/text.ts';
 import { type OverlayOptions, resolveSettings } from '../../../lib/overlay/options.ts';
 import { chooseAgent } from '../../agents/choose.ts';
 import { DaemonStarter } from '../../daemons/daemon-starter.ts';
@@ -23,7 +23,7 @@ import { LaunchError, systemCause } from '../../errors.ts';
 import { HostResolver } from '../../hosts/pool.ts';
 import { type Command, type Invocation, say } from '../command.ts';
 import { show } from '../dvm.ts';
-import { startDaemons, ordersFor, type Reach, reachIn } from '../start-daemons.ts';
+import { startDaemons, hostSettingsOf, type Reach, reachIn } from '../start-daemons.ts';
 
 const OPTIONS = {
   logDirectory: {
@@ -99,7 +99,7 @@ async function start(invocation: Invocation<typeof OPTIONS>): Promise<number> {
 async function startFounder(starter: DaemonStarter, founds: OverlayOptions, reach: Reach): Promise<Contact> {
   const secret = newSecret();
   const first = [{ rank: 0, host: { name: hostname(), slots: 0, local: true } }];
-  const dvm = { hosts: ordersFor(first), logDirectory: reach.logDirectory, founds };
+  const dvm = { hosts: hostSettingsOf(first), logDirectory: reach.logDirectory, founds };
   const started = await starter.start(first, { secret, contacts: [], dvm })[0];
   if (started?.state !== 'up') throw new LaunchError(started?.message);
   const addresses = chooseAgent(reach.launcher).scope === 'this-machine' ? [] : launcherHosts(reach);

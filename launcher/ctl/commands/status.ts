@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SWITCH } from '../../../daemon/cli/kinds.ts';
 import type { OptionTable } from '../../../daemon/cli/option.ts';
-import type { DvmStatus, HostStatus, JobStatus } from '../../../daemon/dvm/protocol.ts';
-import { counted } from '../../../lib/jobs/words.ts';
+import type { DvmStatus, HostStatus, JobStatus } from '../../../lib/jobs/serving/protocol.ts';
+import { counted } from '../../../lib/jobs/text.ts';
 import { print } from '../../cli/report.ts';
 import { type DvmClient, DvmLost } from '../../dvm-client/client.ts';
 import { standardSinks } from '../../stdio/open-sinks.ts';

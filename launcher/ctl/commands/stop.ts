@@ -1,6 +1,7 @@
-import { DVM_PROTOCOL_VERSION, type Welcome } from '../../../daemon/dvm/protocol.ts';
+import { DVM_PROTOCOL_VERSION, type Welcome } from '../../../lib/jobs/serving/protocol.ts';
 import { removeContact } from '../../../daemon/dvm/registry.ts';
-import { type LinkEnd, Switchboard } from '../../dvm-client/link.ts';
+import { DvmDialer } from '../../dvm-client/dialer.ts';
+import type { LinkEnd } from '../../dvm-client/dvm-link.ts';
 import { conditionOf, type Located, locate, unreachable } from '../../dvm-client/locate.ts';
 import { LaunchError, systemCause } from '../../errors.ts';
 import { type Command, type Invocation, say } from '../command.ts';
@@ -52,7 +53,7 @@ async function stop(invocation: Invocation): Promise<number> {
 async function stopAll({
   contact,
 }: Located): Promise<{ results: Map<string, StopResult>; names: Map<string, string> }> {
-  const switchboard = new Switchboard(contact);
+  const dialer = new DvmDialer(contact);
   const visits = new Map<string, Promise<StopResult>>();
   const names = new Map<string, string>();
   const addMembers = ({ version, roster }: Welcome): void => {
@@ -64,9 +65,9 @@ async function stopAll({
     }
   };
   const visit = async (address: string): Promise<StopResult> => {
-    let found = await switchboard.first([address]);
+    let found = await dialer.first([address]);
     // A daemon that another has told to stop hangs up on a handshake. Its closed port then shows that it has ended.
-    if (Array.isArray(found) && found.includes('broken')) found = await switchboard.first([address]);
+    if (Array.isArray(found) && found.includes('broken')) found = await dialer.first([address]);
     if (Array.isArray(found)) return found.find((end) => end === 'refused' || end === 'denied') ?? 'silent';
     addMembers(found.welcome);
     found.link.listen(() => {});

@@ -12,7 +12,7 @@ import {
   STRING,
   TEXT,
 } from '../../../daemon/cli/kinds.ts';
-import { DEFAULT_POLICY } from '../../../lib/jobs/spec.ts';
+import { DEFAULT_POLICY } from '../../../lib/jobs/spec/policy.ts';
 import { oneOf } from '../../../lib/validation.ts';
 import type { HostSelector } from '../../recovery/hosts/selector.ts';
 import { count, DURATION, parseChoice } from '../values.ts';
