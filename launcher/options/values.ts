@@ -8,8 +8,6 @@ import { OverlayError } from '../../lib/errors.ts';
 import { LaunchError } from '../errors.ts';
 import { LAUNCHER_LIMITS } from '../limits.ts';
 
-export { quote }; // MOVED
-
 /** The launcher's durations have a bound, because it sets Node's timers with them. */
 export const DURATION = duration(LAUNCHER_LIMITS.maxDurationMs);
 

@@ -1,1 +1,0 @@
-export { reachOf } from '../start-daemons.ts'; // MOVED

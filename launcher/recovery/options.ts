@@ -1,1 +1,0 @@
-export type { RecoveryOptions } from '../options/launch-options.ts'; // MOVED
