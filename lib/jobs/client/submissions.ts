@@ -24,7 +24,7 @@ export class Submissions implements JobClient {
   readonly #attaching: { readonly token: string; readonly submission: Submission }[] = [];
   readonly #attached = new Map<number, Submission>();
   #descriptions: PendingDescription[] = [];
-  /** JobMessage of a session that this daemon's copy of the log has not reached yet. */
+  /** Messages of a session that this daemon's copy of the log has not reached yet. */
   readonly #early: { readonly message: OutputMessage | StdinWantedMessage; readonly from: DaemonId }[] = [];
   #submitted = 0;
   #closed: OverlayError | undefined;

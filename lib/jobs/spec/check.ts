@@ -171,7 +171,7 @@ function obeys(
   });
 }
 
-export const jobSpecSchema: Schema<JobSpec> = v.pipe(
+const jobSpecSchema: Schema<JobSpec> = v.pipe(
   specFields,
   obeys('TOO_LARGE', ...SIZE_RULES),
   obeys(
