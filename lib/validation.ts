@@ -36,13 +36,26 @@ export function oneOf<const Words extends readonly string[]>(...words: Words): S
   return v.picklist(words, words.map((word) => `'${word}'`).join(' or '));
 }
 
+const UNKNOWN_KEY = 'a known key';
+
 /** An object of options. An unknown key is refused, because it is most often a misspelt one. */
 export function optionsObject<const Entries extends v.ObjectEntries>(
   entries: Entries,
-): Schema<v.InferOutput<v.StrictObjectSchema<Entries, undefined>>> {
+): Schema<v.InferOutput<v.ObjectSchema<Entries, undefined>>> {
   return v.pipe(
-    v.custom((value) => !Array.isArray(value), 'an object'),
-    v.strictObject(entries, (issue) => (isUnknownKey(issue) ? Object.keys(entries).join(', ') : 'an object')),
+    v.custom<object>(
+      (value) => typeof value === 'object' && value !== null && !Array.isArray(value),
+      'an object',
+    ),
+    // `v.strictObject` would also refuse the keys that an object inherits.
+    v.rawCheck(({ dataset, addIssue }) => {
+      const key = dataset.typed
+        ? Object.keys(dataset.value).find((own) => !Object.hasOwn(entries, own))
+        : undefined;
+      if (key !== undefined)
+        addIssue({ input: key, expected: UNKNOWN_KEY, message: Object.keys(entries).join(', ') });
+    }),
+    v.object(entries, 'an object'),
   );
 }
 
@@ -62,10 +75,6 @@ export function tagged<Variants extends Record<string, v.ObjectEntries>>(
   return v.lazy((value) => byType.get(typeOf(value)) ?? unknownType) as Schema<Tagged<Variants>>;
 }
 
-function isUnknownKey({ type, expected }: v.GenericIssue): boolean {
-  return type === 'strict_object' && expected === 'never';
-}
-
 /** A value as an error shows it: short, and with a string's control characters escaped. */
 export function show(value: unknown): string {
   if (typeof value === 'string') return JSON.stringify(value.slice(0, 80));
@@ -83,8 +92,8 @@ function placeOf(name: string, path: readonly { readonly key: unknown }[]): stri
 /** Says what is wrong with the value called `name`, in one sentence. */
 export function describeIssue(name: string, issue: v.GenericIssue): string {
   const { path = [], input, message } = issue;
-  if (isUnknownKey(issue))
-    return `${placeOf(name, path.slice(0, -1))} has no ${show(input)}; it takes ${message}`;
+  if (issue.expected === UNKNOWN_KEY)
+    return `${placeOf(name, path)} has no ${show(input)}; it takes ${message}`;
   if (issue.path?.at(-1)?.origin === 'key' && input === undefined) return `${placeOf(name, path)} is missing`;
   return `${placeOf(name, path)} must be ${message}, not ${show(input)}`;
 }

@@ -134,6 +134,7 @@ export class Core {
     }));
     this.#xcastReceiver = new XcastReceiver({ ...base, inbox });
     const rpc: Rpc = (this.#rpc = new Rpc({
+      log: loop.log,
       applied,
       streams,
       inbox,
@@ -154,6 +155,15 @@ export class Core {
     loop.drive((onlyTraffic) => (onlyTraffic && !shutdown.closing ? this.#lightTurn() : this.#turn()));
     this.#tickLater();
     loop.wake();
+  }
+
+  /** Throws CLOSED unless the user may start something new. */
+  checkOpen(): void {
+    this.consensus.shutdown.checkOpen();
+  }
+
+  closeNow(): void {
+    this.consensus.shutdown.closeNow();
   }
 
   /** Begins a graceful close. Sends and xcasts drain, but fences and gets could wait for ever, so they reject. */
@@ -235,8 +245,8 @@ export class Core {
         // A join must not resolve to a daemon that is closed before its caller can use it.
         if (!this.consensus.shutdown.decided) this.#deps.admitted();
       },
-      xcast: (entry) => this.#xcastReceiver.apply(entry),
-      fenceOutcome: (entry) => this.#fenceCalls.apply(entry),
+      xcast: (entry, xcast) => this.#xcastReceiver.apply(entry, xcast),
+      fenceOutcome: (entry, outcome) => this.#fenceCalls.apply(entry, outcome),
       membersRemoved: (ranks) => {
         for (const rank of ranks) this.streams.forget(rank);
         this.#rpc.membersRemoved();

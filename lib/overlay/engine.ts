@@ -91,7 +91,7 @@ export class Engine implements OverlayControl {
     const settings = resolveSettings(options);
     const { nonce } = this.#identity;
     const roster = Roster.found(settings.radix, settings.size, nonce, this.#identity.address(undefined));
-    const base = { term: roster.term, index: settings.countersStartAt, roster, requests: new Map() };
+    const base = { term: roster.term, index: settings.countersStartAt, roster, serials: new Map() };
     this.#start(settings, new Log(this.#loop, nonce, base, settings.survivors), roster.root);
   }
 
@@ -176,7 +176,8 @@ export class Engine implements OverlayControl {
       strategy: strategy === undefined ? null : resolveStrategy(strategy).name,
       address: (localHost) => this.#identity.address(localHost),
       contacts: joining.contacts,
-      reachedAt: this.#reachedAt,
+      toldOf: (address) => joining.contacts.add(address),
+      reached: (nonce, address) => this.#reachedAt.set(nonce, address),
       received: (state) => this.#stateReceived(joining.options, state),
       failed: (error) => this.fail(error),
     });

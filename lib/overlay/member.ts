@@ -165,7 +165,7 @@ export class Member extends EventEmitter<MemberEvents> {
   async close(options: CloseOptions = {}): Promise<void> {
     const { timeoutMs, signal } = checked('the options of close', closeOptions, options);
     const core = this.#core;
-    const hurry = (): void => core.consensus.shutdown.closeNow();
+    const hurry = (): void => core.closeNow();
     core.leave(timeoutMs);
     if (signal?.aborted) hurry();
     else watchSignal(this.closed, signal, hurry);
@@ -182,7 +182,7 @@ export class Member extends EventEmitter<MemberEvents> {
 
   /** Throws if the daemon is closing, or if the call's signal has fired. */
   #checkCall(what: string, options?: CallOptions): void {
-    this.#core.consensus.shutdown.checkOpen();
+    this.#core.checkOpen();
     checkNotAborted(what, options);
   }
 

@@ -18,7 +18,7 @@ export const BUGS: readonly Bug[] = [
     name: 'a new root forgets which xcasts are logged',
     file: 'consensus/root/sequencer.ts',
     right: 'this.#serials = deps.log.lastSerials();',
-    wrong: 'this.#serials = new Map(deps.log.base.requests);',
+    wrong: 'this.#serials = new Map(deps.log.base.serials);',
   },
   {
     name: 'no replay of xcasts after a repair',

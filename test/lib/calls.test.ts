@@ -185,3 +185,13 @@ describe('keepalives', () => {
     },
   );
 });
+
+onOverlay('only the own keys of an options object are checked', { size: 1 }, async ([daemon]) => {
+  await expect(daemon.fence('f', Object.create({ colour: 'red', data: 7 }))).resolves.toMatchObject({
+    data: new Map([[0, 7]]),
+  });
+  expect(await errorOf(daemon.fence('f', { colour: 'red' }))).toMatchObject({
+    code: 'BAD_ARGUMENT',
+    message: 'the options of fence has no "colour"; it takes data, members, onFailure, signal',
+  });
+});

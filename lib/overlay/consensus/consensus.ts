@@ -6,6 +6,7 @@ import type { Closure } from '../types.ts';
 import { bye, type HeldTopics, type SharedSettings } from '../wire/messages.ts';
 import { Candidate } from './election/candidate.ts';
 import { Election } from './election/election.ts';
+import { Excused } from './election/excused.ts';
 import { Poll } from './election/poll.ts';
 import { RootSearch } from './election/root-search.ts';
 import { RootWatch } from './election/root-watch.ts';
@@ -119,18 +120,13 @@ export class Consensus {
       applied: (entry) => this.roles.root?.sequencer.applied(entry),
     });
 
-    const excused = new Set<string>();
-    const voting = {
-      ...shared,
-      role: () => this.roles.announced,
-      excuse: (nonce: string) => void excused.add(nonce),
-    };
+    const voting = { ...shared, excused: new Excused(), role: () => this.roles.announced };
     const voter = (this.#voter = new Voter(voting));
     const poll = new Poll({ ...voting, receiveEntry: (frame) => replicator.receive(frame) });
     const roles = (this.roles = new Roles({
       loop,
       isConfirmedMember: () => log.confirmed.has(self),
-      makeCandidate: () => new Candidate({ ...shared, poll, excused }),
+      makeCandidate: () => new Candidate({ ...voting, poll }),
       makeRoot: (win) => this.#makeRoot(win),
       abandonChildren: () => replicator.dropChildren(null),
     }));

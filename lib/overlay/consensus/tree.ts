@@ -157,7 +157,10 @@ const treeOptions = optionsObject({
   size: wholeNumber(1, LIMITS.maxSize),
   radix: wholeNumber(2, LIMITS.maxRadix),
   absent: v.optional(
-    v.custom<Iterable<unknown>>((value) => Symbol.iterator in Object(value), 'a list of ranks'),
+    v.custom<Iterable<unknown>>(
+      (value) => typeof Object(value)[Symbol.iterator] === 'function',
+      'a list of ranks',
+    ),
     [],
   ),
   root: v.nullish(v.unknown(), 0),

@@ -8,8 +8,7 @@ import { LIMITS } from '../limits.ts';
 import type { Loop } from '../link/loop.ts';
 import type { Rpc } from '../messaging/rpc.ts';
 import type { FailurePolicy } from '../types.ts';
-import { unpack } from '../wire/codec.ts';
-import { entryBody, type FenceOutcome, fenceOutcome } from '../wire/entries.ts';
+import type { FenceOutcome } from '../wire/entries.ts';
 import { fromRuns, inRuns, toRuns } from '../wire/ranks.ts';
 import { noteDeaths, type Participants } from './participants.ts';
 import type { FenceRelay } from './relay.ts';
@@ -109,9 +108,8 @@ export class FenceCalls {
   }
 
   /** Returns whether it settled a call of this daemon. */
-  apply(entry: LoggedEntry): boolean {
+  apply(entry: LoggedEntry, outcome: FenceOutcome): boolean {
     const { self, relay } = this.#deps;
-    const outcome = unpack(entryBody(entry), fenceOutcome, 'a fence outcome');
     const { name: key } = outcome;
     relay.reset(key);
     if (!inRuns(outcome.to, self.rank)) return false;

@@ -2,7 +2,7 @@
 import * as v from 'valibot';
 import { OverlayError } from '../../errors.ts';
 import { abortable } from '../../promises.ts';
-import { checked, oneOf, optionsObject } from '../../validation.ts';
+import { abortSignal, checked, oneOf, optionsObject } from '../../validation.ts';
 import { checkName, checkNotAborted, rankSchema } from '../arguments.ts';
 import type { AppliedView } from '../consensus/log/applier.ts';
 import type { Roster } from '../consensus/membership/roster.ts';
@@ -25,9 +25,8 @@ export interface CollectivesDeps {
 
 const data = v.optional(v.unknown());
 const members = v.optional(v.array(rankSchema, 'an array of ranks'));
-const onFailure = v.nullish(oneOf('error', 'continue'));
-/** `checkNotAborted` checks it. */
-const signal = v.optional(v.unknown());
+const onFailure = v.nullish(oneOf('error', 'continue'), 'error');
+const signal = v.optional(abortSignal);
 
 const fenceOptions = optionsObject({ data, members, onFailure, signal });
 const groupOptions = optionsObject({ members, onFailure, signal });
@@ -36,15 +35,12 @@ const groupFenceOptions = optionsObject({ data, onFailure, signal });
 function enter(
   deps: CollectivesDeps,
   call: { readonly key: string; readonly label: string; readonly participants: Participants },
-  options: FenceOptions,
+  options: v.InferOutput<typeof groupFenceOptions>,
 ): Promise<FenceSuccess> {
   const encoded = options.data === undefined ? null : encodePayload(options.data, LIMITS.maxFenceDataBytes);
   deps.checkOpen();
   checkNotAborted(call.label, options);
-  return deps.calls.enter(
-    { ...call, onFailure: options.onFailure ?? 'error', data: encoded },
-    options.signal,
-  );
+  return deps.calls.enter({ ...call, onFailure: options.onFailure, data: encoded }, options.signal);
 }
 
 function resultOf<T>({ outcome, entry }: FenceSuccess): FenceResult<T> {
@@ -61,17 +57,17 @@ export class Collectives {
     this.#deps = deps;
   }
 
-  async fence<T>(name: string, options: FenceOptions<T>): Promise<FenceResult<T>> {
+  async fence<T>(name: string, given: FenceOptions<T>): Promise<FenceResult<T>> {
     checkName('the name of a fence', name);
-    checked('the options of fence', fenceOptions, options);
+    const options = checked('the options of fence', fenceOptions, given);
     const label = `the fence ${JSON.stringify(name)}`;
     const participants = this.#participantsOf(options.members);
     return resultOf(await enter(this.#deps, { key: `fence ${name}`, label, participants }, options));
   }
 
-  async group(name: string, options: GroupOptions): Promise<Group> {
+  async group(name: string, given: GroupOptions): Promise<Group> {
     checkName('the name of a group', name);
-    checked('the options of group', groupOptions, options);
+    const options = checked('the options of group', groupOptions, given);
     const label = `the forming of the group ${JSON.stringify(name)}`;
     const participants = this.#participantsOf(options.members);
     const success = await enter(this.#deps, { key: `group ${name}`, label, participants }, options);
@@ -126,10 +122,10 @@ class AgreedGroup implements Group {
     this.#stopTracking = trackDeaths(this.#participants);
   }
 
-  async fence<T>(name: string, options: Omit<FenceOptions<T>, 'members'> = {}): Promise<FenceResult<T>> {
+  async fence<T>(name: string, given: Omit<FenceOptions<T>, 'members'> = {}): Promise<FenceResult<T>> {
     this.#checkOpen();
     checkName('the name of a fence', name);
-    checked(`the options of a group's fence`, groupFenceOptions, options);
+    const options = checked(`the options of a group's fence`, groupFenceOptions, given);
     const label = `the fence ${JSON.stringify(name)} of the group ${JSON.stringify(this.name)}`;
     const participants = { ...this.#participants, lost: new Set(this.#participants.lost) };
     return resultOf(await enter(this.#deps, { key: `${this.id} ${name}`, label, participants }, options));

@@ -5,7 +5,7 @@ import type { Loop } from '../link/loop.ts';
 import type { Router } from '../messaging/router.ts';
 import type { Peer } from '../types.ts';
 import { pack } from '../wire/codec.ts';
-import { type Bundle, type Contribution, type FenceTerms, readBundles } from '../wire/contributions.ts';
+import { type Bundle, type Contribution, type FenceParameters, readBundles } from '../wire/contributions.ts';
 import { inRuns } from '../wire/ranks.ts';
 import { RoutedKind } from '../wire/routed.ts';
 
@@ -27,7 +27,7 @@ interface Gathering {
   /** How many more contributions the subtree is expected to give. */
   missing: number;
   bytes: number;
-  readonly bundles: Map<string, { readonly terms: FenceTerms; readonly contributions: Contribution[] }>;
+  readonly bundles: Map<string, { readonly terms: FenceParameters; readonly contributions: Contribution[] }>;
 }
 
 /**
@@ -98,7 +98,7 @@ export class FenceRelay {
     this.#deps.loop.wake();
   }
 
-  #expected({ members }: FenceTerms): number {
+  #expected({ members }: FenceParameters): number {
     const { self } = this.#deps;
     const { roster } = this.#deps.applied;
     if (roster.root.rank === self.rank) return 0;

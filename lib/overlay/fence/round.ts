@@ -3,11 +3,11 @@ import { LIMITS } from '../limits.ts';
 import type { Roster } from '../consensus/membership/roster.ts';
 import type { FenceOutcome } from '../wire/entries.ts';
 import { fromRuns, inRuns, toRuns } from '../wire/ranks.ts';
-import type { FenceTerms } from '../wire/contributions.ts';
+import type { FenceParameters } from '../wire/contributions.ts';
 import { noteDeaths, type Participants } from './participants.ts';
 
 interface Entrant {
-  readonly terms: FenceTerms;
+  readonly terms: FenceParameters;
   readonly data: Uint8Array | null;
   /** The epoch in which its incarnation joined. */
   readonly since: number;
@@ -18,7 +18,7 @@ export class Round {
   readonly name: string;
   /** The calls of this generation, by rank. */
   readonly #entrants = new Map<number, Entrant>();
-  readonly #members: FenceTerms['members'];
+  readonly #members: FenceParameters['members'];
   readonly #ranks: readonly number[] | undefined;
   /** Calls of earlier generations. The living will repeat theirs, and those of the dead still count as having entered. */
   readonly #earlier = new Map<number, Entrant>();
@@ -27,7 +27,7 @@ export class Round {
   /** The member that was last found missing. Most often it still is, which spares a search of all members. */
   #straggler = -1;
 
-  constructor({ name, members }: FenceTerms) {
+  constructor({ name, members }: FenceParameters) {
     this.name = name;
     this.#members = members;
     this.#ranks = members ? fromRuns(members) : undefined;
@@ -97,7 +97,7 @@ export class Round {
     return this.#participants?.asOf ?? Infinity;
   }
 
-  #noteTerms({ members, asOf, epoch, lost }: FenceTerms): void {
+  #noteTerms({ members, asOf, epoch, lost }: FenceParameters): void {
     if (epoch < (this.#participants?.epoch ?? Infinity))
       this.#participants = { members, asOf, epoch, lost: new Set(fromRuns(lost)) };
   }
@@ -108,8 +108,8 @@ export class Round {
     const members = this.#members;
     return (rank) => {
       if (lost?.has(rank) || (members && !inRuns(members, rank))) return false;
-      const slot = roster.record(rank);
-      return slot ? slot.state === 'member' && slot.since <= cutoff : members !== null;
+      const record = roster.record(rank);
+      return record ? record.state === 'member' && record.since <= cutoff : members !== null;
     };
   }
 

@@ -1,4 +1,4 @@
-import type { Loop } from './loop.ts';
+import type { PartLoop } from './loop.ts';
 import { Queue } from '../../queue.ts';
 import type { Connection, ConnectionListener, EndCause } from '../../runtime.ts';
 import {
@@ -34,7 +34,7 @@ const UNCOPIED_BYTES = 32 * 1024;
  * their lanes, and ends the connection at the first malformed frame.
  */
 export class Channel implements ConnectionListener {
-  readonly #loop: Loop;
+  readonly #loop: PartLoop;
   readonly #connection: Connection;
   readonly #lanes = { control: new Queue<Buffer>(), log: new Queue<Buffer>(), data: new Queue<Buffer>() };
   #handler: ChannelHandler;
@@ -45,7 +45,7 @@ export class Channel implements ConnectionListener {
   #over = false;
 
   /** `connect` is an accepted connection, or the address to dial. */
-  constructor(loop: Loop, connect: Connection | string, handler: ChannelHandler) {
+  constructor(loop: PartLoop, connect: Connection | string, handler: ChannelHandler) {
     this.#loop = loop;
     this.#handler = handler;
     this.#connection = typeof connect === 'string' ? loop.runtime.dial(connect, this) : connect;

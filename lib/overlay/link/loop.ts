@@ -144,3 +144,6 @@ export class Loop {
     if (again) this.wakeForTraffic();
   };
 }
+
+/** The loop as the parts get it. Only its owner sets the turn or ends it. */
+export type PartLoop = Omit<Loop, 'drive' | 'clear'>;

@@ -10,7 +10,7 @@ import { PACKET_HEADROOM, type Report } from '../wire/report.ts';
 import { ROUTED_HEADER_BYTES, RoutedKind } from '../wire/routed.ts';
 import type { Backlog } from './backlog.ts';
 import type { MessageCounters } from './counters.ts';
-import { type Draft, Outbox, type TopicLane } from './outbox.ts';
+import { type Draft, Outbox, type SendQueue } from './outbox.ts';
 import type { Packet, Strategy, StrategyInstance } from './reliable/strategy.ts';
 import type { Router } from './router.ts';
 
@@ -34,7 +34,7 @@ interface FramedPacket extends Packet {
 /** What the source knows of a packet until a report covers it. The data is kept by the strategy, or not at all. */
 interface SentPacket {
   readonly number: number;
-  readonly lane: TopicLane;
+  readonly queue: SendQueue;
   readonly messages: number;
   readonly bytes: number;
   /** The number of its first message within the topic. */
@@ -116,8 +116,8 @@ export class OutboundStream {
   reported({ serial, round, expected, unhandled }: Report): void {
     if (serial <= this.#reportSerial) return;
     this.#reportSerial = serial;
-    for (const { lane, messages, bytes } of this.#unreported.shiftWhile(({ number }) => number < expected))
-      this.#outbox.arrived(lane, messages, bytes);
+    for (const { queue, messages, bytes } of this.#unreported.shiftWhile(({ number }) => number < expected))
+      this.#outbox.arrived(queue, messages, bytes);
     this.#outbox.credit(unhandled);
     if (!this.#repairing || round !== this.#round) return;
     this.#repairing = false;
@@ -154,12 +154,12 @@ export class OutboundStream {
     this.#deps.router.send(this.peer, RoutedKind.PROBE, body);
   }
 
-  #transmit({ lane, writer, settlement, message, costBytes }: Draft): void {
+  #transmit({ queue, writer, settlement, message, costBytes }: Draft): void {
     const { messages, sizeBytes } = writer;
     const number = this.#next++;
     const packet: FramedPacket = { to: this.peer.rank, number, messages, sizeBytes, frame: writer.finish() };
-    const first = this.#count(lane.topic, messages);
-    this.#unreported.push({ number, lane, messages, bytes: sizeBytes, first, message });
+    const first = this.#count(queue.topic, messages);
+    this.#unreported.push({ number, queue, messages, bytes: sizeBytes, first, message });
     this.#unsettled.push({ number, messages, settlement, costBytes });
     this.#deps.counters.sent(messages);
     this.#send(packet.frame, number);
@@ -199,9 +199,9 @@ export class OutboundStream {
     this.#declareLost(
       [...this.#unreported].filter((sent) => sent.lostCount === undefined && !kept.has(sent.number)),
     );
-    for (const { number, lane, first, lostCount } of this.#unreported) {
+    for (const { number, queue, first, lostCount } of this.#unreported) {
       if (lostCount === undefined) this.#sendCopy(kept.get(number) as Packet);
-      else this.#send(PieceWriter.lost(PACKET_HEADROOM, lane.topic, first, lostCount).finish(), number);
+      else this.#send(PieceWriter.lost(PACKET_HEADROOM, queue.topic, first, lostCount).finish(), number);
     }
   }
 
@@ -209,21 +209,21 @@ export class OutboundStream {
   #declareLost(packets: readonly SentPacket[]): void {
     const { strategy, loop, self } = this.#deps;
     assert(packets.length === 0 || !strategy.lossless, 'a lossless strategy replays every packet');
-    const runs = new Map<TopicLane, SentPacket>();
+    const runs = new Map<SendQueue, SentPacket>();
     for (const packet of packets) {
       const count = packet.message.lost ? 0 : Math.max(1, packet.messages);
-      const run = runs.get(packet.lane);
+      const run = runs.get(packet.queue);
       packet.message.lost = true;
       packet.lostCount = 0;
       if (count === 0) continue;
       const head = run && run.first + (run.lostCount ?? 0) === packet.first ? run : packet;
       head.lostCount = (head.lostCount ?? 0) + count;
-      runs.set(packet.lane, head);
+      runs.set(packet.queue, head);
     }
-    for (const { lane, first, lostCount: count } of packets) {
+    for (const { queue, first, lostCount: count } of packets) {
       if (!count) continue;
       loop.mark('messages-lost');
-      this.#deps.lost({ from: self.rank, to: this.peer.rank, topic: lane.topic, first, count });
+      this.#deps.lost({ from: self.rank, to: this.peer.rank, topic: queue.topic, first, count });
     }
   }
 }

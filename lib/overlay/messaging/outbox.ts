@@ -14,7 +14,7 @@ const SHARED_PACKET_BYTES = 64 * 1024;
 const PACKET_OVERHEAD_BYTES = 400;
 
 /** One topic's queue and credit at one destination. Only the outbox changes it. */
-export interface TopicLane {
+export interface SendQueue {
   readonly topic: string;
   readonly waiting: Queue<Draft>;
   /** Sent, and not covered by the latest report. */
@@ -27,7 +27,7 @@ export interface TopicLane {
 
 /** A packet that has no number yet. */
 export interface Draft {
-  readonly lane: TopicLane;
+  readonly queue: SendQueue;
   readonly writer: PieceWriter;
   /** Shared by the calls whose messages end in it. */
   readonly settlement: Deferred<void> | undefined;
@@ -44,9 +44,9 @@ export class Outbox {
   readonly #limits: FlowLimits;
   readonly #backlog: Backlog;
   readonly #packetMessages: number;
-  readonly #lanes = new Map<string, TopicLane>();
-  /** The lane of each draft made since the last `release`, so that calls keep their order across topics. */
-  #fresh: TopicLane[] = [];
+  readonly #queues = new Map<string, SendQueue>();
+  /** The queue of each draft made since the last `release`, so that calls keep their order across topics. */
+  #fresh: SendQueue[] = [];
   #credited = false;
 
   constructor(limits: FlowLimits, backlog: Backlog, maxPacketMessages = MAX_PACKET_MESSAGES) {
@@ -56,12 +56,12 @@ export class Outbox {
   }
 
   *drafts(): Generator<Draft> {
-    for (const lane of this.#lanes.values()) yield* lane.waiting;
+    for (const queue of this.#queues.values()) yield* queue.waiting;
   }
 
   /** Throws OVERLOADED if the message is `limited` and the backlog is full. */
   add(topic: string, payload: BorrowedPayload, limited: boolean): Promise<void> {
-    const known = this.#lanes.get(topic);
+    const known = this.#queues.get(topic);
     const last = known?.waiting.last;
     const bytes = LENGTH_BYTES + 1 + payload.body.length;
     if (limited) this.#backlog.admit(bytes, last !== undefined);
@@ -71,41 +71,41 @@ export class Outbox {
       this.#backlog.add(1, bytes);
       return last.settlement.promise;
     }
-    const lane = known ?? {
+    const queue = known ?? {
       topic,
       waiting: new Queue(),
       unreported: { ...NOTHING },
       unhandled: NOTHING,
       midMessage: false,
     };
-    this.#lanes.set(topic, lane);
+    this.#queues.set(topic, queue);
     const settlement = deferred();
     const message = { lost: false };
     for (const writer of PieceWriter.cut(PACKET_HEADROOM, topic, payload, this.#limits.chunkBytes)) {
       const costBytes = writer.sizeBytes + PACKET_OVERHEAD_BYTES;
-      lane.waiting.push({
-        lane,
+      queue.waiting.push({
+        queue,
         writer,
         settlement: writer.messages > 0 ? settlement : undefined,
         message,
         costBytes,
       });
       this.#backlog.add(writer.messages, costBytes);
-      this.#fresh.push(lane);
+      this.#fresh.push(queue);
     }
     return settlement.promise;
   }
 
   /** Takes out the drafts that have credit. Each uses credit up until `arrived` is called for it. */
   *release(): Generator<Draft> {
-    for (const lane of this.#fresh.splice(0)) if (this.#mayGo(lane)) yield this.#take(lane);
+    for (const queue of this.#fresh.splice(0)) if (this.#mayGo(queue)) yield this.#take(queue);
     if (!this.#credited) return;
     this.#credited = false;
-    for (const lane of this.#lanes.values()) while (this.#mayGo(lane)) yield this.#take(lane);
+    for (const queue of this.#queues.values()) while (this.#mayGo(queue)) yield this.#take(queue);
   }
 
   /** A report has covered a packet that was released. */
-  arrived({ unreported }: TopicLane, messages: number, bytes: number): void {
+  arrived({ unreported }: SendQueue, messages: number, bytes: number): void {
     unreported.messages -= messages;
     unreported.bytes -= bytes;
     assert(unreported.messages >= 0 && unreported.bytes >= 0, 'a packet is reported once');
@@ -114,16 +114,16 @@ export class Outbox {
   /** Takes a report's word on what the destination's handlers have yet to finish. */
   credit(unhandled: Report['unhandled']): void {
     const byTopic = new Map(unhandled.map(([topic, messages, bytes]) => [topic, { messages, bytes }]));
-    for (const lane of this.#lanes.values()) {
-      lane.unhandled = byTopic.get(lane.topic) ?? NOTHING;
-      if (lane.waiting.length + lane.unreported.bytes + lane.unhandled.bytes === 0)
-        this.#lanes.delete(lane.topic);
+    for (const queue of this.#queues.values()) {
+      queue.unhandled = byTopic.get(queue.topic) ?? NOTHING;
+      if (queue.waiting.length + queue.unreported.bytes + queue.unhandled.bytes === 0)
+        this.#queues.delete(queue.topic);
     }
     this.#credited = true;
   }
 
   /** Whether the first waiting draft may go. The window of messages is exact, and that of bytes may be passed by one packet. */
-  #hasCredit({ waiting, unreported, unhandled }: TopicLane): boolean {
+  #hasCredit({ waiting, unreported, unhandled }: SendQueue): boolean {
     const { windowMessages, windowBytes } = this.#limits;
     const messages = Math.max(1, waiting.first?.writer.messages ?? 0);
     return (
@@ -132,25 +132,25 @@ export class Outbox {
     );
   }
 
-  #mayGo(lane: TopicLane): boolean {
+  #mayGo(queue: SendQueue): boolean {
     // The rest of a large message waits only for the network, because the slow handler may be waiting for this very message.
-    if (lane.midMessage) return lane.unreported.bytes < this.#limits.windowBytes;
-    return lane.waiting.length > 0 && this.#hasCredit(lane);
+    if (queue.midMessage) return queue.unreported.bytes < this.#limits.windowBytes;
+    return queue.waiting.length > 0 && this.#hasCredit(queue);
   }
 
-  #take(lane: TopicLane): Draft {
-    const draft = lane.waiting.shift() as Draft;
-    lane.midMessage = draft.writer.messages === 0;
-    lane.unreported.messages += draft.writer.messages;
-    lane.unreported.bytes += draft.writer.sizeBytes;
+  #take(queue: SendQueue): Draft {
+    const draft = queue.waiting.shift() as Draft;
+    queue.midMessage = draft.writer.messages === 0;
+    queue.unreported.messages += draft.writer.messages;
+    queue.unreported.bytes += draft.writer.sizeBytes;
     return draft;
   }
 
   /** Whether one more message can join this draft without overtaking a later call on another topic. */
-  #fits({ lane, writer }: Draft, bytes: number): boolean {
+  #fits({ queue, writer }: Draft, bytes: number): boolean {
     const { chunkBytes, windowBytes } = this.#limits;
     if (writer.isChunk || writer.messages + 1 > this.#packetMessages) return false;
     if (writer.sizeBytes + bytes > Math.min(SHARED_PACKET_BYTES, chunkBytes, windowBytes)) return false;
-    return this.#fresh.at(-1) === lane || !this.#hasCredit(lane);
+    return this.#fresh.at(-1) === queue || !this.#hasCredit(queue);
   }
 }

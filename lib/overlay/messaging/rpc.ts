@@ -1,9 +1,11 @@
 import { OverlayError } from '../../errors.ts';
 import { abortedError, type Deferred, deferred, watchSignal } from '../../promises.ts';
+import type { Logger } from '../../runtime.ts';
+import { conforms } from '../../validation.ts';
 import type { AppliedView } from '../consensus/log/applier.ts';
 import { LIMITS } from '../limits.ts';
 import { borrowPayload } from '../wire/payload.ts';
-import { RPC_TOPIC, type RpcAnswer, type RpcMessage, type RpcSubject, readRpcMessage } from '../wire/rpc.ts';
+import { RPC_TOPIC, type RpcAnswer, type RpcMessage, type RpcSubject, rpcMessage } from '../wire/rpc.ts';
 import { absenceOf } from './absence.ts';
 import type { Inbox } from './inbox.ts';
 import type { Streams } from './streams.ts';
@@ -16,6 +18,7 @@ export interface RpcRequest {
 }
 
 export interface RpcDeps {
+  readonly log: Pick<Logger, 'warn'>;
   readonly applied: Pick<AppliedView, 'roster'>;
   readonly streams: Pick<Streams, 'send'>;
   readonly inbox: Pick<Inbox, 'subscribe'>;
@@ -39,8 +42,9 @@ export class Rpc {
   constructor(deps: RpcDeps) {
     this.#deps = deps;
     deps.inbox.subscribe(RPC_TOPIC, (payload, { from, incarnation }) => {
-      if (deps.applied.roster.member(from)?.incarnation === incarnation)
-        this.#receive(from, readRpcMessage(payload));
+      if (deps.applied.roster.member(from)?.incarnation !== incarnation) return;
+      if (conforms(rpcMessage, payload)) this.#receive(from, payload);
+      else deps.log.warn({ from }, 'dropped a malformed request or answer');
     });
   }
 

@@ -2,10 +2,9 @@ import { Queue } from '../../queue.ts';
 import type { LoggedEntry } from '../consensus/log/log.ts';
 import type { MemberRecord } from '../consensus/membership/roster.ts';
 import type { Loop } from '../link/loop.ts';
-import { entryBody } from '../wire/entries.ts';
 import type { HeldTopics } from '../wire/messages.ts';
 import { inRuns } from '../wire/ranks.ts';
-import { readXcast } from '../wire/xcast.ts';
+import type { XcastPiece } from '../wire/xcast.ts';
 import type { Inbox } from './inbox.ts';
 
 export interface XcastReceiverDeps {
@@ -26,9 +25,8 @@ export class XcastReceiver {
     this.#deps = deps;
   }
 
-  apply(entry: LoggedEntry): void {
+  apply(entry: LoggedEntry, { members, piece }: XcastPiece): void {
     const { self, inbox, loop } = this.#deps;
-    const { members, piece } = readXcast(entryBody(entry));
     if (members && (self.since > members.asOf || !inRuns(members.ranks, self.rank))) return;
     if (piece.shape === 'chunk') {
       const key = `${entry.origin} ${piece.topic}`;

@@ -41,7 +41,7 @@ interface LoggedPiece {
   readonly bytes: number;
 }
 
-interface TopicLane {
+interface XcastQueue {
   readonly topic: string;
   readonly waiting: Queue<Cast>;
   /** Pieces in the log that some member lacks. */
@@ -55,9 +55,9 @@ interface TopicLane {
 /** Puts this daemon's xcasts into the log. Its credit on a topic follows the slowest handler of all members. */
 export class XcastSender {
   readonly #deps: XcastSenderDeps;
-  readonly #lanes = new Map<string, TopicLane>();
-  /** The lane of each call since the last step, so that calls keep their order across topics. */
-  #fresh: TopicLane[] = [];
+  readonly #queues = new Map<string, XcastQueue>();
+  /** The queue of each call since the last step, so that calls keep their order across topics. */
+  #fresh: XcastQueue[] = [];
   readonly #unsettled = new Set<Cast>();
   readonly #awaitingAll = new Queue<{ readonly index: number; readonly cast: Cast }>();
 
@@ -71,7 +71,7 @@ export class XcastSender {
 
   send(topic: string, payload: BorrowedPayload, members?: Audience): Promise<void> {
     const { backlog, limits, loop } = this.#deps;
-    const known = this.#lanes.get(topic);
+    const known = this.#queues.get(topic);
     const bytes = payload.body.length + CAST_OVERHEAD_BYTES;
     backlog.admit(bytes, known?.waiting.first !== undefined);
     backlog.add(1, bytes);
@@ -85,16 +85,16 @@ export class XcastSender {
       begun: false,
       progress: { proposed: 0, logged: 0 },
     };
-    const lane = known ?? {
+    const queue = known ?? {
       topic,
       waiting: new Queue(),
       spreading: new Queue(),
       spread: new Queue(),
       outstanding: { pieces: 0, bytes: 0, unspreadBytes: 0 },
     };
-    this.#lanes.set(topic, lane);
-    lane.waiting.push(cast);
-    this.#fresh.push(lane);
+    this.#queues.set(topic, queue);
+    queue.waiting.push(cast);
+    this.#fresh.push(queue);
     this.#unsettled.add(cast);
     loop.wake();
     return cast.settlement.promise;
@@ -102,7 +102,7 @@ export class XcastSender {
 
   /** Resolves what all members have, and proposes what has credit. */
   step(): void {
-    if (this.#lanes.size === 0 && this.idle) return;
+    if (this.#queues.size === 0 && this.idle) return;
     const { log, replicator, backlog } = this.#deps;
     const stable = Math.min(log.stable, log.applied);
     for (const { cast } of this.#awaitingAll.shiftWhile(({ index }) => index <= stable)) {
@@ -110,27 +110,30 @@ export class XcastSender {
       backlog.remove(1, cast.bytes);
       cast.settlement.resolve();
     }
-    for (const lane of this.#fresh.splice(0)) this.#propose(lane);
+    for (const queue of this.#fresh.splice(0)) this.#propose(queue);
     const handledUpTo = replicator.handledUpTo();
-    for (const lane of this.#lanes.values()) {
-      for (const piece of lane.spreading.shiftWhile(({ index }) => index <= stable)) {
-        lane.outstanding.unspreadBytes -= piece.bytes;
-        lane.spread.push(piece);
+    for (const queue of this.#queues.values()) {
+      for (const piece of queue.spreading.shiftWhile(({ index }) => index <= stable)) {
+        queue.outstanding.unspreadBytes -= piece.bytes;
+        queue.spread.push(piece);
       }
-      const handled = handledUpTo(lane.topic);
-      for (const { bytes } of lane.spread.shiftWhile(({ index }) => index <= handled)) {
-        lane.outstanding.pieces--;
-        lane.outstanding.bytes -= bytes;
+      const handled = handledUpTo(queue.topic);
+      for (const { bytes } of queue.spread.shiftWhile(({ index }) => index <= handled)) {
+        queue.outstanding.pieces--;
+        queue.outstanding.bytes -= bytes;
       }
-      assert(lane.outstanding.pieces >= lane.spreading.length + lane.spread.length, 'a piece is logged once');
-      while (this.#propose(lane));
-      if (lane.waiting.length + lane.outstanding.pieces === 0) this.#lanes.delete(lane.topic);
+      assert(
+        queue.outstanding.pieces >= queue.spreading.length + queue.spread.length,
+        'a piece is logged once',
+      );
+      while (this.#propose(queue));
+      if (queue.waiting.length + queue.outstanding.pieces === 0) this.#queues.delete(queue.topic);
     }
   }
 
   /** A joiner must get every xcast that ends after its view, so those that are half logged start over. */
   membersJoined(): void {
-    for (const { waiting } of this.#lanes.values()) {
+    for (const { waiting } of this.#queues.values()) {
       if (!waiting.first || waiting.first.progress.logged === 0) continue;
       this.#deps.loop.mark('xcast-restarted');
       waiting.first.progress = { proposed: 0, logged: 0 };
@@ -138,7 +141,7 @@ export class XcastSender {
   }
 
   *queued(): Generator<{ messages: number; bytes: number }> {
-    for (const { waiting } of this.#lanes.values())
+    for (const { waiting } of this.#queues.values())
       for (const { bytes } of waiting) yield { messages: 1, bytes };
   }
 
@@ -147,10 +150,10 @@ export class XcastSender {
     this.#unsettled.clear();
   }
 
-  /** Proposes the lane's next piece, if it may go. */
-  #propose(lane: TopicLane): boolean {
+  /** Proposes the queue's next piece, if it may go. */
+  #propose(queue: XcastQueue): boolean {
     const { proposals, limits, counters } = this.#deps;
-    const { outstanding, waiting } = lane;
+    const { outstanding, waiting } = queue;
     const cast = waiting.first;
     const piece = cast?.pieces[cast.progress.proposed];
     const { windowMessages, windowBytes } = limits;
@@ -165,10 +168,10 @@ export class XcastSender {
     outstanding.pieces++;
     outstanding.bytes += piece.length;
     outstanding.unspreadBytes += piece.length;
-    // An xcast of several pieces stays first in its lane until all are logged, because it may have to start over.
+    // An xcast of several pieces stays first in its queue until all are logged, because it may have to start over.
     if (pieces.length === 1) waiting.shift();
     proposals.submit('xcast', [cast.prefix, piece], (index) => {
-      lane.spreading.push({ index, bytes: piece.length });
+      queue.spreading.push({ index, bytes: piece.length });
       if (progress !== cast.progress || ++progress.logged < pieces.length) return;
       if (pieces.length > 1) waiting.shift();
       counters.sent(1);

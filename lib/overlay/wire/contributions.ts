@@ -5,8 +5,8 @@ import { unpack } from './codec.ts';
 import { binary, text, whole } from './fields.ts';
 import { runs } from './ranks.ts';
 
-/** Everything about a call to a fence but who made it and its data. Most members' calls have the same terms. */
-const fenceTerms = v.object({
+/** Everything about a call to a fence but who made it and its data. Most members' calls have the same parameters. */
+const fenceParameters = v.object({
   name: text,
   /** Null stands for the members of the oldest view in which any of them entered. */
   members: v.nullable(runs),
@@ -27,11 +27,11 @@ const fenceTerms = v.object({
 /** A member's rank, the index up to which it had applied the log, and its encoded data. */
 const contribution = v.tuple([whole, whole, v.nullable(binary)]);
 
-/** Contributions with equal terms travel together. */
-const bundle = v.object({ terms: fenceTerms, contributions: v.array(contribution) });
+/** Contributions with equal parameters travel together. */
+const bundle = v.object({ terms: fenceParameters, contributions: v.array(contribution) });
 const bundles = v.array(bundle);
 
-export type FenceTerms = Infer<typeof fenceTerms>;
+export type FenceParameters = Infer<typeof fenceParameters>;
 export type Contribution = Infer<typeof contribution>;
 export type Bundle = Infer<typeof bundle>;
 

@@ -53,14 +53,11 @@ export function readEntry(frame: Buffer): Entry {
   requireLength(frame, ENTRY_HEADER_BYTES, 'an entry');
   const kind = KINDS[frame.readUInt8(5)];
   if (kind === undefined) throw new WireError('an entry is of an unknown kind');
-  return {
-    kind,
-    term: frame.readUInt32LE(6),
-    index: frame.readDoubleLE(10),
-    origin: frame.readUInt32LE(18),
-    serial: frame.readDoubleLE(22),
-    frame,
-  };
+  const index = frame.readDoubleLE(10);
+  const serial = frame.readDoubleLE(22);
+  if (!Number.isSafeInteger(index) || !Number.isSafeInteger(serial))
+    throw new WireError('an entry is misnumbered');
+  return { kind, term: frame.readUInt32LE(6), index, origin: frame.readUInt32LE(18), serial, frame };
 }
 
 export function entryBody({ frame }: Entry): Buffer {

@@ -51,7 +51,7 @@ const peerStatus = v.object({
 
 /** A request stands until the caller sends another, or the link ends. */
 const request = tagged({
-  /** The caller has lost the root, and asks the callee to look for one too. */
+  /** The caller is looking for the root, and asks the callee to check that there is one. */
   urge: { promised: whole },
   /** The caller asks for a view without it. */
   leave: {},

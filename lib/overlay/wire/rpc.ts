@@ -1,7 +1,6 @@
 // Requests from one daemon to another, and their answers. They are payloads of reliable sends on a topic of their own.
 import * as v from 'valibot';
-import { conforms, type Infer, oneOf, tagged } from '../../validation.ts';
-import { WireError } from './codec.ts';
+import { type Infer, oneOf, tagged } from '../../validation.ts';
 import { binary, text, whole } from './fields.ts';
 
 /** A user's topic cannot start with NUL. */
@@ -12,7 +11,7 @@ const subject = oneOf('value', 'absentees');
 
 const answer = v.nullable(v.union([binary, v.array(whole)]));
 
-const rpcMessage = tagged({
+export const rpcMessage = tagged({
   ask: { id: whole, subject, name: text },
   answer: { id: whole, answer },
   /** The caller has stopped waiting. */
@@ -22,8 +21,3 @@ const rpcMessage = tagged({
 export type RpcSubject = Infer<typeof subject>;
 export type RpcAnswer = Infer<typeof answer>;
 export type RpcMessage = Infer<typeof rpcMessage>;
-
-export function readRpcMessage(payload: unknown): RpcMessage {
-  if (!conforms(rpcMessage, payload)) throw new WireError('a request or its answer is malformed');
-  return payload;
-}

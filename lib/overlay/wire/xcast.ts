@@ -12,6 +12,12 @@ const audience = v.object({ ranks: runs, asOf: whole });
 
 export type Audience = Infer<typeof audience>;
 
+export interface XcastPiece {
+  /** Undefined stands for everyone. */
+  readonly members: Audience | undefined;
+  readonly piece: Piece;
+}
+
 const EVERYONE = Buffer.alloc(4);
 
 /** What goes before each piece of an xcast. */
@@ -22,7 +28,7 @@ export function xcastPrefix(members: Audience | undefined): Buffer {
   return prefix;
 }
 
-export function readXcast(body: Buffer): { members: Audience | undefined; piece: Piece } {
+export function readXcast(body: Buffer): XcastPiece {
   requireLength(body, 4, 'an xcast');
   const pieceAt = 4 + body.readUInt32LE(0);
   return {

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { Candidate } from '../../../lib/overlay/consensus/election/candidate.ts';
 import { Election } from '../../../lib/overlay/consensus/election/election.ts';
+import { Excused } from '../../../lib/overlay/consensus/election/excused.ts';
 import { Poll } from '../../../lib/overlay/consensus/election/poll.ts';
 import { RootSearch } from '../../../lib/overlay/consensus/election/root-search.ts';
 import { RootWatch } from '../../../lib/overlay/consensus/election/root-watch.ts';
@@ -25,7 +26,6 @@ function elector(world, rank, roster, { lease = true, hearsRoot = false, survivo
     },
   });
   const { log, loop } = daemon;
-  const excused = new Set();
   const term = new Term(log, () => {});
   const rootWatch = new RootWatch({ ...daemon, term, isRoot: () => roles.current.kind === 'root' });
   const deps = {
@@ -33,10 +33,9 @@ function elector(world, rank, roster, { lease = true, hearsRoot = false, survivo
     term,
     rootWatch,
     survivors,
-    excused,
+    excused: new Excused(),
     lease: { valid: lease },
     role: () => roles.announced,
-    excuse: (nonce) => excused.add(nonce),
     receiveEntry: (frame) => log.add(readEntry(frame)) && loop.wake(),
   };
   const [voter, poll] = [new Voter(deps), new Poll(deps)];

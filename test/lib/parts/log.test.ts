@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
+import { Sequencer } from '../../../lib/overlay/consensus/root/sequencer.ts';
 import { WireError } from '../../../lib/overlay/wire/codec.ts';
+import { draftEntry, placeEntry } from '../../../lib/overlay/wire/entries.ts';
 import { logOf, rosterOf, viewEntry, xcastEntry } from './world.ts';
 
 function logWith(entries, survivors?) {
@@ -87,6 +89,24 @@ test.each([
 ])('what is shared with a log that %s', (_, position, shared) => {
   const log = logWith([xcastEntry(1, 1), viewEntry(2, 2, { root: 2, removed: [0] }), xcastEntry(2, 3)]);
   expect(log.sharedWith(position)).toBe(shared);
+});
+
+// A `WireError` ends the connection that the frame came on. Any later failure would close the daemon.
+test.each(['xcast', 'fence', 'mended', 'view'])(
+  'a %s entry with a malformed body never gets into a log',
+  (kind) => {
+    const log = logWith([]);
+    const draft = draftEntry(kind, 1, 1, Buffer.of(1, 2));
+    const sequencer = new Sequencer({ log }, 1);
+    expect(() => sequencer.propose(log.tip.member(1), draft)).toThrow(WireError);
+    expect(() => log.add(placeEntry(draft, 1, 1))).toThrow(WireError);
+    expect(log.length).toBe(0);
+  },
+);
+
+test('an entry whose index or serial is not a whole number is malformed', () => {
+  expect(() => xcastEntry(1, 0.5, 1, 1)).toThrow(WireError);
+  expect(() => xcastEntry(1, 1, 1, Number.NaN)).toThrow(WireError);
 });
 
 test('broken invariants are noticed', () => {

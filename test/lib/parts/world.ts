@@ -9,6 +9,9 @@ import { Loop } from '../../../lib/overlay/link/loop.ts';
 import { timingOf } from '../../../lib/overlay/link/timing.ts';
 import { pack } from '../../../lib/overlay/wire/codec.ts';
 import { draftEntry, placeEntry } from '../../../lib/overlay/wire/entries.ts';
+import { borrowPayload } from '../../../lib/overlay/wire/payload.ts';
+import { PieceWriter } from '../../../lib/overlay/wire/piece.ts';
+import { xcastPrefix } from '../../../lib/overlay/wire/xcast.ts';
 import { upTo } from '../simulated.ts';
 
 export const TIMING = timingOf(KEEPALIVE_PROFILES.default);
@@ -30,7 +33,7 @@ export function rosterOf(size) {
 
 export function logOf(roster, survivors = 'majority') {
   const deps = { mark() {}, share: (_key, make) => make() };
-  return new Log(deps, 'overlay', { term: 1, index: 0, roster, requests: new Map() }, survivors);
+  return new Log(deps, 'overlay', { term: 1, index: 0, roster, serials: new Map() }, survivors);
 }
 
 export function viewEntry(term, index, { root = 0, joined = [], removed = [] }) {
@@ -43,7 +46,12 @@ export function viewEntry(term, index, { root = 0, joined = [], removed = [] }) 
 }
 
 export function xcastEntry(term, index, origin = 1, serial = index) {
-  return placeEntry(draftEntry('xcast', origin, serial, Buffer.alloc(10)), term, index);
+  const [writer] = PieceWriter.cut(0, 'topic', borrowPayload(index), 1024);
+  return placeEntry(
+    draftEntry('xcast', origin, serial, xcastPrefix(undefined), writer.finish()),
+    term,
+    index,
+  );
 }
 
 export class World {

@@ -5,12 +5,11 @@ import type { Identity, VoteRequest } from '../../wire/messages.ts';
 import type { Log } from '../log/log.ts';
 import { excusedIn, outnumbers } from '../membership/quorum.ts';
 import type { MemberRecord } from '../membership/roster.ts';
+import type { Excused } from './excused.ts';
 import type { Poll, PolledPeer } from './poll.ts';
 import type { RootWatch } from './root-watch.ts';
 import type { Term } from './term.ts';
 
-/** The most excused daemons that a vote request lists. A voter that misses some only has a harder time as a candidate. */
-const MAX_EXCUSED_SHARED = 64;
 /** A member that answers but does not back this candidate is given up on after this many timeouts. */
 const MAX_WAIT_TIMEOUTS = 2;
 
@@ -20,8 +19,7 @@ export interface CandidateDeps extends Timekeeping {
   readonly term: Pick<Term, 'promised' | 'raise'>;
   readonly rootWatch: Pick<RootWatch, 'lost' | 'departed'>;
   readonly poll: Pick<Poll, 'want'>;
-  /** The nonces of the daemons that count for no side. */
-  readonly excused: ReadonlySet<string>;
+  readonly excused: Pick<Excused, 'has' | 'toShare'>;
 }
 
 /** A term that the candidate has asked its backers to promise. `atMs` is on the runtime's clock. */
@@ -38,11 +36,12 @@ export type Campaign =
 /**
  * One bid to become the root.
  *
- * 1. The candidate calls every member, and waits until each one backs it, has departed or is silent.
- * 2. If its backers are a majority, it claims a new term. They promise that term, which stops their logs.
- * 3. It fetches the newest of their logs, and wins. Its first view removes everyone who did not back it.
+ * 1. The candidate calls every member, and fetches the newest log that any of them has.
+ * 2. It waits until each one backs it, has departed or is silent. It has lost unless its side is a majority.
+ * 3. It claims a new term. Its backers promise that term, which stops their logs.
+ * 4. If its log is still the newest, it wins. Its first view removes everyone who did not back it.
  *
- * So no survivor has applied an entry that the new root lacks. `step` checks all three in every turn, since any
+ * So no survivor has applied an entry that the new root lacks. `step` checks all of this in every turn, since any
  * answer can change until the end.
  */
 export class Candidate {
@@ -68,7 +67,7 @@ export class Candidate {
       promised: term.promised,
       priority: this.priority,
       rootOut: rootWatch.departed,
-      excused: [...excused].slice(0, MAX_EXCUSED_SHARED),
+      excused: excused.toShare(),
       claim: this.#claim?.term ?? null,
     };
   }

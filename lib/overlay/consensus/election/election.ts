@@ -45,7 +45,7 @@ export class Election {
     const deps = this.#deps;
     const { roles, voter, rootWatch } = deps;
     if (roles.current.kind === 'root') return false;
-    // Only a root can let it go.
+    // A leaving daemon needs a root to make the view that removes it.
     if (roles.current.kind === 'leaving') return true;
     // While a candidate is calling, this daemon only has to settle whether it has lost the root too.
     if (voter.backed !== undefined) return deps.isOrphaned() && !rootWatch.lost;

@@ -4,6 +4,7 @@ import type { Timekeeping } from '../../link/timekeeping.ts';
 import { encodeMessage, type PeerStatus, type Request } from '../../wire/messages.ts';
 import type { Log } from '../log/log.ts';
 import type { Lease } from '../membership/lease.ts';
+import type { Excused } from './excused.ts';
 import type { RootWatch } from './root-watch.ts';
 
 export interface PollDeps extends Pick<Timekeeping, 'loop' | 'clock'> {
@@ -11,9 +12,9 @@ export interface PollDeps extends Pick<Timekeeping, 'loop' | 'clock'> {
   readonly log: Pick<Log, 'position'>;
   readonly lease: Pick<Lease, 'valid'>;
   readonly rootWatch: Pick<RootWatch, 'presumedSilenceMs'>;
+  readonly excused: Pick<Excused, 'add'>;
   /** Takes an entry that was fetched. */
   receiveEntry(frame: Buffer): void;
-  excuse(nonce: string): void;
 }
 
 /** A link to another member during a search for a root, with the latest thing that each end has said. */
@@ -73,7 +74,8 @@ export class PolledPeer {
 
   #hear(status: PeerStatus): void {
     const { lease, loop } = this.#deps;
-    if (status.role === 'leaving' && !this.#leaving && lease.valid) this.#deps.excuse(this.link.peer.nonce);
+    if (status.role === 'leaving' && !this.#leaving && lease.valid)
+      this.#deps.excused.add(this.link.peer.nonce);
     this.#leaving = status.role === 'leaving';
     this.#status = status;
     this.#fetching = false;
@@ -98,7 +100,7 @@ export class Poll {
     const peer = this.#peers.get(member.nonce) ?? new PolledPeer(this.#deps, member);
     this.#peers.set(member.nonce, peer);
     this.#wanted.add(peer);
-    if (peer.link.gone?.excused) this.#deps.excuse(member.nonce);
+    if (peer.link.gone?.excused) this.#deps.excused.add(member.nonce);
     return peer;
   }
 

@@ -6,6 +6,7 @@ import type { Removal } from '../../wire/entries.ts';
 import type { Hello, Message, PeerRole, PeerStatus, Request, VoteRequest } from '../../wire/messages.ts';
 import type { Log } from '../log/log.ts';
 import type { Lease } from '../membership/lease.ts';
+import type { Excused } from './excused.ts';
 import type { RootWatch } from './root-watch.ts';
 import type { Term } from './term.ts';
 
@@ -16,8 +17,8 @@ export interface VoterDeps {
   readonly term: Pick<Term, 'promised' | 'promisedTo' | 'raise'>;
   readonly rootWatch: Pick<RootWatch, 'lost' | 'heard' | 'noteDeparted'>;
   readonly lease: Pick<Lease, 'valid' | 'renew'>;
+  readonly excused: Pick<Excused, 'add'>;
   role(): PeerRole;
-  excuse(nonce: string): void;
 }
 
 interface Caller {
@@ -155,7 +156,7 @@ export class Voter {
     caller.heardUnderLease = lease.valid;
     // A member that has promised a newer term will never follow this root again, so the root steps down.
     if (this.#deps.role() === 'root' && request.type !== 'leave') term.raise(request.promised);
-    if (request.type === 'canvass') for (const nonce of request.excused) this.#deps.excuse(nonce);
+    if (request.type === 'canvass') for (const nonce of request.excused) this.#deps.excused.add(nonce);
     loop.wake();
   }
 }

@@ -1,8 +1,8 @@
 import { assert } from '../../../errors.ts';
 import type { Loop } from '../../link/loop.ts';
 import { TimeSlice } from '../../link/time-slice.ts';
-import { unpack } from '../../wire/codec.ts';
-import { type EntryKind, entryBody, mendedEdge } from '../../wire/entries.ts';
+import type { EntryKind, FenceOutcome } from '../../wire/entries.ts';
+import type { XcastPiece } from '../../wire/xcast.ts';
 import type { MemberRecord, Roster } from '../membership/roster.ts';
 import type { Log, LoggedEntry } from './log.ts';
 import type { Proposals } from './proposals.ts';
@@ -21,9 +21,9 @@ export interface AppliedView {
 export interface LogEffects {
   /** A joiner's own view. It gets no calls for earlier entries. */
   admitted(index: number): void;
-  xcast(entry: LoggedEntry): void;
+  xcast(entry: LoggedEntry, xcast: XcastPiece): void;
   /** Returns whether the outcome settled a call of this daemon. */
-  fenceOutcome(entry: LoggedEntry): boolean;
+  fenceOutcome(entry: LoggedEntry, outcome: FenceOutcome): boolean;
   membersRemoved(ranks: readonly number[]): void;
   membersJoined(): void;
   /** After a view or a mended link: frames on the paths to some daemons may have been lost. */
@@ -93,17 +93,18 @@ export class Applier implements AppliedView {
     assert(entry.roster.epoch === epoch, 'each view, and nothing else, raises the epoch by one');
     if (!this.admitted) return this.#applyBeforeAdmission(entry);
     if (entry.serial > 0 && entry.origin === self.rank) proposals.logged(entry);
-    switch (entry.kind) {
+    const { content } = entry;
+    switch (content.kind) {
       case 'fence':
-        return effects.fenceOutcome(entry);
+        return effects.fenceOutcome(entry, content.outcome);
       case 'xcast':
-        effects.xcast(entry);
+        effects.xcast(entry, content.xcast);
         return false;
       case 'view':
         this.#applyView(entry);
         return false;
       case 'mended':
-        this.#applyMendedLink(entry);
+        this.#applyMendedLink(entry.index, content.edge);
         return false;
     }
   }
@@ -127,14 +128,13 @@ export class Applier implements AppliedView {
     effects.view(roster, index);
   }
 
-  #applyMendedLink(entry: LoggedEntry): void {
+  #applyMendedLink(index: number, [a, b]: readonly [number, number]): void {
     const { effects, self } = this.#deps;
-    const [a, b] = unpack(entryBody(entry), mendedEdge, 'a mended edge');
     this.#repair((rank) => {
       const path = this.#roster.tree.path(self.rank, rank);
       return path.includes(a) && path.includes(b);
     });
-    effects.linkMended(entry.index);
+    effects.linkMended(index);
   }
 
   #repair(isTouched: (rank: number) => boolean): void {

@@ -3,12 +3,14 @@ import { Queue } from '../../../queue.ts';
 import type { Loop } from '../../link/loop.ts';
 import { unpack, WireError } from '../../wire/codec.ts';
 import { type Entry, entryBody, viewChange } from '../../wire/entries.ts';
+import { type EntryContent, readContent } from '../../wire/entry-content.ts';
 import type { Position } from '../../wire/messages.ts';
 import type { Roster } from '../membership/roster.ts';
 
 export type LogDeps = Pick<Loop, 'mark' | 'share'>;
 
 export interface LoggedEntry extends Entry {
+  readonly content: EntryContent;
   /** The view in force once this entry is applied. */
   readonly roster: Roster;
 }
@@ -19,7 +21,7 @@ export interface LogBase {
   index: number;
   roster: Roster;
   /** By rank, the serial of its last proposal. */
-  readonly requests: Map<number, number>;
+  readonly serials: Map<number, number>;
 }
 
 function noteSerial(serials: Map<number, number>, entry: LoggedEntry): void {
@@ -133,7 +135,7 @@ export class Log {
 
   /** By rank, the serial of its last proposal in the whole log. */
   lastSerials(): Map<number, number> {
-    const serials = new Map(this.#base.requests);
+    const serials = new Map(this.#base.serials);
     for (const entry of this.#entries) noteSerial(serials, entry);
     return serials;
   }
@@ -141,15 +143,17 @@ export class Log {
   /**
    * Ignores an entry that is here already. An entry of another term replaces the one at its index, and all that follow.
    * Returns false, and changes nothing, if that would take back an entry that has been applied.
+   * Throws `WireError` if the entry is malformed.
    */
   add(entry: Entry): boolean {
     if (entry.index <= this.#base.index || this.at(entry.index)?.term === entry.term) return true;
     if (entry.index > this.last + 1) throw new WireError('an entry follows a gap');
     if (entry.index <= this.#applied) return false;
+    const content = readContent(entry);
     if (entry.index <= this.last) this.#truncate(entry.index - 1);
     const roster = entry.kind === 'view' ? this.#rosterAfter(entry) : this.tip;
     assert(roster.term === entry.term, 'a term begins with a view');
-    this.#entries.push({ ...entry, roster });
+    this.#entries.push({ ...entry, content, roster });
     this.#retainedBytes += entry.frame.length;
     if (entry.kind !== 'fence') this.#awaited = entry.index;
     // The root adds other entries only after its views are confirmed, so such an entry confirms them too.
@@ -174,7 +178,7 @@ export class Log {
     const end = Math.min(this.#stable, this.#applied);
     for (const entry of this.#entries.shiftWhile(({ index }) => index <= end)) {
       Object.assign(this.#base, { term: entry.term, index: entry.index, roster: entry.roster });
-      noteSerial(this.#base.requests, entry);
+      noteSerial(this.#base.serials, entry);
       this.#retainedBytes -= entry.frame.length;
     }
     assert(this.length > 0 || this.#retainedBytes === 0, 'an empty log retains no bytes');

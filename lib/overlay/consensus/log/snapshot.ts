@@ -6,7 +6,7 @@ import { Roster } from '../membership/roster.ts';
 import { Log, type LogDeps } from './log.ts';
 
 export function sendSnapshot(channel: Channel, log: Log, settings: SharedSettings): void {
-  const { term, index, roster, requests } = log.base;
+  const { term, index, roster, serials } = log.base;
   channel.tell(
     {
       type: 'snapshot',
@@ -15,7 +15,7 @@ export function sendSnapshot(channel: Channel, log: Log, settings: SharedSetting
       term,
       index,
       epoch: roster.epoch,
-      requests: [...requests],
+      requests: [...serials],
       stable: log.stable,
     },
     'log',
@@ -27,5 +27,5 @@ export function sendSnapshot(channel: Channel, log: Log, settings: SharedSetting
 export function restoreLog(deps: LogDeps, snapshot: MessageOf<'snapshot'>, rosterFrame: Buffer): Log {
   const { overlay, term, index, epoch, requests, settings } = snapshot;
   const roster = deps.share(`${overlay} base ${term} ${epoch}`, () => Roster.decode(rosterFrame));
-  return new Log(deps, overlay, { term, index, roster, requests: new Map(requests) }, settings.survivors);
+  return new Log(deps, overlay, { term, index, roster, serials: new Map(requests) }, settings.survivors);
 }

@@ -2,7 +2,7 @@ import { OverlayError } from '../../../errors.ts';
 import { Channel, type ChannelEnd, type ChannelHandler } from '../../link/channel.ts';
 import type { Log } from '../log/log.ts';
 import { restoreLog } from '../log/snapshot.ts';
-import type { Loop } from '../../link/loop.ts';
+import type { PartLoop } from '../../link/loop.ts';
 import type { Timer } from '../../../runtime.ts';
 import { readEntry } from '../../wire/entries.ts';
 import { FrameType, typeOf } from '../../wire/frame.ts';
@@ -30,10 +30,12 @@ export interface JoinRequest {
   readonly rank: number | null;
   readonly strategy: string | null;
   address(localHost: string | undefined): string;
-  /** Whom to ask. It grows as members tell of others. */
-  readonly contacts: Set<string>;
-  /** Filled in by nonce with the addresses at which contacts answered. */
-  readonly reachedAt: Map<string, string>;
+  /** Whom to ask. */
+  readonly contacts: ReadonlySet<string>;
+  /** A member has named another, which is to be added to `contacts`. */
+  toldOf(address: string): void;
+  /** The member with this nonce has answered at this address. */
+  reached(nonce: string, address: string): void;
   received(state: JoinedState): void;
   failed(error: OverlayError): void;
 }
@@ -48,7 +50,7 @@ interface Outcome {
  * calls, and gives it the overlay's state.
  */
 export class Joiner {
-  readonly #loop: Loop;
+  readonly #loop: PartLoop;
   readonly #request: JoinRequest;
   readonly #asking = new Map<string, { readonly channel: Channel; rounds: number }>();
   readonly #outcomes = new Map<string, Outcome>();
@@ -60,7 +62,7 @@ export class Joiner {
   /** The root has taken the request in this round, so no other contact need be asked. */
   #rootAnswered = false;
 
-  constructor(loop: Loop, request: JoinRequest) {
+  constructor(loop: PartLoop, request: JoinRequest) {
     this.#loop = loop;
     this.#request = request;
     this.#startRound();
@@ -126,7 +128,6 @@ export class Joiner {
   }
 
   #hear(address: string, message: Message): void {
-    const { contacts, reachedAt } = this.#request;
     if (message.type === 'denied') {
       return this.#request.failed(
         new OverlayError('JOIN_FAILED', `the overlay at ${address} refused: ${message.reason}`),
@@ -137,8 +138,8 @@ export class Joiner {
     const detail = root === null ? 'took the request, but no parent called' : `named ${root} as the root`;
     this.#outcomes.set(address, { cause: 'answered', detail });
     this.#rootAnswered = root === null;
-    reachedAt.set(nonce, address);
-    for (const other of root === null ? others : [root, ...others]) contacts.add(other);
+    this.#request.reached(nonce, address);
+    for (const other of root === null ? others : [root, ...others]) this.#request.toldOf(other);
     if (root === null || this.#asking.has(root)) return;
     this.#untried = this.#untried.filter((each) => each !== root);
     this.#ask(root);

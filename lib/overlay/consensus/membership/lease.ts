@@ -27,9 +27,9 @@ function isLater(a: Pulse, b: Pulse): boolean {
 export class Lease {
   readonly #deps: LeaseDeps;
   #pulse: Pulse | null = null;
-  /** How far anyone has vouched for this daemon, on the runtime's clock. */
+  /** The latest time at which this daemon is known not to have been under eviction, on the runtime's clock. */
   #vouchedAtMs = -Infinity;
-  /** How far the parent has. Only this is passed on: a direct ping from the root says nothing about the children. */
+  /** The same, by the parent's word alone. Only this is passed on: the root's direct pings say nothing of the children. */
   #inheritedAtMs = -Infinity;
 
   constructor(deps: LeaseDeps) {

@@ -10,6 +10,7 @@ import {
   readEntry,
   type ViewChange,
 } from '../../wire/entries.ts';
+import { readContent } from '../../wire/entry-content.ts';
 import type { Identity } from '../../wire/messages.ts';
 import type { Log, LoggedEntry } from '../log/log.ts';
 
@@ -65,6 +66,8 @@ export class Sequencer {
     if (draft.origin !== from.rank || (draft.kind !== 'xcast' && draft.kind !== 'mended')) {
       throw new WireError('a proposal is malformed');
     }
+    // It is read now, while a `WireError` still ends the connection that it came on.
+    readContent(draft);
     this.#proposals.push({ from, draft });
   }
 

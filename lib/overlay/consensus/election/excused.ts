@@ -1,0 +1,23 @@
+/** The most that a vote request lists. A voter that misses some counts them against itself if it stands later. */
+const MAX_SHARED = 64;
+
+/**
+ * The daemons that count for no side in an election, by nonce: see membership/quorum.ts. Each was found dead or leaving
+ * by a daemon that held a lease, either this one or a candidate that passed the news on. That is never taken back.
+ */
+export class Excused {
+  readonly #nonces = new Set<string>();
+
+  add(nonce: string): void {
+    this.#nonces.add(nonce);
+  }
+
+  has(nonce: string): boolean {
+    return this.#nonces.has(nonce);
+  }
+
+  /** What a candidate passes on to its voters. */
+  toShare(): string[] {
+    return [...this.#nonces].slice(0, MAX_SHARED);
+  }
+}
