@@ -21,7 +21,7 @@ interface Handshake {
   readonly deadline: NodeJS.Timeout;
 }
 
-/** This is no fault: a daemon or client that dials several addresses at once hangs up on all but the first to answer. */
+/** This is no fault: a caller that dials several addresses at once hangs up on all but the first to answer. */
 const HUNG_UP = 'it hung up during the handshake';
 
 /** What OpenSSL's errors mean here. */

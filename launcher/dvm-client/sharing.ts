@@ -9,7 +9,7 @@ import { hostsOf, type PlacementRequest } from '../plan/request.ts';
 
 export interface SharedJob {
   readonly options: LaunchOptions;
-  /** With the spares. */
+  /** It includes the spare hosts. */
   readonly request: PlacementRequest;
   /** Where it would run on an idle DVM. That gives it its size, however many slots are free at its turn. */
   readonly started: Started;

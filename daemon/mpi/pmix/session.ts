@@ -178,7 +178,7 @@ export class PmixSession implements RequestHandler, Survivor {
       if (data) reply(STATUS.success, field(blob(join(field(proc(asked)), data))));
       else reply(STATUS.notFound);
     };
-    // Only this directive matters. Searching the bytes for its name saves decoding the others, which can be of any type.
+    // Only this directive matters. A search for its name saves decoding the others, which can be of any type.
     const mayWait = asked.rank !== this.#mpi.rank && !reader.rest.includes('pmix.immediate\0');
     if (mayWait) job.exchange.get(asked.rank, FAR_DATA, answer);
     else answer(job.exchange.peek(asked.rank, FAR_DATA));

@@ -82,7 +82,7 @@ export class Exchange {
     return undefined;
   }
 
-  /** Tells the listener of each rank that has ended so far, and of each later one before any fence or get learns of it. */
+  /** The listener hears of the ranks that have ended, and of each later end before any fence or get does. */
   watchEnds(listener: (rank: number, exit: Exit) => void): () => void {
     this.#endListeners.add(listener);
     for (const [rank, exit] of this.#ended) listener(rank, exit);

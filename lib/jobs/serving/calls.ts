@@ -1,6 +1,6 @@
 import { type Deferred, deferred } from '../../promises.ts';
 import type { Timer } from '../../runtime.ts';
-import type { Effect } from '../controller/inputs.ts';
+import type { Effect } from '../controller/effects.ts';
 import type { EndedJob, Job } from '../controller/state.ts';
 import { type JobResult, STATUS } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';

@@ -31,11 +31,14 @@ export interface FromDvmSchemas {
 /** A schema whose entries can become part of another. */
 type ObjectOf<T> = Schema<T> & { readonly entries: { readonly [Key in keyof T]-?: Schema<T[Key]> } };
 
+/** NaN passes too. A daemon takes some numbers from its system, and an odd one must not cost a client its job. */
+const number = v.custom<number>((value) => typeof value === 'number', 'a number');
+
 let built: FromDvmSchemas | undefined;
 
 export function fromDvmSchemas(): FromDvmSchemas {
   built ??= {
-    anyWelcome: v.object({ type: v.literal('welcome'), version: v.number() }),
+    anyWelcome: v.object({ type: v.literal('welcome'), version: number }),
     message: messageSchema(),
     answers: answerSchemas(),
   };
@@ -53,7 +56,7 @@ export function vitalsSchema(): Schema<Vitals> {
     ...numbers('retainedMessages', 'retainedBytes', 'queuedMessages', 'queuedBytes'),
     ...numbers('inboxMessages', 'inboxBytes', 'framesSent', 'framesReceived', 'bytesSent', 'bytesReceived'),
     ...numbers('messagesSent', 'messagesDelivered', 'messagesReplayed', 'messagesLost'),
-    openFiles: v.nullable(v.number()),
+    openFiles: v.nullable(number),
   });
 }
 
@@ -71,14 +74,14 @@ function messageSchema(): Schema<FromDvm> {
     welcome: { ...numbers('version', 'daemon', 'silenceMs'), roster },
     pong: {},
     roster: { roster },
-    answer: { id: v.number(), value: v.unknown(), error: v.nullable(text) },
-    events: { events: v.array(v.object({ time: v.number(), event: dvmEvent })), past: flag },
+    answer: { id: number, value: v.unknown(), error: v.nullable(text) },
+    events: { events: v.array(v.object({ time: number, event: dvmEvent })), past: flag },
     'job-events': { events: v.array(jobEvent) },
-    backlog: { droppedBytes: v.number(), lost: flag },
+    backlog: { droppedBytes: number, lost: flag },
     output: { chunks: v.array(chunk), confirm: flag },
     'stdin-room': { more: flag },
     suspended: {},
-    'file-wanted': { index: v.number(), first: flag },
+    'file-wanted': { index: number, first: flag },
     moved: { address: v.nullable(text) },
     ended: { result: resultSchema() },
     failed: { message: text },
@@ -86,7 +89,7 @@ function messageSchema(): Schema<FromDvm> {
 }
 
 function eventSchemas(): { jobEvent: Schema<JobEvent>; dvmEvent: Schema<DvmEvent> } {
-  const list = v.array(v.number());
+  const list = v.array(number);
   const attempt = { ...numbers('rank', 'attempt'), host: text };
   const mapped = v.object({ ...numbers('rank', 'program'), host: text, cpus: v.optional(list) });
   const room = numbers('slots', 'memoryBytes');
@@ -94,14 +97,14 @@ function eventSchemas(): { jobEvent: Schema<JobEvent>; dvmEvent: Schema<DvmEvent
     'job-queued': numbers('job', 'ahead'),
     map: { ranks: v.array(mapped) },
     'job-start': numbers('job', 'size'),
-    'rank-start': { ...attempt, pid: v.number() },
+    'rank-start': { ...attempt, pid: number },
     'rank-exit': { ...attempt, ...exitSchema().entries },
     'host-lost': {
       host: text,
-      daemon: v.number(),
+      daemon: number,
       cause: word<LossCause>(),
       ranks: list,
-      heir: v.nullable(v.number()),
+      heir: v.nullable(number),
     },
     restart: { ...numbers('attempt', 'size'), ranks: list, hosts: v.array(text) },
     'hosts-wanted': { ...room, used: v.array(v.object({ host: text, ...room })) },
@@ -110,7 +113,7 @@ function eventSchemas(): { jobEvent: Schema<JobEvent>; dvmEvent: Schema<DvmEvent
   };
   const daemon = { ...numbers('daemon', 'incarnation'), host: text };
   const dvmEvent = extensible({
-    ...eachWith(ofJobs, { job: v.number(), command: v.optional(text) }),
+    ...eachWith(ofJobs, { job: number, command: v.optional(text) }),
     view: { ...numbers('epoch', 'root'), failed: list },
     'daemon-up': { ...daemon, ...numbers('pid', 'slots') },
     'daemon-draining': daemon,
@@ -123,7 +126,7 @@ function exitSchema(): ObjectOf<Exit> {
   const maybeText = v.optional(text);
   return v.object({
     kind: word<Exit['kind']>(),
-    status: v.number(),
+    status: number,
     signal: maybeText,
     detail: maybeText,
     stderr: maybeText,
@@ -135,7 +138,7 @@ function resultSchema(): ObjectOf<JobResult> {
     ...numbers('attempt', 'atMs'),
     exit: exitSchema(),
     host: text,
-    ranks: v.array(v.number()),
+    ranks: v.array(number),
   });
   return v.object({
     ...numbers('job', 'status', 'size', 'succeeded', 'attempts'),
@@ -152,12 +155,12 @@ function answerSchemas(): FromDvmSchemas['answers'] {
   const nothing = v.null();
   return {
     status: statusSchema(),
-    logs: v.array(v.object({ daemon: v.number(), lines: v.nullable(v.array(text)) })),
+    logs: v.array(v.object({ daemon: number, lines: v.nullable(v.array(text)) })),
     describe: v.object({
       ...numbers('cores', 'memoryBytes', 'freeMemoryBytes', 'load'),
       cpus: v.array(v.object(numbers('id', 'core', 'socket', 'numa'))),
     }),
-    find: v.object({ token: text, size: v.number() }),
+    find: v.object({ token: text, size: number }),
     wait: result,
     kill: result,
     signal: nothing,
@@ -174,16 +177,16 @@ function rosterSchema(): Schema<Roster> {
     name: text,
     state: word<RosterHost['state']>(),
     cause: v.nullable(word<LossCause>()),
-    maxSlots: v.optional(v.number()),
+    maxSlots: v.optional(number),
     group: v.optional(text),
     preemptible: v.optional(flag),
     user: v.optional(text),
-    port: v.optional(v.number()),
+    port: v.optional(number),
   });
   return v.object({
-    epoch: v.number(),
-    failed: v.array(v.number()),
-    members: v.array(v.object({ daemon: v.number(), address: text })),
+    epoch: number,
+    failed: v.array(number),
+    members: v.array(v.object({ daemon: number, address: text })),
     hosts: v.array(host),
   });
 }
@@ -194,9 +197,9 @@ function statusSchema(): Schema<DvmStatus> {
     host: text,
     health: word<HostStatus['health']>(),
     cause: v.nullable(word<LossCause>()),
-    parent: v.nullable(v.number()),
+    parent: v.nullable(number),
     address: v.nullable(text),
-    pid: v.nullable(v.number()),
+    pid: v.nullable(number),
     vitals: v.nullable(vitalsSchema()),
   });
   const job = v.object({
@@ -214,12 +217,12 @@ function statusSchema(): Schema<DvmStatus> {
     hosts: v.array(host),
     jobs: v.array(job),
     ended: v.array(v.object({ ...numbers('job', 'status'), outcome, message: text, command: text })),
-    outcomes: v.record(text, v.number()),
+    outcomes: v.record(text, number),
   });
 }
 
-function numbers<const Name extends string>(...names: Name[]): Record<Name, v.NumberSchema<undefined>> {
-  return v.entriesFromList(names, v.number());
+function numbers<const Name extends string>(...names: Name[]): Record<Name, Schema<number>> {
+  return v.entriesFromList(names, number);
 }
 
 function word<Known extends string>(): Schema<Known> {

@@ -1,5 +1,5 @@
 import { Queue } from '../../queue.ts';
-import type { Effect } from '../controller/inputs.ts';
+import type { Effect } from '../controller/effects.ts';
 import type { JobEvent } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import { commandOf } from '../text.ts';

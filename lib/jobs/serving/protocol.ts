@@ -3,7 +3,7 @@
 // of another.
 
 import type { Stats } from '../../overlay/types.ts';
-import type { PoolHost } from '../controller/sharing/pool.ts';
+import type { PoolHost } from '../controller/state.ts';
 import type { DaemonId } from '../daemon-id.ts';
 import type { JobEvent, JobResult, LossCause, OutputChunk } from '../events.ts';
 import type { HostReport } from '../host-report.ts';

@@ -34,7 +34,7 @@ export class JobRelay {
   #owner: JobFollower | undefined;
   #handle: LocalJobHandle | undefined;
   #delivery: Delivery | undefined;
-  /** Runs while the owner of a job that is not detached is away. Output waits meanwhile, and the job ends if it fires. */
+  /** Runs while a job that is not detached has no owner. Output waits meanwhile, and the job ends if it fires. */
   #comeback: Timer | undefined;
 
   constructor(

@@ -1,6 +1,6 @@
 import type { Timer } from '../../runtime.ts';
 import type { LocalJobHandle } from '../client/handle.ts';
-import type { Effect } from '../controller/inputs.ts';
+import type { Effect } from '../controller/effects.ts';
 import { fit } from '../controller/sharing/fit.ts';
 import { openHosts } from '../controller/sharing/pool.ts';
 import type { EndedJob, Job } from '../controller/state.ts';

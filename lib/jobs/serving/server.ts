@@ -2,7 +2,8 @@
 
 import type { View } from '../../overlay/types.ts';
 import type { Connection, ConnectionListener, Timer } from '../../runtime.ts';
-import type { Effect, Input } from '../controller/inputs.ts';
+import type { Effect } from '../controller/effects.ts';
+import type { Input } from '../controller/inputs.ts';
 import { CallHandler } from './calls.ts';
 import { type ServingContext, stateOf } from './context.ts';
 import { EventHistory } from './history.ts';
