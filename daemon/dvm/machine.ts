@@ -1,7 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { constants } from 'node:os';
-import type { ServingMachine } from '../../lib/jobs/serving/context.ts';
-import type { ProcessUsage } from '../../lib/jobs/serving/protocol.ts';
+import type { ProcessUsage, ServingMachine } from '../../lib/jobs/serving/context.ts';
 import { describeMachine } from '../jobs/index.ts';
 
 /** What a DVM's daemon tells its clients about this process and this machine. */

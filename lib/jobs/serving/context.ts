@@ -10,7 +10,7 @@ import type { Input } from '../controller/inputs.ts';
 import type { ControllerState } from '../controller/state.ts';
 import type { HostReport } from '../host-report.ts';
 import type { Overlay } from '../overlay.ts';
-import type { ProcessUsage } from './protocol.ts';
+import type { Vitals } from './protocol.ts';
 
 export interface ServingContext {
   readonly overlay: ServingOverlay;
@@ -52,6 +52,8 @@ export interface ServedJobs {
   /** Gives this daemon's ranks their grace time, and resolves when the daemon can leave. */
   preempt(): Promise<void>;
 }
+
+export type ProcessUsage = Omit<Vitals, keyof Stats>;
 
 /** Facts of the daemon's process and of the machine that it runs on. */
 export interface ServingMachine {

@@ -4,7 +4,6 @@
 
 import type { Stats } from '../../overlay/types.ts';
 import type { PoolHost } from '../controller/state.ts';
-import type { DaemonId } from '../daemon-id.ts';
 import type { JobEvent, JobResult, LossCause, OutputChunk } from '../events.ts';
 import type { HostReport } from '../host-report.ts';
 
@@ -94,7 +93,9 @@ export type DvmEvent =
       readonly epoch: number;
     };
 
-interface DaemonLife extends DaemonId {
+interface DaemonLife {
+  readonly daemon: number;
+  readonly incarnation: number;
   readonly host: string;
 }
 
@@ -104,9 +105,7 @@ export interface TimedEvent {
   readonly event: DvmEvent;
 }
 
-export interface Vitals extends ProcessUsage, Stats {}
-
-export interface ProcessUsage {
+export interface Vitals extends Stats {
   readonly residentBytes: number;
   readonly heapBytes: number;
   /** Null where the system does not tell. */
