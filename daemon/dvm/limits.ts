@@ -12,5 +12,3 @@ export const DVM_FILE_LIMITS = {
   /** The members that a contact file lists. */
   contactMembers: 64,
 } as const;
-
-export { DVM_LIMITS } from '../../lib/jobs/serving/limits.ts'; // MOVED

@@ -31,6 +31,3 @@ export class SocketDvmServer extends DvmServer {
 export function currentRoster({ daemon, jobs }: DvmDaemon): Roster {
   return rosterOf({ overlay: servingOverlayOf(daemon, REAL_CLOCK), jobs });
 }
-
-export { SocketDvmServer as DvmServer }; // MOVED
-export type { HostSettings as HostOrder }; // MOVED

@@ -3,8 +3,6 @@
 
 import type { LaunchOrder } from './order.ts';
 
-export type { DvmOrder, LaunchOrder } from './order.ts'; // MOVED
-
 /** Arrives on standard input as one line: its length in `LENGTH_DIGITS` characters, and then JSON. */
 export interface Manifest {
   readonly order: LaunchOrder;

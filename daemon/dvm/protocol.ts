@@ -1,1 +1,0 @@
-export * from '../../lib/jobs/serving/protocol.ts'; // MOVED

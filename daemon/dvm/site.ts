@@ -1,1 +1,0 @@
-export type { DvmDaemon as Site } from './server.ts'; // MOVED

@@ -1,1 +1,0 @@
-export { currentRoster as rosterOf } from './server.ts'; // MOVED

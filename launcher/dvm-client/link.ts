@@ -1,2 +1,0 @@
-export type { LinkEnd } from './dvm-link.ts'; // MOVED
-export { DvmDialer as Switchboard } from './dialer.ts'; // MOVED

@@ -1,1 +1,0 @@
-export { EventDeduplicator as SeenEvents } from './deduplicate.ts'; // MOVED
