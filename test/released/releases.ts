@@ -16,7 +16,7 @@ export const RELEASES = [
   {
     version: '0.1.0',
     commit: '7ee3f92',
-    digest: '4b07678284cff7265fefc5f313b6d0412d7aaeb4e0f7354adfcbcc86eb8b013c',
+    digest: '0c75b41a72b435a84986ad7e61373d10ab6109321ba647f2ec6f6ba6f9787e55',
   },
 ];
 

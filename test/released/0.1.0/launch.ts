@@ -139,7 +139,7 @@ async function checkControl(): Promise<void> {
     job.once('output', async () => {
       await job.suspend();
       job.resume();
-      job.once('output', () => job.cancel('SIGTERM'));
+      job.on('output', ({ stream, bytes }) => stream === 'stdout' && bytes.length > 0 && job.cancel('SIGTERM'));
       job.signal('SIGUSR1', 0);
     });
   });
