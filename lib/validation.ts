@@ -36,6 +36,12 @@ export function oneOf<const Words extends readonly string[]>(...words: Words): S
   return v.picklist(words, words.map((word) => `'${word}'`).join(' or '));
 }
 
+/** An object that is neither null nor an array. */
+export const plainObject: Schema<object> = v.custom<object>(
+  (value) => typeof value === 'object' && value !== null && !Array.isArray(value),
+  'an object',
+);
+
 const UNKNOWN_KEY = 'a known key';
 
 /** An object of options. An unknown key is refused, because it is most often a misspelt one. */
@@ -43,10 +49,7 @@ export function optionsObject<const Entries extends v.ObjectEntries>(
   entries: Entries,
 ): Schema<v.InferOutput<v.ObjectSchema<Entries, undefined>>> {
   return v.pipe(
-    v.custom<object>(
-      (value) => typeof value === 'object' && value !== null && !Array.isArray(value),
-      'an object',
-    ),
+    plainObject,
     // `v.strictObject` would also refuse the keys that an object inherits.
     v.rawCheck(({ dataset, addIssue }) => {
       const key = dataset.typed

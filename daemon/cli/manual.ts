@@ -13,6 +13,6 @@ export interface Manual {
 export async function aboutText(what: About, { command, usage, groups, epilogue }: Manual): Promise<string> {
   if (what === 'version') return versionText(command);
   if (what === 'completion') return flagCompletion(command, groups);
-  const { layOutHelp } = await import('../help.ts');
+  const { layOutHelp } = await import('./help.ts');
   return `${await layOutHelp(usage, groups)}\n\n${epilogue}\n`;
 }

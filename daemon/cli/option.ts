@@ -3,7 +3,7 @@
  * its parser and help, the check of a value that is passed from code, and its default.
  */
 import * as v from 'valibot';
-import { conforms, describeIssue, FIRST_ISSUE, type Schema } from '../../lib/validation.ts';
+import { conforms, describeIssue, FIRST_ISSUE, plainObject, type Schema } from '../../lib/validation.ts';
 import { unknownName } from '../options.ts';
 import type { Flag, FlagSyntax, Given } from './flag.ts';
 import { type Kind, readValue, usageError } from './kinds.ts';
@@ -93,17 +93,9 @@ export function withDefaults<Table extends OptionTable, Partly extends Values<Ta
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
 }
 
-/** An object that is neither null nor an array. */
-export function plainObject(): Schema<object> {
-  return v.custom<object>(
-    (value) => value !== null && typeof value === 'object' && !Array.isArray(value),
-    'an object',
-  );
-}
-
 /** Checks options that come from code or from a file, and throws BAD_ARGUMENT. `owner` names what takes them. */
 export function checkOptions(table: OptionTable, values: unknown, owner: string): void {
-  if (!conforms(plainObject(), values)) throw usageError(`${owner} takes an object of options`);
+  if (!conforms(plainObject, values)) throw usageError(`${owner} takes an object of options`);
   const unknown = unknownName(values, Object.keys(table));
   if (unknown !== undefined) {
     const guess = nearest(unknown, Object.keys(table));

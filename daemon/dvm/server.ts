@@ -9,7 +9,7 @@ import { type Daemon, listenerOf } from '../daemon.ts';
 import { REAL_CLOCK } from '../runtime.ts';
 import type { DaemonLog } from './log.ts';
 import { servingMachine } from './machine.ts';
-import { servingOverlayOf } from './overlay.ts';
+import { servingOverlayOf } from '../../lib/jobs/serving/overlay-adapter.ts';
 
 /** A daemon that has its process to itself, and runs jobs. */
 export interface DvmDaemon {

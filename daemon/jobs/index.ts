@@ -3,7 +3,7 @@ import { overlayOf } from '../../lib/jobs/overlay-adapter.ts';
 import { JobService } from '../../lib/jobs/service.ts';
 import type { Member } from '../../lib/overlay/member.ts';
 import type { Logger } from '../../lib/runtime.ts';
-import { after, SILENT_LOG } from '../runtime.ts';
+import { REAL_CLOCK, SILENT_LOG } from '../runtime.ts';
 import type { JobExtension } from './extension.ts';
 import { RealMachine } from './machine.ts';
 
@@ -20,6 +20,5 @@ export function attachJobs(
   { log = SILENT_LOG, extensions = [] }: JobOptions = {},
 ): JobService {
   const machine = new RealMachine({ address: parseAddress(daemon.address).host, log, extensions });
-  const clock = { now: () => performance.now(), after, defer: (run: () => void) => void setImmediate(run) };
-  return new JobService(overlayOf(daemon, clock), machine, log);
+  return new JobService(overlayOf(daemon, REAL_CLOCK), machine, log);
 }

@@ -1,5 +1,5 @@
 // The first code that a host's Node runs, from `node -e`: it gets the daemon's code and starts it.
-// The host's shell reads this a byte at a time, so it stays small. See launcher/agents/boot.ts.
+// The host's shell reads this a byte at a time, so it stays small. See launcher/agents/shared/boot.ts.
 import { createHash } from 'node:crypto';
 import { closeSync, constants, openSync, readSync, writeSync } from 'node:fs';
 import { Script } from 'node:vm';

@@ -1,4 +1,4 @@
-// The daemon that a launcher starts. It runs from memory: see launcher/agents/boot.ts.
+// The daemon that a launcher starts. It runs from memory: see launcher/agents/shared/boot.ts.
 import { writeSync } from 'node:fs';
 import { messageOf } from '../../lib/errors.ts';
 import type { JobService } from '../../lib/jobs/service.ts';

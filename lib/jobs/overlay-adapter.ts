@@ -1,4 +1,4 @@
-// The only file of lib/jobs that knows the overlay's classes.
+// Only this file and serving/overlay-adapter.ts, of all in lib/jobs, know the overlay's classes.
 
 import { controlOf, type Member } from '../overlay/member.ts';
 import { NO_INCARNATION } from './daemon-id.ts';

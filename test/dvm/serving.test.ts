@@ -1,7 +1,7 @@
 // The serving of a DVM's clients, on a virtual clock and without sockets.
 
 import { describe, expect, test } from 'vitest';
-import { servingOverlayOf } from '../../daemon/dvm/overlay.ts';
+import { servingOverlayOf } from '../../lib/jobs/serving/overlay-adapter.ts';
 import { SILENT_LOG } from '../../daemon/runtime.ts';
 import { DVM_LIMITS } from '../../lib/jobs/serving/limits.ts';
 import { DvmServer } from '../../lib/jobs/serving/server.ts';

@@ -9,9 +9,8 @@ import {
   SWITCH,
   TEXT,
 } from '../../../daemon/cli/kinds.ts';
-import { plainObject } from '../../../daemon/cli/option.ts';
 import { LOG_LEVELS, RADIX, STRATEGY } from '../../../daemon/cli/shared-options.ts';
-import type { Schema } from '../../../lib/validation.ts';
+import { plainObject, type Schema } from '../../../lib/validation.ts';
 import { AGENTS } from '../../agents/index.ts';
 import type { OverlayOptions } from '../launch-options.ts';
 import { count, DURATION } from '../values.ts';
@@ -81,7 +80,7 @@ export const REACH_OPTIONS = {
 } satisfies Section;
 
 /** The overlay checks the profile's name or the parts. Each part has a flag, declared in KEEPALIVE_OPTIONS. */
-const KEEPALIVE = v.union([NON_EMPTY_STRING, plainObject()], "a profile's name or an object") as Schema<
+const KEEPALIVE = v.union([NON_EMPTY_STRING, plainObject], "a profile's name or an object") as Schema<
   NonNullable<OverlayOptions['keepalive']>
 >;
 

@@ -2,8 +2,7 @@
 import { Readable, Writable } from 'node:stream';
 import * as v from 'valibot';
 import { LIST, STRING, SWITCH, TEXT } from '../../../daemon/cli/kinds.ts';
-import { plainObject } from '../../../daemon/cli/option.ts';
-import { conforms, oneOf, type Schema } from '../../../lib/validation.ts';
+import { conforms, oneOf, plainObject, type Schema } from '../../../lib/validation.ts';
 import type { ProgramOptions } from '../launch-options.ts';
 import { count } from '../values.ts';
 import type { Section } from './table.ts';
@@ -12,14 +11,14 @@ import type { Section } from './table.ts';
 const VARIABLE_PAIRS = v.array(v.tuple([v.pipe(v.string(), v.regex(/^[^=\0]+$/)), STRING]));
 
 const VARIABLES = v.custom<Readonly<Record<string, string>>>(
-  (value) => conforms(plainObject(), value) && conforms(VARIABLE_PAIRS, Object.entries(value)),
+  (value) => conforms(plainObject, value) && conforms(VARIABLE_PAIRS, Object.entries(value)),
   'an object of strings, with no = in a name',
 );
 
 const COMMAND: Schema<readonly string[]> = v.array(STRING, 'an array of strings');
 
 /** Each program is then checked against the options that are `perProgram`. */
-const PROGRAMS: Schema<readonly ProgramOptions[]> = v.array(plainObject(), 'an array of objects');
+const PROGRAMS: Schema<readonly ProgramOptions[]> = v.array(plainObject, 'an array of objects');
 
 const INHERIT_OR_IGNORE = oneOf('inherit', 'ignore');
 

@@ -1,6 +1,6 @@
 /** Lays out a help text in columns. Import this file only when help is asked for, because yargs is slow to load. */
 import yargs from 'yargs';
-import type { FlagGroup } from './cli/flag.ts';
+import type { FlagGroup } from './flag.ts';
 
 const HELP_COLUMNS = 100;
 

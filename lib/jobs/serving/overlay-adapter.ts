@@ -1,8 +1,8 @@
-import type { JobClock } from '../../lib/jobs/overlay.ts';
-import { overlayOf } from '../../lib/jobs/overlay-adapter.ts';
-import type { ServingOverlay } from '../../lib/jobs/serving/context.ts';
-import { silenceTimeoutMs } from '../../lib/overlay/link/keepalive.ts';
-import { controlOf, type Member } from '../../lib/overlay/member.ts';
+import type { JobClock } from '../overlay.ts';
+import { overlayOf } from '../overlay-adapter.ts';
+import type { ServingOverlay } from './context.ts';
+import { silenceTimeoutMs } from '../../overlay/link/keepalive.ts';
+import { controlOf, type Member } from '../../overlay/member.ts';
 
 /** `member` is a real or a simulated daemon that has started or joined, and `clock` is the one that it runs on. */
 export function servingOverlayOf(member: Member, clock: JobClock): ServingOverlay {
