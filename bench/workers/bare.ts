@@ -1,7 +1,7 @@
 // The links of an overlay with no protocol on them: the least that TLS and WebSockets cost in Node.
 import { SILENT_LOG } from '../../daemon/runtime.ts';
 import { OVERLAY_PATH } from '../../daemon/transport/connection.ts';
-import { Dialer } from '../../daemon/transport/dialer.ts';
+import { SocketDialer } from '../../daemon/transport/dialer.ts';
 import { parseEndpoint } from '../../daemon/transport/endpoint.ts';
 import { Listener } from '../../daemon/transport/listener.ts';
 import type { Connection, ConnectionListener } from '../../lib/runtime.ts';
@@ -19,7 +19,7 @@ const awaitingPongs: ((pong: Uint8Array) => void)[] = [];
 
 function connect(address: string, received: ConnectionListener['received']): Promise<void> {
   return new Promise((opened) => {
-    connection = new Dialer(SECRET).dial(address, { ...IGNORE, opened, received });
+    connection = new SocketDialer(SECRET).dial(address, { ...IGNORE, opened, received });
   });
 }
 

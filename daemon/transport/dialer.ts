@@ -80,5 +80,3 @@ function causeOf(error: NodeJS.ErrnoException): EndCause {
   );
   return isTransport ? 'broken' : 'denied';
 }
-
-export { SocketDialer as Dialer }; // MOVED

@@ -1,5 +1,5 @@
 // The commands and their options.
-import { flagOf } from '../../daemon/completion.ts';
+import { flagOf } from '../../daemon/cli/flag.ts';
 import { RADIXD_MANUAL } from '../../daemon/radixd/arguments.ts';
 import { RADIXRUN_FLAGS } from '../../launcher/cli/command-line.ts';
 import { groupsOf, OWN_OPTIONS } from '../../launcher/ctl/command-line.ts';

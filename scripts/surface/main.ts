@@ -12,7 +12,7 @@ import { namesInCommands, namesInModules, type PublicModule } from './names.ts';
 /** No import gives these types, but users' scripts read what they describe. */
 const JSON_OUTPUT = {
   label: 'radixctl --json',
-  file: inCheckout('dist/launcher/ctl/commands/json.d.ts'),
+  file: inCheckout('dist/launcher/ctl/json.d.ts'),
   values: [],
   only: ['RadixctlJson'],
 } satisfies PublicModule;

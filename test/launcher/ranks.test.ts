@@ -159,7 +159,7 @@ describe('the event log', () => {
 });
 
 test('the demonstration kills a daemon, draws the tree twice and finishes', async () => {
-  const { status, stdout } = await run([process.execPath, inRepository('scripts/demo.js')]);
+  const { status, stdout } = await run([process.execPath, inRepository('dist/scripts/demo.js')]);
   expect(stdout).toMatch(
     /launcher\n {2}├─ daemon 1 [^]*kill -9[^]*daemon 5 has taken its place[^]*All 7 surviving/,
   );

@@ -170,7 +170,7 @@ describeWith([needs.sshd], 'on ssh hosts', () => {
   });
 
   test('launches in a row give no hang, no wrong status and no leftover', async () => {
-    const ended = await net.run([process.execPath, inRepository('scripts/accept/launches.js'), '5']);
+    const ended = await net.run([process.execPath, inRepository('dist/scripts/accept/launches.js'), '5']);
     expect(ended).toMatchObject({
       status: 0,
       stderr: '',

@@ -115,5 +115,3 @@ export type JobReport = InputOf<keyof typeof REPORTS>;
 type WithoutJob<T> = T extends unknown ? Omit<T, 'job'> : never;
 export type Command = WithoutJob<InputOf<keyof typeof COMMANDS>>;
 export type Report = WithoutJob<JobReport>;
-
-export type { Effect } from './effects.ts'; // MOVED

@@ -180,5 +180,3 @@ export interface Tally {
 export function initialState(): ControllerState {
   return { nextJob: 1, jobs: [], ended: [], outcomes: {}, pool: [], stopping: false };
 }
-
-export type { DaemonId as Life } from '../daemon-id.ts'; // MOVED

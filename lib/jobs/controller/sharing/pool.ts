@@ -41,6 +41,3 @@ export function poolHostEnded(state: ControllerState, id: DaemonId, cause: LossC
 export function openHosts({ pool }: ControllerState): Map<string, PoolHost> {
   return new Map(pool.filter(({ state, slots }) => state === 'up' && slots > 0).map((h) => [h.name, h]));
 }
-
-export type { Enlistment } from '../inputs.ts'; // MOVED
-export type { PoolHost } from '../state.ts'; // MOVED

@@ -1,1 +1,0 @@
-export { flagOf } from './cli/flag.ts'; // MOVED

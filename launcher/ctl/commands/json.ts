@@ -1,1 +1,0 @@
-export type { RadixctlJson } from '../json.ts'; // MOVED

@@ -1,2 +1,0 @@
-export * from './placement/binding.ts'; // MOVED
-export * from './spec/placement.ts'; // MOVED

@@ -1,1 +1,0 @@
-export * from './spec/check.ts'; // MOVED

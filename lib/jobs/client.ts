@@ -1,1 +1,0 @@
-export * from './client/handle.ts'; // MOVED

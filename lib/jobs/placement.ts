@@ -1,2 +1,0 @@
-export * from './placement/placement.ts'; // MOVED
-export * from './spec/placement.ts'; // MOVED

@@ -1,1 +1,0 @@
-import '../../dist/scripts/accept/dvm-jobs.js'; // MOVED

@@ -1,1 +1,0 @@
-import '../dist/scripts/demo.js'; // MOVED

@@ -1,1 +1,0 @@
-import '../../dist/scripts/planted/main.js'; // MOVED
