@@ -2,7 +2,7 @@
 // Usage, after `npm run build`: node dist/bench/scale.js [kill|crash] [SIZE...]
 import { checked, oneOf, wholeNumber } from '../lib/validation.ts';
 import type { SimDaemon } from '../sim/daemon.ts';
-import { simulate, type Simulation } from '../sim/simulation.ts';
+import { type Simulation, simulate } from '../sim/simulation.ts';
 
 interface Cost {
   readonly frames: number;

@@ -12,7 +12,7 @@ import {
 } from './options.ts';
 import { SILENT_LOG, socketRuntime } from './runtime.ts';
 import { OVERLAY_PATH } from './transport/connection.ts';
-import { SocketDialer, type Routes } from './transport/dialer.ts';
+import { type Routes, SocketDialer } from './transport/dialer.ts';
 import { advertisedAddress, parseEndpoint } from './transport/endpoint.ts';
 import { Listener } from './transport/listener.ts';
 

@@ -1,10 +1,9 @@
 export { OverlayError, type OverlayErrorCode } from '../lib/errors.ts';
-export type { Keepalive, KeepaliveProfile } from '../lib/overlay/link/keepalive.ts';
+export { type RoutingTree, routingTree, type TreeOptions } from '../lib/overlay/consensus/tree.ts';
 export type { FlowLimits } from '../lib/overlay/limits.ts';
+export type { Keepalive, KeepaliveProfile } from '../lib/overlay/link/keepalive.ts';
 export { type RingOptions, ringStrategy } from '../lib/overlay/messaging/reliable/ring.ts';
 export type * from '../lib/overlay/messaging/reliable/strategy.ts';
-export type { Logger } from '../lib/runtime.ts';
-export { type RoutingTree, routingTree, type TreeOptions } from '../lib/overlay/consensus/tree.ts';
 export type {
   CallOptions,
   CloseOptions,
@@ -26,5 +25,6 @@ export type {
   View,
   Warning,
 } from '../lib/overlay/types.ts';
+export type { Logger } from '../lib/runtime.ts';
 export { Daemon } from './daemon.ts';
 export type { DaemonJoinOptions, DaemonStartOptions } from './options.ts';

@@ -1,10 +1,10 @@
 import { EventEmitter } from 'node:events';
 import { constants } from 'node:os';
-import { checkLaunchOptions } from './options/check-options.ts';
-import type { RunControl } from './run/control.ts';
 import { LaunchError } from './errors.ts';
-import type { LaunchEvents, LaunchResult } from './run/events.ts';
+import { checkLaunchOptions } from './options/check-options.ts';
 import type { LaunchOptions } from './options/launch-options.ts';
+import type { RunControl } from './run/control.ts';
+import type { LaunchEvents, LaunchResult } from './run/events.ts';
 import { Run } from './run/run.ts';
 
 /**

@@ -7,7 +7,7 @@ import { Listener } from '../../daemon/transport/listener.ts';
 import type { Connection, ConnectionListener } from '../../lib/runtime.ts';
 import { expectThat } from '../harness/comparison.ts';
 import { serve } from '../harness/worker.ts';
-import { meanMs, sendNumbered, DeliveryCheck } from './traffic.ts';
+import { DeliveryCheck, meanMs, sendNumbered } from './traffic.ts';
 
 const SECRET = 'a secret for benchmarks only';
 const PING_BYTES = 64;

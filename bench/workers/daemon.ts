@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { Daemon, ringStrategy } from '../../daemon/index.ts';
 import { expectThat, upTo } from '../harness/comparison.ts';
 import { serve, sharedNowMs } from '../harness/worker.ts';
-import { meanMs, sendNumbered, DeliveryCheck } from './traffic.ts';
+import { DeliveryCheck, meanMs, sendNumbered } from './traffic.ts';
 
 const COMMON = { listen: '127.0.0.1:0', secret: 'a secret for benchmarks only' };
 

@@ -1,7 +1,7 @@
 import { connect, type NatsConnection, StorageType } from 'nats';
 import { expectThat } from '../harness/comparison.ts';
 import { serve } from '../harness/worker.ts';
-import { meanMs, sendNumbered, DeliveryCheck } from './traffic.ts';
+import { DeliveryCheck, meanMs, sendNumbered } from './traffic.ts';
 
 let connection: NatsConnection;
 let tally: DeliveryCheck;

@@ -2,6 +2,7 @@
 
 import type { ServedJobs } from '../../lib/jobs/serving/context.ts';
 import type { HostSettings } from '../../lib/jobs/serving/membership.ts';
+import { servingOverlayOf } from '../../lib/jobs/serving/overlay-adapter.ts';
 import { DVM_PATH, type Roster } from '../../lib/jobs/serving/protocol.ts';
 import { DvmServer } from '../../lib/jobs/serving/server.ts';
 import { rosterOf } from '../../lib/jobs/serving/status.ts';
@@ -9,7 +10,6 @@ import { type Daemon, listenerOf } from '../daemon.ts';
 import { REAL_CLOCK } from '../runtime.ts';
 import type { DaemonLog } from './log.ts';
 import { servingMachine } from './machine.ts';
-import { servingOverlayOf } from '../../lib/jobs/serving/overlay-adapter.ts';
 
 /** A daemon that has its process to itself, and runs jobs. */
 export interface DvmDaemon {

@@ -1,5 +1,5 @@
-import type { HostReport } from '../../lib/jobs/host-report.ts';
 import type { JobInfo, JobRunner, Machine } from '../../lib/jobs/host/machine.ts';
+import type { HostReport } from '../../lib/jobs/host-report.ts';
 import type { Logger } from '../../lib/runtime.ts';
 import { describeMachine } from './describe.ts';
 import { TemporaryDirectory } from './directories.ts';

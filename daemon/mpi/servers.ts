@@ -9,7 +9,7 @@ import type { RankSetup, WorldHooks } from '../jobs/extension.ts';
 import { admitClient } from './client/server.ts';
 import type { RankConnection } from './connection.ts';
 import { IGNORING_SIGPIPE, mpiEnvironment, wantsUlfm } from './environment.ts';
-import type { RankListener, RankHello } from './listener.ts';
+import type { RankHello, RankListener } from './listener.ts';
 import { PmiServer } from './pmi/server.ts';
 import { PmixServer } from './pmix/server.ts';
 import { RequestReader } from './reader.ts';

@@ -1,9 +1,9 @@
 /** What the command says about a job. All of it goes to standard error, but for the map of --do-not-launch. */
 import type { LossCause } from '../../lib/jobs/events.ts';
 import { counted, numbered } from '../../lib/jobs/text.ts';
-import type { LaunchEvent, MappedRank } from '../run/events.ts';
 import { nounOf } from '../recovery/policy.ts';
 import { recoveryMessage } from '../recovery/report.ts';
+import type { LaunchEvent, MappedRank } from '../run/events.ts';
 import { standardSinks } from '../stdio/open-sinks.ts';
 import type { CommandLine } from './command-line.ts';
 import { bindingsAsText, mapAsJson, mapAsText } from './map-text.ts';

@@ -1,7 +1,7 @@
 /** What the commands for a DVM have in common. */
 import { constants } from 'node:os';
-import type { Roster, RosterHost } from '../../lib/jobs/serving/protocol.ts';
 import { STATUS } from '../../lib/jobs/events.ts';
+import type { Roster, RosterHost } from '../../lib/jobs/serving/protocol.ts';
 import { declaredFlags, type LaunchFlag } from '../cli/draft.ts';
 import { print } from '../cli/report.ts';
 import { DvmClient } from '../dvm-client/client.ts';

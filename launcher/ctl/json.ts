@@ -1,6 +1,7 @@
 /** What the commands print with `--json`, one value a line. Scripts rely on it: it is part of the public surface. */
-import type { DvmEvent, DvmStatus } from '../../lib/jobs/serving/protocol.ts';
+
 import type { AttemptId, JobEvent, JobResult, StreamName } from '../../lib/jobs/events.ts';
+import type { DvmEvent, DvmStatus } from '../../lib/jobs/serving/protocol.ts';
 import type { Stamped } from '../run/event-log.ts';
 
 export interface RadixctlJson {

@@ -1,12 +1,12 @@
 import type { JobHost } from '../../lib/jobs/spec/spec.ts';
 import type { StartFailure } from '../agents/shared/types.ts';
-import type { Cluster } from './cluster.ts';
-import type { Emit, MappedRank } from '../run/events.ts';
 import type { Host } from '../hosts/pool.ts';
 import { LAUNCHER_LIMITS } from '../limits.ts';
 import { bindAll, hostsToAsk, type Machine, placeRanks, slotsOf, wantsBinding } from '../plan/map.ts';
 import { isPinned } from '../plan/mapping.ts';
 import { hostsOf, type PlacementRequest } from '../plan/request.ts';
+import type { Emit, MappedRank } from '../run/events.ts';
+import type { Cluster } from './cluster.ts';
 import { startError } from './start-error.ts';
 
 export interface Started {

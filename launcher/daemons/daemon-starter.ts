@@ -3,7 +3,6 @@ import type { DvmOrder, LaunchOrder } from '../../daemon/launched/order.ts';
 import { MAX_TIMER_MS } from '../../daemon/runtime.ts';
 import { parsePorts } from '../../daemon/transport/endpoint.ts';
 import { messageOf } from '../../lib/errors.ts';
-import { LaunchError } from '../errors.ts';
 import type { AgentOptions, Batch, LaunchAgent, StartBatch } from '../agents/agent.ts';
 import { chooseAgent } from '../agents/choose.ts';
 import type { AgentName } from '../agents/index.ts';
@@ -12,6 +11,7 @@ import { localAgent } from '../agents/local.ts';
 import { type AgentCommand, AgentProcess } from '../agents/shared/agent-process.ts';
 import { DaemonStartup } from '../agents/shared/daemon-startup.ts';
 import type { DaemonRequest, StartResult } from '../agents/shared/types.ts';
+import { LaunchError } from '../errors.ts';
 import { type InterfaceChoice, launcherHosts } from './interfaces.ts';
 import { OrphanKiller } from './orphan-killer.ts';
 

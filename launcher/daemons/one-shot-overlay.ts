@@ -7,15 +7,15 @@ import type { JobClient } from '../../lib/jobs/client/handle.ts';
 import type { HostReport } from '../../lib/jobs/host-report.ts';
 import { LIMITS } from '../../lib/overlay/limits.ts';
 import { controlOf } from '../../lib/overlay/member.ts';
-import type { Logger } from '../../lib/runtime.ts';
 import type { View } from '../../lib/overlay/types.ts';
+import type { Logger } from '../../lib/runtime.ts';
 import type { StartResult } from '../agents/shared/types.ts';
-import { DaemonStarter } from './daemon-starter.ts';
-import type { Cluster, HostStart } from './cluster.ts';
 import { LaunchError } from '../errors.ts';
-import type { Emit } from '../run/events.ts';
 import type { Host } from '../hosts/pool.ts';
 import type { OverlayOptions } from '../options/launch-options.ts';
+import type { Emit } from '../run/events.ts';
+import type { Cluster, HostStart } from './cluster.ts';
+import { DaemonStarter } from './daemon-starter.ts';
 
 /** An overlay that lives for one job, with daemon 0 in this process. */
 export class OneShotOverlay implements Cluster {

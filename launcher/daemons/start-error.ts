@@ -1,5 +1,5 @@
-import { LaunchError } from '../errors.ts';
 import { AGENT_LIMITS } from '../agents/limits.ts';
+import { LaunchError } from '../errors.ts';
 
 export interface HostFailure {
   readonly host: string;

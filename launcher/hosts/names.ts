@@ -1,9 +1,10 @@
 // The syntax of a host wherever one is written: `[user@]name[:slots]`, with ranges in the name.
+
+import { quote } from '../../daemon/cli/kinds.ts';
 import { isIPv6 } from '../../daemon/transport/addresses.ts';
 import { LaunchError, within } from '../errors.ts';
 import { LAUNCHER_LIMITS } from '../limits.ts';
 import { parseCount } from '../options/values.ts';
-import { quote } from '../../daemon/cli/kinds.ts';
 
 /** One mention of a host, on the command line or in a file. */
 export interface HostEntry {

@@ -1,7 +1,7 @@
+import { quote } from '../../daemon/cli/kinds.ts';
 import type { CoreRange } from '../../lib/jobs/placement/binding.ts';
 import { LaunchError } from '../errors.ts';
 import { parseCount } from '../options/values.ts';
-import { quote } from '../../daemon/cli/kinds.ts';
 import { type HostEntry, parseHost } from './names.ts';
 import { forEachLine, readTextFile } from './text-file.ts';
 

@@ -1,5 +1,5 @@
-import { hostname, userInfo } from 'node:os';
 import { isIPv4 } from 'node:net';
+import { hostname, userInfo } from 'node:os';
 import { interfaceAddresses, isIPv6 } from '../../daemon/transport/addresses.ts';
 import type { HostEntry } from './names.ts';
 

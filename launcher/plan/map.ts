@@ -1,12 +1,13 @@
 // Gives each rank its host and CPUs, from the request and from what the hosts say about their machines.
-import { bindRanks, capacityOf, countObjects, cpusOfCores } from '../../lib/jobs/placement/binding.ts';
-import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
-import type { Layout, ProgramRequest } from '../../lib/jobs/spec/placement.ts';
-import { PlacementError, place } from '../../lib/jobs/placement/placement.ts';
+
 import type { HostReport } from '../../lib/jobs/host-report.ts';
+import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
+import { bindRanks, capacityOf, countObjects, cpusOfCores } from '../../lib/jobs/placement/binding.ts';
+import { PlacementError, place } from '../../lib/jobs/placement/placement.ts';
+import type { Layout, ProgramRequest } from '../../lib/jobs/spec/placement.ts';
 import { LaunchError } from '../errors.ts';
-import type { MappedRank } from '../run/events.ts';
 import type { Host, Pool } from '../hosts/pool.ts';
+import type { MappedRank } from '../run/events.ts';
 import { isPinned, type Mapping } from './mapping.ts';
 import { hostsOf, type PlacementRequest, type ProgramPlacement } from './request.ts';
 

@@ -3,10 +3,10 @@ import { resolve } from 'node:path';
 import type { Directory, Program } from '../../lib/jobs/spec/spec.ts';
 import { AGENTS } from '../agents/index.ts';
 import { LaunchError, systemCause } from '../errors.ts';
-import type { Emit } from '../run/events.ts';
 import type { LaunchOptions, ProgramOptions } from '../options/launch-options.ts';
-import type { Preload } from './preload.ts';
 import { TASK_SHELL } from '../recovery/tasks/task-run.ts';
+import type { Emit } from '../run/events.ts';
+import type { Preload } from './preload.ts';
 
 /** As under mpirun, Open MPI's settings follow the job without being named. */
 const ALWAYS_FORWARDED = ['OMPI_MCA_*'];

@@ -3,8 +3,8 @@ import { LaunchError } from '../errors.ts';
 import { type Host, HostResolver, type Pool } from '../hosts/pool.ts';
 import { type RankfileEntry, readRankfile } from '../hosts/rankfile.ts';
 import type { LaunchOptions, ProgramOptions } from '../options/launch-options.ts';
-import { programsOf } from './programs.ts';
 import { isPinned, type Mapping, parseMapping } from './mapping.ts';
+import { programsOf } from './programs.ts';
 
 export interface PlacementRequest {
   readonly mapping: Mapping;

@@ -1,12 +1,12 @@
-import type { JobSpec, OutputMode, Program, Work } from '../../lib/jobs/spec/spec.ts';
 import type { Policy } from '../../lib/jobs/spec/policy.ts';
+import type { JobSpec, OutputMode, Program, Work } from '../../lib/jobs/spec/spec.ts';
+import type { Started } from '../daemons/bring-up.ts';
 import { LaunchError } from '../errors.ts';
-import type { Emit } from '../run/events.ts';
 import type { LaunchOptions } from '../options/launch-options.ts';
+import type { Emit } from '../run/events.ts';
 import { countByHost } from './map.ts';
 import { Preload } from './preload.ts';
 import { resolvePrograms } from './programs.ts';
-import type { Started } from '../daemons/bring-up.ts';
 
 /** Builds a job's spec in two steps: the programs and files first, so that errors come early, and then the hosts. */
 export class SpecBuilder {

@@ -1,10 +1,10 @@
 // `--chaos`: kills ranks and daemons on purpose, so that users can test a job's recovery.
 import { createHash, randomInt } from 'node:crypto';
+import { quote } from '../../daemon/cli/kinds.ts';
 import type { JobHandle } from '../../lib/jobs/client/handle.ts';
 import { LaunchError } from '../errors.ts';
-import type { LaunchEvent } from '../run/events.ts';
 import { parseCount, parseDurationMs, parseInteger } from '../options/values.ts';
-import { quote } from '../../daemon/cli/kinds.ts';
+import type { LaunchEvent } from '../run/events.ts';
 
 export interface ChaosFault {
   readonly kind: 'daemon' | 'rank';

@@ -1,22 +1,22 @@
 import type { JobHandle } from '../../lib/jobs/client/handle.ts';
 import type { HostsWanted } from '../../lib/jobs/events.ts';
+import type { Started } from '../daemons/bring-up.ts';
 import type { Cluster } from '../daemons/cluster.ts';
 import { takesAnyHost } from '../dvm-client/sharing.ts';
 import { LaunchError } from '../errors.ts';
-import type { Emit, LaunchEvent } from '../run/events.ts';
 import type { Host } from '../hosts/pool.ts';
 import type { LaunchOptions } from '../options/launch-options.ts';
 import { hostsOf, type PlacementRequest } from '../plan/request.ts';
-import type { Started } from '../daemons/bring-up.ts';
+import type { Emit, LaunchEvent } from '../run/events.ts';
 import { Chaos, type ChaosPlan, parseChaos } from './chaos.ts';
-import { pickHosts, sparesOf, withHosts } from './hosts/initial-hosts.ts';
-import type { HostFinder, HostSearch } from './hosts/host-finder.ts';
-import { LiveHostList } from './hosts/live-host-list.ts';
+import { HostCapacity } from './hosts/capacity.ts';
 import { DvmHostFinder } from './hosts/dvm-host-finder.ts';
+import type { HostFinder, HostSearch } from './hosts/host-finder.ts';
+import { pickHosts, sparesOf, withHosts } from './hosts/initial-hosts.ts';
+import { LiveHostList } from './hosts/live-host-list.ts';
 import { HostPreference } from './hosts/preference.ts';
 import { ReplacementFinder } from './hosts/replacement-finder.ts';
 import { loadSelector } from './hosts/selector.ts';
-import { HostCapacity } from './hosts/capacity.ts';
 import { nounOf } from './policy.ts';
 
 /** The launcher's part in a job's recovery. The controller decides what starts again, and this finds it hosts. */

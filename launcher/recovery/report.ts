@@ -1,6 +1,6 @@
 import { counted, numbered } from '../../lib/jobs/text.ts';
-import type { LaunchEvent } from '../run/events.ts';
 import type { RecoveryOptions } from '../options/launch-options.ts';
+import type { LaunchEvent } from '../run/events.ts';
 import { nounOf, policyOf } from './policy.ts';
 import { summaryOf } from './summary.ts';
 

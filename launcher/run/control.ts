@@ -3,16 +3,16 @@ import { OverlayError } from '../../lib/errors.ts';
 import type { JobHandle } from '../../lib/jobs/client/handle.ts';
 import type { Policy } from '../../lib/jobs/spec/policy.ts';
 import { deferred } from '../../lib/promises.ts';
-import { type LaunchResult, resultWithoutJob } from './events.ts';
 import { LAUNCHER_LIMITS } from '../limits.ts';
 import { OutputDeadline } from '../output/deadline.ts';
 import {
+  type EndReason,
   interruptedBy,
   jobLost,
   TIMED_OUT_IN_OUTPUT,
   TIMED_OUT_IN_STARTUP,
-  type EndReason,
 } from './end-reasons.ts';
+import { type LaunchResult, resultWithoutJob } from './events.ts';
 
 /** Applies interruptions, signals and time limits to a launch, whether its job has been submitted yet or not. */
 export class RunControl {

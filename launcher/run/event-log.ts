@@ -1,6 +1,6 @@
 import { LaunchError, systemCause } from '../errors.ts';
-import type { Emit, LaunchEvent } from './events.ts';
 import { type OpenedSink, openSink } from '../stdio/open-sinks.ts';
+import type { Emit, LaunchEvent } from './events.ts';
 
 /** Rises only when a field goes or changes its meaning. New types and fields can come at any time. */
 const EVENT_LOG_VERSION = 1;

@@ -1,8 +1,8 @@
 import { Readable } from 'node:stream';
 import type { JobHandle } from '../../lib/jobs/client/handle.ts';
 import { systemCause } from '../errors.ts';
-import type { Emit } from '../run/events.ts';
 import type { StreamOptions } from '../options/launch-options.ts';
+import type { Emit } from '../run/events.ts';
 import { borrow, standardInput } from './input.ts';
 
 /** Passes input to a job, as fast as its ranks take it. Call the returned function when the job is over. */

@@ -3,9 +3,9 @@ import { once } from 'node:events';
 import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { launcherHosts } from '../../launcher/daemons/interfaces.ts';
 import { readLines } from '../../launcher/agents/shared/lines.ts';
 import { quoteWord, splitWords } from '../../launcher/agents/shared/shell-words.ts';
+import { launcherHosts } from '../../launcher/daemons/interfaces.ts';
 
 const awkward = fc.string({ unit: fc.constantFrom(...' \t\n\'"\\$`!*~=#;aé'.split(''), '😀') });
 

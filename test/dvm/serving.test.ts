@@ -1,9 +1,9 @@
 // The serving of a DVM's clients, on a virtual clock and without sockets.
 
 import { describe, expect, test } from 'vitest';
-import { servingOverlayOf } from '../../lib/jobs/serving/overlay-adapter.ts';
 import { SILENT_LOG } from '../../daemon/runtime.ts';
 import { DVM_LIMITS } from '../../lib/jobs/serving/limits.ts';
+import { servingOverlayOf } from '../../lib/jobs/serving/overlay-adapter.ts';
 import { DvmServer } from '../../lib/jobs/serving/server.ts';
 import { type SimulatedCluster, withCluster } from '../jobs/simulated-cluster.ts';
 import { loneServer, MACHINE, MemoryClient, NO_INPUT, sharedSpec } from './lone-server.ts';

@@ -13,7 +13,7 @@ import type { Launch } from '../../lib/jobs/host/machine.ts';
 import type { Policy } from '../../lib/jobs/spec/policy.ts';
 import type { JobSpec } from '../../lib/jobs/spec/spec.ts';
 import { scratchDir } from '../support/files.ts';
-import { describeWith, needs, program as installed } from '../support/needs.ts';
+import { describeWith, program as installed, needs } from '../support/needs.ts';
 import { isAlive, mustRun } from '../support/processes.ts';
 import { until } from '../support/wait.ts';
 import { program, specOn } from './specs.ts';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { place, PlacementError } from '../../lib/jobs/placement/placement.ts';
+import { PlacementError, place } from '../../lib/jobs/placement/placement.ts';
 
 /** The rules applied one rank at a time, with no thought for speed. Null is a refusal. */
 function naivePlace({ hosts, counts, kind, perHost, rankBy, oversubscribe }) {

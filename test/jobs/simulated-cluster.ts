@@ -7,7 +7,7 @@ import { JobService } from '../../lib/jobs/service.ts';
 import type { JobSpec } from '../../lib/jobs/spec/spec.ts';
 import type { OverlayOptions } from '../../lib/overlay/options.ts';
 import type { SimDaemon } from '../../sim/daemon.ts';
-import { simulate, type Simulation } from '../../sim/simulation.ts';
+import { type Simulation, simulate } from '../../sim/simulation.ts';
 import { type Script, SimulatedMachine } from './simulated-machine.ts';
 import { hostOn } from './specs.ts';
 

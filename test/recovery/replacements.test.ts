@@ -5,12 +5,12 @@ import { join } from 'node:path';
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import type { Cluster } from '../../launcher/daemons/cluster.ts';
 import type { Host } from '../../launcher/hosts/pool.ts';
+import type { RecoveryOptions } from '../../launcher/options/launch-options.ts';
 import { LiveHostList } from '../../launcher/recovery/hosts/live-host-list.ts';
 import { HostPreference } from '../../launcher/recovery/hosts/preference.ts';
 import { ReplacementFinder } from '../../launcher/recovery/hosts/replacement-finder.ts';
 import { loadSelector } from '../../launcher/recovery/hosts/selector.ts';
 import { RECOVERY_LIMITS } from '../../launcher/recovery/limits.ts';
-import type { RecoveryOptions } from '../../launcher/options/launch-options.ts';
 import { scratchDir } from '../support/files.ts';
 
 type Described = Partial<Host> & { name: string; ssh?: 'refuses' | 'hangs'; load?: number; free?: number };

@@ -4,6 +4,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { formatAddress, parseAddress } from '../../lib/address.ts';
 import { durationMs } from '../../lib/duration.ts';
 import { Roster } from '../../lib/overlay/consensus/membership/roster.ts';
+import { WireError } from '../../lib/overlay/wire/codec.ts';
 import { ENTRY_HEADER_BYTES, readEntry } from '../../lib/overlay/wire/entries.ts';
 import { FrameType, frameOf, readVersion, splitBatch } from '../../lib/overlay/wire/frame.ts';
 import { inspectBatch } from '../../lib/overlay/wire/inspect.ts';
@@ -12,7 +13,6 @@ import { decodePayload, encodePayload } from '../../lib/overlay/wire/payload.ts'
 import { PieceWriter, readPiece } from '../../lib/overlay/wire/piece.ts';
 import { fromRuns, inRuns, toRuns } from '../../lib/overlay/wire/ranks.ts';
 import { ROUTED_HEADER_BYTES, readRoute } from '../../lib/overlay/wire/routed.ts';
-import { WireError } from '../../lib/overlay/wire/codec.ts';
 import { drawPlan, simulate } from '../../sim/index.ts';
 import { runPlan } from '../../sim/plan/run.ts';
 

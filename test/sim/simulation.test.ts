@@ -6,9 +6,9 @@ import {
   checkStrategy,
   drawPlan,
   faultPlans,
+  SimulationStuck,
   simulate,
   simulatePlan,
-  SimulationStuck,
 } from '../../sim/index.ts';
 import { FAULT_KINDS } from '../../sim/plan/plan.ts';
 import { runPlan } from '../../sim/plan/run.ts';

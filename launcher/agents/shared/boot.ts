@@ -4,6 +4,8 @@
 //   1. one line of sh, which finds Node and execs it (remote hosts only)
 //   2. one line for daemon/launched/loader.ts: the launch order, and which code to run
 //   3. that code, unless the host has a copy of it
+
+import type { LaunchOrder } from '../../../daemon/launched/order.ts';
 import {
   HELD_PREFIX,
   HELD_VARIABLES,
@@ -11,7 +13,6 @@ import {
   type Manifest,
   REPORT_MARK,
 } from '../../../daemon/launched/protocol.ts';
-import type { LaunchOrder } from '../../../daemon/launched/order.ts';
 import { LaunchError } from '../../errors.ts';
 import type { Input } from './agent-process.ts';
 import { type BuiltFile, daemonCode, loaderCode } from './daemon-code.ts';

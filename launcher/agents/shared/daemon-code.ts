@@ -3,8 +3,8 @@ import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
-import type { CodeFile } from '../../../daemon/launched/protocol.ts';
 import type { LaunchOrder } from '../../../daemon/launched/order.ts';
+import type { CodeFile } from '../../../daemon/launched/protocol.ts';
 
 export interface BuiltFile {
   readonly file: CodeFile;

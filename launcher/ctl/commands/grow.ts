@@ -1,12 +1,12 @@
 import { hostname } from 'node:os';
-import type { HostStatus, Roster } from '../../../lib/jobs/serving/protocol.ts';
 import { isLoopback } from '../../../daemon/transport/addresses.ts';
 import { parseAddress } from '../../../lib/address.ts';
+import type { HostStatus, Roster } from '../../../lib/jobs/serving/protocol.ts';
 import { chooseAgent } from '../../agents/choose.ts';
+import { REACH_FLAGS } from '../../cli/flags/daemons.ts';
+import { HOST_FLAGS } from '../../cli/flags/hosts.ts';
 import { DaemonStarter } from '../../daemons/daemon-starter.ts';
 import { startError } from '../../daemons/start-error.ts';
-import { HOST_FLAGS } from '../../cli/flags/hosts.ts';
-import { REACH_FLAGS } from '../../cli/flags/daemons.ts';
 import type { DvmClient } from '../../dvm-client/client.ts';
 import { CLIENT_LIMITS } from '../../dvm-client/limits.ts';
 import { LaunchError } from '../../errors.ts';
@@ -15,7 +15,7 @@ import { type Host, HostResolver } from '../../hosts/pool.ts';
 import { isThisMachine } from '../../hosts/this-machine.ts';
 import { type Command, type Invocation, say } from '../command.ts';
 import { show, withDvm } from '../dvm.ts';
-import { startDaemons, type Reach, type NewDaemon, reachOf } from '../start-daemons.ts';
+import { type NewDaemon, type Reach, reachOf, startDaemons } from '../start-daemons.ts';
 
 export const GROW: Command = {
   name: 'grow',

@@ -1,9 +1,9 @@
 import { LaunchError } from '../../errors.ts';
 import { parseHostList } from '../../hosts/names.ts';
 import { type Command, say } from '../command.ts';
-import { printable } from '../text.ts';
 import { hostsNamed, show, withDvm } from '../dvm.ts';
 import type { LogEntry } from '../json.ts';
+import { printable } from '../text.ts';
 
 export const LOGS: Command = {
   name: 'logs',

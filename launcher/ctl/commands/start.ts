@@ -10,20 +10,20 @@ import { messageOf } from '../../../lib/errors.ts';
 import { counted } from '../../../lib/jobs/text.ts';
 import { type OverlayOptions, resolveSettings } from '../../../lib/overlay/options.ts';
 import { chooseAgent } from '../../agents/choose.ts';
-import { DaemonStarter } from '../../daemons/daemon-starter.ts';
-import { startError } from '../../daemons/start-error.ts';
-import { launcherHosts } from '../../daemons/interfaces.ts';
 import { override } from '../../cli/draft.ts';
+import { OVERLAY_FLAGS, REACH_FLAGS } from '../../cli/flags/daemons.ts';
 import { HOST_FLAGS } from '../../cli/flags/hosts.ts';
 import { MCA_FLAGS, PRTEMCA_FLAG } from '../../cli/flags/mca.ts';
-import { OVERLAY_FLAGS, REACH_FLAGS } from '../../cli/flags/daemons.ts';
+import { DaemonStarter } from '../../daemons/daemon-starter.ts';
+import { launcherHosts } from '../../daemons/interfaces.ts';
+import { startError } from '../../daemons/start-error.ts';
 import { DvmClient } from '../../dvm-client/client.ts';
 import { conditionAt, open } from '../../dvm-client/locate.ts';
 import { LaunchError, systemCause } from '../../errors.ts';
 import { HostResolver } from '../../hosts/pool.ts';
 import { type Command, type Invocation, say } from '../command.ts';
 import { show } from '../dvm.ts';
-import { startDaemons, hostSettingsOf, type Reach, reachIn } from '../start-daemons.ts';
+import { hostSettingsOf, type Reach, reachIn, startDaemons } from '../start-daemons.ts';
 
 const OPTIONS = {
   logDirectory: {

@@ -7,8 +7,8 @@ import { print } from '../../cli/report.ts';
 import { type DvmClient, DvmLost } from '../../dvm-client/client.ts';
 import { standardSinks } from '../../stdio/open-sinks.ts';
 import { type Command, type Invocation, say } from '../command.ts';
-import { age, table } from '../text.ts';
 import { show, withDvm } from '../dvm.ts';
+import { age, table } from '../text.ts';
 
 const WATCH_MS = 1000;
 /** A job on more hosts than this shows their count in place of their names. */

@@ -1,5 +1,5 @@
-import { DVM_PROTOCOL_VERSION, type Welcome } from '../../../lib/jobs/serving/protocol.ts';
 import { removeContact } from '../../../daemon/dvm/registry.ts';
+import { DVM_PROTOCOL_VERSION, type Welcome } from '../../../lib/jobs/serving/protocol.ts';
 import { DvmDialer } from '../../dvm-client/dialer.ts';
 import type { LinkEnd } from '../../dvm-client/dvm-link.ts';
 import { conditionOf, type Located, locate, unreachable } from '../../dvm-client/locate.ts';

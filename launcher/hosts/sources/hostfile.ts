@@ -1,7 +1,7 @@
-import { LaunchError } from '../../errors.ts';
-import { didYouMean } from '../../../daemon/cli/nearest.ts';
-import { parseBoolean, parseCount, parsePort, parseSizeBytes } from '../../options/values.ts';
 import { quote } from '../../../daemon/cli/kinds.ts';
+import { didYouMean } from '../../../daemon/cli/nearest.ts';
+import { LaunchError } from '../../errors.ts';
+import { parseBoolean, parseCount, parsePort, parseSizeBytes } from '../../options/values.ts';
 import { checkEntryCount, type HostEntry, parseHost } from '../names.ts';
 import { forEachLine, readTextFile } from '../text-file.ts';
 import type { ProgramHostSource } from './source.ts';

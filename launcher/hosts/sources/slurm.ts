@@ -1,6 +1,6 @@
+import { quote } from '../../../daemon/cli/kinds.ts';
 import { LaunchError, within } from '../../errors.ts';
 import { parseCount } from '../../options/values.ts';
-import { quote } from '../../../daemon/cli/kinds.ts';
 import { checkEntryCount, type HostEntry, parseHostList } from '../names.ts';
 import type { JobHostSource } from './source.ts';
 

@@ -1,9 +1,9 @@
 import type { JobHost } from '../../../lib/jobs/spec/spec.ts';
+import type { Started } from '../../daemons/bring-up.ts';
 import type { Cluster } from '../../daemons/cluster.ts';
 import type { Host } from '../../hosts/pool.ts';
 import { countByHost, slotsOf } from '../../plan/map.ts';
 import type { PlacementRequest } from '../../plan/request.ts';
-import type { Started } from '../../daemons/bring-up.ts';
 
 /** How many ranks a host takes in a recovery: as many as the job's first placement would have given it. */
 export class HostCapacity {

@@ -1,8 +1,8 @@
 import { readFileSync, statSync } from 'node:fs';
-import { programsOf } from '../../plan/programs.ts';
 import { LaunchError } from '../../errors.ts';
 import type { Host } from '../../hosts/pool.ts';
 import type { LaunchOptions } from '../../options/launch-options.ts';
+import { programsOf } from '../../plan/programs.ts';
 import { hostsOf, readRequest } from '../../plan/request.ts';
 
 /** The job's hosts as its hostfiles list them now, so that people can add and remove hosts while it runs. */

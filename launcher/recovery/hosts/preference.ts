@@ -1,14 +1,14 @@
+import { quote } from '../../../daemon/cli/kinds.ts';
+import { didYouMean } from '../../../daemon/cli/nearest.ts';
 import type { HostReport } from '../../../lib/jobs/host-report.ts';
 import { LaunchError } from '../../errors.ts';
 import type { Host } from '../../hosts/pool.ts';
-import { didYouMean } from '../../../daemon/cli/nearest.ts';
-import { quote } from '../../../daemon/cli/kinds.ts';
 import type { RecoveryOptions } from '../../options/launch-options.ts';
 import {
   type HostCandidate,
   type HostSelector,
-  type SelectionMethod,
   ranked,
+  type SelectionMethod,
   select,
   shuffled,
 } from './selector.ts';

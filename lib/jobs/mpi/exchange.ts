@@ -12,7 +12,7 @@ import { Queue } from '../../queue.ts';
 import type { Exit } from '../events.ts';
 import { type Arrival, RankFences, type Waiter } from './fences.ts';
 import { MPI_LIMITS } from './limits.ts';
-import { ValueStore, type ValueListener } from './store.ts';
+import { type ValueListener, ValueStore } from './store.ts';
 
 /** The owner of the values that belong to no one rank. */
 export const EVERYONE = -1;

@@ -1,7 +1,6 @@
 import { messageOf } from '../../errors.ts';
 import type { Timer } from '../../runtime.ts';
-import type { Input } from '../controller/inputs.ts';
-import type { Enlistment } from '../controller/inputs.ts';
+import type { Enlistment, Input } from '../controller/inputs.ts';
 import { usageOf } from '../controller/sharing/usage.ts';
 import { isSameDaemon } from '../daemon-id.ts';
 import { type ServingContext, stateOf } from './context.ts';

@@ -1,8 +1,8 @@
+import { silenceTimeoutMs } from '../../overlay/link/keepalive.ts';
+import { controlOf, type Member } from '../../overlay/member.ts';
 import type { JobClock } from '../overlay.ts';
 import { overlayOf } from '../overlay-adapter.ts';
 import type { ServingOverlay } from './context.ts';
-import { silenceTimeoutMs } from '../../overlay/link/keepalive.ts';
-import { controlOf, type Member } from '../../overlay/member.ts';
 
 /** `member` is a real or a simulated daemon that has started or joined, and `clock` is the one that it runs on. */
 export function servingOverlayOf(member: Member, clock: JobClock): ServingOverlay {

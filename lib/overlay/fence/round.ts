@@ -1,9 +1,9 @@
 import { assert } from '../../errors.ts';
-import { LIMITS } from '../limits.ts';
 import type { Roster } from '../consensus/membership/roster.ts';
+import { LIMITS } from '../limits.ts';
+import type { FenceParameters } from '../wire/contributions.ts';
 import type { FenceOutcome } from '../wire/entries.ts';
 import { fromRuns, inRuns, toRuns } from '../wire/ranks.ts';
-import type { FenceParameters } from '../wire/contributions.ts';
 import { noteDeaths, type Participants } from './participants.ts';
 
 interface Entrant {

@@ -1,6 +1,6 @@
-import type { PartLoop } from './loop.ts';
 import { Queue } from '../../queue.ts';
 import type { Connection, ConnectionListener, EndCause } from '../../runtime.ts';
+import { WireError } from '../wire/codec.ts';
 import {
   FrameType,
   PROTOCOL_VERSION,
@@ -10,7 +10,7 @@ import {
   VERSION_FRAME,
 } from '../wire/frame.ts';
 import { decodeMessage, encodeMessage, type Message } from '../wire/messages.ts';
-import { WireError } from '../wire/codec.ts';
+import type { PartLoop } from './loop.ts';
 
 /** Frames keep their order within a lane. `control` never waits; `log` and `data` share what is left. */
 export type Lane = 'control' | 'log' | 'data';

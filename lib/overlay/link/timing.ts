@@ -1,4 +1,4 @@
-import { type Keepalive, KEEPALIVE_PROFILES, silenceTimeoutMs } from './keepalive.ts';
+import { KEEPALIVE_PROFILES, type Keepalive, silenceTimeoutMs } from './keepalive.ts';
 
 /** The periods that follow from the keepalive settings. All but `graceMs` are Infinity if those are off. */
 export interface Timing {

@@ -1,11 +1,11 @@
 import { assert } from '../../errors.ts';
-import type { FlowLimits } from '../limits.ts';
 import { type Deferred, deferred } from '../../promises.ts';
 import { Queue } from '../../queue.ts';
+import type { FlowLimits } from '../limits.ts';
 import type { BorrowedPayload } from '../wire/payload.ts';
 import { LENGTH_BYTES, PieceWriter } from '../wire/piece.ts';
-import type { Backlog } from './backlog.ts';
 import { PACKET_HEADROOM, type Report } from '../wire/report.ts';
+import type { Backlog } from './backlog.ts';
 
 const MAX_PACKET_MESSAGES = 1024;
 /** Small messages share a packet up to this size. */

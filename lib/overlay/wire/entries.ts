@@ -2,12 +2,13 @@
 //   kind u8, term u32, index f64, origin u32, serial f64.
 // The origin is the rank that proposed the entry, and the serial counts its proposals. The root's own entries (views
 // and fence outcomes) have serial 0.
-import { allocateFrame, FRAME_HEADER_BYTES, FrameType, requireLength } from './frame.ts';
-import { runs } from './ranks.ts';
+
 import * as v from 'valibot';
 import { type Infer, oneOf } from '../../validation.ts';
 import { WireError } from './codec.ts';
 import { binary, flag, text, whole } from './fields.ts';
+import { allocateFrame, FRAME_HEADER_BYTES, FrameType, requireLength } from './frame.ts';
+import { runs } from './ranks.ts';
 
 /** `mended` says that a link of the tree broke and came back, and may have lost frames. */
 const KINDS = ['view', 'xcast', 'fence', 'mended'] as const;

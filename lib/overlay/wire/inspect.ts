@@ -1,10 +1,10 @@
+import { unpack, unpackAny } from './codec.ts';
 import { entryBody, fenceOutcome, mendedEdge, readEntry, viewChange } from './entries.ts';
 import { FrameType, readVersion, requireLength, splitBatch, typeOf } from './frame.ts';
 import { decodeMessage } from './messages.ts';
 import { decodePayload } from './payload.ts';
 import { readPiece } from './piece.ts';
 import { ROUTED_HEADER_BYTES, RoutedKind, readRoute } from './routed.ts';
-import { unpack, unpackAny } from './codec.ts';
 import { readXcast } from './xcast.ts';
 
 /** A frame as traces show it and as scenarios pick it out. */

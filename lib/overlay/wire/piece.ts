@@ -4,9 +4,9 @@
 //   CHUNK  offset u32, the payload's whole length u32, and that part of it
 //   LOST   the number of the first lost message f64
 import { LIMITS } from '../limits.ts';
+import { WireError } from './codec.ts';
 import { requireLength } from './frame.ts';
 import type { BorrowedPayload } from './payload.ts';
-import { WireError } from './codec.ts';
 
 const WHOLE = 0;
 const CHUNK = 1;

@@ -1,6 +1,6 @@
-import { LIMITS } from '../limits.ts';
 import * as v from 'valibot';
 import { type Schema } from '../../validation.ts';
+import { LIMITS } from '../limits.ts';
 import { whole } from './fields.ts';
 
 /** A set of ranks as sorted runs, so that "everyone" takes a few bytes at any size. */

@@ -1,7 +1,7 @@
-import { ROUTED_HEADER_BYTES } from './routed.ts';
 import * as v from 'valibot';
 import type { Infer } from '../../validation.ts';
 import { text, whole } from './fields.ts';
+import { ROUTED_HEADER_BYTES } from './routed.ts';
 
 /** A packet's round (u32) and number (f64) come between the routed header and the piece. */
 export const PACKET_HEADER_BYTES = 12;

@@ -1,8 +1,8 @@
 // A routed frame has a fixed header, which is all that a relay reads:
 //   kind u8, the sender's epoch f64, from u32, its incarnation u32, to u32, its incarnation u32.
 import type { Peer } from '../types.ts';
-import { FRAME_HEADER_BYTES, FrameType, requireLength, stampFrame } from './frame.ts';
 import { WireError } from './codec.ts';
+import { FRAME_HEADER_BYTES, FrameType, requireLength, stampFrame } from './frame.ts';
 
 export const RoutedKind = {
   /** Round u32, packet number f64, and a piece. */

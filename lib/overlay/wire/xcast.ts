@@ -1,11 +1,12 @@
 // The body of an xcast entry is the length of its audience (u32, 0 for everyone), the audience, and a piece.
-import { requireLength } from './frame.ts';
-import { type Piece, readPiece } from './piece.ts';
-import { runs } from './ranks.ts';
+
 import * as v from 'valibot';
 import { type Infer } from '../../validation.ts';
 import { pack, unpack } from './codec.ts';
 import { whole } from './fields.ts';
+import { requireLength } from './frame.ts';
+import { type Piece, readPiece } from './piece.ts';
+import { runs } from './ranks.ts';
 
 /** The members of a group: these ranks, if they have been members since the epoch `asOf`. */
 const audience = v.object({ ranks: runs, asOf: whole });

@@ -2,7 +2,7 @@
 
 import { JOB_LIMITS } from '../../limits.ts';
 import { bindRanks } from '../../placement/binding.ts';
-import { place, PlacementError } from '../../placement/placement.ts';
+import { PlacementError, place } from '../../placement/placement.ts';
 import type { Layout, ProgramRequest } from '../../spec/placement.ts';
 import type { JobSpec, Sharing } from '../../spec/spec.ts';
 import type { PoolHost } from '../state.ts';

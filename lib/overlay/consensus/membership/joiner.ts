@@ -1,13 +1,13 @@
 import { OverlayError } from '../../../errors.ts';
-import { Channel, type ChannelEnd, type ChannelHandler } from '../../link/channel.ts';
-import type { Log } from '../log/log.ts';
-import { restoreLog } from '../log/snapshot.ts';
-import type { PartLoop } from '../../link/loop.ts';
 import type { Timer } from '../../../runtime.ts';
+import { Channel, type ChannelEnd, type ChannelHandler } from '../../link/channel.ts';
+import type { PartLoop } from '../../link/loop.ts';
+import { WireError } from '../../wire/codec.ts';
 import { readEntry } from '../../wire/entries.ts';
 import { FrameType, typeOf } from '../../wire/frame.ts';
 import { bye, type Message, type MessageOf } from '../../wire/messages.ts';
-import { WireError } from '../../wire/codec.ts';
+import type { Log } from '../log/log.ts';
+import { restoreLog } from '../log/snapshot.ts';
 
 /** A contact that hangs delays the next one by this much. */
 const STAGGER_MS = 200;

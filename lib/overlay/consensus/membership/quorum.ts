@@ -1,4 +1,4 @@
-import type { Roster, MemberRecord } from './roster.ts';
+import type { MemberRecord, Roster } from './roster.ts';
 
 /**
  * How a member counts when one side of a possible partition decides whether it may go on.

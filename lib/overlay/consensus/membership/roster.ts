@@ -1,12 +1,12 @@
 import * as v from 'valibot';
 import { oneOf } from '../../../validation.ts';
-import { Tree } from '../tree.ts';
 import type { Death, Peer, View } from '../../types.ts';
+import { pack, unpack } from '../../wire/codec.ts';
 import type { ViewChange } from '../../wire/entries.ts';
+import { text, whole } from '../../wire/fields.ts';
 import { bodyOf, FrameType, frameOf } from '../../wire/frame.ts';
 import type { Identity } from '../../wire/messages.ts';
-import { pack, unpack } from '../../wire/codec.ts';
-import { text, whole } from '../../wire/fields.ts';
+import { Tree } from '../tree.ts';
 
 /** What a roster knows of one rank: its latest incarnation, which may have left or died. */
 export interface MemberRecord extends Peer, Identity {
