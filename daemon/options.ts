@@ -1,8 +1,9 @@
 /** What `Daemon.start` and `Daemon.join` take. */
-import * as v from 'valibot';
+
 import { OverlayError } from '../lib/errors.ts';
 import type { JoinOptions, OverlayOptions } from '../lib/overlay/options.ts';
 import type { Logger } from '../lib/runtime.ts';
+import * as v from '../lib/valibot.ts';
 import { FIRST_ISSUE } from '../lib/validation.ts';
 import { DAEMON_LIMITS } from './limits.ts';
 

@@ -2,10 +2,14 @@
 // schema. This file adds the schemas that many parts share, and the wording of a refusal.
 //
 // A schema's message completes the sentence "<name> must be …", as in `v.boolean('true or false')`.
-import * as v from 'valibot';
+
 import { OverlayError } from './errors.ts';
+import * as v from './valibot.ts';
 
 export type Schema<T = unknown> = v.GenericSchema<unknown, T>;
+
+/** A schema that is one test. A hot path can call `check` itself, and run the schema only to word a refusal. */
+export type Simple<T> = Schema<T> & { readonly check: (value: unknown) => boolean };
 
 type DeepReadonly<T> = T extends Uint8Array
   ? T
@@ -16,7 +20,7 @@ type DeepReadonly<T> = T extends Uint8Array
 /** The type of the plain data that a schema accepts. */
 export type Infer<S extends v.GenericSchema> = DeepReadonly<v.InferOutput<S>>;
 
-export function wholeNumber(min: number, max: number): Schema<number> {
+export function wholeNumber(min: number, max: number): Simple<number> {
   const fits = (value: unknown): boolean =>
     Number.isInteger(value) && Number(value) >= min && Number(value) <= max;
   return v.custom<number>(fits, `a whole number from ${min} to ${max}`);

@@ -1,5 +1,5 @@
-import * as v from 'valibot';
 import { resolveStrategy, type StrategyOption } from '../lib/overlay/options.ts';
+import * as v from '../lib/valibot.ts';
 import { checked, optionsObject, wholeNumber } from '../lib/validation.ts';
 import { runCampaign } from './campaign.ts';
 import { drawPlan } from './plan/draw.ts';

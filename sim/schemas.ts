@@ -1,5 +1,5 @@
 // The schemas of numbers that the simulator's options and plans share.
-import * as v from 'valibot';
+import * as v from '../lib/valibot.ts';
 import { type Schema, wholeNumber } from '../lib/validation.ts';
 
 export const MAX_SEED = 2 ** 32 - 1;

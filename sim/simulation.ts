@@ -1,9 +1,9 @@
-import * as v from 'valibot';
 import { OverlayError } from '../lib/errors.ts';
 import { Engine } from '../lib/overlay/engine.ts';
 import type { JoinOptions, OverlayOptions } from '../lib/overlay/options.ts';
 import { inspectBatch } from '../lib/overlay/wire/inspect.ts';
 import type { Logger } from '../lib/runtime.ts';
+import * as v from '../lib/valibot.ts';
 import { checked, optionsObject } from '../lib/validation.ts';
 import { SimDaemon, type SimHost } from './daemon.ts';
 import { numberThat, seedSchema } from './schemas.ts';

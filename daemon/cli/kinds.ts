@@ -1,7 +1,8 @@
 /** The kinds of value that options take. Every command reads a kind with the same code, so it is spelt one way. */
-import * as v from 'valibot';
+
 import { durationMs, formatDuration } from '../../lib/duration.ts';
 import { OverlayError } from '../../lib/errors.ts';
+import * as v from '../../lib/valibot.ts';
 import { FIRST_ISSUE, oneOf, type Schema, wholeNumber } from '../../lib/validation.ts';
 import { nearest } from './nearest.ts';
 

@@ -2,7 +2,7 @@
  * An option is declared once, in a table. The functions here derive the rest from the table: the option's flag with
  * its parser and help, the check of a value that is passed from code, and its default.
  */
-import * as v from 'valibot';
+import * as v from '../../lib/valibot.ts';
 import { conforms, describeIssue, FIRST_ISSUE, plainObject, type Schema } from '../../lib/validation.ts';
 import { unknownName } from '../options.ts';
 import type { Flag, FlagSyntax, Given } from './flag.ts';

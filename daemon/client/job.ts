@@ -1,5 +1,4 @@
 import { EventEmitter } from 'node:events';
-import * as v from 'valibot';
 import { OverlayError } from '../../lib/errors.ts';
 import { fenceResult, VERSION } from '../../lib/jobs/mpi/client-protocol.ts';
 import { MPI_LIMITS } from '../../lib/jobs/mpi/limits.ts';
@@ -10,6 +9,7 @@ import { unpack } from '../../lib/overlay/wire/codec.ts';
 import { decodePayload, encodePayload } from '../../lib/overlay/wire/payload.ts';
 import { type Runs, toRuns } from '../../lib/overlay/wire/ranks.ts';
 import { abortedError, watchSignal } from '../../lib/promises.ts';
+import * as v from '../../lib/valibot.ts';
 import {
   abortSignal,
   checked,

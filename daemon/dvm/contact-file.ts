@@ -11,10 +11,10 @@ import {
   rmSync,
   writeFileSync,
 } from 'node:fs';
-import * as v from 'valibot';
 import { parseAddress } from '../../lib/address.ts';
 import type { Roster } from '../../lib/jobs/serving/protocol.ts';
 import { text } from '../../lib/overlay/wire/fields.ts';
+import * as v from '../../lib/valibot.ts';
 import { conforms, type Infer } from '../../lib/validation.ts';
 import { checkSecret } from '../options.ts';
 import { checkPrivate } from '../secret-file.ts';

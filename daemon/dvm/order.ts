@@ -1,5 +1,5 @@
-import * as v from 'valibot';
 import { flag, text, whole } from '../../lib/overlay/wire/fields.ts';
+import * as v from '../../lib/valibot.ts';
 import { checked, type Schema } from '../../lib/validation.ts';
 import type { DvmOrder } from '../launched/order.ts';
 

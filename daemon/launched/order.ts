@@ -1,9 +1,9 @@
 // What a launcher tells a daemon that it starts. A launcher imports only the types, and so loads no schema.
 
-import * as v from 'valibot';
 import type { HostSettings } from '../../lib/jobs/serving/membership.ts';
 import type { OverlayOptions } from '../../lib/overlay/options.ts';
 import { text, whole } from '../../lib/overlay/wire/fields.ts';
+import * as v from '../../lib/valibot.ts';
 import { checked, oneOf, type Schema } from '../../lib/validation.ts';
 
 export interface LaunchOrder {

@@ -1,8 +1,8 @@
 /** radixd's options, and what a command line of them asks for. */
 import { hostname } from 'node:os';
-import * as v from 'valibot';
 import { LIMITS } from '../../lib/overlay/limits.ts';
 import { KEEPALIVE_PROFILES, type KeepaliveProfile } from '../../lib/overlay/link/keepalive.ts';
+import * as v from '../../lib/valibot.ts';
 import {
   type About,
   COMPLETION_FLAG,

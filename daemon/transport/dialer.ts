@@ -1,11 +1,12 @@
 import { Socket } from 'node:net';
-import { type ConnectionOptions, connect, type TLSSocket } from 'node:tls';
+import type { ConnectionOptions, TLSSocket } from 'node:tls';
 import { WebSocket } from 'ws';
 import { parseAddress } from '../../lib/address.ts';
 import { messageOf } from '../../lib/errors.ts';
 import type { Connection, ConnectionListener, EndCause, Logger } from '../../lib/runtime.ts';
 import { OVERLAY_PATH, SocketConnection, WEBSOCKET_OPTIONS } from './connection.ts';
 import { describeSocketError, pskClientOptions } from './psk.ts';
+import { connect } from './tls.ts';
 
 /** For a daemon that reaches some hosts under other addresses than they advertise. */
 export interface Routes {

@@ -1,5 +1,6 @@
 import { createHmac } from 'node:crypto';
-import { type ConnectionOptions, createSecureContext, type TlsOptions } from 'node:tls';
+import type { ConnectionOptions, TlsOptions } from 'node:tls';
+import { createSecureContext } from './tls.ts';
 
 const IDENTITY = 'radixrun';
 

@@ -1,13 +1,14 @@
 // The schemas of what callers pass to a daemon's methods.
-import * as v from 'valibot';
+
 import { OverlayError } from '../errors.ts';
 import { abortedError } from '../promises.ts';
-import { abortSignal, checked, type Schema, wholeNumber } from '../validation.ts';
+import * as v from '../valibot.ts';
+import { abortSignal, checked, type Simple, wholeNumber } from '../validation.ts';
 import { LIMITS } from './limits.ts';
 import type { CallOptions } from './types.ts';
 import { isWellFormed } from './wire/payload.ts';
 
-export const rankSchema: Schema<number> = wholeNumber(0, LIMITS.maxSize - 1);
+export const rankSchema: Simple<number> = wholeNumber(0, LIMITS.maxSize - 1);
 
 /** Names that start with NUL are kept for the overlay's own topics and fences. */
 const nameSchema = v.custom<string>(
@@ -15,9 +16,14 @@ const nameSchema = v.custom<string>(
   'a string of text that is not empty',
 );
 
+/** Throws BAD_ARGUMENT. */
+export function checkRank(value: unknown): void {
+  if (!rankSchema.check(value)) checked('rank', rankSchema, value);
+}
+
 /** Checks a topic, a key, or the name of a fence, a group or a strategy. Throws BAD_ARGUMENT or TOO_LARGE. */
 export function checkName(argument: string, value: unknown): string {
-  const name = checked(argument, nameSchema, value);
+  const name = nameSchema.check(value) ? (value as string) : checked(argument, nameSchema, value);
   // A UTF-16 unit takes three bytes at most, so short names need no counting.
   if (name.length * 3 > LIMITS.maxNameBytes && Buffer.byteLength(name) > LIMITS.maxNameBytes) {
     throw new OverlayError('TOO_LARGE', `${argument} is longer than ${LIMITS.maxNameBytes} bytes`);

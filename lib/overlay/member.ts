@@ -1,9 +1,9 @@
 import { EventEmitter } from 'node:events';
-import * as v from 'valibot';
 import { messageOf } from '../errors.ts';
 import { abortable, isThenable, watchSignal } from '../promises.ts';
+import * as v from '../valibot.ts';
 import { abortSignal, checked, milliseconds, optionsObject } from '../validation.ts';
-import { checkName, checkNotAborted, rankSchema } from './arguments.ts';
+import { checkName, checkNotAborted, checkRank } from './arguments.ts';
 import type { OverlayControl } from './control.ts';
 import type { Core } from './core.ts';
 import type { Engine } from './engine.ts';
@@ -107,7 +107,7 @@ export class Member extends EventEmitter<MemberEvents> {
   send(rank: number, topic: string, payload: unknown, options?: CallOptions): Promise<void> {
     // This method is not async, so that messages which share a packet can share one promise.
     try {
-      checked('rank', rankSchema, rank);
+      checkRank(rank);
       checkName('topic', topic);
       this.#checkCall('the send', options);
       return abortable(
@@ -151,7 +151,7 @@ export class Member extends EventEmitter<MemberEvents> {
 
   /** Fetches a value from its owner, waiting until it is put. Rejects with PEER_FAILED if the owner dies. */
   async get<T = unknown>(rank: number, key: string, options?: CallOptions): Promise<T> {
-    checked('rank', rankSchema, rank);
+    checkRank(rank);
     checkName('key', key);
     this.#checkCall('the get', options);
     return decodePayload(await this.#core.modex.get(rank, key, options?.signal), true) as T;

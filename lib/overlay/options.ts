@@ -1,5 +1,5 @@
-import * as v from 'valibot';
 import { parseAddress } from '../address.ts';
+import * as v from '../valibot.ts';
 import {
   abortSignal,
   checked,

@@ -1,6 +1,6 @@
 // Tries every crash point of a fixed workload, and then every second crash point after each of those.
 // Usage, after `npm run build`: node dist/scripts/accept/crash-points.js DAEMONS ack|ring [kill,crash]
-import * as v from 'valibot';
+import * as v from '../../lib/valibot.ts';
 import { checked, oneOf } from '../../lib/validation.ts';
 import { addTally, emptyTally, runCampaign } from '../../sim/campaign.ts';
 import { describeViolation } from '../../sim/check/index.ts';

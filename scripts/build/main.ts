@@ -7,6 +7,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { runInThisContext, Script } from 'node:vm';
 import * as esbuild from 'esbuild';
 import { lazyRequire } from './lazy-require.ts';
+import { mergeModules } from './merge.ts';
 import { warm } from './warm.ts';
 
 const LAUNCHED_DAEMONS = {
@@ -111,5 +112,6 @@ await Promise.all([
   ...['radixrun', 'radixctl'].map(bundleCommand),
   bundleRadixd(),
   bundleLoader(),
+  mergeModules(),
 ]);
 warm();

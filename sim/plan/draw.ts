@@ -1,5 +1,5 @@
-import * as v from 'valibot';
 import type { Keepalive } from '../../lib/overlay/link/keepalive.ts';
+import * as v from '../../lib/valibot.ts';
 import { checked, oneOf, optionsObject, wholeNumber } from '../../lib/validation.ts';
 import { ACTIVITIES } from '../history/workload.ts';
 import { seedSchema } from '../schemas.ts';

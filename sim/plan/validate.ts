@@ -1,7 +1,7 @@
-import * as v from 'valibot';
 import { messageOf, OverlayError } from '../../lib/errors.ts';
 import { LIMITS } from '../../lib/overlay/limits.ts';
 import { resolveSettings } from '../../lib/overlay/options.ts';
+import * as v from '../../lib/valibot.ts';
 import { checked, oneOf, optionsObject, wholeNumber } from '../../lib/validation.ts';
 import { ACTIVITIES } from '../history/workload.ts';
 import { numberBetween, seedSchema } from '../schemas.ts';

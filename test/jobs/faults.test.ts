@@ -1,11 +1,11 @@
 // Seeded histories in which each fault strikes at the moment that the controller enters a chosen state.
 
-import * as v from 'valibot';
 import { expect, test } from 'vitest';
 import type { Job } from '../../lib/jobs/controller/state.ts';
 import type { Policy } from '../../lib/jobs/spec/policy.ts';
 import { stateSchema } from '../../lib/jobs/wire/snapshot.ts';
 import { ringStrategy } from '../../lib/overlay/messaging/reliable/ring.ts';
+import * as v from '../../lib/valibot.ts';
 import { Random } from '../../sim/world/random.ts';
 import {
   counting,

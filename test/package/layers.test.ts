@@ -3,8 +3,8 @@ import { expect, test } from 'vitest';
 import { filesIn, readProjectFile } from '../support/sources.ts';
 import { cyclesIn, importsOf } from './imports.ts';
 
-/** The small files at the top of lib/, and the packages that are as pure as they are. */
-const BASICS = [/^lib\/[\w-]+\.ts$/, 'valibot'];
+/** The small files at the top of lib/. */
+const BASICS = [/^lib\/[\w-]+\.ts$/];
 /** Plain data, which every layer of the overlay and of jobs may use. */
 const OVERLAY_DATA = [...BASICS, 'lib/overlay/types.ts', 'lib/overlay/limits.ts'];
 
@@ -15,6 +15,7 @@ const OVERLAY_LAYERS = ['wire', 'link', 'consensus', 'messaging', 'fence'].map(
 
 /** What each place may import besides itself. A file goes by the first row that fits it. */
 const MAY_IMPORT = [
+  ['lib/valibot.ts', 'valibot'],
   ['lib/overlay/wire/', ...OVERLAY_DATA, 'msgpackr'],
   ...OVERLAY_LAYERS.map((layer, at) => [
     layer,
@@ -28,11 +29,11 @@ const MAY_IMPORT = [
   ...filesIn('lib', '.ts')
     .filter((path) => path.split('/').length === 2)
     .map((path) => [path, ...BASICS]),
-  ['sim/', 'lib/', 'fast-check', 'valibot'],
+  ['sim/', 'lib/', 'fast-check'],
   ['daemon/cli/help.ts', 'daemon/cli/', 'yargs'],
-  ['daemon/', 'lib/', 'node:', 'ws', 'pino', 'valibot'],
+  ['daemon/', 'lib/', 'node:', 'ws', 'pino'],
   ['launcher/ctl/sim.ts', 'sim/'],
-  ['launcher/', 'lib/', 'daemon/', 'node:', 'pino', 'prom-client', 'valibot'],
+  ['launcher/', 'lib/', 'daemon/', 'node:', 'pino', 'prom-client'],
 ];
 
 /** The files that wire parts together, and the only files that may import each. */

@@ -1,6 +1,7 @@
 // The lines in which a host reports how the start of its daemon goes. daemon/launched/protocol.ts defines them.
-import * as v from 'valibot';
+
 import { REPORT_MARK, type ReportState } from '../../../daemon/launched/protocol.ts';
+import * as v from '../../../lib/valibot.ts';
 
 const REPORT_LINE = new RegExp(`${REPORT_MARK} (started|no-node|no-code|up|failed) ?(.*)$`);
 

@@ -1,7 +1,7 @@
 import { constants } from 'node:os';
-import * as v from 'valibot';
 import type { Kind } from '../../../daemon/cli/kinds.ts';
 import type { OptionTable } from '../../../daemon/cli/option.ts';
+import * as v from '../../../lib/valibot.ts';
 import { type Command, say } from '../command.ts';
 import { show, withDvm } from '../dvm.ts';
 import { jobOf } from '../jobs.ts';

@@ -1,11 +1,11 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import * as v from 'valibot';
 import { integer, type Kind, readValue } from '../../../daemon/cli/kinds.ts';
 import type { OptionTable } from '../../../daemon/cli/option.ts';
 import { formatAddress } from '../../../lib/address.ts';
 import { messageOf } from '../../../lib/errors.ts';
+import * as v from '../../../lib/valibot.ts';
 import type { DvmClient } from '../../dvm-client/client.ts';
 import { LaunchError, systemCause } from '../../errors.ts';
 import { type Command, type Invocation } from '../command.ts';

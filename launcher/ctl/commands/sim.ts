@@ -1,9 +1,9 @@
 import { writeFile } from 'node:fs/promises';
-import * as v from 'valibot';
 import { longFlagOf } from '../../../daemon/cli/flag.ts';
 import { type Kind, parseNumber, SWITCH, TEXT } from '../../../daemon/cli/kinds.ts';
 import type { OptionTable, Values } from '../../../daemon/cli/option.ts';
 import { RADIX, STRATEGY, SURVIVORS } from '../../../daemon/cli/shared-options.ts';
+import * as v from '../../../lib/valibot.ts';
 import { print } from '../../cli/report.ts';
 import { LaunchError, systemCause } from '../../errors.ts';
 import { readTextFile } from '../../hosts/text-file.ts';

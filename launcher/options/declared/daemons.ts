@@ -1,5 +1,5 @@
 /** The options that say which daemons run a job: those of a DVM, or new ones, and how these are started. */
-import * as v from 'valibot';
+
 import {
   CONTACT_FILE,
   choice,
@@ -10,6 +10,7 @@ import {
   TEXT,
 } from '../../../daemon/cli/kinds.ts';
 import { LOG_LEVELS, RADIX, STRATEGY } from '../../../daemon/cli/shared-options.ts';
+import * as v from '../../../lib/valibot.ts';
 import { plainObject, type Schema } from '../../../lib/validation.ts';
 import { AGENTS } from '../../agents/index.ts';
 import type { OverlayOptions } from '../launch-options.ts';

@@ -1,6 +1,7 @@
 /** The options that say which hosts a job has, and where on them its ranks go. */
-import * as v from 'valibot';
+
 import { type Kind, LIST, NON_EMPTY_STRING, SWITCH, TEXT, usageError } from '../../../daemon/cli/kinds.ts';
+import * as v from '../../../lib/valibot.ts';
 import { count } from '../values.ts';
 import type { Section } from './table.ts';
 

@@ -1,7 +1,7 @@
 /** The options that say what the ranks run and get, and where their output goes. */
 import { Readable, Writable } from 'node:stream';
-import * as v from 'valibot';
 import { LIST, STRING, SWITCH, TEXT } from '../../../daemon/cli/kinds.ts';
+import * as v from '../../../lib/valibot.ts';
 import { conforms, oneOf, plainObject, type Schema } from '../../../lib/validation.ts';
 import type { ProgramOptions } from '../launch-options.ts';
 import { count } from '../values.ts';

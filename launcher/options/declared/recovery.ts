@@ -1,5 +1,5 @@
 /** The options that say what a job does when a rank fails or a host is lost. */
-import * as v from 'valibot';
+
 import {
   choice,
   integer,
@@ -13,6 +13,7 @@ import {
   TEXT,
 } from '../../../daemon/cli/kinds.ts';
 import { DEFAULT_POLICY } from '../../../lib/jobs/spec/policy.ts';
+import * as v from '../../../lib/valibot.ts';
 import { oneOf } from '../../../lib/validation.ts';
 import type { HostSelector } from '../../recovery/hosts/selector.ts';
 import { count, DURATION, parseChoice } from '../values.ts';

@@ -2,9 +2,9 @@
 import { randomInt } from 'node:crypto';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import * as v from 'valibot';
 import { messageOf } from '../../../lib/errors.ts';
 import type { HostReport } from '../../../lib/jobs/host-report.ts';
+import * as v from '../../../lib/valibot.ts';
 import { LaunchError } from '../../errors.ts';
 import { parseChoice } from '../../options/values.ts';
 

@@ -9,7 +9,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { createServer, type Server } from 'node:net';
-import * as v from 'valibot';
+import * as v from '../../../lib/valibot.ts';
 import type { Schema } from '../../../lib/validation.ts';
 import { LaunchError, systemCause } from '../../errors.ts';
 import { RECOVERY_LIMITS } from '../limits.ts';

@@ -1,7 +1,7 @@
 // All that can change the controller's state. Inputs travel in the job log, so each has a schema.
 
-import * as v from 'valibot';
 import { flag, text, whole } from '../../overlay/wire/fields.ts';
+import * as v from '../../valibot.ts';
 import { type Infer, oneOf, tagged } from '../../validation.ts';
 import { jobHostSchema } from '../spec/spec.ts';
 import {

@@ -1,8 +1,8 @@
 // What radixrun/client and its daemon say to each other.
 
-import * as v from 'valibot';
 import { binary, text, whole } from '../../overlay/wire/fields.ts';
 import { runs } from '../../overlay/wire/ranks.ts';
+import * as v from '../../valibot.ts';
 import { type Infer, tagged } from '../../validation.ts';
 
 export const VERSION = 1;

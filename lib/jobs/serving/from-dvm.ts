@@ -4,8 +4,8 @@
 // enumeration that this release does not know passes. They are built on demand, so that a launch without a DVM does
 // not pay for them.
 
-import * as v from 'valibot';
 import { binary, flag, text } from '../../overlay/wire/fields.ts';
+import * as v from '../../valibot.ts';
 import { checked, type Schema, tagged } from '../../validation.ts';
 import type { Exit, JobEvent, JobResult, LossCause, StreamName } from '../events.ts';
 import type {

@@ -1,6 +1,6 @@
-import * as v from 'valibot';
 import { text, whole } from '../../overlay/wire/fields.ts';
 import type { Timer } from '../../runtime.ts';
+import * as v from '../../valibot.ts';
 import { conforms, type Schema } from '../../validation.ts';
 import type { ServingContext } from './context.ts';
 import { vitalsSchema } from './from-dvm.ts';

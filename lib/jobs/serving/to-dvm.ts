@@ -1,7 +1,7 @@
 // What a client says to a DVM. A client imports only the types, and so loads no schema.
 
-import * as v from 'valibot';
 import { binary, flag, text, whole } from '../../overlay/wire/fields.ts';
+import * as v from '../../valibot.ts';
 import { type Infer, tagged } from '../../validation.ts';
 import { jobHostSchema } from '../spec/spec.ts';
 

@@ -1,9 +1,9 @@
 // The whole schema of a spec: its fields, its limits, and the rules that span several fields. Every daemon
 // applies a spec, so one that would break the controller must never reach the job log.
 
-import * as v from 'valibot';
 import { OverlayError } from '../../errors.ts';
 import { encodePayload } from '../../overlay/wire/payload.ts';
+import * as v from '../../valibot.ts';
 import { describeIssue, FIRST_ISSUE, type Schema } from '../../validation.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import { sharesFreshDirectory } from './policy.ts';

@@ -1,6 +1,6 @@
 // The schemas of the single values in a spec. Each message completes the sentence "<field> must be …".
 
-import * as v from 'valibot';
+import * as v from '../../valibot.ts';
 import type { Schema } from '../../validation.ts';
 
 export const text = v.string('a string');

@@ -1,6 +1,6 @@
 // How a job asks for its ranks to be placed on hosts and bound to CPUs.
 
-import * as v from 'valibot';
+import * as v from '../../valibot.ts';
 import { type Infer, oneOf } from '../../validation.ts';
 import { count, flag, text } from './fields.ts';
 

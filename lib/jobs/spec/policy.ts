@@ -1,6 +1,6 @@
 // What a job does about failures, and the limits that it runs under.
 
-import * as v from 'valibot';
+import * as v from '../../valibot.ts';
 import { type Infer, oneOf } from '../../validation.ts';
 import { amount, atLeast, count, text } from './fields.ts';
 

@@ -1,6 +1,6 @@
 // A job as its client describes it, field by field. check.ts adds the rules that span several fields.
 
-import * as v from 'valibot';
+import * as v from '../../valibot.ts';
 import { type Infer, oneOf } from '../../validation.ts';
 import { atLeast, count, flag, text } from './fields.ts';
 import { placementSchema } from './placement.ts';

@@ -1,8 +1,8 @@
 // The entries of the job log, which is the xcasts of one topic. The inputs in an entry are checked one by one
 // as they are applied, so that a malformed one does not take the others with it.
 
-import * as v from 'valibot';
 import { whole } from '../../overlay/wire/fields.ts';
+import * as v from '../../valibot.ts';
 import { conforms, type Infer, tagged } from '../../validation.ts';
 import { daemonIdFields, numeric } from './fields.ts';
 

@@ -1,8 +1,8 @@
 // The schemas of the values that several job messages share. They check types, and leave ranges to the parts
 // that know them.
 
-import * as v from 'valibot';
 import { text, whole } from '../../overlay/wire/fields.ts';
+import * as v from '../../valibot.ts';
 import { oneOf, type Schema } from '../../validation.ts';
 import type { Exit } from '../events.ts';
 import type { Cpu } from '../host-report.ts';

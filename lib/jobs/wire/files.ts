@@ -1,8 +1,8 @@
 // Preloaded files travel as xcasts. A transfer is all of a job's files in order, and the client makes one
 // whenever some host may lack them.
 
-import * as v from 'valibot';
 import { binary, flag, whole } from '../../overlay/wire/fields.ts';
+import * as v from '../../valibot.ts';
 import { conforms, type Infer } from '../../validation.ts';
 
 const pieceSchema = v.object({

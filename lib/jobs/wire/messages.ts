@@ -1,8 +1,8 @@
 // What one daemon sends to another about jobs. The ring strategy may lose any of it, so each message is
 // either numbered or states an absolute position, and its sender can always send it again.
 
-import * as v from 'valibot';
 import { binary, flag, whole } from '../../overlay/wire/fields.ts';
+import * as v from '../../valibot.ts';
 import { type Schema, tagged } from '../../validation.ts';
 import type { HostReport } from '../host-report.ts';
 import { parcelSchema } from './entries.ts';

@@ -2,10 +2,10 @@
 // the job, session and batch number as doubles, the length of a table of the chunks, that table, and their
 // bytes.
 
-import * as v from 'valibot';
 import { WireError } from '../../overlay/wire/codec.ts';
 import { flag, text, whole } from '../../overlay/wire/fields.ts';
 import { decodePayload, encodePayload } from '../../overlay/wire/payload.ts';
+import * as v from '../../valibot.ts';
 import { conforms, oneOf, type Schema } from '../../validation.ts';
 import type { OutputChunk } from '../events.ts';
 import { attemptIdFields } from './fields.ts';

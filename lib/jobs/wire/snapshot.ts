@@ -1,8 +1,8 @@
 // The schema of the controller's state, for the copy that a joining daemon is sent. controller/state.ts
 // explains the fields, and the compiler checks that none is missing here.
 
-import * as v from 'valibot';
 import { flag, text, whole } from '../../overlay/wire/fields.ts';
+import * as v from '../../valibot.ts';
 import { oneOf, type Schema } from '../../validation.ts';
 import { endpointSchema, enlistmentSchema, resolvedHostSchema } from '../controller/inputs.ts';
 import type { ControllerState, Job, Rank, Tally } from '../controller/state.ts';

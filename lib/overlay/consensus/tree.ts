@@ -1,4 +1,4 @@
-import * as v from 'valibot';
+import * as v from '../../valibot.ts';
 import { checked, optionsObject, wholeNumber } from '../../validation.ts';
 import { LIMITS } from '../limits.ts';
 

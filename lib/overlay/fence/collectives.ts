@@ -1,7 +1,8 @@
 // Fences and groups as users see them: arguments are checked, and data is encoded and decoded.
-import * as v from 'valibot';
+
 import { OverlayError } from '../../errors.ts';
 import { abortable } from '../../promises.ts';
+import * as v from '../../valibot.ts';
 import { abortSignal, checked, oneOf, optionsObject } from '../../validation.ts';
 import { checkName, checkNotAborted, rankSchema } from '../arguments.ts';
 import type { AppliedView } from '../consensus/log/applier.ts';

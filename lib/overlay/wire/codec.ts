@@ -1,7 +1,7 @@
 // Turns values into MessagePack, and back again under a schema.
 import { Packr } from 'msgpackr';
-import type * as v from 'valibot';
 import { messageOf } from '../../errors.ts';
+import type * as v from '../../valibot.ts';
 import { conforms, type Infer } from '../../validation.ts';
 
 /** Bytes that no daemon of this version would have sent. It ends the connection that they came on. */

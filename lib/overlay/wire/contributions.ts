@@ -1,5 +1,5 @@
 // What a member sends towards the root when it enters a fence.
-import * as v from 'valibot';
+import * as v from '../../valibot.ts';
 import { type Infer, oneOf } from '../../validation.ts';
 import { unpack } from './codec.ts';
 import { binary, text, whole } from './fields.ts';

@@ -3,7 +3,7 @@
 // The origin is the rank that proposed the entry, and the serial counts its proposals. The root's own entries (views
 // and fence outcomes) have serial 0.
 
-import * as v from 'valibot';
+import * as v from '../../valibot.ts';
 import { type Infer, oneOf } from '../../validation.ts';
 import { WireError } from './codec.ts';
 import { binary, flag, text, whole } from './fields.ts';

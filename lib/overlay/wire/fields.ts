@@ -1,5 +1,5 @@
 // The schemas of the single values that messages between processes are made of.
-import * as v from 'valibot';
+import * as v from '../../valibot.ts';
 
 export const whole = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
 export const real = v.pipe(v.number(), v.finite());

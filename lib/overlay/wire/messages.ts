@@ -1,6 +1,6 @@
 // The control messages: what the two ends of one link say to each other. The end that dialled is the caller, and
 // the other is the callee. The words in quotes and the names of the fields are part of the protocol.
-import * as v from 'valibot';
+import * as v from '../../valibot.ts';
 import { type Infer, oneOf, tagged } from '../../validation.ts';
 import { pack, unpack } from './codec.ts';
 import { flag, real, text, whole } from './fields.ts';

@@ -1,4 +1,4 @@
-import * as v from 'valibot';
+import * as v from '../../valibot.ts';
 import type { Infer } from '../../validation.ts';
 import { text, whole } from './fields.ts';
 import { ROUTED_HEADER_BYTES } from './routed.ts';

@@ -1,5 +1,5 @@
 // Requests from one daemon to another, and their answers. They are payloads of reliable sends on a topic of their own.
-import * as v from 'valibot';
+import * as v from '../../valibot.ts';
 import { type Infer, oneOf, tagged } from '../../validation.ts';
 import { binary, text, whole } from './fields.ts';
 

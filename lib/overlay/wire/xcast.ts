@@ -1,6 +1,6 @@
 // The body of an xcast entry is the length of its audience (u32, 0 for everyone), the audience, and a piece.
 
-import * as v from 'valibot';
+import * as v from '../../valibot.ts';
 import { type Infer } from '../../validation.ts';
 import { pack, unpack } from './codec.ts';
 import { whole } from './fields.ts';

@@ -1,4 +1,4 @@
-import * as v from 'valibot';
+import * as v from '../../../valibot.ts';
 import { oneOf } from '../../../validation.ts';
 import type { Death, Peer, View } from '../../types.ts';
 import { pack, unpack } from '../../wire/codec.ts';

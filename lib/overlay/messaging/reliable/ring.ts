@@ -1,4 +1,4 @@
-import * as v from 'valibot';
+import * as v from '../../../valibot.ts';
 import { checked, milliseconds, optionsObject, wholeNumber } from '../../../validation.ts';
 import { KeptPackets, totalOf } from './packets.ts';
 import type { Packet, Strategy, StrategyInstance, StrategyPort } from './strategy.ts';

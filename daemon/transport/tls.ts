@@ -1,0 +1,6 @@
+// An `import` of node:tls makes Node read its list of root certificates, which takes 200 KB of heap for good. Links
+// use a pre-shared key and no certificates, so the module is required instead.
+import { createRequire } from 'node:module';
+import type * as Tls from 'node:tls';
+
+export const { connect, createSecureContext } = createRequire(import.meta.url)('node:tls') as typeof Tls;
