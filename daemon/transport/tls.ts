@@ -3,4 +3,5 @@
 import { createRequire } from 'node:module';
 import type * as Tls from 'node:tls';
 
-export const { connect, createSecureContext } = createRequire(import.meta.url)('node:tls') as typeof Tls;
+// Any path will do for a built-in module. `import.meta.url` would be missing in a program bundled as CommonJS.
+export const { connect, createSecureContext } = createRequire(process.execPath)('node:tls') as typeof Tls;
