@@ -34,6 +34,7 @@ class RealTestbed implements Testbed {
   readonly #common: Pick<DaemonSetup, 'plan' | 'ceaseless' | 'secret'>;
   readonly #libraryOf: RealRunOptions['libraryOf'];
   #isFinishing = false;
+  #isClosed = false;
   readonly #program = join(this.dir, 'daemon.cjs');
   readonly #poller = setInterval(() => this.#read(), POLL_MS);
 
@@ -61,6 +62,7 @@ class RealTestbed implements Testbed {
   }
 
   launch(life: Life, request: StartRequest, report: (seen: DaemonObservation, atMs: number) => void): void {
+    if (this.#isClosed) return;
     const host = this.#hosts.assign(life, request.hostOf);
     while (this.#children.length <= life + this.#hosts.standbys) this.#spawn(host);
     this.#children[life]!.start(
@@ -85,12 +87,14 @@ class RealTestbed implements Testbed {
   }
 
   tell(life: Life, instruction: Instruction): void {
+    if (this.#isClosed) return;
     // The poller reads the traffic once all have been told, since daemons that still work write faster than it reads.
     if (instruction === 'finish' || instruction === 'release') this.#isFinishing = true;
     this.#children[life]!.tell(instruction);
   }
 
   inflict(harm: Harm): (() => void) | undefined {
+    if (this.#isClosed) return undefined;
     const child = this.#children[harm.lives[0]!]!;
     if (harm.kind === 'pause') return child.pause();
     if (harm.kind === 'kill') {
@@ -106,7 +110,9 @@ class RealTestbed implements Testbed {
     await this.sleep(event === 'frame' ? count * MS_PER_FRAME : 1);
   }
 
+  /** After a breakdown the runner is still in the middle of its plan. What it asks for from now on is ignored. */
   close(): Promise<unknown> {
+    this.#isClosed = true;
     clearInterval(this.#poller);
     for (const child of this.#children) child.kill();
     this.#hosts.close();
@@ -125,14 +131,17 @@ export interface RealRunOptions {
   readonly script?: (runner: PlanRunner) => Promise<void>;
 }
 
-/** Runs a plan and judges it. The files of a failed run stay in `dir`. */
+/**
+ * Runs a plan, to its end or until a daemon's process ends by itself, and judges it. The files of a failed run stay
+ * in `dir`.
+ */
 export async function runOnProcesses(
   plan: Plan,
   options: RealRunOptions = {},
 ): Promise<Verdict & { readonly dir: string }> {
   const testbed = new RealTestbed(plan, options);
   const runner = new PlanRunner(plan, testbed);
-  testbed.onBreakdown = (message) => runner.record({ type: 'breakdown', message });
+  const breakdown = new Promise<string>((resolve) => (testbed.onBreakdown = resolve));
   const interrupt = (signal: NodeJS.Signals): void => {
     void testbed.close();
     rmSync(testbed.dir, { recursive: true, force: true });
@@ -140,7 +149,8 @@ export async function runOnProcesses(
   };
   for (const signal of SIGNALS) process.on(signal, interrupt);
   try {
-    await (options.script?.(runner) ?? runner.run());
+    const message = await Promise.race([options.script?.(runner) ?? runner.run(), breakdown]);
+    if (message) runner.record({ type: 'breakdown', message });
   } finally {
     await testbed.close();
     for (const signal of SIGNALS) process.off(signal, interrupt);

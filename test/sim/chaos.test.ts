@@ -1,13 +1,15 @@
 // The short forms of `npm run chaos` and scripts/accept/kills.ts: real processes, judged by the same checker.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ACTIVITIES } from '../../sim/history/workload.ts';
 import { fixedWorkload } from '../../sim/plan/crash-points.ts';
-import { inRepository } from '../support/files.ts';
+import { inRepository, scratchDir } from '../support/files.ts';
 import { describeWith, needs } from '../support/needs.ts';
-import { start } from '../support/processes.ts';
+import { run } from '../support/processes.ts';
 
 async function script(path, ...args) {
-  const { status, stdout, stderr } = await start([process.execPath, inRepository(path), ...args]).finished;
+  const { status, stdout, stderr } = await run([process.execPath, inRepository(path), ...args]);
   expect(status, stdout + stderr).toBe(0);
   expect(stdout).toContain('No guarantee was broken.');
   return stdout;
@@ -18,6 +20,16 @@ const planOf = (...steps) =>
 
 test.each(['ack', 'ring'])('daemons are killed and rejoin under ceaseless traffic (%s)', async (strategy) => {
   expect(await script('dist/scripts/accept/kills.js', strategy, '6', '5')).toContain(`${strategy}: 6 kills`);
+});
+
+test("a run ends at once, and says so, when a daemon's process ends by itself", async () => {
+  const dir = scratchDir();
+  const crash = join(dir, 'crash.cjs');
+  writeFileSync(crash, "if (process.argv[1]?.endsWith('daemon.cjs')) process.exit(3);");
+  const command = [process.execPath, inRepository('dist/scripts/accept/kills.js'), 'ack', '6', '5'];
+  const { status, stdout } = await run(command, { env: { TMPDIR: dir, NODE_OPTIONS: `--require ${crash}` } });
+  expect(stdout).toMatch(/breakdown: the process of life \d+ ended with 3/);
+  expect(status).toBe(1);
 });
 
 describeWith([needs.sshd], 'on test hosts', () => {
