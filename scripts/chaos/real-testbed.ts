@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { buildSync } from 'esbuild';
+import { deferred } from '../../lib/promises.ts';
 import { checkHistory } from '../../sim/check/index.ts';
 import type { Instruction } from '../../sim/history/driver.ts';
 import type { DaemonObservation, Harm, Life, Terms } from '../../sim/history/observation.ts';
@@ -28,7 +29,8 @@ const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 class RealTestbed implements Testbed {
   readonly dir = mkdtempSync(join(tmpdir(), 'radixrun-chaos-'));
-  onBreakdown: ((message: string) => void) | undefined;
+  /** Resolves, to what happened, when a daemon's process ends by itself. */
+  readonly breakdown = deferred<string>();
   readonly #children: DaemonChild[] = [];
   readonly #hosts: ChaosHosts;
   readonly #common: Pick<DaemonSetup, 'plan' | 'ceaseless' | 'secret'>;
@@ -77,7 +79,7 @@ class RealTestbed implements Testbed {
     this.#children.push(child);
     void child.ended.then((how) => {
       if (!child.wasKilled)
-        this.onBreakdown?.(`the process of life ${life} ended with ${how}: see ${child.log}`);
+        this.breakdown.resolve(`the process of life ${life} ended with ${how}: see ${child.log}`);
     });
   }
 
@@ -141,7 +143,6 @@ export async function runOnProcesses(
 ): Promise<Verdict & { readonly dir: string }> {
   const testbed = new RealTestbed(plan, options);
   const runner = new PlanRunner(plan, testbed);
-  const breakdown = new Promise<string>((resolve) => (testbed.onBreakdown = resolve));
   const interrupt = (signal: NodeJS.Signals): void => {
     void testbed.close();
     rmSync(testbed.dir, { recursive: true, force: true });
@@ -149,7 +150,7 @@ export async function runOnProcesses(
   };
   for (const signal of SIGNALS) process.on(signal, interrupt);
   try {
-    const message = await Promise.race([options.script?.(runner) ?? runner.run(), breakdown]);
+    const message = await Promise.race([options.script?.(runner) ?? runner.run(), testbed.breakdown.promise]);
     if (message) runner.record({ type: 'breakdown', message });
   } finally {
     await testbed.close();
