@@ -1,4 +1,4 @@
-import type { JobInfo, JobRunner, Machine } from '../../lib/jobs/host/machine.ts';
+import type { JobInfo, JobRunner, Lease, Machine } from '../../lib/jobs/host/machine.ts';
 import type { HostReport } from '../../lib/jobs/host-report.ts';
 import type { Logger } from '../../lib/runtime.ts';
 import { describeMachine } from './describe.ts';
@@ -35,8 +35,8 @@ export class RealMachine implements Machine {
     return new ProcessRunner(this.#resources, job);
   }
 
-  lease(ms: number | null): void {
-    this.#resources?.watcher.lease(ms);
+  lease(lease: Lease | null): void {
+    this.#resources?.watcher.lease(lease && lease.killAtMs - performance.now());
   }
 
   crash(): void {

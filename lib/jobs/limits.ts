@@ -73,6 +73,6 @@ export const JOB_LIMITS = {
   /** How long a suspend waits for the daemons, and a preempted daemon for its output to be taken. */
   suspendWaitMs: 2000,
   preemptDrainMs: 10_000,
-  /** From the death of a daemon, or the end of its lease, until its watcher has surely killed its ranks. */
-  watcherMs: 500,
+  /** From the death of a daemon, or the end of its lease, until its ranks are surely killed or stopped. */
+  supervisorMs: 500,
 } as const;

@@ -231,10 +231,10 @@ describe('stopping', () => {
   test('a lapsed lease kills the ranks, which count as lost, and a new lease holds again', async () => {
     const job = open(['sh', '-c', 'echo ready; exec sleep 600']);
     for (const attempt of [1, 2]) {
-      job.machine.lease(600_000);
+      job.machine.lease({ stopAtMs: performance.now() + 600_000, killAtMs: performance.now() + 600_000 });
       const rank = job.start({ attempt });
       await rank.printed('ready');
-      job.machine.lease(30);
+      job.machine.lease({ stopAtMs: performance.now() + 30, killAtMs: performance.now() + 30 });
       expect((await rank.ended).exit).toMatchObject({ kind: 'lost', status: 123 });
     }
   });

@@ -5,6 +5,7 @@ import type {
   JobInfo,
   JobRunner,
   Launch,
+  Lease,
   Machine,
   ProcessListener,
   RankProcess,
@@ -169,9 +170,11 @@ export class SimulatedMachine implements Machine {
     };
   }
 
-  lease(ms: number | null) {
+  lease(lease: Lease | null) {
     this.#lease?.cancel();
-    if (ms !== null) this.#lease = this.sim.network.clock.after(ms, () => this.#killRanks());
+    if (!lease) return;
+    const leftMs = lease.killAtMs - this.daemon.process.now();
+    this.#lease = this.sim.network.clock.after(leftMs, () => this.#killRanks());
   }
 
   /** The watcher takes a moment. */

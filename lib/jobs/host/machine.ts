@@ -10,12 +10,26 @@ export interface Machine {
   describe(): HostReport;
   /** Called when a job first has work for this daemon. */
   open(job: JobInfo): JobRunner;
-  /** From now on, ranks are killed unless this is called again within `ms`. Null lets them live. */
-  lease(ms: number | null): void;
+  /** Replaces the lease. With null, ranks need none. */
+  lease(lease: Lease | null): void;
   /** Ends this daemon as `kill -9` would. */
   crash(): void;
-  /** Resolves once no rank and no temporary file is left. */
+  /** Resolves once no rank and no temporary file is left. A stopped rank does not run again first. */
   close(): Promise<void>;
+}
+
+/**
+ * How long ranks may run unless a later lease comes. The machine keeps to it even if the daemon is stopped or
+ * hung. The times are absolute, on the daemon's clock, so an order that was delayed extends nothing.
+ */
+export interface Lease {
+  /**
+   * From then on every rank is stopped, with all its descendants, and starts are held. A later valid lease
+   * continues the ranks that the job has not suspended, and lets the held starts go.
+   */
+  readonly stopAtMs: number;
+  /** Then the ranks are killed, and their exits are of the kind `lost`. */
+  readonly killAtMs: number;
 }
 
 export interface JobInfo {
@@ -78,7 +92,7 @@ export interface ProcessListener {
   output(stream: StreamName, bytes: Uint8Array): void;
   /** Called once, after the last that it wrote, and also if it never started. Its children may write more. */
   exited(exit: Exit): void;
-  /** Called last of all. Nothing is left of its process group, and all output has been read. */
+  /** Called last of all. None of its descendants can run any more, and all output has been read. */
   closed(): void;
 }
 

@@ -54,7 +54,8 @@ export class RankLease {
   }
 
   #renew(first: boolean): void {
-    if (first || this.#timing.inTouch) this.#machine.lease(termMs(this.#timing));
+    const endMs = this.#timing.clock.now() + (termMs(this.#timing) ?? Infinity);
+    if (first || this.#timing.inTouch) this.#machine.lease({ stopAtMs: endMs, killAtMs: endMs });
     this.#timer = this.#timing.clock.after(this.#timing.repairBoundMs / RENEWALS, () =>
       this.#needed ? this.#renew(false) : this.release(),
     );

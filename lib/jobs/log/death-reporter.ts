@@ -55,7 +55,7 @@ export class DeathReporter {
       if (isAlive(this.#overlay, id) || this.#reported.has(key)) continue;
       this.#reported.add(key);
       const { cause, heir } = this.#departureOf(id);
-      const deadAfterMs = JOB_LIMITS.watcherMs + (cause === 'silent' ? this.#leaseBoundMs : 0);
+      const deadAfterMs = JOB_LIMITS.supervisorMs + (cause === 'silent' ? this.#leaseBoundMs : 0);
       this.#log.put({ type: 'daemon-lost', ...id, cause, heir, deadAfterMs, mayBeAhead });
     }
   }
