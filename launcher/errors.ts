@@ -1,10 +1,8 @@
 import { getSystemErrorMap } from 'node:util';
 import { messageOf } from '../lib/errors.ts';
+import { LaunchError } from '../lib/jobs/launch-error.ts';
 
-/** The job could not start. The message is for people: it names the cause and, where it can, what to try. */
-export class LaunchError extends Error {
-  override readonly name = 'LaunchError';
-}
+export { LaunchError };
 
 /** Runs `action`, and says where a LaunchError from it arose, as in "hosts.txt:3". */
 export function within<T>(place: string, action: () => T): T {

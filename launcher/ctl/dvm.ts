@@ -4,8 +4,8 @@ import { STATUS } from '../../lib/jobs/events.ts';
 import type { Roster, RosterHost } from '../../lib/jobs/serving/protocol.ts';
 import { declaredFlags, type LaunchFlag } from '../cli/draft.ts';
 import { print } from '../cli/report.ts';
-import { DvmClient } from '../dvm-client/client.ts';
 import { locate } from '../dvm-client/locate.ts';
+import { LocatedClient } from '../dvm-client/located-client.ts';
 import { LaunchError } from '../errors.ts';
 import { DVM_OPTIONS } from '../options/declared/daemons.ts';
 import { type Command, exit, type Invocation } from './command.ts';
@@ -35,8 +35,11 @@ export function onDvm(command: Command): Command {
   };
 }
 
-export async function withDvm<T>({ options }: Invocation, use: (dvm: DvmClient) => Promise<T>): Promise<T> {
-  const dvm = await DvmClient.connect(await locate(options.dvm));
+export async function withDvm<T>(
+  { options }: Invocation,
+  use: (dvm: LocatedClient) => Promise<T>,
+): Promise<T> {
+  const dvm = await LocatedClient.connect(await locate(options.dvm));
   return use(dvm).finally(() => dvm.close());
 }
 

@@ -2,12 +2,12 @@
 import { TEXT } from '../../daemon/cli/kinds.ts';
 import { checkOptions } from '../../daemon/cli/option.ts';
 import type { Contact } from '../../daemon/dvm/contact-file.ts';
+import { CLIENT_LIMITS } from '../../lib/jobs/remote/limits.ts';
 import type { HostSettings } from '../../lib/jobs/serving/membership.ts';
 import { LaunchProgress } from '../cli/progress.ts';
 import type { DaemonStarter, HostAccess } from '../daemons/daemon-starter.ts';
 import type { HostFailure } from '../daemons/start-error.ts';
-import type { DvmClient } from '../dvm-client/client.ts';
-import { CLIENT_LIMITS } from '../dvm-client/limits.ts';
+import type { LocatedClient } from '../dvm-client/located-client.ts';
 import { within } from '../errors.ts';
 import type { Host } from '../hosts/pool.ts';
 import { LOG_OPTIONS, REACH_OPTIONS } from '../options/declared/daemons.ts';
@@ -44,7 +44,7 @@ export function hostSettingsOf(daemons: readonly NewDaemon[]): Record<number, Ho
 
 /** Resolves once each daemon's host is in the DVM's pool of hosts, or has failed to start. */
 export async function startDaemons(
-  dvm: DvmClient,
+  dvm: LocatedClient,
   starter: DaemonStarter,
   daemons: readonly NewDaemon[],
   { logDirectory }: Reach,
@@ -75,7 +75,7 @@ export async function startDaemons(
  * daemon dies in between.
  */
 async function untilInPool(
-  dvm: DvmClient,
+  dvm: LocatedClient,
   { rank, host }: NewDaemon,
   pid: number,
 ): Promise<string | undefined> {

@@ -1,21 +1,23 @@
+import { randomUUID } from 'node:crypto';
 import { messageOf } from '../../lib/errors.ts';
 import type { HostReport } from '../../lib/jobs/host-report.ts';
+import type { DvmClient } from '../../lib/jobs/remote/client.ts';
+import { RemoteJob } from '../../lib/jobs/remote/remote-job.ts';
 import type { RosterHost } from '../../lib/jobs/serving/protocol.ts';
 import { checkSpec } from '../../lib/jobs/spec/check.ts';
 import type { Cluster, HostStart } from '../daemons/cluster.ts';
 import { LaunchError } from '../errors.ts';
 import type { Host } from '../hosts/pool.ts';
 import type { Emit } from '../run/events.ts';
-import { DvmClient } from './client.ts';
 import { locate } from './locate.ts';
-import { RemoteJob } from './remote-job.ts';
+import { LocatedClient } from './located-client.ts';
 
 /** A DVM as one launch sees it. It starts no daemon: that is for `radixctl grow`. */
 export class DvmCluster implements Cluster {
   readonly client: Cluster['client'] = {
     submit: (spec, listener) => {
       checkSpec(spec);
-      return new RemoteJob(this.#dvm, spec, listener);
+      return new RemoteJob(this.#dvm, randomUUID(), spec, listener);
     },
   };
   readonly #dvm: DvmClient;
@@ -38,7 +40,7 @@ export class DvmCluster implements Cluster {
   }
 
   static async open(path: string, emit: Emit, signal: AbortSignal): Promise<DvmCluster> {
-    return new DvmCluster(await DvmClient.connect(await locate(path), signal), emit);
+    return new DvmCluster(await LocatedClient.connect(await locate(path), signal), emit);
   }
 
   sharedHosts(): Host[] {

@@ -3,10 +3,10 @@
 import { statSync } from 'node:fs';
 import { addressesOf, type Contact, readContact, writeContact } from '../../daemon/dvm/contact-file.ts';
 import { registered } from '../../daemon/dvm/registry.ts';
+import type { LinkEnd } from '../../lib/jobs/remote/dvm-link.ts';
 import type { Roster } from '../../lib/jobs/serving/protocol.ts';
 import { LaunchError, systemCause } from '../errors.ts';
-import { DvmDialer } from './dialer.ts';
-import type { LinkEnd } from './dvm-link.ts';
+import { dialerFor } from './dialer.ts';
 
 export interface Located {
   readonly path: string;
@@ -49,7 +49,7 @@ export async function conditionAt(path: string): Promise<Condition | 'unreadable
   } catch {
     return 'unreadable';
   }
-  const found = await new DvmDialer(contact).first(contact.members);
+  const found = await dialerFor(contact).first(contact.members);
   if (Array.isArray(found)) return conditionOf(found);
   found.link.close();
   return 'running';

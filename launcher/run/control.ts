@@ -1,6 +1,7 @@
 import { MAX_TIMER_MS } from '../../daemon/runtime.ts';
 import { OverlayError } from '../../lib/errors.ts';
 import type { JobHandle } from '../../lib/jobs/client/handle.ts';
+import { resultWithoutJob } from '../../lib/jobs/result.ts';
 import type { Policy } from '../../lib/jobs/spec/policy.ts';
 import { deferred } from '../../lib/promises.ts';
 import { LAUNCHER_LIMITS } from '../limits.ts';
@@ -12,7 +13,7 @@ import {
   TIMED_OUT_IN_OUTPUT,
   TIMED_OUT_IN_STARTUP,
 } from './end-reasons.ts';
-import { type LaunchResult, resultWithoutJob } from './events.ts';
+import type { LaunchResult } from './events.ts';
 
 /** Applies interruptions, signals and time limits to a launch, whether its job has been submitted yet or not. */
 export class RunControl {

@@ -1,6 +1,5 @@
 // The events that a launch emits, and its result.
 import type { JobEvent, JobResult, MappedRank, OutputChunk } from '../../lib/jobs/events.ts';
-import type { EndReason } from './end-reasons.ts';
 
 export type LaunchResult = JobResult;
 
@@ -30,20 +29,3 @@ export type LaunchEvents = { [Event in LaunchEvent as Event['type']]: [event: Ev
   /** The ranks' output, without tags. */
   output: [chunk: OutputChunk];
 };
-
-/** The result of a job that was never submitted. */
-export function resultWithoutJob(endReason: EndReason): LaunchResult {
-  return {
-    job: 0,
-    ...endReason,
-    cause: null,
-    failures: [],
-    failureCount: 0,
-    size: 0,
-    succeeded: 0,
-    attempts: 0,
-    restartsUsed: 0,
-    retriesUsed: 0,
-    hostsLost: 0,
-  };
-}

@@ -2,6 +2,7 @@ import { describeMachine } from '../../daemon/jobs/index.ts';
 import { OverlayError } from '../../lib/errors.ts';
 import type { JobListener } from '../../lib/jobs/client/handle.ts';
 import type { JobEvent, OutputChunk } from '../../lib/jobs/events.ts';
+import { resultWithoutJob } from '../../lib/jobs/result.ts';
 import type { Policy } from '../../lib/jobs/spec/policy.ts';
 import { BringUp, type Started } from '../daemons/bring-up.ts';
 import type { Cluster } from '../daemons/cluster.ts';
@@ -23,7 +24,7 @@ import { feedInput } from '../stdio/feed-input.ts';
 import { RunControl } from './control.ts';
 import { NOTHING_TO_DO, notStarted, outputFailed, withEndReason } from './end-reasons.ts';
 import { EventLog } from './event-log.ts';
-import { type Emit, type LaunchResult, resultWithoutJob } from './events.ts';
+import type { Emit, LaunchResult } from './events.ts';
 
 export interface RunObserver {
   readonly event: Emit;

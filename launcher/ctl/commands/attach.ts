@@ -1,9 +1,9 @@
 import type { JobResult, OutputChunk } from '../../../lib/jobs/events.ts';
+import type { DvmClient } from '../../../lib/jobs/remote/client.ts';
+import { type JobReader, readJob } from '../../../lib/jobs/remote/reader.ts';
 import { counted } from '../../../lib/jobs/text.ts';
 import { OUTPUT_FORMAT_FLAGS } from '../../cli/flags/output.ts';
 import { print } from '../../cli/report.ts';
-import type { DvmClient } from '../../dvm-client/client.ts';
-import { type FeedListener, JobFeed } from '../../dvm-client/feed.ts';
 import { LaunchError, systemCause } from '../../errors.ts';
 import { JobOutput } from '../../output/job-output.ts';
 import { outputFailed } from '../../run/end-reasons.ts';
@@ -28,9 +28,7 @@ nothing is dropped, so a slow reader slows the job. Ctrl-C leaves the job runnin
 };
 
 /** Prints a job's output and events, as text or as JSON. */
-interface JobPrinter extends Pick<FeedListener, 'event' | 'output'> {
-  /** Null is an unknown amount. */
-  dropped(bytes: number | null): void;
+interface JobPrinter extends JobReader {
   /** Resolves to the exit status. */
   end(result: JobResult): Promise<number>;
 }
@@ -38,27 +36,7 @@ interface JobPrinter extends Pick<FeedListener, 'event' | 'output'> {
 async function attach(invocation: Invocation, dvm: DvmClient, job: number): Promise<number> {
   const { token, size } = await dvm.call({ type: 'find', job });
   const printer = invocation.json ? jsonPrinter() : textPrinter(invocation, job, size);
-  const result = await new Promise<JobResult>((resolve, reject) => {
-    const feed = new JobFeed({ ...printer, skipped: (bytes) => printer.dropped(bytes), failed: reject });
-    let hasBegun = false;
-    void dvm.lost.then(reject);
-    dvm.subscribe({
-      connected: (link) => link.send({ type: 'read', token }),
-      heard(news, link) {
-        if (news.type === 'job-events') feed.events(news, link);
-        else if (news.type === 'output') feed.output(news, link);
-        else if (news.type === 'ended') void feed.idle.then(() => resolve(news.result));
-        else if (news.type === 'failed') reject(new LaunchError(news.message));
-        else if (news.type === 'backlog' && !hasBegun) {
-          // Only the first backlog counts. After a reconnection, the feed finds gaps by the chunks' offsets.
-          hasBegun = true;
-          if (news.lost) printer.dropped(null);
-          if (news.droppedBytes > 0) printer.dropped(news.droppedBytes);
-        }
-      },
-    });
-  });
-  return printer.end(result);
+  return printer.end(await readJob(dvm, token, printer));
 }
 
 function textPrinter(invocation: Invocation, job: number, size: number): JobPrinter {

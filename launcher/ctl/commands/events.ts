@@ -1,11 +1,11 @@
 import { SWITCH } from '../../../daemon/cli/kinds.ts';
 import type { OptionTable } from '../../../daemon/cli/option.ts';
+import type { DvmClient } from '../../../lib/jobs/remote/client.ts';
+import { EventDeduplicator } from '../../../lib/jobs/remote/deduplicate.ts';
 import { DVM_LIMITS } from '../../../lib/jobs/serving/limits.ts';
 import type { TimedEvent } from '../../../lib/jobs/serving/protocol.ts';
 import { counted } from '../../../lib/jobs/text.ts';
 import { print } from '../../cli/report.ts';
-import type { DvmClient } from '../../dvm-client/client.ts';
-import { EventDeduplicator } from '../../dvm-client/deduplicate.ts';
 import { formatEvent } from '../../run/event-log.ts';
 import { standardSinks } from '../../stdio/open-sinks.ts';
 import { type Command, type Invocation } from '../command.ts';

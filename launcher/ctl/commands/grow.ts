@@ -1,14 +1,14 @@
 import { hostname } from 'node:os';
 import { isLoopback } from '../../../daemon/transport/addresses.ts';
 import { parseAddress } from '../../../lib/address.ts';
+import { CLIENT_LIMITS } from '../../../lib/jobs/remote/limits.ts';
 import type { HostStatus, Roster } from '../../../lib/jobs/serving/protocol.ts';
 import { chooseAgent } from '../../agents/choose.ts';
 import { REACH_FLAGS } from '../../cli/flags/daemons.ts';
 import { HOST_FLAGS } from '../../cli/flags/hosts.ts';
 import { DaemonStarter } from '../../daemons/daemon-starter.ts';
 import { startError } from '../../daemons/start-error.ts';
-import type { DvmClient } from '../../dvm-client/client.ts';
-import { CLIENT_LIMITS } from '../../dvm-client/limits.ts';
+import type { LocatedClient } from '../../dvm-client/located-client.ts';
 import { LaunchError } from '../../errors.ts';
 import { parseHostList } from '../../hosts/names.ts';
 import { type Host, HostResolver } from '../../hosts/pool.ts';
@@ -32,7 +32,7 @@ Examples:
   run: (invocation) => withDvm(invocation, (dvm) => grow(invocation, dvm)),
 };
 
-async function grow(invocation: Invocation, dvm: DvmClient): Promise<number> {
+async function grow(invocation: Invocation, dvm: LocatedClient): Promise<number> {
   const { contact, path } = dvm.located;
   const reach: Reach = { ...reachOf(contact, path), ...invocation.options };
   const named = namedHosts(invocation, reach, dvm.roster);
@@ -102,7 +102,7 @@ function namedHosts(
   });
 }
 
-function downHosts({ roster, located }: DvmClient, health: Health, { launcher }: Reach): Host[] {
+function downHosts({ roster, located }: LocatedClient, health: Health, { launcher }: Reach): Host[] {
   const { scope } = chooseAgent(launcher);
   const isHome = located.contact.home.name === hostname();
   return roster.hosts
@@ -126,7 +126,7 @@ type Health = ReadonlyMap<number, HostStatus['health']>;
  * Waits until the DVM knows of each named host whether it is up or down. A host that has just been rebooted is still
  * a member until the DVM finds its old daemon gone.
  */
-async function settledHealth(dvm: DvmClient, names: ReadonlySet<string> | undefined): Promise<Health> {
+async function settledHealth(dvm: LocatedClient, names: ReadonlySet<string> | undefined): Promise<Health> {
   const deadlineMs = performance.now() + CLIENT_LIMITS.undecidedMs;
   for (let round = 0; ; round++) {
     const { hosts } = await dvm.call({ type: 'status' });
@@ -161,12 +161,12 @@ function withRanks(hosts: readonly Host[], roster: Roster, health: Health): NewD
  * A daemon that is started without ssh advertises a loopback address. That works only on the machine where the DVM
  * was started, and only if the other daemons are there too, or were told by radixctl start what loopback stands for.
  */
-function canStartHere(dvm: DvmClient): boolean {
+function canStartHere(dvm: LocatedClient): boolean {
   const { home, reach } = dvm.located.contact;
   return home.name === hostname() && (reach !== null || isOnLoopback(dvm));
 }
 
-function isOnLoopback({ located, roster }: DvmClient): boolean {
+function isOnLoopback({ located, roster }: LocatedClient): boolean {
   return (
     located.contact.home.addresses.length === 0 &&
     roster.members.every(({ address }) => isLoopback(parseAddress(address).host))

@@ -1,8 +1,8 @@
 import { SWITCH } from '../../../daemon/cli/kinds.ts';
 import type { OptionTable } from '../../../daemon/cli/option.ts';
+import type { DvmClient } from '../../../lib/jobs/remote/client.ts';
 import type { RosterHost } from '../../../lib/jobs/serving/protocol.ts';
 import { declaredFlags } from '../../cli/draft.ts';
-import type { DvmClient } from '../../dvm-client/client.ts';
 import { LaunchError } from '../../errors.ts';
 import { parseHostList } from '../../hosts/names.ts';
 import { readHostfile } from '../../hosts/sources/hostfile.ts';

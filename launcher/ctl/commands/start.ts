@@ -17,8 +17,8 @@ import { MCA_FLAGS, PRTEMCA_FLAG } from '../../cli/flags/mca.ts';
 import { DaemonStarter } from '../../daemons/daemon-starter.ts';
 import { launcherHosts } from '../../daemons/interfaces.ts';
 import { startError } from '../../daemons/start-error.ts';
-import { DvmClient } from '../../dvm-client/client.ts';
 import { conditionAt, open } from '../../dvm-client/locate.ts';
+import { LocatedClient } from '../../dvm-client/located-client.ts';
 import { LaunchError, systemCause } from '../../errors.ts';
 import { HostResolver } from '../../hosts/pool.ts';
 import { type Command, type Invocation, say } from '../command.ts';
@@ -67,10 +67,10 @@ async function start(invocation: Invocation<typeof OPTIONS>): Promise<number> {
   const path = options.dvm ?? withCause('name a place for the contact file with --dvm: ', newContactPath);
   await checkVacant(path);
 
-  let dvm: DvmClient | undefined;
+  let dvm: LocatedClient | undefined;
   try {
     const contact = await startFounder(starter, founds, reach);
-    dvm = await DvmClient.connect({ path, contact });
+    dvm = await LocatedClient.connect({ path, contact });
     await dvm.call({ type: 'hold', held: true });
     const { failed } = await startDaemons(
       dvm,
@@ -123,7 +123,7 @@ async function checkVacant(path: string): Promise<void> {
   );
 }
 
-function announce(invocation: Invocation, path: string, { roster }: DvmClient): void {
+function announce(invocation: Invocation, path: string, { roster }: LocatedClient): void {
   try {
     register(path);
   } catch (error) {

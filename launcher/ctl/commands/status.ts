@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SWITCH } from '../../../daemon/cli/kinds.ts';
 import type { OptionTable } from '../../../daemon/cli/option.ts';
+import { type DvmClient, DvmLost } from '../../../lib/jobs/remote/client.ts';
 import type { DvmStatus, HostStatus, JobStatus } from '../../../lib/jobs/serving/protocol.ts';
 import { counted } from '../../../lib/jobs/text.ts';
 import { print } from '../../cli/report.ts';
-import { type DvmClient, DvmLost } from '../../dvm-client/client.ts';
 import { standardSinks } from '../../stdio/open-sinks.ts';
 import { type Command, type Invocation, say } from '../command.ts';
 import { show, withDvm } from '../dvm.ts';

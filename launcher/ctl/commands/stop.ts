@@ -1,7 +1,7 @@
 import { removeContact } from '../../../daemon/dvm/registry.ts';
+import type { LinkEnd } from '../../../lib/jobs/remote/dvm-link.ts';
 import { DVM_PROTOCOL_VERSION, type Welcome } from '../../../lib/jobs/serving/protocol.ts';
-import { DvmDialer } from '../../dvm-client/dialer.ts';
-import type { LinkEnd } from '../../dvm-client/dvm-link.ts';
+import { dialerFor } from '../../dvm-client/dialer.ts';
 import { conditionOf, type Located, locate, unreachable } from '../../dvm-client/locate.ts';
 import { LaunchError, systemCause } from '../../errors.ts';
 import { type Command, type Invocation, say } from '../command.ts';
@@ -53,7 +53,7 @@ async function stop(invocation: Invocation): Promise<number> {
 async function stopAll({
   contact,
 }: Located): Promise<{ results: Map<string, StopResult>; names: Map<string, string> }> {
-  const dialer = new DvmDialer(contact);
+  const dialer = dialerFor(contact);
   const visits = new Map<string, Promise<StopResult>>();
   const names = new Map<string, string>();
   const addMembers = ({ version, roster }: Welcome): void => {

@@ -1,6 +1,6 @@
-import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
-import type { KeptInput } from '../../lib/jobs/serving/to-dvm.ts';
-import { Queue } from '../../lib/queue.ts';
+import { Queue } from '../../queue.ts';
+import { JOB_LIMITS } from '../limits.ts';
+import type { KeptInput } from '../serving/to-dvm.ts';
 
 /** Keeps the latest part of a job's standard input, so that another daemon can go on where a dead one stopped. */
 export class InputTail {

@@ -1,6 +1,6 @@
 // A new link to a DVM repeats events and output that the last one may have delivered. These let each through once.
 
-import type { OutputChunk } from '../../lib/jobs/events.ts';
+import type { OutputChunk } from '../events.ts';
 
 /** Events are told apart by their content, not by their position: after a root's death daemons can differ in order. */
 export class EventDeduplicator {

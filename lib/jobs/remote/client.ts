@@ -1,21 +1,14 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../../lib/errors.ts';
-import { assertConforms, fromDvmSchemas } from '../../lib/jobs/serving/from-dvm.ts';
-import {
-  type Answers,
-  DVM_PROTOCOL_VERSION,
-  type FromDvm,
-  type JobNews,
-  type Roster,
-  type Welcome,
-} from '../../lib/jobs/serving/protocol.ts';
-import type { Request, ToDvm } from '../../lib/jobs/serving/to-dvm.ts';
-import { type Deferred, deferred } from '../../lib/promises.ts';
-import { LaunchError } from '../errors.ts';
-import { DvmDialer } from './dialer.ts';
+import { messageOf } from '../../errors.ts';
+import { type Deferred, deferred } from '../../promises.ts';
+import type { Timer } from '../../runtime.ts';
+import { LaunchError } from '../launch-error.ts';
+import { assertConforms, fromDvmSchemas } from '../serving/from-dvm.ts';
+import { type Answers, type FromDvm, type JobNews, type Roster } from '../serving/protocol.ts';
+import type { Request, ToDvm } from '../serving/to-dvm.ts';
+import type { DvmDialer, Reached } from './dialer.ts';
 import type { DvmLink } from './dvm-link.ts';
 import { CLIENT_LIMITS } from './limits.ts';
-import { type Located, refresh, unreachable } from './locate.ts';
+import { type ClientRuntime, sleep } from './runtime.ts';
 
 /** What a client follows: a job, or the events. */
 export interface Subscriber {
@@ -43,7 +36,7 @@ export class DvmLost extends LaunchError {
  * the calls that have no answer yet. So every call must be safe to make twice.
  */
 export class DvmClient {
-  readonly located: Located;
+  readonly runtime: ClientRuntime;
   /** Resolves if the DVM is lost, and never after `close`. */
   readonly lost: Promise<DvmLost>;
   readonly #lose: (error: DvmLost) => void;
@@ -52,40 +45,29 @@ export class DvmClient {
   readonly #calls = new Map<number, { readonly request: Request; readonly answer: Deferred<unknown> }>();
   readonly #rosterListeners = new Set<() => void>();
   /** These stay open for a while, because a daemon that is only slow would take a close for the client's death. */
-  readonly #silentLinks = new Set<DvmLink>();
+  readonly #silentLinks = new Map<DvmLink, Timer | undefined>();
   #link: DvmLink | undefined;
   #subscriber: Subscriber | undefined;
   #roster!: Roster;
   #nextCall = 0;
   #loss: DvmLost | undefined;
 
-  private constructor(located: Located, dialer: DvmDialer) {
+  /** It begins on a link whose daemon speaks this version of the protocol. */
+  constructor(dialer: DvmDialer, first: Reached) {
     const { promise, resolve } = deferred<DvmLost>();
-    this.located = located;
+    this.runtime = dialer.runtime;
     this.#dialer = dialer;
     this.lost = promise;
     this.#lose = resolve;
-  }
-
-  static async connect(located: Located, signal?: AbortSignal): Promise<DvmClient> {
-    const dialer = new DvmDialer(located.contact);
-    const found = await dialer.first(located.contact.members, signal);
-    if (Array.isArray(found)) throw signal?.aborted ? signal.reason : unreachable(located, found);
-    const { version } = found.welcome;
-    if (version !== DVM_PROTOCOL_VERSION) {
-      found.link.close();
-      throw new LaunchError(
-        `the DVM in ${located.path} speaks version ${version} of the protocol, and this radixrun version ` +
-          `${DVM_PROTOCOL_VERSION}: use the radixrun that started it, or end it with radixctl stop and start it anew`,
-      );
-    }
-    const client = new DvmClient(located, dialer);
-    client.#use(found.link, found.welcome);
-    return client;
+    this.#use(first);
   }
 
   get roster(): Roster {
     return this.#roster;
+  }
+
+  get isConnected(): boolean {
+    return this.#link !== undefined;
   }
 
   onRoster(listener: () => void): () => void {
@@ -127,27 +109,28 @@ export class DvmClient {
   close(): void {
     if (this.#closing.signal.aborted) return;
     this.#closing.abort();
-    for (const link of [this.#link, ...this.#silentLinks]) link?.close();
-    if (this.#link) refresh(this.located, this.#roster);
+    for (const link of [this.#link, ...this.#silentLinks.keys()]) link?.close();
+    for (const timer of this.#silentLinks.values()) timer?.cancel();
     this.#link = undefined;
   }
 
-  #use(link: DvmLink, { roster }: Welcome): void {
+  #use({ link, welcome }: Reached): void {
     this.#link = link;
-    this.#setRoster(roster);
+    this.#setRoster(welcome.roster);
     for (const [id, { request }] of this.#calls) link.send({ type: 'call', id, request });
     this.#subscriber?.connected(link);
     link.listen((message) => this.#heard(message, link));
     void link.ended.then((cause) => {
-      if (cause === 'silent') this.#silentLinks.add(link);
+      if (cause === 'silent') this.#silentLinks.set(link, undefined);
       if (this.#link !== link) return;
       // Every other daemon would say the same again.
       if (link.fault !== undefined)
         this.#giveUp(new DvmLost(`the DVM sent a malformed message: ${link.fault}`));
       else void this.#reconnect(link, null);
     });
-    for (const silent of this.#silentLinks) {
-      setTimeout(() => this.#silentLinks.delete(silent) && silent.close(), CLIENT_LIMITS.reconnectMs).unref();
+    for (const [silent, timer] of this.#silentLinks) {
+      const close = (): void => void (this.#silentLinks.delete(silent) && silent.close());
+      this.#silentLinks.set(silent, timer ?? this.runtime.after(CLIENT_LIMITS.reconnectMs, close));
     }
   }
 
@@ -189,23 +172,22 @@ export class DvmClient {
 
   async #reconnect(last: DvmLink, wanted: string | null): Promise<void> {
     const { signal } = this.#closing;
-    const deadlineMs = performance.now() + CLIENT_LIMITS.reconnectMs;
+    const deadlineMs = this.runtime.now() + CLIENT_LIMITS.reconnectMs;
     const known = this.#roster.members.map(({ address }) => address);
     const members = [...new Set([wanted ?? [], known.filter((each) => each !== last.address), known].flat())];
     this.#link = undefined;
     // Even a redirection waits a moment, because two daemons can send a reader back and forth until they agree.
     for (
-      await sleep(wanted === null ? CLIENT_LIMITS.restMs : 1);
+      await sleep(this.runtime, wanted === null ? CLIENT_LIMITS.restMs : 1);
       !signal.aborted;
-      await sleep(CLIENT_LIMITS.restMs)
+      await sleep(this.runtime, CLIENT_LIMITS.restMs)
     ) {
       const found = await this.#dialer.first(members, signal);
-      if (!Array.isArray(found))
-        return signal.aborted ? found.link.close() : this.#use(found.link, found.welcome);
+      if (!Array.isArray(found)) return signal.aborted ? found.link.close() : this.#use(found);
       if (signal.aborted) return;
       if (found.every((end) => end === 'refused' || end === 'denied'))
         return this.#giveUp(new DvmLost('the DVM has ended', true));
-      if (performance.now() > deadlineMs)
+      if (this.runtime.now() > deadlineMs)
         return this.#giveUp(
           new DvmLost(`no daemon of the DVM has answered for ${CLIENT_LIMITS.reconnectMs / 1000} s`),
         );

@@ -1,18 +1,13 @@
-import type { SocketDialer } from '../../daemon/transport/dialer.ts';
-import { messageOf } from '../../lib/errors.ts';
-import { assertConforms, fromDvmSchemas } from '../../lib/jobs/serving/from-dvm.ts';
-import {
-  DVM_PATH,
-  DVM_PROTOCOL_VERSION,
-  type FromDvm,
-  type Welcome,
-} from '../../lib/jobs/serving/protocol.ts';
-import type { ToDvm } from '../../lib/jobs/serving/to-dvm.ts';
-import { decodePayload, encodePayload } from '../../lib/overlay/wire/payload.ts';
-import { deferred } from '../../lib/promises.ts';
-import type { Connection, EndCause } from '../../lib/runtime.ts';
-import { conforms } from '../../lib/validation.ts';
+import { messageOf } from '../../errors.ts';
+import { decodePayload, encodePayload } from '../../overlay/wire/payload.ts';
+import { deferred } from '../../promises.ts';
+import type { Connection, EndCause, Timer } from '../../runtime.ts';
+import { conforms } from '../../validation.ts';
+import { assertConforms, fromDvmSchemas } from '../serving/from-dvm.ts';
+import { DVM_PROTOCOL_VERSION, type FromDvm, type Welcome } from '../serving/protocol.ts';
+import type { ToDvm } from '../serving/to-dvm.ts';
 import { CLIENT_LIMITS } from './limits.ts';
+import type { ClientRuntime } from './runtime.ts';
 
 export type LinkEnd = EndCause | 'silent';
 
@@ -24,6 +19,7 @@ export class DvmLink {
   /** Undefined if the link ends first. Of a daemon that speaks another version, only `version` is known. */
   readonly welcome: Promise<Welcome | undefined>;
   readonly ended: Promise<LinkEnd>;
+  readonly #runtime: ClientRuntime;
   readonly #welcomed = deferred<Welcome | undefined>();
   readonly #ending = deferred<LinkEnd>();
   readonly #connection: Connection;
@@ -32,28 +28,25 @@ export class DvmLink {
   #listener: ((message: FromDvm) => void) | undefined;
   #phase: 'connecting' | 'open' | 'other-version' | 'ended' = 'connecting';
   #fault: string | undefined;
-  #timer: NodeJS.Timeout;
+  #timer: Timer | undefined;
   #missedPings = 0;
 
-  constructor(dialer: SocketDialer, address: string) {
+  constructor(runtime: ClientRuntime, address: string) {
+    this.#runtime = runtime;
     this.address = address;
     this.welcome = this.#welcomed.promise;
     this.ended = this.#ending.promise;
     // The deadline is counted in ticks, so that a client that is stopped or starved does not blame the daemon.
     let ticks = 0;
-    this.#timer = setInterval(() => {
+    this.#every(CLIENT_LIMITS.connectTickMs, () => {
       if (++ticks > CLIENT_LIMITS.connectTicks) this.close('silent');
-    }, CLIENT_LIMITS.connectTickMs);
-    this.#connection = dialer.dial(
-      address,
-      {
-        opened() {},
-        drained() {},
-        received: (bytes) => this.#received(bytes),
-        ended: (cause) => this.#end(cause),
-      },
-      DVM_PATH,
-    );
+    });
+    this.#connection = runtime.dial(address, {
+      opened() {},
+      drained() {},
+      received: (bytes) => this.#received(bytes),
+      ended: (cause) => this.#end(cause),
+    });
   }
 
   /** What was wrong with the daemon's last message, if that ended the link. */
@@ -124,7 +117,7 @@ export class DvmLink {
 
   #end(cause: LinkEnd): void {
     this.#phase = 'ended';
-    clearTimeout(this.#timer);
+    this.#timer?.cancel();
     this.#welcomed.resolve(undefined);
     this.#ending.resolve(cause);
   }
@@ -136,10 +129,18 @@ export class DvmLink {
   #startPinging(dvmSilenceMs: number): void {
     const { minSilenceMs, maxSilenceMs, pingsInSilence } = CLIENT_LIMITS;
     const silenceMs = Math.min(Math.max(dvmSilenceMs, minSilenceMs), maxSilenceMs);
-    clearTimeout(this.#timer);
-    this.#timer = setInterval(() => {
+    this.#every(silenceMs / pingsInSilence, () => {
       if (this.#missedPings++ < pingsInSilence) this.send({ type: 'ping' });
       else this.#end('silent');
-    }, silenceMs / pingsInSilence);
+    });
+  }
+
+  /** Takes the place of what was repeated before. */
+  #every(periodMs: number, run: () => void): void {
+    this.#timer?.cancel();
+    this.#timer = this.#runtime.after(periodMs, () => {
+      this.#every(periodMs, run);
+      run();
+    });
   }
 }

@@ -1,6 +1,6 @@
-import type { JobListener } from '../../lib/jobs/client/handle.ts';
-import { DVM_LIMITS } from '../../lib/jobs/serving/limits.ts';
-import type { JobNews } from '../../lib/jobs/serving/protocol.ts';
+import type { JobListener } from '../client/handle.ts';
+import { DVM_LIMITS } from '../serving/limits.ts';
+import type { JobNews } from '../serving/protocol.ts';
 import { EventDeduplicator, OutputDeduplicator } from './deduplicate.ts';
 import type { DvmLink } from './dvm-link.ts';
 

@@ -1,14 +1,13 @@
-import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf, OverlayError } from '../../lib/errors.ts';
-import type { Cancellation, JobHandle, JobListener } from '../../lib/jobs/client/handle.ts';
-import { type JobEvent, type JobResult, STATUS } from '../../lib/jobs/events.ts';
-import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
-import type { OwnerCommand } from '../../lib/jobs/serving/to-dvm.ts';
-import type { JobHost, JobSpec } from '../../lib/jobs/spec/spec.ts';
-import { type Deferred, deferred } from '../../lib/promises.ts';
-import { LaunchError } from '../errors.ts';
-import { resultWithoutJob } from '../run/events.ts';
+import { messageOf, OverlayError } from '../../errors.ts';
+import { type Deferred, deferred } from '../../promises.ts';
+import type { Timer } from '../../runtime.ts';
+import type { Cancellation, JobHandle, JobListener } from '../client/handle.ts';
+import { type JobEvent, type JobResult, STATUS } from '../events.ts';
+import { LaunchError } from '../launch-error.ts';
+import { JOB_LIMITS } from '../limits.ts';
+import { resultWithoutJob } from '../result.ts';
+import type { OwnerCommand } from '../serving/to-dvm.ts';
+import type { JobHost, JobSpec } from '../spec/spec.ts';
 import type { DvmClient, Subscriber } from './client.ts';
 import type { DvmLink } from './dvm-link.ts';
 import { JobFeed } from './feed.ts';
@@ -22,7 +21,7 @@ import { CLIENT_LIMITS } from './limits.ts';
 export class RemoteJob implements JobHandle, Subscriber {
   readonly result: Promise<JobResult>;
   readonly #outcome = deferred<JobResult>();
-  readonly #token = randomUUID();
+  readonly #token: string;
   readonly #client: DvmClient;
   readonly #spec: JobSpec;
   readonly #listener: JobListener;
@@ -36,12 +35,15 @@ export class RemoteJob implements JobHandle, Subscriber {
   #suspended: Deferred<void> | undefined;
   #file: AsyncIterator<Uint8Array> | undefined;
   #job = 0;
+  #giveUpTimer: Timer | undefined;
   /** Until a rank has started, it is safe to submit the job again, in case all daemons that heard of it have died. */
   #hasRun = false;
   #failure: { error: unknown } | undefined;
   #isOver = false;
 
-  constructor(client: DvmClient, spec: JobSpec, listener: JobListener) {
+  /** `token` is a name that no other job has or will have. */
+  constructor(client: DvmClient, token: string, spec: JobSpec, listener: JobListener) {
+    this.#token = token;
     this.result = this.#outcome.promise;
     this.#client = client;
     this.#spec = spec;
@@ -83,7 +85,9 @@ export class RemoteJob implements JobHandle, Subscriber {
   async suspend(): Promise<void> {
     this.#suspended = deferred();
     this.#sendOnEveryLink({ type: 'suspend' });
-    await Promise.race([this.#suspended.promise, sleep(JOB_LIMITS.suspendWaitMs, null, { ref: false })]);
+    const timer = this.#client.runtime.after(JOB_LIMITS.suspendWaitMs, this.#suspended.resolve);
+    await this.#suspended.promise;
+    timer.cancel();
   }
 
   resume(): void {
@@ -99,9 +103,9 @@ export class RemoteJob implements JobHandle, Subscriber {
   discardOutput(): void {
     this.#feed.discard();
     this.#sendOnEveryLink({ type: 'discard' });
-    if (!this.#inForce.has('cancel')) return;
+    if (!this.#inForce.has('cancel') || this.#isOver) return;
     const giveUp = (): void => this.#end(new OverlayError('CLOSED', 'the DVM did not confirm its end'));
-    setTimeout(giveUp, CLIENT_LIMITS.giveUpMs).unref();
+    this.#giveUpTimer ??= this.#client.runtime.after(CLIENT_LIMITS.giveUpMs, giveUp);
   }
 
   offerHosts(hosts: readonly JobHost[]): void {
@@ -161,7 +165,10 @@ export class RemoteJob implements JobHandle, Subscriber {
   async #detach(): Promise<void> {
     this.#isOver = true;
     const synced = this.#client.call({ type: 'sync' }).catch(() => {});
-    await Promise.race([synced, sleep(CLIENT_LIMITS.syncMs, null, { ref: false })]);
+    await new Promise<void>((resolve) => {
+      const timer = this.#client.runtime.after(CLIENT_LIMITS.syncMs, resolve);
+      void synced.then(() => (timer.cancel(), resolve()));
+    });
     this.#outcome.resolve({
       ...resultWithoutJob({ status: 0, outcome: 'detached', message: '' }),
       job: this.#job,
@@ -196,6 +203,8 @@ export class RemoteJob implements JobHandle, Subscriber {
   #end(outcome: JobResult | Error): void {
     if (this.#isOver) return;
     this.#isOver = true;
+    this.#giveUpTimer?.cancel();
+    this.#suspended?.resolve();
     this.#room?.resolve(false);
     this.#file?.return?.().catch(() => {});
     void this.#feed.idle.then(() => {
