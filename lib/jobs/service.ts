@@ -3,8 +3,10 @@ import { deferred } from '../promises.ts';
 import type { Logger } from '../runtime.ts';
 import type { JobClient } from './client/handle.ts';
 import { Submissions } from './client/submissions.ts';
+import { describeBug } from './controller/breakdown.ts';
 import type { Effect } from './controller/effects.ts';
 import type { Input } from './controller/inputs.ts';
+import { jobsOf } from './controller/job-index.ts';
 import type { ControllerState, Job } from './controller/state.ts';
 import type { DaemonId } from './daemon-id.ts';
 import { JobHosting } from './host/hosting.ts';
@@ -69,7 +71,9 @@ export class JobService {
     this.#submissions = new Submissions({ overlay, messenger, writer });
 
     this.#subscribe(TOPICS.log, readEntry, (entry, from) => this.#replica.logged(entry, from));
-    this.#subscribe(TOPICS.messages, readMessage, (message, from) => this.#messageArrived(message, from));
+    this.#subscribe(TOPICS.messages, readMessage, (message, from) =>
+      this.#forJob('job' in message ? message.job : null, () => this.#messageArrived(message, from)),
+    );
     this.#subscribe(TOPICS.files, readFilePiece, (piece) => this.#pieceArrived(piece));
     overlay.onView((view) => this.#viewChanged(view));
     this.closed = overlay.closed.then(({ error }) => {
@@ -152,7 +156,7 @@ export class JobService {
   #adopted(): void {
     this.#hosting.dropAll();
     this.#submissions.forgetJobs();
-    for (const job of this.#replica.state.jobs) this.#hosting.jobChanged(job);
+    for (const job of this.#replica.state.jobs) this.#forJob(job.id, () => this.#hosting.jobChanged(job));
     this.#deaths.reportDeaths();
     this.#ticker.schedule();
     for (const watcher of this.#watchers) watcher.adopted();
@@ -175,9 +179,22 @@ export class JobService {
   }
 
   #effect(effect: Effect): void {
-    this.#hosting.effect(effect);
-    this.#submissions.effect(effect, this.#replica.state);
+    const job = ('job' in effect ? effect.job?.id : null) ?? null;
+    if (effect.type === 'bug') this.#log.error({ job, err: effect.error }, 'a bug in radixrun ends a job');
+    this.#forJob(job, () => this.#hosting.effect(effect));
+    this.#forJob(job, () => this.#submissions.effect(effect, this.#replica.state));
     for (const observer of this.#observers) observer(effect);
+  }
+
+  /** A bug in what this daemon does for one job ends that job, and leaves the daemon to its others. */
+  #forJob(job: number | null, work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      if (job === null) throw error;
+      this.#log.error({ job, err: error }, 'a bug in radixrun ends a job');
+      this.#replica.put({ type: 'broke-down', job, bug: describeBug(error) });
+    }
   }
 
   /**
@@ -188,7 +205,7 @@ export class JobService {
     const overlay = this.#overlay;
     const suspended =
       overlay.endsWithRoot &&
-      this.#replica.state.jobs.some(
+      jobsOf(this.#replica.state).running.some(
         ({ suspended, client }) =>
           suspended && client.state === 'attached' && client.daemon === overlay.view.root,
       );
@@ -224,8 +241,9 @@ export class JobService {
   }
 
   #viewChanged(view: View): void {
-    this.#replica.viewChanged(view);
+    // The reporter must know how each daemon died before the controller asks it to report them.
     this.#deaths.viewChanged(view);
+    this.#replica.viewChanged(view);
     this.#ticker.schedule();
     this.#submissions.viewChanged();
   }

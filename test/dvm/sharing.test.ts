@@ -23,6 +23,7 @@ class Pool {
 
   apply(input) {
     for (const effect of apply(this.state, input, this.nowMs)) {
+      if (effect.type === 'bug') throw effect.error;
       if (effect.type === 'event') this.events.push({ id: effect.job.id, ...effect.event });
     }
   }

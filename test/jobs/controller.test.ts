@@ -52,7 +52,10 @@ test('a lost rank starts again only once it is surely dead, and its old host is 
   eventsOf(OFFER);
   expect(eventsOf(exited(1))).toEqual([]);
   expect(eventsOf({ type: 'tick' }, 509)).toEqual([]);
-  expect(eventsOf({ type: 'tick' }, 510)).toMatchObject([{ type: 'restart', ranks: [1], hosts: ['h3'] }]);
+  expect(eventsOf({ type: 'tick' }, 510)).toEqual([]);
+  expect(eventsOf({ type: 'present', host: 2, rollCall: 1 }, 510)).toMatchObject([
+    { type: 'restart', ranks: [1], hosts: ['h3'] },
+  ]);
   expect(eventsOf(exited(1), 510)).toEqual([]);
   expect(eventsOf(exited(1, 2), 510).at(-1)).toMatchObject({ type: 'job-end', status: 0 });
 });
@@ -66,5 +69,6 @@ test.for([
 ] as const)('a damaged state breaks the invariant "%s"', ([invariant, damage, input]) => {
   const { job, eventsOf } = runningJob();
   damage(job);
-  expect(() => eventsOf(input)).toThrow(invariant);
+  eventsOf(input);
+  expect(job.breakdown?.bug).toContain(invariant);
 });

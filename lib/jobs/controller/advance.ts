@@ -3,8 +3,10 @@ import type { Step } from './effects.ts';
 import { end, finishIfOver } from './ending.ts';
 import { pending, rankOf } from './job.ts';
 import { searchForHosts } from './search.ts';
+import { returnIdleSlots } from './sharing/supply.ts';
 import { startWaiting } from './start.ts';
 import type { ControllerState, Job } from './state.ts';
+import { explainWait, unknownUntilMs } from './takeover.ts';
 
 /**
  * Follows every change to a job: enforces its deadlines, starts what can start, and ends it if it is over.
@@ -20,10 +22,14 @@ export function advance(state: ControllerState, step: Step): void {
   if (nowMs >= clientMs) end(step, { reason: 'cancelled', status: STATUS.lost, signal: 'SIGKILL' });
 
   if (!job.ending && !job.queue) searchForHosts(step);
-  if (!job.ending && !job.queue) startWaiting(step);
-  if (!job.queue && finishIfOver(state, step)) return;
+  const unknownMs = job.queue ? 0 : unknownUntilMs(state, job);
+  if (nowMs < unknownMs) explainWait(step, unknownMs);
+  else if (!job.ending && !job.queue) startWaiting(step);
+  const straysMs = Math.max(unknownMs, job.straysUntilMs);
+  if (!job.queue && finishIfOver(state, step, nowMs < straysMs)) return;
+  returnIdleSlots(job);
 
-  const times = [limitMs, clientMs, job.notBeforeMs, job.search?.untilMs ?? Infinity];
+  const times = [limitMs, clientMs, job.notBeforeMs, job.search?.untilMs ?? Infinity, unknownMs, straysMs];
   if (job.spec.work.kind === 'tasks')
     for (const task of job.waiting) times.push(rankOf(job, task).notBeforeMs);
   const wakeMs = times.reduce((a, b) => (b > nowMs && b < a ? b : a), Infinity);

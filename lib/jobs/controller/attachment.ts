@@ -5,6 +5,7 @@ import { JOB_LIMITS } from '../limits.ts';
 import { changed, emit, type Step, wantFiles } from './effects.ts';
 import type { InputOf } from './inputs.ts';
 import { newJob } from './job.ts';
+import { jobsOf } from './job-index.ts';
 import type { ControllerState, Job } from './state.ts';
 
 /** Null if the job has ended, or if its token is unknown and the input has no spec. */
@@ -13,23 +14,23 @@ export function findOrCreateJob(
   { token, submit }: InputOf<'attach'>,
   nowMs: number,
 ): Job | null {
-  const known = state.jobs.find((job) => job.token === token);
+  const known = jobsOf(state).withToken(token);
   if (known) return known;
   if (!submit || state.ended.some((job) => job.token === token)) return null;
   const job = newJob(state.nextJob++, token, submit, nowMs);
-  state.jobs.push(job);
+  jobsOf(state).add(job);
   return job;
 }
 
 export function attachClient(step: Step, { daemon, incarnation }: DaemonId): void {
   const { job } = step;
-  if (job.client.session === 0 && !job.queue)
+  if (job.client.session === 0 && !job.queue && !job.breakdown)
     emit(step, { type: 'job-start', job: job.id, size: job.size - job.skipped });
   job.client = { state: 'attached', session: job.client.session + 1, daemon, incarnation };
   // The new client has not heard that hosts are wanted. Forgetting the request makes the search repeat it.
   if (job.search) job.search.slots = 0;
   job.suspended = false;
-  if (!job.queue) wantFiles(step);
+  if (!job.queue && !job.breakdown) wantFiles(step);
   changed(step);
 }
 

@@ -6,10 +6,13 @@ import { isSameDaemon } from '../daemon-id.ts';
 import { STATUS } from '../events.ts';
 import { advance } from './advance.ts';
 import { attachClient, detachIfClient, findOrCreateJob } from './attachment.ts';
-import { changed, type Effect, emit, type Step, type Update } from './effects.ts';
+import { breakDown, describeBug, finishIfCleared, hostCleared, hostLostInBreakdown } from './breakdown.ts';
+import { changed, type Effect, type Step, type Update, warnOnce } from './effects.ts';
 import { end } from './ending.ts';
 import { attemptDrained, attemptExited, attemptStarted, hostLost, hostPreempted } from './exits.ts';
 import type { Input, InputOf, JobInput } from './inputs.ts';
+import { hostAt } from './job.ts';
+import { jobsOf } from './job-index.ts';
 import { answerRollCall } from './recovery.ts';
 import { tasksGivenBack, taskTakenUp, topUpReserve } from './reserve.ts';
 import { acceptOffer } from './search.ts';
@@ -17,19 +20,32 @@ import { drain, enlist, poolHostEnded } from './sharing/pool.ts';
 import { serveQueue } from './sharing/queue.ts';
 import { supplyHosts } from './sharing/supply.ts';
 import type { ControllerState } from './state.ts';
+import { daemonReported, endTakeoverIfKnown, rootFollowed, unknownUntilMs, viewChanged } from './takeover.ts';
 
 export function apply(state: ControllerState, input: Input, nowMs: number): Effect[] {
   const effects: Effect[] = [];
+  const jobs = jobsOf(state);
   const update: Update = (job, change) => {
     assert(!job.over, 'a job that is over never changes');
-    assert(nowMs >= job.submittedMs, "the controller's time never runs backwards");
     const step = { job, nowMs, effects };
-    change(step);
-    advance(state, step);
+    const earlierEffects = effects.length;
+    try {
+      assert(job.breakdown || nowMs >= job.submittedMs, "the controller's time never runs backwards");
+      change(step);
+      if (!job.breakdown) advance(state, step);
+    } catch (error) {
+      // What a step that failed had to say is as doubtful as the state that it left.
+      effects.length = earlierEffects;
+      effects.push({ type: 'bug', job, error });
+      breakDown(step, describeBug(error));
+    }
+    if (job.breakdown) finishIfCleared(state, step, job.breakdown);
+    jobs.refile(job);
   };
   dispatch(state, input, { nowMs, effects, update });
   // This is the most frequent input, and it frees no slot that another job could use.
   if (input.type === 'started') return effects;
+  if (endTakeoverIfKnown(state)) for (const job of jobs.running) update(job, () => {});
   supplyHosts(state, update);
   serveQueue(state, update, ['drain', 'preempted', 'daemon-lost'].includes(input.type));
   return effects;
@@ -40,6 +56,7 @@ function dispatch(
   input: Input,
   { nowMs, effects, update }: Omit<Step, 'job'> & { update: Update },
 ): void {
+  const jobs = jobsOf(state);
   switch (input.type) {
     case 'attach': {
       const job = findOrCreateJob(state, input, nowMs);
@@ -48,13 +65,26 @@ function dispatch(
       break;
     }
     case 'tick':
-      for (const job of state.jobs) if (job.wakeMs !== null && job.wakeMs <= nowMs) update(job, () => {});
+      for (const job of jobs.dueAt(nowMs)) update(job, () => {});
       break;
     case 'preempted':
-    case 'daemon-lost':
-      poolHostEnded(state, input, input.type === 'preempted' ? 'preempted' : input.cause);
-      for (const job of state.jobs) update(job, (step) => daemonEnded(step, input));
+      poolHostEnded(state, input, 'preempted');
+      for (const job of jobs.running) update(job, (step) => daemonEnded(step, input));
       break;
+    case 'daemon-lost':
+      daemonReported(state, input, nowMs);
+      poolHostEnded(state, input, input.cause);
+      for (const job of state.jobs.slice()) update(job, (step) => daemonEnded(step, input));
+      // This comes second, since the loss itself may be what a job broke down on.
+      for (const job of jobs.running) {
+        const { breakdown } = job;
+        if (breakdown) update(job, (step) => hostLostInBreakdown(step, breakdown, input));
+      }
+      break;
+    case 'view':
+      return viewChanged(state, input);
+    case 'followed':
+      return rootFollowed(state, input.epoch);
     case 'enlist':
       return enlist(state, input.host, input);
     case 'drain':
@@ -62,29 +92,38 @@ function dispatch(
     case 'stop': {
       state.stopping = true;
       const ending = { reason: 'cancelled', status: STATUS.signalBase + 15, signal: input.signal } as const;
-      for (const job of state.jobs)
+      for (const job of state.jobs.slice())
         update(job, (step) => end(step, { ...ending, message: 'the DVM was stopped' }));
       break;
     }
     default: {
-      const job = state.jobs.find(({ id }) => id === input.job);
-      if (job) update(job, (step) => applyToJob(step, input));
+      const job = jobs.withId(input.job);
+      // A reserve is a way to start tasks, so none is handed out while nothing may start.
+      if (!job || (input.type === 'reserve-wanted' && unknownUntilMs(state, job) > nowMs)) return;
+      update(job, (step) => applyToJob(step, input));
     }
   }
 }
 
 function daemonEnded(step: Step, input: InputOf<'preempted' | 'daemon-lost'>): void {
+  if (input.type === 'daemon-lost') detachIfClient(step, input);
+  if (step.job.breakdown) return;
   for (const [index, host] of step.job.hosts.entries()) {
     if (!isSameDaemon(host, input)) continue;
     if (input.type === 'preempted') hostPreempted(step, index);
     else hostLost(step, index, input);
   }
-  if (input.type === 'daemon-lost') detachIfClient(step, input);
 }
 
 function applyToJob(step: Step, input: JobInput): void {
   const { job, effects } = step;
+  if (job.breakdown && input.type !== 'cleared' && input.type !== 'cancel') return;
   switch (input.type) {
+    case 'broke-down':
+      return breakDown(step, input.bug);
+    case 'cleared':
+      if (job.breakdown) hostCleared(job.breakdown, input.host);
+      return;
     case 'started':
       return attemptStarted(step, input, input.pid);
     case 'exited':
@@ -105,15 +144,14 @@ function applyToJob(step: Step, input: JobInput): void {
       job.rendezvous.endpoint ??= input.endpoint;
       return;
     case 'present':
-      if (job.rollCall?.id === input.rollCall) answerRollCall(step, input.host);
-      return;
+      if (job.rollCall?.id !== input.rollCall) return;
+      hostAt(job, input.host).aliveMs = job.rollCall.atMs;
+      return answerRollCall(step, input.host);
     case 'bulletin':
       effects.push({ type: 'bulletin', job, world: input.world, body: input.body });
       return;
     case 'warning':
-      if (job.tally.warned.includes(input.topic)) return;
-      job.tally.warned.push(input.topic);
-      return emit(step, { type: 'warning', message: input.message });
+      return warnOnce(step, input.topic, input.message);
     case 'offer':
       if (job.spec.sharing) job.choices = input.hosts.map(({ name }) => name);
       else acceptOffer(step, input.hosts);

@@ -15,6 +15,8 @@ export type Effect =
   | { readonly type: 'files-wanted'; readonly job: Job }
   | { readonly type: 'bulletin'; readonly job: Job; readonly world: number; readonly body: unknown }
   | { readonly type: 'signal'; readonly job: Job; readonly name: string; readonly rank: number | null }
+  /** The controller threw while it worked on the job, which has broken down. */
+  | { readonly type: 'bug'; readonly job: Job; readonly error: unknown }
   | { readonly type: 'crash'; readonly daemon: number };
 
 /** One input being applied to one job. */
@@ -24,11 +26,21 @@ export interface Step {
   readonly effects: Effect[];
 }
 
-/** Applies a change to a job, and then advances the job as far as its new state allows. */
+/**
+ * Applies a change to a job, and then advances the job as far as its new state allows. If either throws, that job
+ * alone breaks down.
+ */
 export type Update = (job: Job, change: (step: Step) => void) => void;
 
 export function emit({ job, effects }: Step, event: JobEvent): void {
   effects.push({ type: 'event', job, event });
+}
+
+export function warnOnce(step: Step, topic: string, message: string): void {
+  const { warned } = step.job.tally;
+  if (warned.includes(topic)) return;
+  warned.push(topic);
+  emit(step, { type: 'warning', message });
 }
 
 export function changed({ job, effects }: Step): void {

@@ -6,7 +6,10 @@ import { JOB_LIMITS } from '../limits.ts';
 import { commandOf, describeFailure } from '../text.ts';
 import { changed, emit, type Step } from './effects.ts';
 import { isIdle, rankOf, unstarted } from './job.ts';
+import { hasSuspects } from './roll-call.ts';
 import type { ControllerState, EndedJob, Ending, Job } from './state.ts';
+
+type Verdict = Pick<JobResult, 'status' | 'outcome' | 'message'>;
 
 /** The order of the exit status table: the first reason that fits gives the status. */
 const PRECEDENCE: readonly Ending['reason'][] = ['not-started', 'timed-out', 'cancelled', 'decided'];
@@ -45,19 +48,36 @@ export function isSuccess({ spec, ranks, size, skipped, tally }: Job): boolean {
   return success === 'any' ? tally.succeeded > 0 : ranks[success]?.fate === 'succeeded';
 }
 
-/** A daemon kills what it still runs of a job that has ended, so a SIGKILL need not wait for anyone. */
-export function finishIfOver(state: ControllerState, step: Step): boolean {
+/**
+ * A daemon kills what it still runs of a job that has ended, so a SIGKILL need not wait for anyone. `mayHaveStrays`
+ * says that attempts may still run on a lost host.
+ */
+export function finishIfOver(state: ControllerState, step: Step, mayHaveStrays: boolean): boolean {
   const { job } = step;
   const allStarted = job.ending !== null || (job.waiting.length === 0 && unstarted(job) === 0);
-  const quiet = allStarted && !job.rollCall && job.hosts.every(isIdle);
+  const quiet = allStarted && !hasSuspects(job) && job.hosts.every(isIdle);
   if (!quiet && job.ending?.signal !== 'SIGKILL') return false;
-  const result = resultOf(job);
-  job.over = true;
-  state.jobs = state.jobs.filter((other) => other !== job);
+  if (mayHaveStrays && waitsForStrays(job)) return false;
+  finish(state, step, verdictOf(job));
+  return true;
+}
+
+/**
+ * Whoever gets the result may run the work again at once, so it waits until nothing of the job can be running. It
+ * does not where the user has asked for a prompt end, or where every rank is known to have finished.
+ */
+function waitsForStrays({ ending, spec, size, skipped, tally }: Job): boolean {
+  const isHurried = (ending !== null && ending.reason !== 'decided') || spec.policy.onFailure === 'abort';
+  return !isHurried && tally.succeeded < size - skipped;
+}
+
+export function finish(state: ControllerState, step: Step, verdict: Verdict): void {
+  const { job } = step;
+  const result = resultOf(job, verdict);
   remember(state, job, result);
+  job.over = true;
   emit(step, { type: 'job-end', ...result });
   changed(step);
-  return true;
 }
 
 /** A stream of short jobs must not push out the result of a detached one, which nobody has seen yet. */
@@ -72,13 +92,12 @@ function remember(state: ControllerState, { token, spec, client }: Job, result: 
   if (alike > JOB_LIMITS.keptResults) state.ended.splice(state.ended.findIndex(isAlike), 1);
 }
 
-function resultOf(job: Job): JobResult {
+function resultOf(job: Job, verdict: Verdict): JobResult {
   const { tally } = job;
-  const verdict = verdictOf(job);
   return {
     job: job.id,
     ...verdict,
-    cause: verdict.outcome === 'succeeded' ? null : (tally.cause?.failure ?? null),
+    cause: verdict.outcome === 'succeeded' || job.breakdown ? null : (tally.cause?.failure ?? null),
     failures: tally.failures,
     failureCount: tally.failureCount,
     size: job.size - job.skipped,
@@ -90,7 +109,7 @@ function resultOf(job: Job): JobResult {
   };
 }
 
-function verdictOf(job: Job): Pick<JobResult, 'status' | 'outcome' | 'message'> {
+function verdictOf(job: Job): Verdict {
   const { reason, status, message: given } = job.ending ?? DECIDED;
   if (given !== undefined && reason !== 'decided') return { status, outcome: reason, message: given };
   if (reason === 'timed-out') {

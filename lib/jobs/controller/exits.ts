@@ -5,9 +5,10 @@ import { type AttemptId, type Exit, type Failure, isClean, type LossCause, STATU
 import { changed, emit, type Step } from './effects.ts';
 import { dropWaiting, end, isSuccess } from './ending.ts';
 import type { InputOf } from './inputs.ts';
-import { hostAt, hostOf, rankOf } from './job.ts';
+import { hostAt, hostOf, isIdle, rankOf } from './job.ts';
 import { answerRollCall, giveUp, programFailed, ranksLost } from './recovery.ts';
 import { reserveLost } from './reserve.ts';
+import { hasSuspects } from './roll-call.ts';
 import type { Host, Job, Rank } from './state.ts';
 
 const HOW_LOST: Record<LossCause, string> = {
@@ -51,7 +52,7 @@ export function attemptExited(step: Step, id: AttemptId, exit: Exit): void {
   if (rank.fate !== 'open') return;
   changed(step);
   const failure = failureOf(step, hostOf(job, id.rank), [id.rank], exit);
-  if (exit.kind === 'lost') ranksLost(step, failure);
+  if (exit.kind === 'lost') ranksLost(step, failure, null);
   else programFailed(step, failure);
 }
 
@@ -109,21 +110,21 @@ export function hostLost(step: Step, index: number, loss: InputOf<'daemon-lost'>
   const victims = unfinishedRanksOn(job, index).filter(
     (rank) => !announced || rankOf(job, rank).fate === 'open',
   );
+  const deadByMs = step.nowMs + loss.deadAfterMs;
+  if (!isIdle(host)) job.straysUntilMs = Math.max(job.straysUntilMs, deadByMs);
   for (const number of host.active.splice(0)) {
     const rank = rankOf(job, number);
     assert(rank.host === index && rank.process !== 'none', "a host's active ranks have a process there");
     if (rank.process === 'running' || isClean(rank.exit)) emitExit(step, number, lostExit(cause));
     // The process may outlive its daemon for a while, and two attempts of a rank must never run at once.
     const delayed = job.spec.work.kind === 'tasks' ? rank : job;
-    delayed.notBeforeMs = Math.max(delayed.notBeforeMs, step.nowMs + loss.deadAfterMs);
+    delayed.notBeforeMs = Math.max(delayed.notBeforeMs, deadByMs);
     rank.process = 'none';
     rank.exit = null;
   }
-  reserveLost(step, host, step.nowMs + loss.deadAfterMs);
-  if (loss.mayBeAhead && victims.length > 0)
-    job.notBeforeMs = Math.max(job.notBeforeMs, step.nowMs + loss.deadAfterMs);
+  reserveLost(step, host, deadByMs);
   if (!announced) announceLoss(step, index, loss, victims);
-  else if (victims.length > 0) ranksLost(step, failureOf(step, host, victims, lostExit(cause)));
+  else if (victims.length > 0) ranksLost(step, failureOf(step, host, victims, lostExit(cause)), host);
   if (job.rendezvous.state === 'wanted') job.rendezvous = { state: 'none' };
   changed(step);
 }
@@ -153,7 +154,7 @@ function announceLoss(
   const host = hostAt(job, index);
   // A job that is stopping has no victims. But if a roll call still waits for this host, its loss is probably
   // what made the other ranks fail, so its ranks are named as the cause.
-  const blamed = job.rollCall?.awaiting.includes(index) === true;
+  const blamed = hasSuspects(job) && job.rollCall?.awaiting.includes(index) === true;
   const ranks = victims.length === 0 && blamed ? ranksPlacedOn(job, index) : victims;
   emit(step, { type: 'host-lost', host: host.name, daemon: host.daemon, cause, ranks, heir });
   changed(step);
@@ -161,7 +162,7 @@ function announceLoss(
   if (host.preemptible) job.tally.preemptibleLost++;
   const failure = failureOf(step, host, ranks, lostExit(cause));
   const { maxHostFailures } = job.spec.policy;
-  if (ranks.length > 0) ranksLost(step, failure);
+  if (ranks.length > 0) ranksLost(step, failure, host);
   else answerRollCall(step, index);
   if (maxHostFailures !== null && job.tally.hostsLost > maxHostFailures && !job.ending && !isSuccess(job)) {
     giveUp(step, failure, `more than ${maxHostFailures} of the job's hosts have failed`);

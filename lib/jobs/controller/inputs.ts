@@ -70,6 +70,10 @@ const REPORTS = {
   bulletin: { job, world: whole, body: v.optional(v.unknown()) },
   /** The user is told once for each `topic`, however many hosts report it. */
   warning: { job, topic: text, message: text },
+  /** A daemon's own work for the job has met a bug. */
+  'broke-down': { job, bug: text },
+  /** The host has killed all that it had of a job that broke down. */
+  cleared: { job, host },
 };
 
 export const inputSchema = tagged({
@@ -89,9 +93,11 @@ export const inputSchema = tagged({
     heir: v.nullable(whole),
     /** The time after which its ranks are surely dead. */
     deadAfterMs: numeric,
-    /** A root has died, so this daemon may have acted on last entries of the log that no survivor saw. */
-    mayBeAhead: flag,
   },
+  /** A view in which daemons died or the root changed. Nobody sends it: each replica makes it from the view. */
+  view: { epoch: whole, hasNewRoot: flag, deaths: v.array(v.object(daemonIdFields)) },
+  /** Every living daemon has applied an entry of the root that came with the view of this epoch. */
+  followed: { epoch: whole },
   /** A daemon joins a DVM's pool. */
   enlist: { ...daemonIdFields, host: enlistmentSchema },
   /** These daemons of a DVM get no more ranks. With `preempts` they also stop those that they have. */

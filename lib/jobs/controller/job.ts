@@ -26,6 +26,7 @@ export function newJob(
     ranks: [],
     waiting: [],
     notBeforeMs: 0,
+    straysUntilMs: 0,
     recovering: false,
     round: 0,
     rendezvous: { state: 'none' },
@@ -35,6 +36,7 @@ export function newJob(
     search: null,
     suspended: false,
     ending: null,
+    breakdown: null,
     over: false,
     wakeMs: null,
     tally: {
@@ -96,7 +98,7 @@ export function pending(job: Job): number {
 }
 
 export function newHost(host: ResolvedHost): Host {
-  return { ...host, state: 'up', active: [], reserve: [] };
+  return { ...host, state: 'up', active: [], reserve: [], aliveMs: -1, paidBy: 0 };
 }
 
 export function newRank(job: Job, host: number, program: number, cpus: readonly number[]): Rank {

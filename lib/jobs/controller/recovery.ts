@@ -5,43 +5,57 @@ import { JOB_LIMITS } from '../limits.ts';
 import { changed, type Step } from './effects.ts';
 import { end, isSuccess } from './ending.ts';
 import { rankOf } from './job.ts';
-import type { Job } from './state.ts';
+import type { Host, Job } from './state.ts';
 
 /**
- * Ranks were lost with their host or daemon, which counts against `maxRestarts`. Ranks that an open roll call
- * suspects probably failed because of this loss, so they are excused and share the restart.
+ * Ranks were lost, which counts against `maxRestarts`. `host` is the one that went with them, if any. Ranks that an
+ * open roll call suspects probably failed because of this loss, so they are excused and share the restart.
  */
-export function ranksLost(step: Step, failure: Failure): void {
+export function ranksLost(step: Step, failure: Failure, host: Host | null): void {
   const { job } = step;
   const excused = job.rollCall?.suspects.flatMap(({ ranks }) => ranks) ?? [];
   job.rollCall = null;
   record(job, failure);
   if (job.spec.work.kind === 'tasks') {
-    for (const task of failure.ranks)
-      restartOrGiveUp(step, { ...failure, ranks: [task] }, [], rankOf(job, task));
-  } else {
-    restartOrGiveUp(step, failure, excused, job.tally);
+    for (const task of failure.ranks) {
+      const ofTask = { ...failure, ranks: [task] };
+      restartOrGiveUp(step, ofTask, [], mayRestart(job) && useRestart(job, rankOf(job, task)));
+    }
+    return;
   }
+  const isPaid = mayRestart(job) && (sharesRestart(job, host) || useRestart(job, job.tally));
+  if (isPaid && host) host.paidBy = job.tally.restarts;
+  restartOrGiveUp(step, failure, excused, isPaid);
 }
 
-function restartOrGiveUp(
-  step: Step,
-  failure: Failure,
-  excused: readonly number[],
-  budget: { restarts: number },
-): void {
+/**
+ * All that is lost before the ranks start again belongs to one event. But no event takes a machine twice, so a new
+ * daemon that dies where the last one did costs a restart of its own. Otherwise that could go on for ever.
+ */
+function sharesRestart({ recovering, hosts, tally }: Job, host: Host | null): boolean {
+  // A host that was preempted is lost in two steps: the notice, and the end of its daemon.
+  if (host && host.paidBy > 0) return true;
+  return recovering && !hosts.some(({ name, paidBy }) => name === host?.name && paidBy === tally.restarts);
+}
+
+/** Returns false if the budget has none left. */
+function useRestart(job: Job, budget: { restarts: number }): boolean {
+  if (budget.restarts >= job.spec.policy.maxRestarts) return false;
+  budget.restarts++;
+  if (budget !== job.tally) job.tally.restarts++;
+  return true;
+}
+
+function restartOrGiveUp(step: Step, failure: Failure, excused: readonly number[], isPaid: boolean): void {
   const { job } = step;
-  const { maxRestarts } = job.spec.policy;
-  if (mayRestart(job) && budget.restarts < maxRestarts) {
-    budget.restarts++;
-    if (budget !== job.tally) job.tally.restarts++;
+  if (isPaid) {
     job.recovering = true;
     job.tally.pending = failure;
     startAgain(step, [...failure.ranks, ...excused]);
     return;
   }
   for (const rank of excused) rankOf(job, rank).fate = 'over';
-  giveUp(step, failure, mayRestart(job) ? `no restarts are left of ${maxRestarts}` : '');
+  giveUp(step, failure, mayRestart(job) ? `no restarts are left of ${job.spec.policy.maxRestarts}` : '');
 }
 
 /**
@@ -63,7 +77,7 @@ export function programFailed(step: Step, failure: Failure): void {
     .map(([index]) => index);
   const suspects = job.rollCall?.suspects ?? [];
   suspects.push(failure);
-  job.rollCall = { id: ++job.rollCalls, awaiting, suspects };
+  job.rollCall = { id: ++job.rollCalls, atMs: step.nowMs, awaiting, suspects };
 
   // Where the others must stop whoever is to blame, they stop now.
   const { onFailure } = job.spec.policy;

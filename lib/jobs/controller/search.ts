@@ -8,6 +8,7 @@ import { end } from './ending.ts';
 import type { ResolvedHost } from './inputs.ts';
 import { hostAt, hostOf, newHost, rankOf, takesWork, unstarted } from './job.ts';
 import { giveUp } from './recovery.ts';
+import { hasSuspects } from './roll-call.ts';
 import type { Host, Job } from './state.ts';
 
 interface Use {
@@ -31,7 +32,7 @@ export function searchForHosts(step: Step): void {
 function searchForRanks(step: Step): void {
   const { job } = step;
   // Until the roll call ends it is not known whether there will be a restart.
-  if (job.waiting.length === 0 || job.rollCall) return;
+  if (job.waiting.length === 0 || hasSuspects(job)) return;
   if (job.search) moveToOffered(job, job.search.offered);
   const { uses, unplaced } = survey(job);
   const memoryBytes = unplaced.reduce((most, rank) => Math.max(most, rankOf(job, rank).memoryBytes), 0);

@@ -3,7 +3,8 @@
 import { assert } from '../../errors.ts';
 import { sharesFreshDirectory } from '../spec/policy.ts';
 import { changed, emit, type Step } from './effects.ts';
-import { hostOf, newRank, rankOf, takesWork, unstarted } from './job.ts';
+import { hostAt, hostOf, newRank, rankOf, takesWork, unstarted } from './job.ts';
+import { confirmAlive, hasSuspects } from './roll-call.ts';
 import type { Host, Job } from './state.ts';
 
 export function startWaiting(step: Step): void {
@@ -15,16 +16,24 @@ export function startWaiting(step: Step): void {
 /** Ranks work together, so those that wait start all at once or not at all. */
 function startRanks(step: Step): void {
   const { job, nowMs } = step;
-  if (job.waiting.length === 0 || job.rollCall || job.search || nowMs < job.notBeforeMs) return;
+  if (job.waiting.length === 0 || hasSuspects(job) || job.search || nowMs < job.notBeforeMs) return;
   const stopping = (host: Host): boolean => host.active.some((rank) => rankOf(job, rank).fate === 'waiting');
   if (job.hosts.some(stopping)) return;
 
+  if (job.recovering && !confirmAlive(step, hostsInUse(job), job.notBeforeMs)) return;
   if (!agreeOnEndpoint(step)) return;
   job.recovering = false;
+  job.rollCall = null;
   start(
     step,
     job.waiting.splice(0).sort((a, b) => a - b),
   );
+}
+
+/** The hosts that are up, and have a rank that runs or is about to. */
+function hostsInUse(job: Job): number[] {
+  const live = job.ranks.filter(({ fate }) => fate === 'open' || fate === 'waiting');
+  return [...new Set(live.map(({ host }) => host))].filter((index) => hostAt(job, index).state === 'up');
 }
 
 /** Moves the rendezvous on, and returns true once the waiting ranks know where rank 0 listens. */
@@ -56,6 +65,15 @@ function startTasks(step: Step): void {
   if (!job.hosts.some(hasRoom)) return;
   const due = dueTasks(step);
   let open = [...job.hosts.entries()];
+  // A task that was lost goes only to a host that has outlived the loss. Until a host has shown that, it is given no
+  // other task either, or the lost one would miss its turn.
+  const lost = due.map((task) => rankOf(job, task)).filter(({ restarts }) => restarts > 0);
+  if (lost.length > 0) {
+    const sinceMs = lost.reduce((latest, { notBeforeMs }) => Math.max(latest, notBeforeMs), 0);
+    const working = open.flatMap(([index, host]) => (takesWork(job, host) ? [index] : []));
+    confirmAlive(step, working, sinceMs);
+    open = open.filter(([, host]) => host.aliveMs >= sinceMs);
+  }
   while (open.length > 0) {
     open = open.filter(([index, host]) => {
       const task = hasRoom(host) ? takeTask(job, due, host) : undefined;

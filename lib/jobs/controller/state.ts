@@ -8,7 +8,7 @@ import type { Endpoint, Enlistment } from './inputs.ts';
 
 export interface ControllerState {
   nextJob: number;
-  /** The jobs that have not ended, oldest first. */
+  /** The jobs that have not ended, oldest first. `jobsOf` finds them without a walk through the queue. */
   jobs: Job[];
   ended: EndedJob[];
   /** How many jobs have ever ended in each way. */
@@ -17,6 +17,28 @@ export interface ControllerState {
   pool: PoolHost[];
   /** The DVM is about to end, and takes no more jobs. */
   stopping: boolean;
+  takeover: Takeover | null;
+  strayHosts: StrayHost[];
+}
+
+/** The root has been replaced, and it is not known yet which daemons were lost with it. */
+export interface Takeover {
+  /** Of the view that has the new root. */
+  readonly epoch: number;
+  /** Every daemon that is left has applied an entry of the new root. */
+  isFollowed: boolean;
+  /** The daemons that have died during the takeover, until their `daemon-lost` is applied. */
+  unreported: DaemonId[];
+}
+
+/** A host that was lost with a root, and may run attempts that the controller never heard of. */
+export interface StrayHost {
+  /** Null if it was not in the pool. */
+  readonly name: string | null;
+  /** The jobs below this number were known when its loss was. */
+  readonly nextJob: number;
+  /** When its ranks are surely dead. */
+  readonly untilMs: number;
 }
 
 export interface PoolHost extends Enlistment, DaemonId {
@@ -60,7 +82,12 @@ export interface Job {
   waiting: number[];
   /** Waiting ranks start together, and not before this. Tasks have a time each. */
   notBeforeMs: number;
-  /** Ranks were lost and have not started again. Other ranks that fail meanwhile are not blamed. */
+  /** Until then, attempts may still run on hosts that the job has lost. */
+  straysUntilMs: number;
+  /**
+   * Ranks were lost and have not started again. Other ranks that fail meanwhile are not blamed, and other hosts
+   * that are lost share the restart.
+   */
   recovering: boolean;
   /** The number of the latest rendezvous. It rises each time that rank 0 is about to start. */
   round: number;
@@ -77,6 +104,7 @@ export interface Job {
   search: Search | null;
   suspended: boolean;
   ending: Ending | null;
+  breakdown: Breakdown | null;
   /** It has its result, and is no longer among the controller's jobs. */
   over: boolean;
   /** When time alone can next change something. */
@@ -97,6 +125,10 @@ export interface Host extends JobHost, DaemonId {
   active: number[];
   /** Tasks that it was handed ahead, and starts by itself as its slots come free. */
   reserve: number[];
+  /** When the latest roll call that it answered began, or -1. */
+  aliveMs: number;
+  /** The number of the job's restart that paid for its loss, or 0. */
+  paidBy: number;
 }
 
 export interface Rank {
@@ -132,9 +164,13 @@ export type Rendezvous =
   | { readonly state: 'wanted'; readonly at: number; awaiting: number[]; endpoint: Endpoint | null }
   | { readonly state: 'used' };
 
-/** When a host dies, ranks elsewhere often crash first. So every host must answer before a rank is blamed. */
+/**
+ * When a host dies, ranks elsewhere often crash first. So every host must answer before a rank is blamed. A call
+ * without suspects comes before a restart.
+ */
 export interface RollCall {
   readonly id: number;
+  readonly atMs: number;
   awaiting: number[];
   readonly suspects: Failure[];
 }
@@ -155,6 +191,13 @@ export interface Ending {
   readonly signal: string;
   /** Replaces the usual message for the reason. */
   readonly message?: string | undefined;
+}
+
+/** The job has met a bug in radixrun. */
+export interface Breakdown {
+  readonly bug: string;
+  /** The hosts that have yet to say that they have killed its ranks. */
+  awaiting: number[];
 }
 
 /** The counts and failures from which the job's result is made. */
@@ -178,5 +221,14 @@ export interface Tally {
 }
 
 export function initialState(): ControllerState {
-  return { nextJob: 1, jobs: [], ended: [], outcomes: {}, pool: [], stopping: false };
+  return {
+    nextJob: 1,
+    jobs: [],
+    ended: [],
+    outcomes: {},
+    pool: [],
+    stopping: false,
+    takeover: null,
+    strayHosts: [],
+  };
 }

@@ -34,6 +34,13 @@ export class JobHosting {
 
   jobChanged(job: Job): void {
     if (job.over) return this.#drop(job.id);
+    if (job.breakdown) {
+      this.#drop(job.id);
+      const { overlay, writer } = this.#context;
+      const host = job.hosts.findIndex((each) => isSameDaemon(each, overlay.self));
+      if (job.breakdown.awaiting.includes(host)) writer.put({ type: 'cleared', job: job.id, host });
+      return;
+    }
     if (!this.#jobs.has(job.id)) {
       const id = this.#context.overlay.self;
       const index = job.hosts.findIndex((host) => isSameDaemon(host, id));

@@ -1,4 +1,5 @@
 import type { Timer } from '../../runtime.ts';
+import { jobsOf } from '../controller/job-index.ts';
 import type { ControllerState } from '../controller/state.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import type { Overlay } from '../overlay.ts';
@@ -48,7 +49,7 @@ export class ParcelBatcher {
   }
 
   #busyDaemons(id: number): Set<number> {
-    const hosts = this.#log.state.jobs.find((job) => job.id === id)?.hosts ?? [];
+    const hosts = jobsOf(this.#log.state).withId(id)?.hosts ?? [];
     return new Set(hosts.filter(({ active }) => active.length > 0).map(({ daemon }) => daemon));
   }
 

@@ -39,12 +39,14 @@ export class Replica {
    * ahead.
    */
   #offsetMs: number;
+  #root: number;
 
   constructor(overlay: Overlay, messenger: Messenger, listener: ReplicaListener) {
     this.#overlay = overlay;
     this.#messenger = messenger;
     this.#listener = listener;
     this.#offsetMs = -overlay.clock.now();
+    this.#root = overlay.view.root;
     this.writer = new LogWriter(overlay, messenger, () => this.timeMs());
     if (isFounder(overlay)) return;
     this.#fetcher = new SnapshotFetcher(overlay);
@@ -61,8 +63,8 @@ export class Replica {
     return view.root === self.daemon && this.hasState ? this.state : undefined;
   }
 
-  put(input: Input): void {
-    this.writer.put(input);
+  put(input: Input, delivered?: () => void): void {
+    this.writer.put(input, delivered);
   }
 
   /** The time to stamp on an entry. */
@@ -82,9 +84,7 @@ export class Replica {
       this.#messenger.send(from, { type: 'snapshot', hello: entry.hello, state, timeMs: this.#loggedMs });
     }
     if (entry.type === 'reset') return this.#adopt(initialState(), 0, []);
-    if (!this.#fetcher) return this.#apply(entry);
-    this.#fetcher.keep({ entry, from });
-    this.#adoptSnapshot();
+    this.#applyOrKeep({ entry, from });
   }
 
   snapshotArrived(message: SnapshotMessage, from: DaemonId): void {
@@ -94,7 +94,16 @@ export class Replica {
     this.#adoptSnapshot();
   }
 
-  viewChanged({ deaths, changes }: View): void {
+  viewChanged({ epoch, root, deaths, changes }: View): void {
+    // All daemons see a view at the same place in the log. Nobody could log a change of root in time: other
+    // daemons' inputs would come first, and start what a lost host may have started.
+    const hasNewRoot = root !== this.#root;
+    this.#root = root;
+    if (hasNewRoot || deaths.length > 0) {
+      const dead = deaths.map(({ rank, incarnation }) => ({ daemon: rank, incarnation }));
+      const inputs = [{ type: 'view', epoch, hasNewRoot, deaths: dead } satisfies Input];
+      this.#applyOrKeep({ entry: { type: 'inputs', timeMs: 0, inputs }, from: this.#overlay.self });
+    }
     this.#fetcher?.viewChanged();
     if (deaths.length + changes.left.length > 0) this.writer.giveUpOnParcel();
   }
@@ -102,6 +111,12 @@ export class Replica {
   close(): void {
     this.writer.close();
     this.#fetcher?.stop();
+  }
+
+  #applyOrKeep(logged: LoggedEntry): void {
+    if (!this.#fetcher) return this.#apply(logged.entry);
+    this.#fetcher.keep(logged);
+    this.#adoptSnapshot();
   }
 
   /**

@@ -1,5 +1,6 @@
 import type { Timer } from '../../runtime.ts';
 import type { Input } from '../controller/inputs.ts';
+import { jobsOf } from '../controller/job-index.ts';
 import type { ControllerState } from '../controller/state.ts';
 import type { JobClock } from '../overlay.ts';
 
@@ -30,7 +31,7 @@ export class Ticker {
   schedule(): void {
     const state = this.#log.stateIfRoot;
     if (!state) return;
-    const atMs = state.jobs.reduce((soonest, job) => Math.min(soonest, job.wakeMs ?? Infinity), Infinity);
+    const atMs = jobsOf(state).wakeMs;
     if (atMs === this.#next?.atMs) return;
     this.cancel();
     if (atMs === Infinity) return;

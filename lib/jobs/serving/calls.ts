@@ -1,6 +1,7 @@
 import { type Deferred, deferred } from '../../promises.ts';
 import type { Timer } from '../../runtime.ts';
 import type { Effect } from '../controller/effects.ts';
+import { jobsOf } from '../controller/job-index.ts';
 import type { EndedJob, Job } from '../controller/state.ts';
 import { type JobResult, STATUS } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
@@ -77,10 +78,10 @@ export class CallHandler {
   /** The client may have the job's number from a daemon that is further along the log, so this one catches up first. */
   async #find(id: number): Promise<Job | EndedJob> {
     if (id >= stateOf(this.#context).nextJob) await this.#context.jobs.put({ type: 'tick' });
-    const { jobs, ended, nextJob } = stateOf(this.#context);
-    const found = jobs.find((job) => job.id === id) ?? ended.find(({ result }) => result.job === id);
+    const state = stateOf(this.#context);
+    const found = jobsOf(state).withId(id) ?? state.ended.find(({ result }) => result.job === id);
     if (found) return found;
-    if (id === 0 || id >= nextJob) throw new Error(`there is no job ${id}: see radixctl status`);
+    if (id === 0 || id >= state.nextJob) throw new Error(`there is no job ${id}: see radixctl status`);
     throw new Error(`job ${id} ended too long ago: the DVM keeps the last ${JOB_LIMITS.keptResults} results`);
   }
 

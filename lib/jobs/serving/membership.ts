@@ -1,6 +1,7 @@
 import { messageOf } from '../../errors.ts';
 import type { Timer } from '../../runtime.ts';
 import type { Enlistment, Input } from '../controller/inputs.ts';
+import { jobsOf } from '../controller/job-index.ts';
 import { usageOf } from '../controller/sharing/usage.ts';
 import { isSameDaemon } from '../daemon-id.ts';
 import { type ServingContext, stateOf } from './context.ts';
@@ -50,7 +51,8 @@ export class PoolMembership {
   #advance(): void {
     if (this.#phase === 'closing') return;
     const { overlay, clock } = this.#context;
-    const { jobs, stopping } = stateOf(this.#context);
+    const state = stateOf(this.#context);
+    const { jobs, stopping } = state;
     if (stopping && jobs.length === 0) this.#closeBy(() => this.#stop());
     else if (stopping && this.#phase !== 'stopping') {
       this.#phase = 'stopping';
@@ -58,7 +60,7 @@ export class PoolMembership {
       const graceMs = jobs.reduce((most, { spec }) => Math.max(most, spec.policy.graceMs), 0);
       const kill = (): void => void this.#context.jobs.put({ type: 'stop', signal: 'SIGKILL' });
       this.#killTimer = clock.after(graceMs + DVM_LIMITS.lastOutputMs, kill);
-    } else if (this.#phase === 'draining' && !usageOf(jobs).has(overlay.self.daemon)) {
+    } else if (this.#phase === 'draining' && !usageOf(jobsOf(state).running).has(overlay.self.daemon)) {
       this.#closeBy(() => this.#leave());
     }
   }

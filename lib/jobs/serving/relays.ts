@@ -1,6 +1,7 @@
 import type { Timer } from '../../runtime.ts';
 import type { LocalJobHandle } from '../client/handle.ts';
 import type { Effect } from '../controller/effects.ts';
+import { jobsOf } from '../controller/job-index.ts';
 import { fit } from '../controller/sharing/fit.ts';
 import { openHosts } from '../controller/sharing/pool.ts';
 import type { EndedJob, Job } from '../controller/state.ts';
@@ -41,7 +42,7 @@ export class JobRelays {
   own(token: string, sent: unknown, owner: JobFollower): LocalJobHandle {
     const { client } = this.#context.jobs;
     const spec = sent === null ? null : this.#admit(sent);
-    const job = stateOf(this.#context).jobs.find((each) => each.token === token);
+    const job = jobsOf(stateOf(this.#context)).withToken(token);
     const detached = (spec ?? job?.spec)?.sharing?.detached ?? false;
     const relay = this.#running.get(token) ?? this.#newRelay(token, detached, !spec || job !== undefined);
     const handle = relay.connect(
@@ -54,8 +55,8 @@ export class JobRelays {
   }
 
   read(token: string, reader: JobFollower): void {
-    const { jobs, ended } = stateOf(this.#context);
-    const job = jobs.find((each) => each.token === token);
+    const state = stateOf(this.#context);
+    const job = jobsOf(state).withToken(token);
     const relay = this.#running.get(token) ?? (job && isOrphan(job) ? this.#adopt(job) : undefined);
     if (relay) {
       this.#replay(token, reader);
@@ -65,7 +66,7 @@ export class JobRelays {
       const address = job.client.state === 'attached' ? this.#addressOf(job.client) : null;
       return reader.send({ type: 'moved', address });
     }
-    const over = ended.find((each) => each.token === token);
+    const over = state.ended.find((each) => each.token === token);
     if (over) this.#readEnded(over, reader);
     else reader.send({ type: 'failed', message: 'the DVM no longer knows the job' });
   }

@@ -84,6 +84,8 @@ const job: Schema<Job> = v.object({
       state: oneOf('up', 'leaving', 'down'),
       active: indexes,
       reserve: indexes,
+      aliveMs: numeric,
+      paidBy: whole,
     }),
   ),
   size: whole,
@@ -91,6 +93,7 @@ const job: Schema<Job> = v.object({
   ranks: v.array(rank),
   waiting: indexes,
   notBeforeMs: numeric,
+  straysUntilMs: numeric,
   recovering: flag,
   round: whole,
   rendezvous: v.variant('state', [
@@ -104,7 +107,7 @@ const job: Schema<Job> = v.object({
     v.object({ state: v.literal('used') }),
   ]),
   endpoint: v.nullable(endpointSchema),
-  rollCall: v.nullable(v.object({ id: whole, awaiting: indexes, suspects: v.array(failure) })),
+  rollCall: v.nullable(v.object({ id: whole, atMs: numeric, awaiting: indexes, suspects: v.array(failure) })),
   rollCalls: whole,
   search: v.nullable(v.object({ slots: whole, untilMs: v.nullable(numeric), offered: indexes })),
   suspended: flag,
@@ -116,6 +119,7 @@ const job: Schema<Job> = v.object({
       message: v.optional(text),
     }),
   ),
+  breakdown: v.nullable(v.object({ bug: text, awaiting: indexes })),
   over: flag,
   wakeMs: v.nullable(numeric),
   tally,
@@ -143,4 +147,8 @@ export const stateSchema: Schema<ControllerState> = v.object({
     }),
   ),
   stopping: flag,
+  takeover: v.nullable(
+    v.object({ epoch: whole, isFollowed: flag, unreported: v.array(v.object(daemonIdFields)) }),
+  ),
+  strayHosts: v.array(v.object({ name: v.nullable(text), nextJob: whole, untilMs: numeric })),
 });

@@ -3,6 +3,7 @@
 import { type DaemonId, isSameDaemon } from '../../daemon-id.ts';
 import type { LossCause } from '../../events.ts';
 import type { Enlistment } from '../inputs.ts';
+import { jobsOf } from '../job-index.ts';
 import type { ControllerState, PoolHost } from '../state.ts';
 
 /** A new daemon takes over the entry of a dead one with its number or its name. */
@@ -23,7 +24,7 @@ export function drain(state: ControllerState, daemons: readonly number[]): void 
   state.pool = state.pool.filter((host) => !(named.has(host.daemon) && host.state === 'down'));
   for (const host of state.pool) if (named.has(host.daemon)) host.state = 'draining';
   // A task list would otherwise keep its slots until its last task.
-  for (const { spec, hosts } of state.jobs) {
+  for (const { spec, hosts } of jobsOf(state).running) {
     if (spec.work.kind === 'tasks') for (const host of hosts) if (named.has(host.daemon)) host.slots = 0;
   }
 }

@@ -8,40 +8,67 @@ import { counted } from '../../text.ts';
 import { changed, emit, type Step, type Update, wantFiles } from '../effects.ts';
 import { end } from '../ending.ts';
 import { newHost, newRank } from '../job.ts';
+import { jobsOf } from '../job-index.ts';
 import type { ControllerState, Job, PoolHost } from '../state.ts';
 import { byHost, fit, type Place } from './fit.ts';
 import { openHosts } from './pool.ts';
-import { addUsage, usageOf } from './usage.ts';
+import { usageOf } from './usage.ts';
 
-/** With `poolShrank`, the jobs that wait are looked at again for any that can now never start. */
+/** With `poolShrank`, all jobs that wait are looked at again for any that can now never start. */
 export function serveQueue(state: ControllerState, update: Update, poolShrank: boolean): void {
-  const queue = state.jobs.filter((job) => job.queue !== null);
-  if (queue.length === 0) return;
+  const jobs = jobsOf(state);
+  if (jobs.queueLength === 0) return;
   const hosts = openHosts(state);
-  const usage = usageOf(state.jobs);
-  let ahead = 0;
-  for (const job of queue) {
-    const { sharing } = job.spec;
-    assert(sharing, 'only a job that shares a DVM is queued');
-    const hasTurn = ahead === 0 || (sharing.oversubscribe && job.queue === 'new');
-    const places = hasTurn && !state.stopping ? fit(job.spec, sharing, hosts, usage) : undefined;
-    if (places) {
-      update(job, (step) => admit(step, places));
-      addUsage(usage, job);
-      continue;
-    }
-    const message =
-      job.queue === 'new' || poolShrank ? refusalOf(state, job, sharing, hosts, ahead) : undefined;
-    if (message !== undefined) {
-      update(job, (step) =>
-        end(step, { reason: 'not-started', status: STATUS.notStarted, signal: 'SIGTERM', message }),
-      );
-      continue;
-    }
-    if (job.queue === 'new') update(job, (step) => emit(step, { type: 'job-queued', job: job.id, ahead }));
-    if (!job.over) job.queue = 'waiting';
-    ahead++;
+  const serve = (job: Job, ahead: number): boolean => {
+    update(job, (step) => serveJob(state, step, { hosts, ahead, poolShrank }));
+    return job.queue === null;
+  };
+  if (poolShrank) {
+    let ahead = 0;
+    for (const job of state.jobs.filter(({ queue }) => queue !== null)) if (!serve(job, ahead)) ahead++;
+    return;
   }
+  let first = jobs.firstQueued;
+  while (first && serve(first, 0)) first = jobs.firstQueued;
+  // A job is new only during the input that submits it.
+  const last = state.jobs.at(-1);
+  if (last?.queue === 'new') serve(last, jobs.queueLength - 1);
+}
+
+interface Turn {
+  readonly hosts: ReadonlyMap<string, PoolHost>;
+  /** The jobs that wait in front of this one. */
+  readonly ahead: number;
+  readonly poolShrank: boolean;
+}
+
+function serveJob(state: ControllerState, step: Step, { hosts, ahead, poolShrank }: Turn): void {
+  const { job } = step;
+  const { sharing } = job.spec;
+  assert(sharing, 'only a job that shares a DVM is queued');
+  const { running } = jobsOf(state);
+  const hasTurn = ahead === 0 || (sharing.oversubscribe && job.queue === 'new');
+  if (hasTurn && !state.stopping && mayFit(sharing, hosts, running)) {
+    const places = fit(job.spec, sharing, hosts, usageOf(running));
+    if (places) return admit(step, places);
+  }
+  const message =
+    job.queue === 'new' || poolShrank ? refusalOf(state, job, sharing, hosts, ahead) : undefined;
+  if (message !== undefined)
+    return end(step, { reason: 'not-started', status: STATUS.notStarted, signal: 'SIGTERM', message });
+  if (job.queue === 'new') emit(step, { type: 'job-queued', job: job.id, ahead });
+  job.queue = 'waiting';
+}
+
+/** Rules out, by a count of the busy slots, most of the tries that would have to look at every running rank. */
+function mayFit(sharing: Sharing, hosts: Turn['hosts'], running: readonly Job[]): boolean {
+  if (sharing.oversubscribe || !sharing.placement) return true;
+  const free = new Map(Array.from(hosts.values(), ({ daemon, slots }) => [daemon, slots]));
+  for (const { daemon, active } of running.flatMap((job) => (job.breakdown ? [] : job.hosts)))
+    free.set(daemon, (free.get(daemon) ?? 0) - active.length);
+  const room = [...free.values()].reduce((sum, slots) => sum + Math.max(0, slots), 0);
+  // Programs with host lists of their own may each fill the same host.
+  return sharing.placement.programs.every(({ count = 1 }) => count <= room);
 }
 
 function refusalOf(

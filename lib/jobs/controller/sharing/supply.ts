@@ -3,6 +3,7 @@
 import { isSameDaemon } from '../../daemon-id.ts';
 import { changed, type Step, type Update, wantFiles } from '../effects.ts';
 import { newHost, pending } from '../job.ts';
+import { jobsOf } from '../job-index.ts';
 import type { ControllerState, Job, PoolHost } from '../state.ts';
 import { openHosts } from './pool.ts';
 import { roomOn, usageOf } from './usage.ts';
@@ -13,17 +14,19 @@ interface Grant {
 }
 
 export function supplyHosts(state: ControllerState, update: Update): void {
-  for (const job of state.jobs) returnIdleSlots(job);
-  for (const job of state.jobs.filter(({ search, spec }) => search && spec.sharing)) {
-    const grants = grantsFor(state, job);
-    if (grants.length > 0) update(job, (step) => grant(step, grants));
+  for (const job of jobsOf(state).running) {
+    if (!job.search || !job.spec.sharing) continue;
+    update(job, (step) => {
+      const grants = grantsFor(state, job);
+      if (grants.length > 0) grant(step, grants);
+    });
     // What the job could not use at once is free for others.
     if (job.search) job.search.offered = [];
   }
 }
 
 /** A task list that has started its last task keeps only the slots in use. For a retry it asks anew. */
-function returnIdleSlots(job: Job): void {
+export function returnIdleSlots(job: Job): void {
   const { sharing, work } = job.spec;
   if (!sharing || work.kind !== 'tasks' || (!job.ending && pending(job) > 0)) return;
   for (const host of job.hosts) host.slots = Math.min(host.slots, host.active.length + host.reserve.length);
@@ -31,7 +34,7 @@ function returnIdleSlots(job: Job): void {
 
 function grantsFor(state: ControllerState, job: Job): Grant[] {
   const hosts = openHosts(state);
-  const usage = usageOf(state.jobs);
+  const usage = usageOf(jobsOf(state).running);
   const memoryBytes = job.waiting.reduce(
     (most, rank) => Math.max(most, job.ranks[rank]?.memoryBytes ?? 0),
     job.spec.policy.memoryBytes,

@@ -1,13 +1,14 @@
 // What jobs hold of the pool. It is worked out from the jobs each time, so no slot can be lost or counted
-// twice.
+// twice. Other jobs depend on it, so nothing here asserts.
 
-import { rankOf } from '../job.ts';
 import type { Job, PoolHost, Rank } from '../state.ts';
 
 export interface Use {
   slots: number;
   memoryBytes: number;
   readonly cpus: Set<number>;
+  /** A job that broke down may still run here, and nobody knows how much it takes. */
+  isBlocked: boolean;
 }
 
 /** By daemon. A daemon of which nothing is held has no entry. */
@@ -19,12 +20,21 @@ export function usageOf(jobs: readonly Job[]): Usage {
   return usage;
 }
 
-export function addUsage(usage: Usage, job: Job): void {
-  const hold = (index: number, { memoryBytes, cpus }: Pick<Rank, 'memoryBytes' | 'cpus'>): void => {
+function addUsage(usage: Usage, job: Job): void {
+  const useOn = (index: number): Use | undefined => {
     const host = job.hosts[index];
-    if (!host || host.state === 'down') return;
-    const use = usage.get(host.daemon) ?? { slots: 0, memoryBytes: 0, cpus: new Set() };
+    if (!host || host.state === 'down') return undefined;
+    const use = usage.get(host.daemon) ?? { slots: 0, memoryBytes: 0, cpus: new Set(), isBlocked: false };
     usage.set(host.daemon, use);
+    return use;
+  };
+  if (job.breakdown) {
+    for (const use of job.breakdown.awaiting.map(useOn)) if (use) use.isBlocked = true;
+    return;
+  }
+  const hold = (index: number, { memoryBytes, cpus }: Pick<Rank, 'memoryBytes' | 'cpus'>): void => {
+    const use = useOn(index);
+    if (!use) return;
     use.slots++;
     use.memoryBytes += memoryBytes;
     for (const cpu of cpus) use.cpus.add(cpu);
@@ -36,7 +46,7 @@ export function addUsage(usage: Usage, job: Job): void {
 
   const nextTask = { memoryBytes: job.spec.policy.memoryBytes, cpus: [] };
   for (const [index, { active, reserve, slots }] of job.hosts.entries()) {
-    for (const task of active) hold(index, rankOf(job, task));
+    for (const task of active) hold(index, job.ranks[task] ?? nextTask);
     // A host that is being drained has no slots, but may just have taken up a task of its reserve.
     const kept = Math.max(slots, Math.min(reserve.length, 1));
     for (let held = active.length; held < kept; held++) hold(index, nextTask);
@@ -46,6 +56,7 @@ export function addUsage(usage: Usage, job: Job): void {
 /** How many more ranks of this size fit on a host. */
 export function roomOn(host: PoolHost, usage: Usage, memoryBytes: number): number {
   const use = usage.get(host.daemon);
+  if (use?.isBlocked) return 0;
   const bytes = host.memoryBytes - (use?.memoryBytes ?? 0);
   const slots = host.slots - (use?.slots ?? 0);
   return Math.max(0, memoryBytes > 0 ? Math.min(slots, Math.floor(bytes / memoryBytes)) : slots);
