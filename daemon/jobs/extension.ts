@@ -4,6 +4,7 @@
 import type { Duplex } from 'node:stream';
 import type { Exit } from '../../lib/jobs/events.ts';
 import type { JobInfo, Launch, World } from '../../lib/jobs/host/machine.ts';
+import type { Bulletin } from '../../lib/jobs/wire/world.ts';
 import type { Environment } from './environment.ts';
 
 /** Called on each host of a world, before any of its ranks starts there. */
@@ -18,7 +19,7 @@ export interface WorldHooks {
   /** A rank on any host has ended or is lost. All hosts hear the same ends in the same order. */
   rankEnded(rank: number, exit: Exit): void;
   /** Hears every host's `World.announce`. */
-  heard?(bulletin: unknown): void;
+  heard?(bulletin: Bulletin): void;
   /** The job has ended, or the next attempt's world follows. */
   close(): void;
 }

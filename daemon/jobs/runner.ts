@@ -9,6 +9,7 @@ import type {
   RankProcess,
   World,
 } from '../../lib/jobs/host/machine.ts';
+import type { Bulletin } from '../../lib/jobs/wire/world.ts';
 import { commandFor } from './command.ts';
 import type { TemporaryDirectory } from './directories.ts';
 import type { Environment } from './environment.ts';
@@ -70,7 +71,7 @@ export class ProcessRunner implements JobRunner {
     for (const hooks of this.#hooks) hooks.rankEnded(rank, exit);
   }
 
-  heard(bulletin: unknown): void {
+  heard(bulletin: Bulletin): void {
     for (const hooks of this.#hooks) hooks.heard?.(bulletin);
   }
 

@@ -1,9 +1,9 @@
 import { availableParallelism } from 'node:os';
 import type { Exit } from '../../lib/jobs/events.ts';
 import type { JobInfo, Launch, World } from '../../lib/jobs/host/machine.ts';
-import type { Bulletin } from '../../lib/jobs/mpi/exchange.ts';
 import { MpiJob } from '../../lib/jobs/mpi/mpi-job.ts';
 import { MpiRank } from '../../lib/jobs/mpi/mpi-rank.ts';
+import type { Bulletin } from '../../lib/jobs/wire/world.ts';
 import type { Environment } from '../jobs/environment.ts';
 import type { RankSetup, WorldHooks } from '../jobs/extension.ts';
 import { admitClient } from './client/server.ts';
@@ -86,8 +86,8 @@ export class MpiServers implements WorldHooks {
     };
   }
 
-  heard(bulletin: unknown): void {
-    this.#job.exchange.heard(bulletin as Bulletin);
+  heard(bulletin: Bulletin): void {
+    this.#job.exchange.heard(bulletin);
   }
 
   rankEnded(rank: number, exit: Exit): void {

@@ -1,5 +1,6 @@
 // Only this file and serving/overlay-adapter.ts, of all in lib/jobs, know the overlay's classes.
 
+import { parentSeat } from '../overlay/consensus/tree.ts';
 import { controlOf, type Member } from '../overlay/member.ts';
 import { NO_INCARNATION } from './daemon-id.ts';
 import type { JobClock, Overlay } from './overlay.ts';
@@ -15,6 +16,7 @@ export function overlayOf(member: Member, clock: JobClock): Overlay {
     },
     incarnationOf: (daemon) => member.peer(daemon)?.incarnation ?? NO_INCARNATION,
     onView: (listener) => void member.on('view', listener),
+    parentOf: (daemon) => (daemon === 0 ? null : parentSeat(daemon, control.settings.radix)),
     send: (daemon, topic, payload) => member.send(daemon, topic, payload),
     xcast: (topic, payload) => member.xcast(topic, payload),
     subscribe: (topic, handler) =>

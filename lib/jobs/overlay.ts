@@ -31,6 +31,8 @@ export interface Overlay {
   /** The incarnation that holds this number in the current view, or NO_INCARNATION if none does. */
   incarnationOf(daemon: number): number;
   onView(listener: (view: View) => void): void;
+  /** A daemon's parent in the tree while nobody is absent, which is the same in every view. Null for daemon 0. */
+  readonly parentOf: (daemon: number) => number | null;
 
   /** Delivers in order. Under the ring strategy a message may be lost, which `onLoss` then reports. */
   send(daemon: number, topic: string, payload: unknown): Promise<void>;

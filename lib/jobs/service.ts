@@ -12,6 +12,7 @@ import type { DaemonId } from './daemon-id.ts';
 import { JobHosting } from './host/hosting.ts';
 import type { Machine } from './host/machine.ts';
 import { leaseBoundMs, RankLease } from './host/rank-lease.ts';
+import { WorldMail } from './host/world-mail.ts';
 import { DeathReporter } from './log/death-reporter.ts';
 import { ParcelBatcher } from './log/parcel-batcher.ts';
 import { Replica } from './log/replica.ts';
@@ -45,6 +46,10 @@ export class JobService {
   readonly #ticker: Ticker;
   readonly #parcels: ParcelBatcher;
   readonly #hosting: JobHosting;
+  readonly #worldMail = new WorldMail({
+    state: () => this.state,
+    worldOf: (job) => this.#hosting.job(job)?.world,
+  });
   readonly #submissions: Submissions;
   readonly #observers = new Set<(effect: Effect) => void>();
   readonly #watchers: JobWatcher[] = [];
@@ -86,10 +91,7 @@ export class JobService {
     });
   }
 
-  /**
-   * Resolves once this daemon follows the job log. It would miss the first bulletins of a job given to it
-   * sooner.
-   */
+  /** Resolves once this daemon follows the job log. */
   get ready(): Promise<void> {
     return this.#replica.hasState ? Promise.resolve() : this.#adoption.promise;
   }
@@ -157,6 +159,7 @@ export class JobService {
     this.#hosting.dropAll();
     this.#submissions.forgetJobs();
     for (const job of this.#replica.state.jobs) this.#forJob(job.id, () => this.#hosting.jobChanged(job));
+    this.#worldMail.jobsChanged();
     this.#deaths.reportDeaths();
     this.#ticker.schedule();
     for (const watcher of this.#watchers) watcher.adopted();
@@ -172,6 +175,7 @@ export class JobService {
     }
     for (const job of changed) this.#effect({ type: 'changed', job });
     this.#hosting.applied();
+    if (changed.size > 0) this.#worldMail.jobsChanged();
     this.#deaths.applied(input);
     this.#ticker.applied(input);
     if (changed.size > 0) this.#followSuspension();
@@ -224,6 +228,9 @@ export class JobService {
         return this.#hosting.job(message.job)?.output.confirmed(message);
       case 'stdin':
         return this.#hosting.job(message.job)?.stdinArrived(message);
+      case 'world-up':
+      case 'world-down':
+        return this.#worldMail.arrived(message);
       case 'snapshot':
         return this.#replica.snapshotArrived(message, from);
       case 'parcel':

@@ -13,7 +13,7 @@ const TUNING = `
   adoptMs batchInputs chunkOverheadBytes fullBatchBytes joinContacts lazyMs lingerPollMs
   outputMessageBytes parcelBatchMs parcelHosts parcelWaitMs pieceBytes pingsInSilence pipeBytes pipesPerHelper resendMs restMs
   sendBufferBytes smallBatches snapshotWaitMs sparePipes spawnTurnMs staggerMs syncMs waveMs
-  MPI_LIMITS.windowBytes`
+  MPI_LIMITS.roundBytes MPI_LIMITS.windowBytes`
   .trim()
   .split(/\s+/);
 

@@ -10,7 +10,7 @@ import { specOn } from './specs.ts';
 const forever: Script = (rank) => rank.until(() => false).then(() => 0);
 const SEVEN = [1, 2, 3, 4, 5, 6, 7];
 
-test('a job runs each rank once, in its place, and every host hears of every end', () =>
+test('a job runs each rank once, in its place', () =>
   withCluster({ hosts: 2, script: counting(20) }, async (cluster) => {
     const { job, transcript } = cluster.submit(specOn([1, 2], 2));
     expect(await job.result).toMatchObject({ status: 0, size: 4, succeeded: 4, attempts: 1 });
@@ -20,9 +20,6 @@ test('a job runs each rank once, in its place, and every host hears of every end
       { rank: 2, size: 4, localRank: 0, localSize: 2, group: { rank: 1, endpoint } },
       { rank: 3, size: 4, localRank: 1, localSize: 2, group: { rank: 1, endpoint } },
     ]);
-    await cluster.sim.until(() => cluster.nodes.every(({ service }) => service.state?.jobs.length === 0));
-    expect(cluster.nodes[1]!.machine.heard.toSorted()).toEqual(['0:0', '1:0', '2:0', '3:0']);
-    expect(cluster.nodes[2]!.machine.heard).toEqual(cluster.nodes[1]!.machine.heard);
   }));
 
 describe.each([

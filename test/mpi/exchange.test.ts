@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { type Bulletin, Exchange } from '../../lib/jobs/mpi/exchange.ts';
+import { Exchange } from '../../lib/jobs/mpi/exchange.ts';
 import { MPI_LIMITS } from '../../lib/jobs/mpi/limits.ts';
+import type { Bulletin } from '../../lib/jobs/wire/world.ts';
 import { toRuns } from '../../lib/overlay/wire/ranks.ts';
 
 const LOST = { kind: 'lost', status: 123 } as const;
@@ -13,6 +14,7 @@ function world() {
     (host) =>
       new Exchange({
         announce: (bulletin) => hosts.forEach((each) => each.heard(bulletin)),
+        listen() {},
         isLocal: (rank) => rank % 2 === host,
       }),
   );

@@ -1,9 +1,9 @@
 // PMI-1.1, which MPICH and its relatives speak on descriptor 3. Only the rank holds that socket.
 
 import type { Duplex } from 'node:stream';
-import { EVERYONE } from '../../../lib/jobs/mpi/exchange.ts';
 import type { MpiJob } from '../../../lib/jobs/mpi/mpi-job.ts';
 import type { MpiRank } from '../../../lib/jobs/mpi/mpi-rank.ts';
+import { EVERYONE } from '../../../lib/jobs/wire/world.ts';
 import { WireError } from '../../../lib/overlay/wire/codec.ts';
 import { RankConnection } from '../connection.ts';
 import { RANK_SOCKET_LIMITS } from '../limits.ts';
@@ -70,8 +70,7 @@ export class PmiServer {
       case 'barrier_in':
         return mpi.fence('pmi', [[0, size]], () => reply('barrier_out'));
       case 'finalize':
-        mpi.finalize();
-        return reply('finalize_ack');
+        return mpi.finalize(() => reply('finalize_ack'));
       case 'abort':
         return mpi.abort(Number(/^-?\d{1,10}$/.exec(words.get('exitcode') ?? '')?.[0] ?? 1));
       case 'spawn':

@@ -133,8 +133,7 @@ export class PmixSession implements RequestHandler, Survivor {
       case COMMAND.get:
         return this.#get(reader, reply);
       case COMMAND.finalize:
-        this.#mpi.finalize();
-        return reply(STATUS.success);
+        return this.#mpi.finalize(() => reply(STATUS.success));
       case COMMAND.registerEvents:
         if (reader.list(() => reader.i32()).includes(STATUS.endedWithoutSync)) this.#hearsDeaths = true;
         return reply(STATUS.success);

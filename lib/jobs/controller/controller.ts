@@ -147,9 +147,6 @@ function applyToJob(step: Step, input: JobInput): void {
       if (job.rollCall?.id !== input.rollCall) return;
       hostAt(job, input.host).aliveMs = job.rollCall.atMs;
       return answerRollCall(step, input.host);
-    case 'bulletin':
-      effects.push({ type: 'bulletin', job, world: input.world, body: input.body });
-      return;
     case 'warning':
       return warnOnce(step, input.topic, input.message);
     case 'offer':

@@ -13,7 +13,6 @@ export type Effect =
   | { readonly type: 'attached'; readonly token: string; readonly client: DaemonId; readonly job: Job | null }
   /** The job has hosts that lack its preloaded files. */
   | { readonly type: 'files-wanted'; readonly job: Job }
-  | { readonly type: 'bulletin'; readonly job: Job; readonly world: number; readonly body: unknown }
   | { readonly type: 'signal'; readonly job: Job; readonly name: string; readonly rank: number | null }
   /** The controller threw while it worked on the job, which has broken down. */
   | { readonly type: 'bug'; readonly job: Job; readonly error: unknown }

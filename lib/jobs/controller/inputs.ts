@@ -66,8 +66,6 @@ const REPORTS = {
   prepared: { job, host, round: whole, endpoint: v.nullable(endpointSchema) },
   /** Answers a roll call. */
   present: { job, host, rollCall: whole },
-  /** A message to all of the job's hosts, which the controller only passes on. `world` is `World.attempt`. */
-  bulletin: { job, world: whole, body: v.optional(v.unknown()) },
   /** The user is told once for each `topic`, however many hosts report it. */
   warning: { job, topic: text, message: text },
   /** A daemon's own work for the job has met a bug. */

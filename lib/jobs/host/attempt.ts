@@ -9,6 +9,7 @@ import type { JobRunner, Launch, ProcessListener, RankProcess } from './machine.
 import type { OutputSender, Source } from './output.ts';
 import type { SendReport } from './reporter.ts';
 import { StdinReceiver } from './stdin.ts';
+import type { WorldTracker } from './world-tracker.ts';
 
 export interface AttemptContext {
   readonly clock: JobClock;
@@ -18,6 +19,7 @@ export interface AttemptContext {
   readonly runner: Pick<JobRunner, 'start'>;
   readonly output: OutputSender;
   readonly report: SendReport;
+  readonly world: Pick<WorldTracker, 'attemptFinished'>;
   /** The attempt has made its last report. */
   ended(id: AttemptId): void;
 }
@@ -32,6 +34,7 @@ export class Attempt implements ProcessListener {
   readonly #tail = new Tail();
   #phase: 'starting' | 'running' | 'exited' | 'closed' = 'starting';
   #pid = 0;
+  #isClean = false;
   #timeLimit: Timer | undefined;
   /**
    * An exit 0 means nothing before the output is delivered, so it is held back and the two are reported
@@ -79,6 +82,7 @@ export class Attempt implements ProcessListener {
     this.#phase = 'exited';
     this.cancelTimeLimit();
     const clean = isClean(exit);
+    this.#isClean = clean;
     // With a time limit the controller must know at once that only a slow reader is left to wait for.
     if (clean && this.#context.job.spec.policy.timeoutMs === 0) {
       this.#heldExit = exit;
@@ -96,6 +100,7 @@ export class Attempt implements ProcessListener {
   closed(): void {
     assert(this.#phase === 'exited', 'a process closes once, after it has exited');
     this.#phase = 'closed';
+    if (this.#isClean) this.#context.world.attemptFinished(this.id);
     let open = this.#sources.size;
     if (open === 0) return this.#drained();
     for (const source of this.#sources.values()) {

@@ -18,7 +18,7 @@ import { HostResponder } from './responder.ts';
 import { WorldTracker } from './world-tracker.ts';
 
 export interface HostContext {
-  readonly overlay: Pick<Overlay, 'self' | 'clock'>;
+  readonly overlay: Pick<Overlay, 'self' | 'clock' | 'parentOf'>;
   readonly messenger: Messenger;
   readonly writer: Pick<LogWriter, 'put' | 'report'>;
   readonly machine: Machine;
@@ -50,7 +50,8 @@ export class HostedJob {
   #leaving = false;
   #closed = false;
 
-  constructor({ overlay: { clock }, messenger, writer, machine }: HostContext, job: Job, hostIndex: number) {
+  constructor({ overlay, messenger, writer, machine }: HostContext, job: Job, hostIndex: number) {
+    const { clock } = overlay;
     this.#job = job;
     this.#host = hostAt(job, hostIndex);
     this.#reporter = new HostReporter(writer, job, () => !this.#reserve.isEmpty);
@@ -63,8 +64,11 @@ export class HostedJob {
       for (const { process } of this.#attempts.values()) process.setOutputPaused(paused);
     });
     const context = { job, host, hostIndex, clock, messenger, runner, report, output: this.output };
-    this.#attemptContext = { ...context, ended: (id) => this.#attemptEnded(id) };
-    this.world = new WorldTracker(context, (rank) => this.#attempts.get(rank)?.process);
+    this.world = new WorldTracker(
+      { ...context, overlay, writer },
+      (rank) => this.#attempts.get(rank)?.process,
+    );
+    this.#attemptContext = { ...context, world: this.world, ended: (id) => this.#attemptEnded(id) };
     this.#responder = new HostResponder(context);
     this.#reserve = new ReservedTasks(clock, job, hostIndex, report);
     this.#planner = new LaunchPlanner(job, hostIndex);
@@ -111,6 +115,7 @@ export class HostedJob {
 
   /** Some of what was sent to this daemon is lost. */
   resend(daemon: number): void {
+    this.world.resend(daemon);
     const { client } = this.#job;
     if (client.state !== 'attached' || client.daemon !== daemon) return;
     this.output.resend();
@@ -130,6 +135,7 @@ export class HostedJob {
   close(): void {
     this.#closed = true;
     this.#reporter.close();
+    this.world.close();
     this.#reserve.close();
     for (const attempt of this.#attempts.values()) attempt.cancelTimeLimit();
     this.#runner.close();

@@ -27,7 +27,6 @@ export class JobHosting {
     const { overlay, machine } = this.#context;
     if (effect.type === 'changed') this.jobChanged(effect.job);
     else if (effect.type === 'signal') this.job(effect.job.id)?.signal(effect.name, effect.rank);
-    else if (effect.type === 'bulletin') this.job(effect.job.id)?.world.bulletin(effect.world, effect.body);
     else if (effect.type === 'event') this.job(effect.job.id)?.world.event(effect.event);
     else if (effect.type === 'crash' && effect.daemon === overlay.self.daemon) machine.crash();
   }

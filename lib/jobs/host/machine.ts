@@ -5,6 +5,7 @@ import type { Endpoint } from '../controller/inputs.ts';
 import type { AttemptId, Exit, StreamName } from '../events.ts';
 import type { HostReport } from '../host-report.ts';
 import type { JobSpec } from '../spec/spec.ts';
+import type { Bulletin } from '../wire/world.ts';
 
 export interface Machine {
   describe(): HostReport;
@@ -54,7 +55,7 @@ export interface JobRunner {
   /** A rank of the current world has ended, on any host. */
   rankEnded(rank: number, exit: Exit): void;
   /** What a host of the current world has announced. */
-  heard?(bulletin: unknown): void;
+  heard?(bulletin: Bulletin): void;
   start(launch: Launch, listener: ProcessListener): RankProcess;
   /** Kills what still runs, and removes the job's files. No listener is called again. */
   close(): void;
@@ -66,7 +67,11 @@ export interface World {
   /** By rank, as the world began. */
   readonly ranks: readonly { readonly daemon: number; readonly host: string; readonly program: number }[];
   /** All hosts, this one too, hear the bulletins and the ranks' ends in one and the same order. */
-  announce(bulletin: unknown): void;
+  announce(bulletin: Bulletin): void;
+  /** Until some host announces or calls this, no host hears of ends, so that other jobs do not pay for them. */
+  listen(): void;
+  /** By rank, the ends that the job log has told so far. They are in no order with the bulletins. */
+  readonly exits: ReadonlyMap<number, Exit>;
   /** Whether radixrun is stopping the rank, or is about to. */
   isCalledOff(rank: number): boolean;
   /** Ends a rank of this host, and with it the world, as `MPI_Abort` does. */

@@ -2,7 +2,7 @@ import { OverlayError } from '../../errors.ts';
 import { checkName } from '../../overlay/arguments.ts';
 import { pack, WireError } from '../../overlay/wire/codec.ts';
 import { fromRuns, inRuns, toRuns } from '../../overlay/wire/ranks.ts';
-import type { Exit } from '../events.ts';
+import { type Exit, isClean } from '../events.ts';
 import { describeFailure } from '../text.ts';
 import { type Hello, type Reply, type Request, VERSION } from './client-protocol.ts';
 import type { Outcome } from './fences.ts';
@@ -33,12 +33,15 @@ export class RankSession {
   readonly #unwatch: () => void;
   /** The requests that have no answer yet. Those that can be withdrawn have a function for it. */
   readonly #open = new Map<number, (() => void) | undefined>();
+  readonly #failed = new Set<number>();
 
   constructor(job: MpiJob, rank: number, send: SendReply) {
     this.#job = job;
     this.#rank = rank;
     this.#send = send;
     this.#unwatch = job.exchange.watchEnds((peer, exit) => this.#ended(peer, exit));
+    // If this is the job's first connection, the exchange has yet to hear of the earlier ends.
+    for (const [peer, exit] of job.world.exits) this.#ended(peer, exit);
     send({ type: 'welcome', size: job.size, attempt: job.world.attempt });
   }
 
@@ -90,7 +93,8 @@ export class RankSession {
   }
 
   #ended(rank: number, exit: Exit): void {
-    if (exit.kind === 'exited' && exit.status === 0) return;
+    if (isClean(exit) || this.#failed.has(rank)) return;
+    this.#failed.add(rank);
     const host = this.#job.world.ranks[rank]?.host ?? '';
     const message = describeFailure({ exit, host, ranks: [rank], attempt: 1, atMs: 0 }, 'rank');
     this.#send({ type: 'failure', rank, host, status: exit.status, message });

@@ -1,7 +1,7 @@
 // The core that PMI-1, PMIx and radixrun/client share: values, fences and the ends of ranks.
 //
-// A host announces each put and each entry into a fence as a bulletin, through the job log. Every host of the job
-// applies the same bulletins and the same ends of ranks in the same order, that of the log.
+// A host announces each put and each entry into a fence as a bulletin, through the world's log. Every host of the
+// world applies the same bulletins and the same ends of ranks in the same order, that of the log.
 // So all hosts agree on each value and each fence without asking, and nothing is lost with a host.
 // The overlay's own fence would not do: it counts daemons, and a daemon whose ranks have all ended would
 // not know which fences to enter for them.
@@ -10,12 +10,10 @@ import { OverlayError } from '../../errors.ts';
 import { type Deferred, deferred } from '../../promises.ts';
 import { Queue } from '../../queue.ts';
 import type { Exit } from '../events.ts';
+import type { Bulletin } from '../wire/world.ts';
 import { type Arrival, RankFences, type Waiter } from './fences.ts';
 import { MPI_LIMITS } from './limits.ts';
 import { type ValueListener, ValueStore } from './store.ts';
-
-/** The owner of the values that belong to no one rank. */
-export const EVERYONE = -1;
 
 export interface Put {
   readonly rank: number;
@@ -24,10 +22,10 @@ export interface Put {
   readonly value: Uint8Array;
 }
 
-export type Bulletin = ({ readonly type: 'put' } & Put) | ({ readonly type: 'fence' } & Arrival);
-
-export interface JobLog {
+export interface ExchangeLog {
   announce(bulletin: Bulletin): void;
+  /** Asks to hear of the ranks' ends. */
+  listen(): void;
   /** Whether the rank runs on this host, which is then the one that announces its bulletins. */
   isLocal(rank: number): boolean;
 }
@@ -42,7 +40,7 @@ interface Pending {
 }
 
 export class Exchange {
-  readonly #log: JobLog;
+  readonly #log: ExchangeLog;
   readonly #ended = new Map<number, Exit>();
   readonly #store = new ValueStore();
   readonly #fences = new RankFences((rank) => this.#ended.has(rank));
@@ -52,7 +50,7 @@ export class Exchange {
   #pendingBytes = 0;
   #congestion: Deferred<void> | undefined;
 
-  constructor(log: JobLog) {
+  constructor(log: ExchangeLog) {
     this.#log = log;
   }
 
@@ -76,6 +74,7 @@ export class Exchange {
 
   /** Calls `listener` at once if it can. Otherwise it returns a function that ends the wait. */
   get(owner: number, key: string, listener: ValueListener): (() => void) | undefined {
+    this.#log.listen();
     const value = this.peek(owner, key);
     if (!value && !this.#ended.has(owner)) return this.#store.watch(owner, key, listener);
     listener(value);
@@ -84,6 +83,7 @@ export class Exchange {
 
   /** The listener hears of the ranks that have ended, and of each later end before any fence or get does. */
   watchEnds(listener: (rank: number, exit: Exit) => void): () => void {
+    this.#log.listen();
     this.#endListeners.add(listener);
     for (const [rank, exit] of this.#ended) listener(rank, exit);
     return () => void this.#endListeners.delete(listener);

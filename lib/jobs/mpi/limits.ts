@@ -14,4 +14,6 @@ export const MPI_LIMITS = {
   maxOpenRequests: 65_536,
   /** A host reads no further request while this much of a job's data is on its way into the log. */
   windowBytes: MIB,
+  /** A message among a job's hosts takes no further batch once it has this much. */
+  roundBytes: MIB,
 } as const;

@@ -20,6 +20,7 @@ export class MpiJob {
     this.#host = host;
     this.exchange = new Exchange({
       announce: (bulletin) => world.announce(bulletin),
+      listen: () => world.listen(),
       isLocal: (rank) => this.isLocal(rank),
     });
   }

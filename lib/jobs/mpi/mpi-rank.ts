@@ -50,17 +50,19 @@ export class MpiRank {
     return true;
   }
 
-  finalize(): void {
-    if (this.#phase !== 'running') return;
+  /** `done` is called once every host has the news, so that the rank's success outlives this host. */
+  finalize(done?: () => void): void {
+    if (this.#phase !== 'running') return done?.();
     this.#phase = 'finalized';
     this.#unwatch?.();
-    this.put(FINALIZED, Uint8Array.of(1));
+    this.put(FINALIZED, Uint8Array.of(1), this.rank, done);
   }
 
   /** Peers that wait for a value must not wait for one that was refused, so that ends the job. */
-  put(key: string, value: Uint8Array, owner = this.rank): void {
+  put(key: string, value: Uint8Array, owner = this.rank, done?: () => void): void {
     this.#job.exchange.put({ rank: this.rank, owner, key, value }, (error) => {
       if (error) this.#giveUp(error.message);
+      else done?.();
     });
   }
 

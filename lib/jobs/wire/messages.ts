@@ -9,6 +9,7 @@ import { parcelSchema } from './entries.ts';
 import { attemptIdFields, cpuSchema, numeric } from './fields.ts';
 import { type OutputMessage, unpackOutput } from './output.ts';
 import { stateSchema } from './snapshot.ts';
+import { WORLD_MESSAGES, type WorldMessage } from './world.ts';
 
 /** `session` is that of the job's client. It rises each time that a client attaches. */
 const inSession = { job: whole, session: whole };
@@ -38,12 +39,13 @@ const messageSchema = tagged({
   snapshot: { hello: whole, state: v.nullable(stateSchema), timeMs: numeric },
   /** Asks the root to log these reports. */
   parcel: { parcel: parcelSchema },
+  ...WORLD_MESSAGES,
   describe: {},
   description: { report: hostReport },
 });
 
 /** Not read-only, because the receiver of a snapshot goes on to change the state in it. */
-export type JobMessage = v.InferOutput<typeof messageSchema>;
+export type JobMessage = v.InferOutput<typeof messageSchema> | WorldMessage;
 type MessageOf<Type> = Readonly<Extract<JobMessage, { type: Type }>>;
 export type ConfirmMessage = MessageOf<'confirm'>;
 export type StdinWantedMessage = MessageOf<'stdin-wanted'>;

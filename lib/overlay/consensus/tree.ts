@@ -71,7 +71,7 @@ export class Tree implements RoutingTree {
 
   parent(rank: number): number | null {
     const seat = this.seatOf(rank);
-    return seat === null || seat === 0 ? null : this.occupantOf(this.#parentSeat(seat));
+    return seat === null || seat === 0 ? null : this.occupantOf(parentSeat(seat, this.#radix));
   }
 
   children(rank: number): number[] {
@@ -87,7 +87,7 @@ export class Tree implements RoutingTree {
     let seat = this.seatOf(to);
     if (start === null || seat === null || start === seat) return null;
     while (seat > start) {
-      const above = this.#parentSeat(seat);
+      const above = parentSeat(seat, this.#radix);
       if (above === start) return this.occupantOf(seat);
       seat = above;
     }
@@ -141,16 +141,17 @@ export class Tree implements RoutingTree {
     }
     return seats;
   }
+}
 
-  #parentSeat(seat: number): number {
-    let start = 0;
-    let width = 1;
-    while (seat >= start + width + width * this.#radix) {
-      start += width;
-      width *= this.#radix;
-    }
-    return start + ((seat - start) % width);
+/** @internal The seat above any seat but 0. */
+export function parentSeat(seat: number, radix: number): number {
+  let start = 0;
+  let width = 1;
+  while (seat >= start + width + width * radix) {
+    start += width;
+    width *= radix;
   }
+  return start + ((seat - start) % width);
 }
 
 const treeOptions = optionsObject({

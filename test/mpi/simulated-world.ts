@@ -1,0 +1,121 @@
+// Whole daemons in the simulator, whose ranks are scripts that call the exchange as radixrun/client does.
+
+import { inspect } from 'node:util';
+import { MpiJob } from '../../lib/jobs/mpi/mpi-job.ts';
+import { TOPICS } from '../../lib/jobs/overlay.ts';
+import { overlayOf } from '../../lib/jobs/overlay-adapter.ts';
+import { JobService } from '../../lib/jobs/service.ts';
+import type { Simulation } from '../../sim/simulation.ts';
+
+/** A rank's calls never return once it is dead. */
+export class ScriptedRank {
+  alive = true;
+  readonly rank: number;
+  readonly job: MpiJob;
+  readonly daemon;
+  readonly #listener;
+
+  constructor(daemon, job: MpiJob, rank: number, listener) {
+    this.daemon = daemon;
+    this.job = job;
+    this.rank = rank;
+    this.#listener = listener;
+  }
+
+  put(key: string, value: Uint8Array) {
+    const { rank } = this;
+    return this.#call((done) => this.job.exchange.put({ rank, owner: rank, key, value }, done));
+  }
+
+  get(owner: number, key: string) {
+    return this.#call((done) => this.job.exchange.get(owner, key, done));
+  }
+
+  fence(name: string, data: Uint8Array | null = null, members = [[0, this.job.size]]) {
+    return this.#call((done) => this.job.exchange.fence({ rank: this.rank, name, members, data }, done));
+  }
+
+  sleep(ms: number) {
+    return this.#call((done) => this.daemon.sleep(ms).then(done));
+  }
+
+  print(text: string) {
+    this.#listener.output('stdout', Buffer.from(text));
+  }
+
+  end(exit) {
+    if (!this.alive) return;
+    this.alive = false;
+    void this.daemon.sleep(0).then(() => {
+      this.#listener.exited(exit);
+      this.#listener.closed();
+    });
+  }
+
+  stop(_signal: string, as) {
+    this.end({ kind: 'exited', status: 137, ...as });
+  }
+
+  setOutputPaused() {}
+
+  #call(begin) {
+    return new Promise((resolve) => begin((answer) => this.alive && resolve(answer)));
+  }
+}
+
+export type Script = (rank: ScriptedRank) => Promise<number | void>;
+
+function machineOf(daemon, script: Script, ranks: ScriptedRank[]) {
+  const open = (info) => {
+    let job: MpiJob;
+    return {
+      pickEndpoint: async () => ({ address: info.host, port: 1 }),
+      enter: (world) => (job = new MpiJob(info, world)),
+      heard: (bulletin) => job.exchange.heard(bulletin),
+      rankEnded: (rank, exit) => job.exchange.rankEnded(rank, exit),
+      start(launch, listener) {
+        const rank = new ScriptedRank(daemon, job, launch.rank, listener);
+        ranks.push(rank);
+        void rank.sleep(1).then(async () => {
+          listener.started(1000 + launch.rank);
+          rank.end({ kind: 'exited', status: (await script(rank)) ?? 0 });
+        });
+        return rank;
+      },
+      close() {},
+    };
+  };
+  return { open, lease() {}, async close() {} };
+}
+
+/** `errors` collects what no daemon should ever have to log, or close for. */
+export async function startDaemons(sim: Simulation, size: number, options, script: Script) {
+  const errors: string[] = [];
+  const ranks: ScriptedRank[] = [];
+  const delays = new Map<number, number>();
+  const complain = (...what) => void errors.push(inspect(what));
+  const serve = (daemon) => {
+    void daemon.closed.then(({ reason, error }) => reason === 'error' && complain(error));
+    const log = { debug() {}, info() {}, warn: complain, error: complain };
+    const machine = machineOf(daemon, script, ranks);
+    const overlay = overlayOf(daemon, daemon.process);
+    const subscribe = overlay.subscribe.bind(overlay);
+    overlay.subscribe = (topic, handler) =>
+      subscribe(topic, (...message) => {
+        const delayMs = topic === TOPICS.log && delays.get(daemon.rank);
+        return delayMs ? daemon.sleep(delayMs).then(() => handler(...message)) : handler(...message);
+      });
+    return { daemon, service: new JobService(overlay, machine, log) };
+  };
+  const root = serve(await sim.start({ size, ...options }));
+  const join = { contacts: [root.daemon.address], strategy: options.strategy };
+  const joins = Array.from({ length: size - 1 }, (_, at) => sim.join({ ...join, rank: at + 1 }).then(serve));
+  const nodes = [root, ...(await Promise.all(joins))];
+  await sim.until(() =>
+    nodes.every(({ daemon, service }) => service.state && daemon.view.members.length === size),
+  );
+  const submit = (spec, from = 0) =>
+    nodes[from].service.client.submit(spec, { event() {}, output() {} }, `job-${sim.random()}`).result;
+  const delayJobLog = (daemon: number, delayMs: number) => void delays.set(daemon, delayMs);
+  return { daemons: nodes.map(({ daemon }) => daemon), submit, delayJobLog, ranks, errors };
+}
