@@ -155,7 +155,7 @@ test('each attempt of restart-all has a world of its own', async () => {
   const script: Script = async (rank) => {
     const { attempt } = rank.job.world;
     await rank.put('key', bytes(attempt));
-    values.push(`${attempt}:${await rank.get(1 - rank.rank, 'key')}`);
+    values.push(`${attempt}:${String(await rank.get(1 - rank.rank, 'key'))}`);
     const { absent } = await rank.fence('met');
     return attempt === 1 ? 1 : absent.length;
   };
