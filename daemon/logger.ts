@@ -1,5 +1,6 @@
 import { pino } from 'pino';
 import type { Logger } from '../lib/runtime.ts';
+import { printable } from './cli/printable.ts';
 import { DAEMON_LIMITS } from './limits.ts';
 
 /** JSON lines on standard error. A reader that stalls costs lines, and never the daemon's keepalives. */
@@ -10,7 +11,7 @@ export function standardErrorLogger(level: string): Logger {
       droppedLines++;
     } else {
       droppedLines = 0;
-      process.stderr.write(line);
+      process.stderr.write(printable(line));
     }
   };
   return pino({ level, mixin: () => (droppedLines > 0 ? { droppedLines } : {}) }, { write });

@@ -1,5 +1,6 @@
 import { messageOf, OverlayError } from '../../lib/errors.ts';
 import { aboutText } from '../cli/manual.ts';
+import { printable } from '../cli/printable.ts';
 import { Daemon } from '../daemon.ts';
 import { keepHeapSteady } from '../dvm/heap.ts';
 import { DaemonLog } from '../dvm/log.ts';
@@ -15,7 +16,7 @@ const FAILED = 1;
 const MISTAKE = 2;
 
 function refuse(error: unknown): void {
-  process.stderr.write(`radixd: ${messageOf(error)}\nSee radixd --help.\n`);
+  process.stderr.write(`radixd: ${printable(messageOf(error))}\nSee radixd --help.\n`);
   exitSoon(MISTAKE);
 }
 

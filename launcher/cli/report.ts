@@ -1,4 +1,5 @@
 /** What the command says about a job. All of it goes to standard error, but for the map of --do-not-launch. */
+import { printable } from '../../daemon/cli/printable.ts';
 import type { LossCause } from '../../lib/jobs/events.ts';
 import { counted, numbered } from '../../lib/jobs/text.ts';
 import { nounOf } from '../recovery/policy.ts';
@@ -14,7 +15,12 @@ const NOTICED: Readonly<Record<LossCause, string>> = {
   preempted: 'preempted (it was told to leave)',
 };
 
-export function print(stream: 'stdout' | 'stderr', text: string | Uint8Array): void {
+export function print(stream: 'stdout' | 'stderr', text: string): void {
+  printRaw(stream, printable(text));
+}
+
+/** For data that must arrive unchanged, and for a command's own terminal codes. */
+export function printRaw(stream: 'stdout' | 'stderr', text: string | Uint8Array): void {
   standardSinks()[stream].write('radixrun', Buffer.from(text));
 }
 

@@ -1,4 +1,5 @@
 // Starts each line with a tag, in prterun's forms.
+import { printableLine } from '../../daemon/cli/printable.ts';
 import type { OutputChunk } from '../../lib/jobs/events.ts';
 import type { StreamOptions } from '../options/launch-options.ts';
 
@@ -20,7 +21,7 @@ export function tagOf(chunk: OutputChunk, { tag, timestamp }: Form, job: number,
     detailed: `[${job},${rank}][${host}:${pid}]`,
     fullname: `[${jobName},${rank}]`,
   }[tag ?? 'none'];
-  return `${timestamp ? `[${clockText(new Date())}]` : ''}${who}<${stream}>: `;
+  return `${timestamp ? `[${clockText(new Date())}]` : ''}${printableLine(who)}<${stream}>: `;
 }
 
 /** With `continues`, the first bytes belong to a line that has its tag already. */

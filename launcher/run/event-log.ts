@@ -1,3 +1,4 @@
+import { printable } from '../../daemon/cli/printable.ts';
 import { LaunchError, systemCause } from '../errors.ts';
 import { type OpenedSink, openSink } from '../stdio/open-sinks.ts';
 import type { Emit, LaunchEvent } from './events.ts';
@@ -10,7 +11,7 @@ export type Stamped<Event> = { readonly version: typeof EVENT_LOG_VERSION; reado
 
 /** One line of the log. */
 export function formatEvent<Event extends { readonly type: string }>(event: Event, time: number): string {
-  return `${JSON.stringify({ version: EVENT_LOG_VERSION, time, ...event })}\n`;
+  return `${printable(JSON.stringify({ version: EVENT_LOG_VERSION, time, ...event }))}\n`;
 }
 
 /** The file of `--events`. A failure to write it gives a warning, and the job goes on. */

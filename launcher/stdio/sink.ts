@@ -1,4 +1,6 @@
 import type { Writable } from 'node:stream';
+import { printableLine } from '../../daemon/cli/printable.ts';
+import { Queue } from '../../lib/queue.ts';
 import { LAUNCHER_LIMITS } from '../limits.ts';
 
 const NEWLINE = 0x0a;
@@ -13,6 +15,9 @@ export class OutputSink {
   /** Once it is set, what is written is dropped. */
   #failure: Error | undefined;
   #queuedBytes = 0;
+  #writtenBytes = 0;
+  /** Calls that are due once so many bytes have been written, in order. */
+  readonly #marks = new Queue<{ readonly atBytes: number; readonly call: () => void }>();
   #waiters: { readonly belowBytes: number; readonly wake: () => void }[] = [];
   /** The writer whose unfinished line the output ends with, if any. */
   #openLineOf: unknown;
@@ -43,7 +48,7 @@ export class OutputSink {
     if (this.#showsStatus) this.#send(ERASE_LINE);
     this.#showsStatus = text !== '' && this.isTerminal && this.#openLineOf === undefined && this.#hasRoom();
     // With wrapping off, a long line is cut at the margin, and so can still be erased.
-    if (this.#showsStatus) this.#send(Buffer.from(`\x1b[?7l${text}\x1b[?7h`));
+    if (this.#showsStatus) this.#send(Buffer.from(`\x1b[?7l${printableLine(text)}\x1b[?7h`));
   }
 
   /** Resolves when more may be written. Returns undefined if that is so already. */
@@ -53,6 +58,13 @@ export class OutputSink {
 
   async flush(): Promise<void> {
     await this.#queueBelow(1);
+  }
+
+  /** Calls back once the stream has taken all that was written so far, and never if it fails first. */
+  afterWritten(call: () => void): void {
+    if (this.#failure) return;
+    if (this.#queuedBytes === 0) call();
+    else this.#marks.push({ atBytes: this.#writtenBytes + this.#queuedBytes, call });
   }
 
   /** Calls `watcher` once if a write fails. Returns the function that stops watching. */
@@ -71,8 +83,14 @@ export class OutputSink {
     this.#stream.write(bytes, (error) => {
       this.#queuedBytes -= bytes.length;
       if (error) this.#fail(error);
-      else if (this.#waiters.length > 0) this.#wake();
+      else if (!this.#failure) this.#written(bytes.length);
     });
+  }
+
+  #written(bytes: number): void {
+    this.#writtenBytes += bytes;
+    for (const { call } of this.#marks.shiftWhile(({ atBytes }) => atBytes <= this.#writtenBytes)) call();
+    if (this.#waiters.length > 0) this.#wake();
   }
 
   #fail(error: Error): void {

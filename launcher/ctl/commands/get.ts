@@ -1,5 +1,5 @@
 import { readValue } from '../../../daemon/cli/kinds.ts';
-import { print } from '../../cli/report.ts';
+import { printRaw } from '../../cli/report.ts';
 import { count } from '../../options/values.ts';
 import type { Command } from '../command.ts';
 import { asRank, CALL_TIMEOUT } from '../rank.ts';
@@ -16,7 +16,7 @@ The status is 1 if the rank ends without putting the key.`,
   run({ words: [word = '', key = ''], values: { timeoutMs } }) {
     const rank = readValue(count(0), word, 'RANK');
     return asRank(
-      async (job, signal) => print('stdout', printedForm(await job.get(rank, key, { signal }))),
+      async (job, signal) => printRaw('stdout', printedForm(await job.get(rank, key, { signal }))),
       timeoutMs,
     );
   },

@@ -1,9 +1,9 @@
+import { printableLine } from '../../../daemon/cli/printable.ts';
 import { LaunchError } from '../../errors.ts';
 import { parseHostList } from '../../hosts/names.ts';
 import { type Command, say } from '../command.ts';
 import { hostsNamed, show, withDvm } from '../dvm.ts';
 import type { LogEntry } from '../json.ts';
-import { printable } from '../text.ts';
 
 export const LOGS: Command = {
   name: 'logs',
@@ -42,5 +42,7 @@ function asText(
   host: string,
 ): string {
   const details = Object.entries(fields).map(([name, value]) => `${name}=${JSON.stringify(value)}`);
-  return printable([new Date(time).toISOString(), host, `${LEVEL_NAMES[level]}:`, msg, ...details].join(' '));
+  return printableLine(
+    [new Date(time).toISOString(), host, `${LEVEL_NAMES[level]}:`, msg, ...details].join(' '),
+  );
 }

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SWITCH } from '../../../daemon/cli/kinds.ts';
 import type { OptionTable } from '../../../daemon/cli/option.ts';
+import { printableLine } from '../../../daemon/cli/printable.ts';
 import { type DvmClient, DvmLost } from '../../../lib/jobs/remote/client.ts';
 import type { DvmStatus, HostStatus, JobStatus } from '../../../lib/jobs/serving/protocol.ts';
 import { counted } from '../../../lib/jobs/text.ts';
-import { print } from '../../cli/report.ts';
+import { printRaw } from '../../cli/report.ts';
 import { standardSinks } from '../../stdio/open-sinks.ts';
 import { type Command, type Invocation, say } from '../command.ts';
 import { show, withDvm } from '../dvm.ts';
@@ -39,7 +40,7 @@ async function watch(invocation: Invocation, dvm: DvmClient): Promise<number> {
   try {
     for (;;) {
       const status = await dvm.call({ type: 'status' });
-      if (redraws) print('stdout', frameOf(statusLines(status)));
+      if (redraws) printRaw('stdout', frameOf(statusLines(status).map(printableLine)));
       else show(invocation, status, `${statusLines(status).join('\n')}\n`);
       await Promise.all([stdout.flush(), sleep(WATCH_MS)]);
     }
