@@ -8,8 +8,11 @@ export const LAUNCHER_LIMITS = {
   /** Mentions of hosts in one list or file, once its ranges are written out. */
   maxHostEntries: 1_000_000,
   maxHostWordLength: 64 * 1024,
+  /** DNS allows 253. */
+  maxHostNameLength: 255,
   /** A hostfile or rankfile. */
   maxTextFileBytes: 64 * MIB,
+  maxTextFileLines: 4_000_000,
   /** Output that waits for one reader before the ranks are slowed. */
   maxQueuedOutputBytes: MIB,
   /** After a host fails to start, how long the others have to report their own failure. */

@@ -1,16 +1,7 @@
 // The file through which clients find a DVM. Whoever can read it can run programs as the DVM's user.
 
 import { randomBytes } from 'node:crypto';
-import {
-  closeSync,
-  fstatSync,
-  openSync,
-  readFileSync,
-  realpathSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
+import { realpathSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { parseAddress } from '../../lib/address.ts';
 import type { Roster } from '../../lib/jobs/serving/protocol.ts';
 import { text } from '../../lib/overlay/wire/fields.ts';
@@ -18,6 +9,7 @@ import * as v from '../../lib/valibot.ts';
 import { conforms, type Infer } from '../../lib/validation.ts';
 import { checkSecret } from '../options.ts';
 import { checkPrivate } from '../secret-file.ts';
+import { readAtMost } from '../typed-file.ts';
 import { DVM_FILE_LIMITS } from './limits.ts';
 
 const FORMAT = 'radixrun-dvm';
@@ -63,17 +55,13 @@ export function parseContact(text: string): Contact {
 }
 
 export function readContact(path: string): Contact {
-  const descriptor = openSync(path, 'r');
-  try {
-    const stats = fstatSync(descriptor);
-    if (!stats.isFile()) throw new Error('it is not a file');
-    if (stats.size > DVM_FILE_LIMITS.contactFileBytes) throw new Error('it is too long to be one');
-    const found = parseContact(readFileSync(descriptor, 'utf8'));
-    checkPrivate(stats);
-    return found;
-  } finally {
-    closeSync(descriptor);
-  }
+  const stats = statSync(path);
+  // A contact file is read again and rewritten, which a pipe cannot be.
+  if (!stats.isFile()) throw new Error('it is not a file');
+  if (stats.size > DVM_FILE_LIMITS.contactFileBytes) throw new Error('it is too long to be one');
+  const found = parseContact(readAtMost(path, DVM_FILE_LIMITS.contactFileBytes).toString());
+  checkPrivate(stats);
+  return found;
 }
 
 /** A reader finds the old file or the new one, never a part. */

@@ -1,5 +1,5 @@
 /** The contact file that `radixd --dvm` keeps, through which radixrun and radixctl find the daemons. */
-import { existsSync, statSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { messageOf, OverlayError } from '../../lib/errors.ts';
 import type { Daemon } from '../daemon.ts';
@@ -10,7 +10,8 @@ import { currentRoster, type DvmDaemon } from '../dvm/server.ts';
 /** Refuses a path that holds anything but a contact file, because writing there would destroy it. */
 export function checkContactPath(path: string): void {
   try {
-    if (existsSync(path) && statSync(path).size > 0) readContact(path);
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (stats && (stats.size > 0 || !stats.isFile())) readContact(path);
   } catch (error) {
     throw new OverlayError('BAD_ARGUMENT', `--dvm will not overwrite ${path}: ${messageOf(error)}`);
   }

@@ -78,13 +78,25 @@ function splitOutsideBrackets(list: string): string[] {
 
 /** `r[1-2]n[08-10]` gives r1n08, r1n09, r1n10, r2n08, … Numbers are padded to the width of the first. */
 function expandRanges(pattern: string): string[] {
+  const { maxHostNameLength } = LAUNCHER_LIMITS;
   let names = [''];
+  /** What all names go on with. It is added at the next real range, so each pass at least doubles the names. */
+  let common = '';
+  let longest = 0;
   for (const [index, part] of pattern.split(/\[([^[\]]*)\]/).entries()) {
     const endings = index % 2 === 0 ? [part] : expandNumbers(part);
     checkEntryCount(names.length * endings.length);
-    names = names.flatMap((name) => endings.map((ending) => name + ending));
+    longest += endings.reduce((most, ending) => Math.max(most, ending.length), 0);
+    if (longest > maxHostNameLength)
+      throw new LaunchError(`${quote(pattern)} gives a name of more than ${maxHostNameLength} characters`);
+    if (endings.length === 1) common += endings[0];
+    else {
+      const before = common;
+      names = names.flatMap((name) => endings.map((ending) => name + before + ending));
+      common = '';
+    }
   }
-  return names;
+  return names.map((name) => name + common);
 }
 
 function expandNumbers(ranges: string): string[] {

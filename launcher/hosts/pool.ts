@@ -7,6 +7,7 @@ import { LaunchError } from '../errors.ts';
 import { type HostEntry, parseHostOption } from './names.ts';
 import { HOST_SOURCES } from './sources/index.ts';
 import type { HostList, JobHostOptions, JobHostSource, ProgramHostOptions } from './sources/source.ts';
+import { readTextFile, type TextFileReader } from './text-file.ts';
 import { isThisMachine } from './this-machine.ts';
 
 /** Without `slots`, a host has one for each core. */
@@ -25,6 +26,7 @@ export interface Pool {
 interface PoolOptions extends JobHostOptions {
   readonly exclude?: string | readonly string[] | undefined;
   readonly launcher?: AgentName | undefined;
+  readonly readFile?: TextFileReader | undefined;
 }
 
 /** Finds the hosts of each of a job's programs, and the agent that starts their daemons. */
@@ -34,11 +36,13 @@ export class HostResolver {
   readonly #jobHosts: HostList | undefined;
   readonly #excluded: ReadonlySet<string>;
   readonly #excludesThisMachine: boolean;
+  readonly readFile: TextFileReader;
 
   constructor(options: PoolOptions, env: NodeJS.ProcessEnv, excludesThisMachine = false) {
     const excluded = options.exclude === undefined ? [] : parseHostOption('--exclude', options.exclude);
     this.#excluded = new Set(excluded.map(({ name }) => name));
     this.#excludesThisMachine = excludesThisMachine;
+    this.readFile = options.readFile ?? readTextFile;
     const { source, list } = readJobHosts(options, env) ?? {};
     this.#jobHosts = list;
     this.agent = chooseAgent(source?.fixesAgent ? undefined : options.launcher, source?.name);
@@ -50,7 +54,7 @@ export class HostResolver {
     let known = this.#jobHosts;
     for (const source of sourcesInOrder()) {
       if (source.scope !== 'program') continue;
-      const list = source.read(program);
+      const list = source.read(program, this.readFile);
       if (list === undefined) continue;
       const entries = known ? pick(known, list.entries) : withDefaultSlots(list.entries, source.defaultSlots);
       known = { ...list, entries };

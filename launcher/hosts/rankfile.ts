@@ -3,15 +3,11 @@ import type { CoreRange } from '../../lib/jobs/placement/binding.ts';
 import { LaunchError } from '../errors.ts';
 import { parseCount } from '../options/values.ts';
 import { type HostEntry, parseHost } from './names.ts';
-import { forEachLine, readTextFile } from './text-file.ts';
+import { forEachLine } from './text-file.ts';
 
 export interface RankfileEntry {
   readonly host: HostEntry;
   readonly cores: readonly CoreRange[] | undefined;
-}
-
-export function readRankfile(path: string, listed: readonly string[] | undefined): RankfileEntry[] {
-  return parseRankfile(readTextFile(path, 'rankfile'), path, listed);
 }
 
 /** Lines are `rank R=HOST [slot=CORES]`, in any order. With a host list, HOST must be in it, or be `+nK`, its Kth. */

@@ -1,7 +1,8 @@
 // All that the options and their files say about placement, read before any host is contacted.
 import { LaunchError } from '../errors.ts';
 import { type Host, HostResolver, type Pool } from '../hosts/pool.ts';
-import { type RankfileEntry, readRankfile } from '../hosts/rankfile.ts';
+import { parseRankfile, type RankfileEntry } from '../hosts/rankfile.ts';
+import { type TextFileReader, withPipesRead } from '../hosts/text-file.ts';
 import type { LaunchOptions, ProgramOptions } from '../options/launch-options.ts';
 import { isPinned, type Mapping, parseMapping } from './mapping.ts';
 import { programsOf } from './programs.ts';
@@ -25,13 +26,24 @@ export interface ProgramPlacement {
   readonly pool: number;
 }
 
+/** Waits for the pipes among the request's files. Give the result to `readRequest`. */
+export function requestFilesOf(options: LaunchOptions, signal: AbortSignal): Promise<TextFileReader> {
+  const { file, layout } = parseMapping(options);
+  const files = programsOf(options).flatMap(({ hostfile }): [string, string][] =>
+    hostfile === undefined ? [] : [[hostfile, 'hostfile']],
+  );
+  if (file !== undefined) files.push([file, layout === 'rankfile' ? 'rankfile' : 'hostfile']);
+  return withPipesRead(files, signal);
+}
+
 export function readRequest(
   options: LaunchOptions,
   env: NodeJS.ProcessEnv,
   dvmHosts?: readonly Host[],
+  readFile?: TextFileReader,
 ): PlacementRequest {
   const mapping = parseMapping(options);
-  const resolver = new HostResolver({ ...options, dvmHosts }, env, mapping.excludesThisMachine);
+  const resolver = new HostResolver({ ...options, dvmHosts, readFile }, env, mapping.excludesThisMachine);
   const given = programsOf(options);
   if (
     given.some(({ ranksPerHost }) => ranksPerHost !== undefined) &&
@@ -81,7 +93,8 @@ function readListFile(
   named: Pool | undefined,
 ): { pool: Pool; rankfile: RankfileEntry[] | undefined } {
   const names = named?.hosts.map(({ name }) => name);
-  const rankfile = layout === 'rankfile' ? readRankfile(path, names) : undefined;
+  const rankfile =
+    layout === 'rankfile' ? parseRankfile(resolver.readFile(path, 'rankfile'), path, names) : undefined;
   const listed = rankfile
     ? resolver.poolOf(rankfile.map(({ host }) => host))
     : (resolver.named({ hostfile: path }) as Pool);

@@ -134,5 +134,5 @@ test('a secret file that will not do is refused with the cause', () => {
   expect(() => readSecretFile(`${open}.missing`)).toThrow('no such file');
   expect(() => readSecretFile(secretFile('short\n'))).toThrow('at least 16 characters');
   expect(() => readSecretFile(secretFile(Buffer.alloc(32, 0xc0)))).toThrow('not text');
-  expect(() => readSecretFile('/dev/zero')).toThrow('longer than');
+  expect(() => readSecretFile('/dev/zero')).toThrow('it is a device');
 });

@@ -74,8 +74,20 @@ describe('a hostfile', () => {
     expect(() => parseHostfile(`a\r\n/* x\n*/\n${bad}\n`, 'hosts.txt')).toThrow(`hosts.txt:4: ${cause}`);
   });
 
-  test('that never ends is refused at the limit', () => {
-    expect(() => readHostfile('/dev/zero')).toThrow('is longer than');
+  test.for([
+    [
+      'excludes a large range again and again',
+      `a\n${'^n[1-99999]\n'.repeat(1000)}`,
+      'h:12: a list of hosts has at most',
+    ],
+    [
+      'makes many long names',
+      `n[1-999999]${'[1]'.repeat(10_000)}`,
+      'gives a name of more than 255 characters',
+    ],
+    ['has millions of blank lines', '\n'.repeat(2 ** 26), 'has more than 4000000 lines'],
+  ])('that %s is refused', ([, text, cause]) => {
+    expect(() => parseHostfile(text!, 'h')).toThrow(cause);
   });
 });
 

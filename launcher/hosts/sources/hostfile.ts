@@ -11,10 +11,10 @@ export const hostfileSource: ProgramHostSource = {
   name: 'hostfile',
   scope: 'program',
   precedence: 10,
-  read: ({ hostfile }) =>
+  read: ({ hostfile }, readFile) =>
     hostfile === undefined
       ? undefined
-      : { entries: readHostfile(hostfile), description: `those of ${hostfile}` },
+      : { entries: readHostfile(hostfile, readFile), description: `those of ${hostfile}` },
 };
 
 type Attributes = Omit<HostEntry, 'name' | 'user'>;
@@ -35,21 +35,25 @@ const KEYS = new Map<string, (value: string) => Attributes>([
   ['mem', (value) => ({ memoryBytes: parseSizeBytes(value, 'mem') })],
 ]);
 
-export function readHostfile(path: string): HostEntry[] {
-  return parseHostfile(readTextFile(path, 'hostfile'), path);
+export function readHostfile(path: string, readFile = readTextFile): HostEntry[] {
+  return parseHostfile(readFile(path, 'hostfile'), path);
 }
 
 /** Returns an entry for each mention of a host, in the file's order, except for hosts that a `^host` line removes. */
 export function parseHostfile(text: string, path: string): HostEntry[] {
   const entries: HostEntry[] = [];
   const removed = new Set<string>();
+  // Every mention counts, also one that removes a host again, since each has to be written out.
+  let mentions = 0;
   forEachLine(text, path, (line) => {
     const removes = line.startsWith('^');
-    for (const entry of parseLine(removes ? line.slice(1).trimStart() : line)) {
+    const mentioned = parseLine(removes ? line.slice(1).trimStart() : line);
+    mentions += mentioned.length;
+    checkEntryCount(mentions);
+    for (const entry of mentioned) {
       if (removes) removed.add(entry.name);
       else entries.push(entry);
     }
-    checkEntryCount(entries.length + removed.size);
   });
   const kept = entries.filter((entry) => !removed.has(entry.name));
   if (kept.length === 0) throw new LaunchError(`the hostfile ${path} lists no hosts`);

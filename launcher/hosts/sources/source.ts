@@ -1,6 +1,7 @@
 // A host source is one place that a job's hosts can come from. This file says what a source must provide.
 // launcher/hosts/pool.ts combines the sources that apply.
 import type { HostEntry } from '../names.ts';
+import type { TextFileReader } from '../text-file.ts';
 
 export type HostSource = JobHostSource | ProgramHostSource;
 
@@ -29,7 +30,7 @@ export interface ProgramHostSource extends SourceBase {
   /** The slots of a host that has no count and that no earlier source gave. Without it, one for each core. */
   readonly defaultSlots?: number;
   /** Returns undefined if the source does not apply. Throws a LaunchError if it applies and cannot be read. */
-  read(program: ProgramHostOptions): HostList | undefined;
+  read(program: ProgramHostOptions, readFile: TextFileReader): HostList | undefined;
 }
 
 export interface HostList {

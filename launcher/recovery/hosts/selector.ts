@@ -1,5 +1,6 @@
 // The ways of putting hosts in order of preference.
 import { randomInt } from 'node:crypto';
+import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { messageOf } from '../../../lib/errors.ts';
@@ -49,6 +50,8 @@ export async function loadSelector(given: string | HostSelector): Promise<Select
   if (!/\/|\.[cm]?[jt]s$/.test(given)) return parseChoice(given, '--host-select', METHODS);
   let loaded: unknown;
   try {
+    // The import of a pipe or a device might never end.
+    if (statSync(given, { throwIfNoEntry: false })?.isFile() === false) throw new Error('it is not a file');
     loaded = await import(pathToFileURL(resolve(given)).href);
   } catch (error) {
     throw new LaunchError(`cannot load the host selector ${given}: ${messageOf(error)}`);
