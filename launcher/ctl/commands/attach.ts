@@ -1,10 +1,11 @@
 import type { JobResult, OutputChunk } from '../../../lib/jobs/events.ts';
 import type { DvmClient } from '../../../lib/jobs/remote/client.ts';
 import { type JobReader, readJob } from '../../../lib/jobs/remote/reader.ts';
+import { resultWithoutJob } from '../../../lib/jobs/result.ts';
 import { counted } from '../../../lib/jobs/text.ts';
+import { deferred } from '../../../lib/promises.ts';
 import { OUTPUT_FORMAT_FLAGS } from '../../cli/flags/output.ts';
 import { print } from '../../cli/report.ts';
-import { LaunchError, systemCause } from '../../errors.ts';
 import { JobOutput } from '../../output/job-output.ts';
 import { outputFailed } from '../../run/end-reasons.ts';
 import { formatEvent } from '../../run/event-log.ts';
@@ -35,13 +36,23 @@ interface JobPrinter extends JobReader {
 
 async function attach(invocation: Invocation, dvm: DvmClient, job: number): Promise<number> {
   const { token, size } = await dvm.call({ type: 'find', job });
-  const printer = invocation.json ? jsonPrinter() : textPrinter(invocation, job, size);
-  return printer.end(await readJob(dvm, token, printer));
+  const unwritable = deferred<JobResult>();
+  const printer = invocation.json ? jsonPrinter() : textPrinter(invocation, job, size, unwritable.resolve);
+  return printer.end(await Promise.race([readJob(dvm, token, printer), unwritable.promise]));
 }
 
-function textPrinter(invocation: Invocation, job: number, size: number): JobPrinter {
+/** `giveUp` is called when output cannot be written. The job goes on without this reader. */
+function textPrinter(
+  invocation: Invocation,
+  job: number,
+  size: number,
+  giveUp: (result: JobResult) => void,
+): JobPrinter {
   let failure: Error | undefined;
-  const output = new JobOutput(invocation.options, (error) => (failure = error));
+  const output = new JobOutput(invocation.options, (error) => {
+    failure = error;
+    giveUp({ ...resultWithoutJob(outputFailed(error)), job });
+  });
   output.modeFor(size);
   output.begin(job);
   return {
@@ -50,10 +61,7 @@ function textPrinter(invocation: Invocation, job: number, size: number): JobPrin
       else if (event.type === 'host-lost')
         say(`the job lost ${event.host}, with ${counted(event.ranks.length, 'rank')}`);
     },
-    output(chunks) {
-      if (failure) throw new LaunchError(`cannot write the output: ${systemCause(failure)}`);
-      return output.write(chunks);
-    },
+    output: (chunks) => output.write(chunks),
     dropped: (bytes) =>
       say(
         bytes === null
