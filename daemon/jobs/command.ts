@@ -3,7 +3,7 @@
 import { join } from 'node:path';
 import { STATUS } from '../../lib/jobs/events.ts';
 import type { JobInfo, Launch } from '../../lib/jobs/host/machine.ts';
-import type { Program } from '../../lib/jobs/spec/spec.ts';
+import { argvOf, type Program } from '../../lib/jobs/spec/spec.ts';
 import { type Environment, type Places, rankEnvironment } from './environment.ts';
 import { Unstartable } from './exits.ts';
 import type { RankSetup } from './extension.ts';
@@ -29,12 +29,11 @@ interface CommandRequest {
 
 /** Throws `Unstartable`. */
 export function commandFor({ job, program, launch, places, inherited, setups }: CommandRequest): Command {
-  const { work, output } = job.spec;
+  const { output } = job.spec;
   const directory = places.working;
   const added = Object.assign({}, ...setups.map(({ env }) => env));
   const env = rankEnvironment(inherited, job, launch, places, added);
-  const [name = '', ...args] = program.argv;
-  if (work.kind === 'tasks') args.push(work.commands[launch.rank] ?? '');
+  const [name = '', ...args] = argvOf(job.spec, program, launch.rank);
   const file = findProgram(program.preloaded ? join(places.preload ?? '', name) : name, directory, env.PATH);
   const [wrapper, ...wrapped] = [
     ...setups.flatMap((setup) => setup.wrapper ?? []),

@@ -48,8 +48,7 @@ export class Listener {
   readonly #server: Server;
   readonly #log: Logger;
   readonly #maxHandshakes: number;
-  readonly #webSockets = new WebSocketServer({ ...WEBSOCKET_OPTIONS, noServer: true, clientTracking: false });
-  readonly #acceptors = new Map<string, Acceptor>();
+  readonly #served = new Map<string, { readonly accept: Acceptor; readonly webSockets: WebSocketServer }>();
   /** Unfinished handshakes, the oldest first. */
   readonly #handshakes = new Map<string, Handshake>();
 
@@ -63,9 +62,6 @@ export class Listener {
       .on('clientError', (error: NodeJS.ErrnoException, socket) =>
         this.#refuseSecured(socket as Socket, TLS_FAILURES[error.code ?? ''] ?? describeSocketError(error)),
       );
-    this.#webSockets.on('wsClientError', (error, socket) =>
-      this.#refuseSecured(socket as Socket, error.message),
-    );
   }
 
   /** Binds the first free one of the endpoint's ports. */
@@ -91,13 +87,21 @@ export class Listener {
   }
 
   /** Hands the connections for `path` to `accept`, which then has the duty to close them. */
-  serve(path: string, accept: Acceptor): void {
-    this.#acceptors.set(path, accept);
+  serve(path: string, accept: Acceptor, maxMessageBytes: number = WEBSOCKET_OPTIONS.maxPayload): void {
+    const options = {
+      ...WEBSOCKET_OPTIONS,
+      maxPayload: maxMessageBytes,
+      noServer: true,
+      clientTracking: false,
+    };
+    const webSockets = new WebSocketServer(options);
+    webSockets.on('wsClientError', (error, socket) => this.#refuseSecured(socket as Socket, error.message));
+    this.#served.set(path, { accept, webSockets });
   }
 
   /** The port is free when this returns. */
   close(): void {
-    this.#acceptors.clear();
+    this.#served.clear();
     this.#server.close();
     for (const name of this.#handshakes.keys()) this.#forget(name)?.socket.destroy();
   }
@@ -146,13 +150,13 @@ export class Listener {
   }
 
   #upgrade(request: IncomingMessage, socket: Socket, head: Buffer): void {
-    const accept = this.#acceptors.get(request.url ?? '');
-    if (accept === undefined) return this.#refuseSecured(socket, 'it asked for an unknown path');
-    this.#webSockets.handleUpgrade(request, socket, head, (webSocket) => {
+    const served = this.#served.get(request.url ?? '');
+    if (served === undefined) return this.#refuseSecured(socket, 'it asked for an unknown path');
+    served.webSockets.handleUpgrade(request, socket, head, (webSocket) => {
       this.#forget(nameOf(socket));
       const connection = new SocketConnection(socket, remoteOf(socket), this.#log);
       connection.use(webSocket);
-      connection.reportTo(accept(connection));
+      connection.reportTo(served.accept(connection));
     });
   }
 }

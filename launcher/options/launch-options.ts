@@ -156,6 +156,11 @@ export interface RecoveryOptions {
   readonly preemptibleTries?: number | undefined;
   /** In place of `command`: shell commands to spread over the slots, or a file with one on each line. */
   readonly tasks?: string | readonly string[] | undefined;
+  /**
+   * The shell that runs every task, with any options, as in `bash -o pipefail`. By default that is `/bin/sh`, and
+   * `bash` for a task that uses its syntax.
+   */
+  readonly shell?: string | undefined;
   /** A file that records the tasks that are done, so that a later run can skip them. */
   readonly journal?: string | undefined;
   /** Faults to cause, such as `daemon:node3@5s`, `rank@1m` and `seed=7`. */

@@ -10,9 +10,18 @@ export class OutputDeadline {
   #expire: () => void = () => {};
   readonly #timers: NodeJS.Timeout[] = [];
   #closed = false;
+  #hasExpired = false;
 
   constructor(onExpired: () => void) {
-    this.#expired = new Promise<void>((resolve) => (this.#expire = resolve)).then(onExpired);
+    this.#expired = new Promise<void>((resolve) => (this.#expire = resolve)).then(() => {
+      this.#hasExpired = true;
+      onExpired();
+    });
+  }
+
+  /** From then on the job's output is dropped. */
+  get hasExpired(): boolean {
+    return this.#hasExpired;
   }
 
   /** If it is called more than once, the earliest deadline counts. */

@@ -25,6 +25,7 @@ export class JobOutput {
   readonly #lastWriters = new Map<OutputSink, string>();
   #job = 0;
   #size = 0;
+  #filesFailed = false;
 
   /** `fail` is called when output cannot be written. */
   constructor(options: StreamOptions, fail: (error: Error) => void) {
@@ -61,10 +62,22 @@ export class JobOutput {
       else this.#show(chunk);
     }
     const waits = [
-      this.#files?.write(chunks, this.#size).catch(this.#fail),
+      this.#files?.write(chunks, this.#size).catch((error: Error) => {
+        this.#filesFailed = true;
+        this.#fail(error);
+      }),
       ...this.#distinct().map((sink) => sink.room()),
     ].filter((wait) => wait !== undefined);
     return waits.length === 0 ? undefined : Promise.all(waits).then(() => {});
+  }
+
+  /** Calls back once the output of the calls to `write` that have finished has left this process, if it ever does. */
+  afterWritten(call: () => void): void {
+    if (this.#filesFailed) return;
+    const sinks = this.#distinct();
+    let waiting = sinks.length;
+    if (waiting === 0) call();
+    for (const sink of sinks) sink.afterWritten(() => --waiting === 0 && call());
   }
 
   /** Resolves once all is written, or cannot be. */

@@ -4,7 +4,7 @@ import type { Directory, Program } from '../../lib/jobs/spec/spec.ts';
 import { AGENTS } from '../agents/index.ts';
 import { LaunchError, systemCause } from '../errors.ts';
 import type { LaunchOptions, ProgramOptions } from '../options/launch-options.ts';
-import { TASK_SHELL } from '../recovery/tasks/task-run.ts';
+import { taskProgram } from '../recovery/tasks/shell.ts';
 import type { Emit } from '../run/events.ts';
 import type { Preload } from './preload.ts';
 
@@ -23,7 +23,8 @@ export function programsOf(options: LaunchOptions): ProgramOptions[] {
     const { hosts, hostfile } =
       program.hosts === undefined && program.hostfile === undefined ? options : program;
     return {
-      command: options.tasks === undefined ? (program.command ?? options.command) : TASK_SHELL,
+      command:
+        options.tasks === undefined ? (program.command ?? options.command) : taskProgram(options.shell),
       ranks: program.ranks ?? options.ranks,
       ranksPerHost: program.ranksPerHost ?? options.ranksPerHost,
       hosts,

@@ -1,3 +1,5 @@
+const MIB = 1024 * 1024;
+
 export const RECOVERY_LIMITS = {
   /** How long a host that failed is passed over, while there are others. */
   badHostMs: 300_000,
@@ -11,5 +13,9 @@ export const RECOVERY_LIMITS = {
   taskLaunchMs: 20_000,
   /** How long a journal's record may wait to reach the disk. It reaches the kernel at once. */
   journalSyncMs: 1000,
-  maxJournalBytes: 512 * 1024 * 1024 - 1024,
+  maxJournalLineBytes: 64 * MIB,
+  /** A million lines of 134 bytes. A job's spec has room for this, and for what each task adds to its line. */
+  maxTaskListBytes: 128 * MIB,
+  /** A line is one argument of its shell, and Linux passes none of more than 128 KiB. */
+  maxTaskBytes: 131_000,
 } as const;

@@ -41,6 +41,8 @@ export function checkRecovery(options: RecoveryOptions): void {
   const hasTasks = options.tasks !== undefined;
   const rules: [broken: boolean, message: string][] = [
     [options.journal !== undefined && !hasTasks, '--journal needs --tasks'],
+    [options.shell !== undefined && !hasTasks, '--shell needs --tasks'],
+    [options.shell?.trim() === '', '--shell needs the name of a shell'],
     [
       hasTasks && onFailure === 'restart-all',
       'tasks start again one by one: leave out --on-failure restart-all',

@@ -33,11 +33,12 @@ export function interruptedBy(signal: NodeJS.Signals): EndReason {
 export function outputFailed(error: Error): EndReason {
   const { code } = error as NodeJS.ErrnoException;
   if (code === 'EPIPE' || code === 'ECONNRESET') return { ...interruptedBy('SIGPIPE'), message: '' };
-  return {
-    status: STATUS.lost,
-    outcome: 'failed',
-    message: `cannot write the output: ${systemCause(error)}`,
-  };
+  return launcherFailed(`cannot write the output: ${systemCause(error)}`);
+}
+
+/** The launcher could not do its part for a job that has started. */
+export function launcherFailed(message: string): EndReason {
+  return { status: STATUS.lost, outcome: 'failed', message };
 }
 
 export function notStarted(message: string): EndReason {

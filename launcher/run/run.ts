@@ -15,14 +15,14 @@ import { LAUNCHER_LIMITS } from '../limits.ts';
 import type { LaunchOptions } from '../options/launch-options.ts';
 import { JobOutput } from '../output/job-output.ts';
 import { dryRun } from '../plan/dry-run.ts';
-import { hostsOf, type PlacementRequest, readRequest } from '../plan/request.ts';
+import { hostsOf, type PlacementRequest, readRequest, requestFilesOf } from '../plan/request.ts';
 import { SpecBuilder } from '../plan/spec-builder.ts';
 import { policyOf } from '../recovery/policy.ts';
 import { Recovery } from '../recovery/recovery.ts';
 import { TaskRun, withTaskDefaults } from '../recovery/tasks/task-run.ts';
 import { feedInput } from '../stdio/feed-input.ts';
 import { RunControl } from './control.ts';
-import { NOTHING_TO_DO, notStarted, outputFailed, withEndReason } from './end-reasons.ts';
+import { launcherFailed, NOTHING_TO_DO, notStarted, outputFailed, withEndReason } from './end-reasons.ts';
 import { EventLog } from './event-log.ts';
 import type { Emit, LaunchResult } from './events.ts';
 
@@ -43,6 +43,7 @@ export class Run {
   #cluster: Cluster | undefined;
   #recovery: Recovery | undefined;
   #tasks: TaskRun | undefined;
+  #hasRun = false;
 
   constructor(options: LaunchOptions, observer: RunObserver) {
     this.#options = withDetachedStreams(withTaskDefaults(options));
@@ -57,15 +58,17 @@ export class Run {
       const ended = await this.#execute()
         .finally(() => this.control.endStartup())
         .finally(() => this.#recovery?.close())
-        .finally(() => this.#tasks?.close())
         .catch((error: unknown) => this.#resultOfError(error));
       if (ended.outcome === 'timed-out') outputDeadline.endsIn(LAUNCHER_LIMITS.lastOutputMs);
       await Promise.all([this.#cluster?.close(), outputDeadline.waitFor(this.#output?.finish())]);
+      // The journal's last records wait for the output.
+      await this.#closeTasks();
       const result = withEndReason(ended, this.control.endReason);
       this.#emit({ type: 'job-end', ...result });
       await outputDeadline.waitFor(this.#log?.flush());
       return result;
     } finally {
+      await this.#closeTasks();
       outputDeadline.close();
       this.#output?.close();
       this.#log?.close();
@@ -84,13 +87,15 @@ export class Run {
     const options = this.#options;
     const emit = this.#emit;
     if (options.eventsFile !== undefined) this.#log = new EventLog(options.eventsFile, emit);
+    const readFile = await requestFilesOf(options, control.interrupted);
     if (options.dvm !== undefined)
       this.#cluster = await DvmCluster.open(options.dvm, emit, control.interrupted);
-    const request = readRequest(options, process.env, this.#cluster?.sharedHosts?.());
+    const request = readRequest(options, process.env, this.#cluster?.sharedHosts?.(), readFile);
     const recovery = (this.#recovery = await Recovery.plan(options, request, emit));
     if (options.doNotLaunch) return this.#dryRun(recovery.request);
     this.#tasks = await this.#openTasks();
     if (this.#tasks?.left === 0) return resultWithoutJob(NOTHING_TO_DO);
+    const work = this.#tasks?.work(options.shell, (message) => emit({ type: 'warning', message }));
     const specBuilder = new SpecBuilder(options, this.#policy, emit);
     const output = (this.#output = new JobOutput(options, (error) => control.interrupt(outputFailed(error))));
 
@@ -103,11 +108,7 @@ export class Run {
     if (!sharing) emit({ type: 'map', ranks: started.ranks });
     control.interrupted.throwIfAborted();
 
-    const spec = specBuilder.specFor(
-      started,
-      output.modeFor(tasks?.total ?? started.ranks.length),
-      tasks?.work(),
-    );
+    const spec = specBuilder.specFor(started, output.modeFor(tasks?.total ?? started.ranks.length), work);
     const job = cluster.client.submit(
       sharing ? { ...spec, sharing } : spec,
       this.#listener(specBuilder, output),
@@ -126,9 +127,18 @@ export class Run {
   async #openTasks(): Promise<TaskRun | undefined> {
     const { tasks: list, journal } = this.#options;
     if (list === undefined) return undefined;
-    const tasks = await TaskRun.open(list, journal);
+    const tasks = await TaskRun.open(list, journal, {
+      signal: this.control.interrupted,
+      failed: (message) => this.control.interrupt(launcherFailed(message)),
+    });
     this.#emit({ type: 'tasks', total: tasks.total, done: tasks.total - tasks.left });
     return tasks;
+  }
+
+  async #closeTasks(): Promise<void> {
+    const tasks = this.#tasks;
+    this.#tasks = undefined;
+    await tasks?.close();
   }
 
   #openOverlay(request: PlacementRequest): Promise<Cluster> {
@@ -150,6 +160,7 @@ export class Run {
       event: (event) => this.#onJobEvent(event),
       output: (chunks) => {
         for (const chunk of chunks) this.#observer.output(chunk);
+        this.#tasks?.wrote(chunks);
         return output.write(chunks);
       },
       readFile: (index) => preload.read(index),
@@ -157,7 +168,10 @@ export class Run {
   }
 
   #onJobEvent(event: JobEvent): void {
-    if (event.type === 'rank-exit') this.#tasks?.ended(event);
+    if (event.type === 'rank-start') this.#hasRun = true;
+    // Once output is being dropped, the job takes tasks for done whose output nobody got.
+    if (event.type === 'rank-exit' && this.#output && !this.control.outputDeadline.hasExpired)
+      this.#tasks?.ended(event, this.#output);
     if (event.type === 'job-start') this.#output?.begin(event.job);
     switch (event.type) {
       // `toEnd` emits the end, after all other events and with the launcher's final status.
@@ -179,7 +193,7 @@ export class Run {
     const { endReason, interrupted } = this.control;
     if (endReason && error === interrupted.reason) return resultWithoutJob(endReason);
     if (error instanceof LaunchError || error instanceof OverlayError)
-      return resultWithoutJob(notStarted(error.message));
+      return resultWithoutJob((this.#hasRun ? launcherFailed : notStarted)(error.message));
     await this.#cluster?.close();
     throw error;
   }

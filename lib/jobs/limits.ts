@@ -5,7 +5,7 @@ export const JOB_LIMITS = {
   /** Ranks or tasks in one job. */
   maxRanks: 1_000_000,
   /** A spec as a payload: arguments, environment, placement and task list. */
-  maxSpecBytes: 32 * MIB,
+  maxSpecBytes: 160 * MIB,
   maxPreloadFiles: 10_000,
   maxPreloadBytes: 64 * 1024 * MIB,
 

@@ -175,6 +175,12 @@ export const TASK_OPTIONS = {
     kind: TASKS,
     help: 'In place of a program: run one shell command a line over all slots',
   },
+  shell: {
+    names: ['shell'],
+    kind: TEXT,
+    placeholder: 'COMMAND',
+    help: 'The shell of all tasks (default: /bin/sh, and bash for lines that need it)',
+  },
   journal: {
     names: ['journal'],
     kind: TEXT,

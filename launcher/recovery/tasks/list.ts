@@ -1,34 +1,74 @@
 import { JOB_LIMITS } from '../../../lib/jobs/limits.ts';
 import { LaunchError } from '../../errors.ts';
-import { readTextFile } from '../../hosts/text-file.ts';
+import { awaitTextFile } from '../../hosts/text-file.ts';
+import { RECOVERY_LIMITS } from '../limits.ts';
 
-export interface Task {
-  /** Its line in the list, from 1. It runs as the rank of that number. */
-  readonly line: number;
-  readonly command: string;
-  /** How many earlier lines have the same command. This and the command identify the task, even if its line moves. */
-  readonly copy: number;
+/**
+ * The command on each line of a list. Lines count from 1, and a task runs as the rank of its line's number. So the
+ * first entry is null, as is that of a blank line or a comment.
+ */
+export type TaskList = (string | null)[];
+
+const QUOTED = /'[^']*'|"(?:[^"\\]|\\[^])*"|\\[^]/g;
+
+/** `list` is a file's path, `-` for standard input, or the commands themselves. */
+export async function readTasks(list: string | readonly string[], signal?: AbortSignal): Promise<TaskList> {
+  if (typeof list !== 'string') return tasksOf(list, 'tasks', () => undefined);
+  const path = list === '-' ? '/dev/stdin' : list;
+  const text = await awaitTextFile(path, 'task list', RECOVERY_LIMITS.maxTaskListBytes, signal);
+  return tasksOf(linesOf(text), list, ambiguityOf);
 }
 
-export function readTasks(list: string | readonly string[]): Task[] {
-  if (typeof list !== 'string') return tasksOf(list, 'tasks');
-  return tasksOf(readTextFile(list === '-' ? '/dev/stdin' : list, 'task list').split(/\r\n|\r|\n/), list);
-}
-
-function tasksOf(lines: readonly string[], origin: string): Task[] {
-  if (lines.length >= JOB_LIMITS.maxRanks) {
-    throw new LaunchError(`${origin} has ${JOB_LIMITS.maxRanks} lines or more: split it`);
-  }
-  const copies = new Map<string, number>();
-  return lines.flatMap((text, index) => {
-    // This removes a byte order mark too. A space at the end stays, since it may follow a backslash.
-    const command = text.trimStart();
-    if (command === '' || (command.startsWith('#') && !command.includes('\n'))) return [];
-    if (command.includes('\0') || command.includes('\ufffd')) {
-      throw new LaunchError(`${origin}:${index + 1}: this line is not UTF-8 text`);
-    }
-    const copy = copies.get(command) ?? 0;
-    copies.set(command, copy + 1);
-    return { line: index + 1, command, copy };
+/** Lines end in LF or CR LF. They end in CR only in a file that has no LF. Stops once there are too many. */
+function linesOf(text: string): string[] {
+  const ending = !text.includes('\n') && hasUnquotedReturn(text) ? '\r' : '\n';
+  const lines = text.split(ending, JOB_LIMITS.maxRanks + 2);
+  if (lines.at(-1) === '') lines.pop();
+  return lines.map((line) => {
+    let end = line.length;
+    while (line[end - 1] === '\r') end--;
+    return line.slice(0, end);
   });
+}
+
+function hasUnquotedReturn(text: string): boolean {
+  if (!text.includes('\r')) return false;
+  const isOneCommand = text.length <= RECOVERY_LIMITS.maxTaskBytes && !text.trimStart().startsWith('#');
+  return !isOneCommand || text.replace(QUOTED, '').includes('\r');
+}
+
+/** What makes it unclear where the command on a line of a file ends. */
+function ambiguityOf(line: string): string | undefined {
+  if (hasUnquotedReturn(line))
+    return 'a carriage return stands inside this line: end all lines alike, or put it in quotes';
+  if (line.endsWith('\\') && /^[^#]*\\$/.test(line.replace(QUOTED, '').replace(/(?<=\S)#/g, '')))
+    return 'this line ends in a backslash, but a task cannot go on in the next line: join the two';
+  return undefined;
+}
+
+function tasksOf(
+  lines: readonly string[],
+  origin: string,
+  mistakeIn: (line: string) => string | undefined,
+): TaskList {
+  if (lines.length > JOB_LIMITS.maxRanks)
+    throw new LaunchError(`${origin} has more than ${JOB_LIMITS.maxRanks} lines: split it`);
+  const tasks: TaskList = [null];
+  for (const line of lines) {
+    // This removes a byte order mark too. A space at the end stays, since it may follow a backslash.
+    const command = line.trimStart();
+    const isSkipped = command === '' || (command.startsWith('#') && !command.includes('\n'));
+    const mistake = (isSkipped ? undefined : obstacleIn(command)) ?? mistakeIn(command);
+    if (mistake) throw new LaunchError(`${origin}:${tasks.length}: ${mistake}`);
+    tasks.push(isSkipped ? null : command);
+  }
+  return tasks;
+}
+
+/** What keeps a command from being passed to a shell. */
+function obstacleIn(command: string): string | undefined {
+  const { maxTaskBytes } = RECOVERY_LIMITS;
+  if (command.includes('\0') || command.includes('\ufffd')) return 'this line is not UTF-8 text';
+  if (Buffer.byteLength(command) <= maxTaskBytes) return undefined;
+  return `this line is longer than ${maxTaskBytes} bytes: put the command in a script`;
 }

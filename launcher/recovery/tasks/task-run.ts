@@ -1,12 +1,12 @@
-import { isClean, type JobEvent } from '../../../lib/jobs/events.ts';
+import { isClean, type JobEvent, type OutputChunk } from '../../../lib/jobs/events.ts';
 import type { Work } from '../../../lib/jobs/spec/spec.ts';
 import type { LaunchOptions } from '../../options/launch-options.ts';
+import type { JobOutput } from '../../output/job-output.ts';
 import { RECOVERY_LIMITS } from '../limits.ts';
-import { Journal } from './journal.ts';
-import { readTasks, type Task } from './list.ts';
-
-/** The command that runs each line of a task list. */
-export const TASK_SHELL = ['/bin/sh', '-c', '--'];
+import { TaskIndex } from './identity.ts';
+import { Journal, type JournalListener } from './journal.ts';
+import { readTasks, type TaskList } from './list.ts';
+import { workOf } from './shell.ts';
 
 export function withTaskDefaults(options: LaunchOptions): LaunchOptions {
   if (options.tasks === undefined) return options;
@@ -17,40 +17,75 @@ export function withTaskDefaults(options: LaunchOptions): LaunchOptions {
 /** One run of a task list: the tasks that are left, and the journal that their ends go to. */
 export class TaskRun {
   readonly total: number;
-  /** The tasks that are not done yet, by line number. */
-  readonly #left: Map<number, Task>;
-  readonly #journal: Journal | undefined;
+  /** The list, without the tasks that earlier runs have done. */
+  readonly #tasks: TaskList;
+  #left: number;
+  #journaled: { readonly journal: Journal; readonly index: TaskIndex } | undefined;
+  /** The running tasks that have written any output. */
+  readonly #writers = new Set<number>();
 
-  private constructor(tasks: readonly Task[], journal: Journal | undefined) {
-    this.total = tasks.length;
-    this.#left = new Map(tasks.filter((task) => !journal?.isDone(task)).map((task) => [task.line, task]));
-    this.#journal = journal;
+  private constructor(tasks: TaskList) {
+    this.#tasks = tasks;
+    this.total = this.#left = tasks.reduce((count, command) => count + Number(command !== null), 0);
   }
 
-  static async open(list: string | readonly string[], journal: string | undefined): Promise<TaskRun> {
-    const tasks = readTasks(list);
-    return new TaskRun(tasks, journal === undefined ? undefined : await Journal.open(journal));
+  static async open(
+    list: string | readonly string[],
+    journal: string | undefined,
+    listener: Omit<JournalListener, 'done'>,
+  ): Promise<TaskRun> {
+    const run = new TaskRun(await readTasks(list, listener.signal));
+    if (journal !== undefined) await run.#resume(journal, listener);
+    return run;
   }
 
   get left(): number {
-    return this.#left.size;
+    return this.#left;
   }
 
-  work(): Work {
-    const length = ([...this.#left.keys()].at(-1) ?? 0) + 1;
-    return {
-      kind: 'tasks',
-      commands: Array.from({ length }, (_, line) => this.#left.get(line)?.command ?? null),
-    };
+  work(shell: string | undefined, warn: (message: string) => void): Work {
+    return workOf(
+      this.#tasks.slice(0, this.#tasks.findLastIndex((command) => command !== null) + 1),
+      shell,
+      warn,
+    );
   }
 
-  /** Throws a LaunchError if the journal cannot be written. */
-  ended({ rank, kind, status, host, attempt }: Extract<JobEvent, { type: 'rank-exit' }>): void {
-    const task = this.#left.get(rank);
-    if (task) this.#journal?.record({ ...task, done: isClean({ kind, status }), status, host, attempt });
+  wrote(chunks: readonly OutputChunk[]): void {
+    if (this.#journaled) for (const { rank } of chunks) this.#writers.add(rank);
+  }
+
+  /**
+   * A job counts output as delivered once the launcher has it. A later run never repeats a task that is recorded
+   * as done, so that record waits until the output has left the launcher too.
+   */
+  ended(exit: Extract<JobEvent, { type: 'rank-exit' }>, output: Pick<JobOutput, 'afterWritten'>): void {
+    const { rank: line, status, host, attempt } = exit;
+    const command = this.#tasks[line];
+    if (!this.#journaled || !command) return;
+    const { journal, index } = this.#journaled;
+    const done = isClean(exit);
+    const record = (): void =>
+      journal.record({ line, command, copy: index.copyOn(line), done, status, host, attempt });
+    if (this.#writers.delete(line) && done) output.afterWritten(record);
+    else record();
   }
 
   async close(): Promise<void> {
-    await this.#journal?.close();
+    await this.#journaled?.journal.close();
+  }
+
+  async #resume(path: string, listener: Omit<JournalListener, 'done'>): Promise<void> {
+    const index = new TaskIndex(this.#tasks);
+    const journal = await Journal.open(path, {
+      ...listener,
+      done: (task) => {
+        const line = index.lineOf(task);
+        if (line === undefined || this.#tasks[line] === null) return;
+        this.#tasks[line] = null;
+        this.#left--;
+      },
+    });
+    this.#journaled = { journal, index };
   }
 }

@@ -37,7 +37,13 @@ function total<T>(items: readonly T[], amountOf: (item: T) => number): number {
 }
 
 const SIZE_RULES: readonly Rule[] = [
-  ({ work }) => excess(sizeOf(work), JOB_LIMITS.maxRanks, work.kind),
+  // Tasks that are numbered from 1 leave the first entry empty.
+  ({ work }) =>
+    excess(
+      sizeOf(work) - Number(work.kind === 'tasks' && work.commands[0] === null),
+      JOB_LIMITS.maxRanks,
+      work.kind,
+    ),
   ({ preload }) => excess(preload.length, JOB_LIMITS.maxPreloadFiles, 'preloaded files'),
   ({ preload }) =>
     excess(
@@ -68,7 +74,12 @@ const PROGRAM_RULES: readonly Rule[] = [
   },
   need(
     'a task cannot hold a NUL',
-    ({ work }) => work.kind === 'ranks' || !work.commands.some((command) => command?.includes('\0')),
+    ({ work }) => work.kind === 'ranks' || !work.commands.some((command) => String(command).includes('\0')),
+  ),
+  need(
+    "a task's command line needs a program",
+    ({ work }) =>
+      work.kind === 'ranks' || !work.commands.some((command) => Array.isArray(command) && !command[0]),
   ),
 ];
 

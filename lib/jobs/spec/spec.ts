@@ -49,9 +49,13 @@ const work = v.variant('kind', [
   v.object({ kind: v.literal('ranks'), ranks: v.array(placedRank) }),
   /**
    * Each task is a rank that runs `programs[0]` with its command as one more argument, on any free slot.
+   * A task that is an array is a whole command line, which takes the place of that program's `argv`.
    * A null is skipped, so that a task can keep its number when others are left out.
    */
-  v.object({ kind: v.literal('tasks'), commands: v.array(v.nullable(text)) }),
+  v.object({
+    kind: v.literal('tasks'),
+    commands: v.array(v.nullable(v.union([text, v.array(text)], 'a string or an array of strings'))),
+  }),
 ]);
 
 /**
@@ -121,4 +125,11 @@ export type Sharing = Infer<typeof sharing>;
 /** The number of ranks or tasks, counting the nulls of a task list. */
 export function sizeOf(work: Work): number {
   return work.kind === 'ranks' ? work.ranks.length : work.commands.length;
+}
+
+/** The command line of a rank or task that runs `program`. */
+export function argvOf({ work }: JobSpec, program: Program, rank: number): readonly string[] {
+  if (work.kind === 'ranks') return program.argv;
+  const command = work.commands[rank] ?? '';
+  return typeof command === 'string' ? [...program.argv, command] : command;
 }

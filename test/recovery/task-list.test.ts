@@ -1,0 +1,74 @@
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { RECOVERY_LIMITS } from '../../launcher/recovery/limits.ts';
+import { readTasks } from '../../launcher/recovery/tasks/list.ts';
+import { workOf } from '../../launcher/recovery/tasks/shell.ts';
+import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
+import { checkSpec } from '../../lib/jobs/spec/check.ts';
+import { encodePayload } from '../../lib/overlay/wire/payload.ts';
+import { specOn } from '../jobs/specs.ts';
+import { commandLine, folderWith } from '../support/launcher.ts';
+import { run } from '../support/processes.ts';
+
+function read(content: string | Uint8Array) {
+  return readTasks(join(folderWith({ list: content }), 'list'));
+}
+
+test('a task keeps its text and line number, however the list was saved', async () => {
+  const command = fc.stringMatching(/^[a-zé$](?:[a-z #$/*]|"[a-z']*"|'[a-z"\\]*'|\\[a-z\\ ])*$/);
+  const lines = fc.array(fc.oneof(command, fc.constantFrom('', ' \t', "# it's a comment \\")));
+  const check = async (texts: string[], end: string, mark: string, encoding: 'utf8' | 'utf16le') => {
+    const text = (encoding === 'utf8' ? mark : '\ufeff') + texts.map((line) => line + end).join('');
+    const expected = texts.map((line) => (/^[^# ]/.test(line) ? line : null));
+    expect(await read(Buffer.from(text, encoding))).toEqual([null, ...expected]);
+  };
+  const forms = [
+    fc.constantFrom('\n', '\r\n', '\r\r\n', '\r'),
+    fc.constantFrom('', '\ufeff'),
+    fc.constantFrom('utf8', 'utf16le'),
+  ] as const;
+  await fc.assert(fc.asyncProperty(lines, ...forms, check), { seed: 1 });
+});
+
+test.each(['', '\n', '\r\n'])(
+  'a quoted carriage return is part of a command that ends in %j',
+  async (end) => {
+    expect(await read(`printf 'a\rb' "\r"${end}`)).toEqual([null, `printf 'a\rb' "\r"`]);
+  },
+);
+
+test.each([
+  ['is not text', Buffer.from('ok\ncaf\xe9\n', 'latin1'), 'is not UTF-8'],
+  ['may be two tasks', 'ok\necho a\recho b\n', 'carriage return'],
+  ['may hide a task in a comment', "ok\n# don't\recho 'b'\n", 'carriage return'],
+  ['goes on in the next', 'ok\nsolve a#b \\\n  --fast\n', 'ends in a backslash'],
+  ['is too long', `ok\n${'é'.repeat(RECOVERY_LIMITS.maxTaskBytes / 2)}x`, 'is longer than'],
+])('a line that %s is refused with its number', async (_, content, cause) => {
+  await expect(read(content)).rejects.toThrow(new RegExp(`list:2: .*${cause}`));
+});
+
+test('a line of the greatest length runs', async () => {
+  const input = 'echo ran #'.padEnd(RECOVERY_LIMITS.maxTaskBytes, 'x');
+  expect(await run(commandLine('--local-hosts 1 --tasks -'), { input })).toMatchObject({
+    status: 0,
+    stdout: '[1]<stdout>: ran\n',
+  });
+});
+
+test('a list can have a million lines, and no more', async () => {
+  const million = 'true\n'.repeat(JOB_LIMITS.maxRanks);
+  const work = workOf(await read(million), undefined, () => {});
+  expect(() => checkSpec(specOn([1], 1, {}, { work }))).not.toThrow();
+  await expect(read(`${million}true`)).rejects.toThrow('more than 1000000 lines');
+});
+
+test('a list at all its limits fits a spec, also if bash runs each line', () => {
+  const line = 'work &> log #'.padEnd(300, 'x');
+  const bytesOf = (count: number) =>
+    encodePayload(workOf(Array(count).fill(line), undefined, () => {})).length;
+  const addedBytes = bytesOf(2) - bytesOf(1) - line.length;
+  expect(RECOVERY_LIMITS.maxTaskListBytes + JOB_LIMITS.maxRanks * addedBytes).toBeLessThan(
+    JOB_LIMITS.maxSpecBytes,
+  );
+});
