@@ -37,6 +37,26 @@ function functionTrial(dvm: string, hosts: readonly string[]): Trial {
     });
 }
 
+/** The time to submit this many jobs to a DVM whose only slot is taken, so that all of them wait. */
+export async function queueTimeMs(jobs: number): Promise<number> {
+  const contact = join(scratch(), 'queue.json');
+  const submit = async (command: string[]): Promise<void> => {
+    const { status, message } = await launch({ dvm: contact, command, detach: true }).result;
+    expectThat(status === 0, message);
+  };
+  await run([RADIXCTL, 'start', '--dvm', contact, '--local-hosts', '1:1']);
+  try {
+    await submit(['sleep', '3600']);
+    let left = jobs;
+    const client = async (): Promise<void> => {
+      while (left-- > 0) await submit(['true']);
+    };
+    return await elapsedMs(() => Promise.all(Array.from({ length: 16 }, client)));
+  } finally {
+    await run([RADIXCTL, 'stop', '--dvm', contact]);
+  }
+}
+
 export const dvm: Suite = {
   hosts: 8,
   async *run(effort) {

@@ -1,5 +1,6 @@
 import { hostNames } from '../harness/hosts.ts';
 import { figure } from '../harness/report.ts';
+import { queueTimeMs } from './dvm.ts';
 import { coldLaunch } from './launch.ts';
 import { outputRate } from './output.ts';
 import { type Suite, scaled } from './suite.ts';
@@ -17,6 +18,7 @@ export const growth: Suite = {
         async (size) => (1000 * size) / ((await outputRate('radixrun', [], size)?.()) as number),
       ],
       ['tasks', 2000, async (size) => (1000 * size) / (await taskRate(size)())],
+      ['jobs queued on a DVM', 1000, queueTimeMs],
     ];
     const rows = [];
     for (const [name, usual, timeMs] of works) {

@@ -2,7 +2,15 @@ import type { JobHost } from '../../lib/jobs/spec/spec.ts';
 import type { StartFailure } from '../agents/shared/types.ts';
 import type { Host } from '../hosts/pool.ts';
 import { LAUNCHER_LIMITS } from '../limits.ts';
-import { bindAll, hostsToAsk, type Machine, placeRanks, slotsOf, wantsBinding } from '../plan/map.ts';
+import {
+  bindAll,
+  hostsToAsk,
+  type Machine,
+  type Machines,
+  placeRanks,
+  slotsOf,
+  wantsBinding,
+} from '../plan/map.ts';
 import { isPinned } from '../plan/mapping.ts';
 import { hostsOf, type PlacementRequest } from '../plan/request.ts';
 import type { Emit, MappedRank } from '../run/events.ts';
@@ -14,6 +22,8 @@ export interface Started {
   readonly request: PlacementRequest;
   readonly hosts: readonly JobHost[];
   readonly ranks: readonly MappedRank[];
+  /** Of the hosts that were asked. */
+  readonly machines: Machines;
 }
 
 /** Starts daemons on the hosts that a job needs, and places its ranks on them. */
@@ -54,7 +64,13 @@ export class BringUp {
         ? []
         : [{ name: host.name, daemon, slots, memoryBytes, preemptible: host.preemptible }];
     });
-    return { request, hosts, ranks: wantsBinding(request) ? bindAll(request, ranks, this.#machines) : ranks };
+    const machines = this.#machines;
+    return {
+      request,
+      hosts,
+      ranks: wantsBinding(request) ? bindAll(request, ranks, machines) : ranks,
+      machines,
+    };
   }
 
   #needed(): Host[] {

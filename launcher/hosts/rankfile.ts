@@ -1,5 +1,5 @@
 import { quote } from '../../daemon/cli/kinds.ts';
-import type { CoreRange } from '../../lib/jobs/placement/binding.ts';
+import type { CoreRange } from '../../lib/jobs/spec/placement.ts';
 import { LaunchError } from '../errors.ts';
 import { parseCount } from '../options/values.ts';
 import { type HostEntry, parseHost } from './names.ts';

@@ -4,7 +4,6 @@ import type { Started } from '../daemons/bring-up.ts';
 import { LaunchError } from '../errors.ts';
 import type { LaunchOptions } from '../options/launch-options.ts';
 import type { Emit } from '../run/events.ts';
-import { countByHost } from './map.ts';
 import { Preload } from './preload.ts';
 import { resolvePrograms } from './programs.ts';
 
@@ -42,12 +41,14 @@ export class SpecBuilder {
   }
 }
 
-/** A task list runs as many tasks at once on a host as the placement has put ranks there. */
+/** A task list has a slot for each rank that the placement has put on a host, with that rank's CPUs. */
 function asWorkers(hosts: Started['hosts'], ranks: Started['ranks']): JobSpec['hosts'] {
-  const counts = countByHost(ranks);
-  return hosts
-    .map((host) => ({ ...host, slots: counts.get(host.name) ?? 0 }))
-    .filter(({ slots }) => slots > 0);
+  const slotsOn = new Map(hosts.map(({ name }) => [name, [] as (readonly number[])[]]));
+  for (const { host, cpus = [] } of ranks) slotsOn.get(host)?.push(cpus);
+  return hosts.flatMap((host) => {
+    const slotCpus = slotsOn.get(host.name) ?? [];
+    return slotCpus.length > 0 ? { ...host, slots: slotCpus.length, slotCpus } : [];
+  });
 }
 
 function checkRank(flag: string, rank: number | string, size: number): void {

@@ -1,5 +1,6 @@
 import type { JobHandle } from '../../lib/jobs/client/handle.ts';
 import type { HostsWanted } from '../../lib/jobs/events.ts';
+import type { JobSpec } from '../../lib/jobs/spec/spec.ts';
 import type { Started } from '../daemons/bring-up.ts';
 import type { Cluster } from '../daemons/cluster.ts';
 import { takesAnyHost } from '../dvm-client/sharing.ts';
@@ -10,6 +11,7 @@ import { hostsOf, type PlacementRequest } from '../plan/request.ts';
 import type { Emit, LaunchEvent } from '../run/events.ts';
 import { Chaos, type ChaosPlan, parseChaos } from './chaos.ts';
 import { HostCapacity } from './hosts/capacity.ts';
+import { PlacementConstraints } from './hosts/constraints.ts';
 import { DvmHostFinder } from './hosts/dvm-host-finder.ts';
 import type { HostFinder, HostSearch } from './hosts/host-finder.ts';
 import { pickHosts, sparesOf, withHosts } from './hosts/initial-hosts.ts';
@@ -26,6 +28,7 @@ export class Recovery {
   readonly #options: LaunchOptions;
   readonly #emit: Emit;
   readonly #hosts: readonly Host[];
+  readonly #hostList: LiveHostList;
   readonly #spares: readonly Host[];
   readonly #preference: HostPreference;
   readonly #chaosPlan: ChaosPlan;
@@ -36,7 +39,6 @@ export class Recovery {
   /** The hosts that failed before the job was submitted. */
   readonly #failedEarly = new Set<string>();
   #failedDaemons: readonly number[] = [];
-  #hostList: LiveHostList | undefined;
   #finder: HostFinder | undefined;
   #chaos: Chaos | undefined;
 
@@ -49,6 +51,7 @@ export class Recovery {
     this.#options = options;
     this.#emit = emit;
     this.#hosts = hostsOf(request);
+    this.#hostList = new LiveHostList(options, request, (message) => this.#warn(message));
     this.#spares = sparesOf(request, options.spares ?? 0);
     this.#preference = preference;
     this.#chaosPlan = parseChaos(options.chaos ?? []);
@@ -76,18 +79,26 @@ export class Recovery {
     return isListOrder ? this.request : pickHosts(this.request, this.#preference, cluster, signal);
   }
 
+  /** Makes what the user asked of the placement hold for later attempts, if the job can have any. */
+  constrain(spec: JobSpec, started: Started): JobSpec {
+    const { onFailure } = spec.policy;
+    return onFailure === 'restart' || onFailure === 'restart-all'
+      ? this.#constraintsOf(started).addTo(spec)
+      : spec;
+  }
+
   /** Call it as the job is submitted. The spares' daemons start now, and the job does not wait for them. */
   follow(job: JobHandle, cluster: Cluster, started: Started): void {
     const warn = (message: string): void => this.#warn(message);
-    const hostList = new LiveHostList(this.#options, this.#hosts, warn);
-    const capacity = new HostCapacity(this.request, started);
-    this.#hostList = hostList;
+    const constraints = this.#constraintsOf(started);
+    const capacity = new HostCapacity(this.request, started, constraints);
     const search: HostSearch = {
       cluster,
       warn,
       preference: this.#preference,
       noun: nounOf(this.#options),
-      listed: () => hostList.read().map((host) => capacity.resize(host)),
+      listed: (wanted) =>
+        constraints.narrow(this.#hostList.read(), wanted).map((host) => capacity.resize(host)),
       measure: (host, daemon) => capacity.measure(cluster, host, daemon),
       offer: (hosts) => job.offerHosts(hosts),
     };
@@ -125,7 +136,7 @@ export class Recovery {
         this.#failedDaemons = event.failed;
         return;
       case 'host-lost': {
-        const host = (this.#hostList?.last ?? []).find(({ name }) => name === event.host);
+        const host = hostsOf(this.#hostList.last).find(({ name }) => name === event.host);
         if (host) this.#preference.lost(host);
         return this.#finder?.failed(event.host, event.cause);
       }
@@ -143,6 +154,10 @@ export class Recovery {
     this.#closing.abort();
     this.#finder?.close();
     this.#chaos?.close();
+  }
+
+  #constraintsOf(started: Started): PlacementConstraints {
+    return new PlacementConstraints(started, this.#spares, () => this.#hostList.last);
   }
 
   #sharedHosts(cluster: Cluster): Host[] {

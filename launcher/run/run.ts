@@ -110,7 +110,7 @@ export class Run {
 
     const spec = specBuilder.specFor(started, output.modeFor(tasks?.total ?? started.ranks.length), work);
     const job = cluster.client.submit(
-      sharing ? { ...spec, sharing } : spec,
+      recovery.constrain(sharing ? { ...spec, sharing } : spec, started),
       this.#listener(specBuilder, output),
     );
     recovery.follow(job, cluster, started);

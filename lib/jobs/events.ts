@@ -90,6 +90,10 @@ export interface HostsWanted {
   readonly memoryBytes: number;
   /** What the job takes up on its living hosts already. */
   readonly used: readonly { readonly host: string; readonly slots: number; readonly memoryBytes: number }[];
+  /** @internal The ranks that have no room. A task list names none. */
+  readonly ranks?: readonly number[] | undefined;
+  /** @internal The hosts that were offered, and that the job's constraints rule out. */
+  readonly refused?: readonly string[] | undefined;
 }
 
 export interface MappedRank {

@@ -6,6 +6,7 @@ import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest'
 import type { Cluster } from '../../launcher/daemons/cluster.ts';
 import type { Host } from '../../launcher/hosts/pool.ts';
 import type { RecoveryOptions } from '../../launcher/options/launch-options.ts';
+import { readRequest } from '../../launcher/plan/request.ts';
 import { LiveHostList } from '../../launcher/recovery/hosts/live-host-list.ts';
 import { HostPreference } from '../../launcher/recovery/hosts/preference.ts';
 import { ReplacementFinder } from '../../launcher/recovery/hosts/replacement-finder.ts';
@@ -156,7 +157,8 @@ test("a selector's mistake is told, and picks nothing", async () => {
 test('a half-written hostfile keeps the last good list', () => {
   const hostfile = join(scratchDir(), 'hosts');
   writeFileSync(hostfile, 'aa\n');
-  const listing = new LiveHostList({ command: ['true'], hostfile, ignoreAllocation: true }, [], () => {});
+  const options = { command: ['true'], hostfile, ignoreAllocation: true };
+  const listing = new LiveHostList(options, readRequest(options, {}), () => {});
   const after = (text: string) => {
     writeFileSync(hostfile, text);
     return listing.read().map(({ name }) => name);

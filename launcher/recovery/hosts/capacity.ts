@@ -4,20 +4,23 @@ import type { Cluster } from '../../daemons/cluster.ts';
 import type { Host } from '../../hosts/pool.ts';
 import { countByHost, slotsOf } from '../../plan/map.ts';
 import type { PlacementRequest } from '../../plan/request.ts';
+import type { PlacementConstraints } from './constraints.ts';
 
 /** How many ranks a host takes in a recovery: as many as the job's first placement would have given it. */
 export class HostCapacity {
   readonly #request: PlacementRequest;
+  readonly #constraints: PlacementConstraints;
   /** More than 1 if the job is oversubscribed. */
   readonly #ranksPerSlot: number;
   /** Infinity unless the user has set a number of ranks for each host. */
   readonly #maxRanksPerHost: number;
 
-  constructor(request: PlacementRequest, { hosts, ranks }: Started) {
+  constructor(request: PlacementRequest, { hosts, ranks }: Started, constraints: PlacementConstraints) {
     const counts = countByHost(ranks);
     const highest = (numbers: number[]): number => numbers.reduce((a, b) => Math.max(a, b), 1);
     const isPerHost = request.mapping.pattern ?? request.programs.every(({ ranksPerHost }) => ranksPerHost);
     this.#request = request;
+    this.#constraints = constraints;
     this.#ranksPerSlot = highest(
       hosts.map(({ name, slots }) => Math.ceil((counts.get(name) ?? 0) / (slots || 1))),
     );
@@ -33,14 +36,15 @@ export class HostCapacity {
   async measure(cluster: Cluster, host: Host, daemon: number): Promise<JobHost> {
     const { mapping, memoryBytes } = this.#request;
     const isKnown = host.slots !== undefined && (memoryBytes === 0 || host.memoryBytes !== undefined);
-    const report = isKnown ? undefined : await cluster.describe(host);
-    return {
+    const report = isKnown && !this.#constraints.needsCpus ? undefined : await cluster.describe(host);
+    const measured = {
       name: host.name,
       daemon,
       slots: host.slots ?? this.#count(host, slotsOf(host, mapping, report)),
       memoryBytes: host.memoryBytes ?? report?.memoryBytes,
       preemptible: host.preemptible,
     };
+    return this.#constraints.complete(measured, report);
   }
 
   #count({ maxSlots = Infinity }: Host, slots: number): number {

@@ -2,7 +2,7 @@ import { messageOf } from '../../../lib/errors.ts';
 import type { HostsWanted } from '../../../lib/jobs/events.ts';
 import { counted } from '../../../lib/jobs/text.ts';
 import { RECOVERY_LIMITS } from '../limits.ts';
-import type { HostFinder, HostSearch } from './host-finder.ts';
+import { type HostFinder, type HostSearch, isBusy } from './host-finder.ts';
 import { gatherReports } from './reports.ts';
 
 /** Finds hosts for a job on a DVM. It offers all of them in order of preference, and the DVM picks free slots. */
@@ -33,9 +33,9 @@ export class DvmHostFinder implements HostFinder {
   async #offer(wanted: HostsWanted): Promise<void> {
     const { cluster, preference, noun, warn } = this.#search;
     try {
-      const listed = this.#search.listed();
+      const listed = this.#search.listed(wanted);
       const reports = preference.needsReports ? await gatherReports(cluster, listed) : new Map();
-      const hosts = await preference.order(listed, reports);
+      const hosts = await preference.order(listed, reports, (host) => isBusy(host, wanted));
       const starts = await Promise.all(cluster.up(hosts));
       if (this.#wanted !== wanted) return;
       this.#search.offer(

@@ -18,11 +18,15 @@ export interface HostSearch {
   readonly cluster: Cluster;
   readonly preference: HostPreference;
   readonly noun: 'rank' | 'task';
-  /** The hosts that the job may use at present. */
-  listed(): readonly Host[];
+  /** The hosts that the job may use at present for this need. */
+  listed(wanted: HostsWanted): readonly Host[];
   /** Asks a host that is up for its size. */
   measure(host: Host, daemon: number): Promise<JobHost>;
   /** Gives hosts to the job, which takes those that it needs. */
   offer(hosts: readonly JobHost[]): void;
   readonly warn: (message: string) => void;
+}
+
+export function isBusy({ name }: Host, { used }: HostsWanted): boolean {
+  return used.some(({ host, slots }) => host === name && slots > 0);
 }

@@ -3,7 +3,7 @@ import { LaunchError } from '../../errors.ts';
 import type { Host } from '../../hosts/pool.ts';
 import type { LaunchOptions } from '../../options/launch-options.ts';
 import { programsOf } from '../../plan/programs.ts';
-import { hostsOf, readRequest } from '../../plan/request.ts';
+import { hostsOf, type PlacementRequest, readRequest } from '../../plan/request.ts';
 
 /** The job's hosts as its hostfiles list them now, so that people can add and remove hosts while it runs. */
 export class LiveHostList {
@@ -12,34 +12,35 @@ export class LiveHostList {
   readonly #files: string[];
   /** The files that ended with a newline at first. If one does not any more, it is still being written. */
   readonly #endedWithNewline: string[];
-  #hosts: readonly Host[];
+  #request: PlacementRequest;
 
-  constructor(options: LaunchOptions, hosts: readonly Host[], warn: (message: string) => void) {
+  constructor(options: LaunchOptions, request: PlacementRequest, warn: (message: string) => void) {
     this.#options = options;
     this.#warn = warn;
-    this.#hosts = hosts;
+    this.#request = request;
     const files = programsOf(options).flatMap(({ hostfile }) => hostfile ?? []);
     // A pipe can be read only once.
     this.#files = files.every((path) => statSync(path, { throwIfNoEntry: false })?.isFile()) ? files : [];
     this.#endedWithNewline = this.#files.filter(endsItsLastLine);
   }
 
-  get last(): readonly Host[] {
-    return this.#hosts;
+  /** The request as it was last read. */
+  get last(): PlacementRequest {
+    return this.#request;
   }
 
   read(): readonly Host[] {
-    if (this.#files.length === 0) return this.#hosts;
+    if (this.#files.length === 0) return hostsOf(this.#request);
     try {
-      const hosts = hostsOf(readRequest(this.#options, process.env));
+      const request = readRequest(this.#options, process.env);
       const unfinished = this.#endedWithNewline.find((path) => !endsItsLastLine(path));
       if (unfinished) throw new LaunchError(`the last line of ${unfinished} is unfinished`);
-      this.#hosts = hosts;
+      this.#request = request;
     } catch (error) {
       if (!(error instanceof LaunchError)) throw error;
       this.#warn(`${error.message}; the last good list of hosts stands`);
     }
-    return this.#hosts;
+    return hostsOf(this.#request);
   }
 }
 

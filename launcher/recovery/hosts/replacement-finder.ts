@@ -4,7 +4,7 @@ import type { JobHost } from '../../../lib/jobs/spec/spec.ts';
 import { counted } from '../../../lib/jobs/text.ts';
 import type { Host } from '../../hosts/pool.ts';
 import { RECOVERY_LIMITS } from '../limits.ts';
-import type { HostFinder, HostSearch } from './host-finder.ts';
+import { type HostFinder, type HostSearch, isBusy } from './host-finder.ts';
 import { gatherReports } from './reports.ts';
 
 interface Choice {
@@ -73,7 +73,9 @@ export class ReplacementFinder implements HostFinder {
     if (this.#lacking(wanted) <= 0) return;
     const hasRoom = (host: Host): boolean =>
       roomOn(host, wanted) > 0 && (noun === 'rank' || !isBusy(host, wanted));
-    const unchosen = this.#search.listed().filter((host) => !this.#chosen.has(host.name) && hasRoom(host));
+    const unchosen = this.#search
+      .listed(wanted)
+      .filter((host) => !this.#chosen.has(host.name) && hasRoom(host));
     const good = unchosen.filter(({ name }) => !this.#isBad(name));
     await this.#choose(good, wanted, false);
     // A task list goes on with the hosts that it has, so it tries failed hosts again only when it has none left.
@@ -158,10 +160,6 @@ export class ReplacementFinder implements HostFinder {
   #isJustLost(name: string): boolean {
     return performance.now() - (this.#failedAtMs.get(name) ?? -Infinity) < RECOVERY_LIMITS.searchMs;
   }
-}
-
-function isBusy({ name }: Host, { used }: HostsWanted): boolean {
-  return used.some(({ host, slots }) => host === name && slots > 0);
 }
 
 /** How many of the wanted slots a host has. One whose size is not known yet is assumed to have them all. */

@@ -160,6 +160,8 @@ function startAgain(step: Step, ranks: readonly number[]): void {
 
 function requeue(step: Step, ranks: Iterable<number>): void {
   const { job } = step;
+  // A host that suited none of the ranks that waited before may suit these.
+  if (job.search) job.search.refused = [];
   for (const number of ranks) {
     const rank = rankOf(job, number);
     // The port was picked for a placement that may now change.

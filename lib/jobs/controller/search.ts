@@ -6,21 +6,13 @@ import { counted } from '../text.ts';
 import { changed, emit, type Step, wantFiles } from './effects.ts';
 import { end } from './ending.ts';
 import type { ResolvedHost } from './inputs.ts';
-import { hostAt, hostOf, newHost, rankOf, takesWork, unstarted } from './job.ts';
+import { hostAt, newHost, rankOf, takesWork, unstarted } from './job.ts';
 import { giveUp } from './recovery.ts';
 import { hasSuspects } from './roll-call.ts';
-import type { Host, Job } from './state.ts';
+import { Seating, setTaskSlots } from './seating.ts';
+import type { Host, Job, Search } from './state.ts';
 
-interface Use {
-  slots: number;
-  memoryBytes: number;
-}
-
-/** What is taken on each host, and which waiting ranks have no room. */
-interface Survey {
-  readonly uses: Use[];
-  readonly unplaced: number[];
-}
+type UseOf = (host: Host) => { readonly slots: number; readonly memoryBytes: number };
 
 export function searchForHosts(step: Step): void {
   const { job } = step;
@@ -33,22 +25,43 @@ function searchForRanks(step: Step): void {
   const { job } = step;
   // Until the roll call ends it is not known whether there will be a restart.
   if (job.waiting.length === 0 || hasSuspects(job)) return;
-  if (job.search) moveToOffered(job, job.search.offered);
-  const { uses, unplaced } = survey(job);
+  const seating = new Seating(job);
+  if (job.search) takeOffered(job, job.search, seating);
+  const { unplaced } = seating;
+  const useOf: UseOf = (host) => seating.useOf(host);
   const memoryBytes = unplaced.reduce((most, rank) => Math.max(most, rankOf(job, rank).memoryBytes), 0);
-  askForHosts(step, unplaced.length, memoryBytes, uses);
+  askForHosts(step, { slots: unplaced.length, memoryBytes, ranks: unplaced }, useOf);
   const stopping = unplaced.some((rank) => rankOf(job, rank).process !== 'none');
   if (!waitIsOver(step, unplaced.length > 0 && !stopping)) return;
 
   const { minRanks, success } = job.spec.policy;
-  const size = job.size - unplaced.length;
+  const size = minRanks === null ? 0 : seating.shrink();
   if (minRanks === null || size < minRanks || (typeof success === 'number' && success >= size)) {
+    const pinned = job.spec.constraints?.pins
+      ? ' (a rankfile or seq list lets ranks move only to --spares)'
+      : '';
     const floor = minRanks === null ? '' : `, and the job cannot shrink to ${size}`;
-    fail(step, `no host was found for ${counted(unplaced.length, 'rank')}${floor}`);
+    fail(step, `no host was found for ${counted(unplaced.length, 'rank')}${pinned}${floor}`);
   } else if (job.hosts.every(({ active }) => active.length === 0)) {
-    shrink(job, unplaced);
-    askForHosts(step, 0, 0, uses);
+    seating.commit();
+    shrinkTo(job, size);
+    askForHosts(step, { slots: 0, memoryBytes: 0 }, useOf);
   }
+}
+
+function takeOffered(job: Job, search: Search, seating: Seating): void {
+  const hosts = search.offered.map((index) => hostAt(job, index));
+  // The first placement may have put more ranks on a machine than it has slots.
+  seating.moveTo(hosts.map((host) => ({ host, slots: host.slots, homeSlots: Infinity })));
+  seating.commit();
+  for (const host of hosts) if (seating.refuses(host)) refuse(search, host);
+}
+
+/** Forgetting the request makes the search repeat it, with this host among those that are refused. */
+function refuse(search: Search, { name }: Host): void {
+  if (search.refused.includes(name)) return;
+  search.refused.push(name);
+  search.slots = -1;
 }
 
 /** A task list asks for the slots that it has lost, and meanwhile goes on with those that it has. */
@@ -65,51 +78,24 @@ function searchForTasks(step: Step): void {
     }
   }
   const missing = policy.onFailure === 'restart' ? Math.min(left, slotsOf(hosts) - slotsOf(living)) : 0;
-  const uses = job.hosts.map(({ slots }) => ({ slots, memoryBytes: 0 }));
-  askForHosts(step, Math.max(0, missing), policy.memoryBytes, uses);
+  const need = { slots: Math.max(0, missing), memoryBytes: policy.memoryBytes };
+  askForHosts(step, need, ({ slots }) => ({ slots, memoryBytes: 0 }));
   const stuck = living.length === 0 && left > 0;
   if (job.search ? waitIsOver(step, stuck) : stuck)
     fail(step, `no host is left for ${counted(left, 'task')}`);
 }
 
-function survey(job: Job): Survey {
-  const uses = job.hosts.map(() => ({ slots: 0, memoryBytes: 0 }));
-  const unplaced: number[] = [];
-  // Running ranks hold their memory, so they are counted first.
-  for (const fate of ['open', 'waiting']) {
-    for (const [number, rank] of job.ranks.entries()) {
-      if (rank.fate !== fate) continue;
-      const host = hostAt(job, rank.host);
-      const grown = fate === 'waiting' && job.spec.policy.memoryFactor > 1;
-      const use = uses[rank.host];
-      if (use && takesWork(job, host) && (!grown || hasMemory(host, use, rank.memoryBytes))) {
-        take(use, rank.memoryBytes);
-      } else if (fate === 'waiting') unplaced.push(number);
-    }
-  }
-  return { uses, unplaced };
-}
-
-function hasMemory(host: Host, use: Use, memoryBytes: number): boolean {
-  return use.memoryBytes + memoryBytes <= (host.memoryBytes ?? Infinity);
-}
-
-function take(use: Use, memoryBytes: number): void {
-  use.slots++;
-  use.memoryBytes += memoryBytes;
-}
-
 /** Tells the client how many slots the job lacks, unless it has been told that number already. */
-function askForHosts(step: Step, slots: number, memoryBytes: number, uses: readonly Use[]): void {
+function askForHosts(step: Step, need: Omit<HostsWanted, 'used'>, useOf: UseOf): void {
   const { job } = step;
+  const { slots } = need;
   const asked = job.search?.slots ?? 0;
-  job.search = slots === 0 ? null : { untilMs: null, offered: [], ...job.search, slots };
+  job.search = slots === 0 ? null : { untilMs: null, offered: [], refused: [], ...job.search, slots };
   if (slots === asked) return;
-  const used: HostsWanted['used'] = uses.flatMap((use, index) => {
-    const host = hostAt(job, index);
-    return takesWork(job, host) ? [{ host: host.name, ...use }] : [];
-  });
-  emit(step, { type: 'hosts-wanted', slots, memoryBytes, used });
+  const used = job.hosts
+    .filter((host) => takesWork(job, host))
+    .map((host) => ({ host: host.name, slots: useOf(host).slots, memoryBytes: useOf(host).memoryBytes }));
+  emit(step, { type: 'hosts-wanted', ...need, used, refused: job.search?.refused.slice() });
   changed(step);
 }
 
@@ -134,64 +120,29 @@ function fail(step: Step, why: string): void {
   end(step);
 }
 
-/**
- * Ranks are numbered without gaps, so the highest are dropped, and lower ones that have no host take their
- * places.
- */
-function shrink(job: Job, unplaced: readonly number[]): void {
-  const lacking = new Set(unplaced);
-  job.size -= unplaced.length;
-  job.tally.entered = job.size;
-  const places = job.ranks.splice(job.size).filter((_, index) => !lacking.has(job.size + index));
-  for (const [index, place] of places.entries()) {
-    const rank = rankOf(job, unplaced[index] ?? -1);
-    rank.host = place.host;
-    rank.cpus = place.cpus;
-  }
+function shrinkTo(job: Job, size: number): void {
+  job.size = size;
+  job.tally.entered = size;
+  job.ranks.splice(size);
   job.waiting = [...job.ranks.keys()];
   job.rendezvous = { state: 'none' };
 }
 
 export function acceptOffer(step: Step, offer: readonly ResolvedHost[]): void {
   const { job } = step;
-  if (!job.search || job.ending) return;
+  const { search } = job;
+  if (!search || job.ending) return;
   const known = job.hosts.length;
-  const offered = offer.map((host) => {
-    const index = job.hosts.findIndex((other) => isSameDaemon(other, host));
-    return index >= 0 ? index : job.hosts.push(newHost(host)) - 1;
+  search.offered = offer.flatMap((offered) => {
+    const index = job.hosts.findIndex((other) => isSameDaemon(other, offered));
+    if (index >= 0) return index;
+    const host = newHost(offered);
+    if (job.spec.work.kind === 'ranks') return job.hosts.push(host) - 1;
+    setTaskSlots(job, host, offered.slots);
+    if (host.slots > 0) return job.hosts.push(host) - 1;
+    refuse(search, host);
+    return [];
   });
   if (job.hosts.length > known) wantFiles(step);
-  job.search.offered = offered;
   changed(step);
-}
-
-function moveToOffered(job: Job, offered: readonly number[]): void {
-  const { uses, unplaced } = survey(job);
-  const moveIf = (number: number, suits: (host: Host, use: Use) => boolean): boolean => {
-    const rank = rankOf(job, number);
-    for (const index of offered) {
-      const [host, use] = [hostAt(job, index), uses[index]];
-      if (!use || !takesWork(job, host) || !hasMemory(host, use, rank.memoryBytes) || !suits(host, use))
-        continue;
-      // A binding names the CPUs of the machine that it was made for.
-      if (host.name !== hostOf(job, number).name) rank.cpus = [];
-      if (number === 0) job.rendezvous = { state: 'none' };
-      rank.host = index;
-      take(use, rank.memoryBytes);
-      return true;
-    }
-    return false;
-  };
-  // A rank that is still stopping belongs to its old host until it has stopped.
-  const movable = unplaced.filter((number) => rankOf(job, number).process === 'none');
-  // A rank goes back to its own machine if that has a new daemon, and only otherwise to another.
-  const moving = movable.filter(
-    (number) =>
-      !moveIf(
-        number,
-        (host, use) =>
-          host.name === hostOf(job, number).name && (use.slots < host.slots || !job.spec.sharing),
-      ),
-  );
-  for (const number of moving) moveIf(number, (host, use) => use.slots < host.slots);
 }

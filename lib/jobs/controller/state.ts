@@ -119,6 +119,7 @@ export type Client =
 
 export interface Host extends JobHost, DaemonId {
   slots: number;
+  slotCpus?: JobHost['slotCpus'];
   /** A host that is `leaving` was preempted, and its ranks are using their grace time. */
   state: 'up' | 'leaving' | 'down';
   /** The ranks whose process here is not `none`. */
@@ -176,12 +177,14 @@ export interface RollCall {
 }
 
 export interface Search {
-  /** What the client was last asked for. */
+  /** What the client was last asked for. Below 1 if it is to be asked again. */
   slots: number;
   /** When the job stops waiting, once it cannot go on without more hosts. */
   untilMs: number | null;
   /** The hosts of the last offer, best first. A rank that is still stopping takes its pick later. */
   offered: number[];
+  /** The names of offered hosts that the job's constraints rule out, so that the client looks further. */
+  refused: string[];
 }
 
 export interface Ending {

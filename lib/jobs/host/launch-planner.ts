@@ -6,7 +6,7 @@ import type { Launch } from './machine.ts';
 
 /**
  * Describes to the machine the attempts that start on one host, and gives each rank its local number.
- * Programs pick a GPU by that number, so no two running ranks share one.
+ * Programs pick a GPU by that number, and a task gets its CPUs by it, so no two running ranks share one.
  */
 export class LaunchPlanner {
   readonly #job: Job;
@@ -21,7 +21,7 @@ export class LaunchPlanner {
   /** For attempts that start now, in ascending order, beside the ranks that are `running`. */
   plan(attempts: readonly AttemptId[], running: Iterable<number>): Launch[] {
     const job = this.#job;
-    const { slots } = hostAt(job, this.#host);
+    const { slots, slotCpus } = hostAt(job, this.#host);
     const isTasks = job.spec.work.kind === 'tasks';
     const here = isTasks
       ? [...running]
@@ -33,9 +33,10 @@ export class LaunchPlanner {
       group: isTasks ? null : this.#group(),
     };
     return attempts.map(({ rank, attempt }) => {
-      const { program, cpus, memoryBytes } = rankOf(job, rank);
+      const { program, cpus: own, memoryBytes } = rankOf(job, rank);
       const readsStdin = job.spec.stdin === 'all' || job.spec.stdin === rank;
       const localRank = this.#localRanks.get(rank) ?? 0;
+      const cpus = slotCpus?.[localRank] ?? own;
       return { ...shared, rank, attempt, program, cpus, memoryBytes, readsStdin, localRank };
     });
   }

@@ -1,20 +1,12 @@
 // Decides which of a host's CPUs each of its ranks runs on.
 
 import type { Cpu } from '../host-report.ts';
-import type { BindingPolicy, Level } from '../spec/placement.ts';
+import type { BindingPolicy, CoreRange, Level } from '../spec/placement.ts';
 import { deal, fill, PlacementError } from './placement.ts';
 
 /** The CPUs that a host's ranks may use. */
 export interface Topology {
   readonly cpus: readonly Cpu[];
-}
-
-/** Cores by their place in the host, or in one socket of it, as a rankfile names them. */
-export interface CoreRange {
-  readonly socket: number | undefined;
-  readonly first: number;
-  /** Undefined for all the rest. */
-  readonly last: number | undefined;
 }
 
 type Cpus = readonly Cpu[];
@@ -34,15 +26,62 @@ export function bindRanks(topology: Topology, policy: BindingPolicy, count: numb
   const picks = objects.length === 0 ? [] : pickObjects(objects, policy, count);
   if (!policy.interleave) picks.sort((a, b) => a - b);
   const taken = objects.map(() => 0);
-  const exclusive = policy.bindTo === 'core' || policy.bindTo === 'hwthread';
   const tooFew = (): PlacementError => tooFewUnits(topology, policy, count);
   if (picks.length < count) throw tooFew();
   return picks.map((object) => {
     const shares = objects[object] as Cpus[];
     const index = (taken[object] as number)++;
-    if (index >= shares.length && exclusive && !policy.overload) throw tooFew();
+    if (index >= shares.length && !mayShare(policy)) throw tooFew();
     return widen(shares[index % shares.length] as Cpus, topology, policy);
   });
+}
+
+/** Binds ranks one at a time, on a host where others are bound already. */
+export class Binder {
+  readonly #policy: BindingPolicy;
+  /** For each object that ranks are spread over, the CPU ids that each of its shares binds a rank to. */
+  readonly #objects: number[][][];
+  /** How many shares give each set of CPUs: all those of a socket do, if ranks are bound to sockets. */
+  readonly #room = new Map<string, number>();
+
+  constructor(topology: Topology, policy: BindingPolicy) {
+    this.#policy = policy;
+    this.#objects = sharesByObject(topology, policy).map((shares) =>
+      shares.map((share) => widen(share, topology, policy)),
+    );
+    for (const key of this.#objects.flat().map(String)) this.#room.set(key, (this.#room.get(key) ?? 0) + 1);
+  }
+
+  /** The CPUs for one more rank beside those that have `held`. Undefined if it would have to share, and may not. */
+  pick(
+    held: readonly (readonly number[])[],
+    preferred: readonly number[],
+    avoided?: ReadonlySet<number>,
+  ): number[] | undefined {
+    const holders = new Map<number, number>();
+    for (const cpu of held.flat()) holders.set(cpu, (holders.get(cpu) ?? 0) + 1);
+    const candidates = this.#objects.flatMap((shares) => {
+      const ids = new Set(shares.flat());
+      const neighbours = held.filter((cpus) => cpus.some((cpu) => ids.has(cpu))).length;
+      return shares.flatMap((cpus) => {
+        const load = cpus.reduce((most, cpu) => Math.max(most, holders.get(cpu) ?? 0), 0);
+        const rounds = Math.floor(load / (this.#room.get(String(cpus)) ?? 1));
+        if (rounds > 0 && !mayShare(this.#policy)) return [];
+        const isCrowded = neighbours >= (this.#policy.ranksPerObject ?? Infinity);
+        const isAvoided = cpus.some((cpu) => avoided?.has(cpu));
+        // The drawbacks of this choice, the worst first.
+        const costs = [rounds, isCrowded, isAvoided, String(cpus) !== String(preferred), neighbours, load];
+        return { cpus, costs: costs.map(Number) };
+      });
+    });
+    const byCost = (a: number[], b: number[]): number =>
+      a.reduce((order, cost, index) => order || cost - (b[index] as number), 0);
+    return candidates.sort((a, b) => byCost(a.costs, b.costs))[0]?.cpus;
+  }
+}
+
+function mayShare({ bindTo, overload }: BindingPolicy): boolean {
+  return overload || (bindTo !== 'core' && bindTo !== 'hwthread');
 }
 
 export function cpusOfCores(topology: Topology, ranges: readonly CoreRange[]): number[] {

@@ -61,6 +61,37 @@ export const placementSchema = v.object({
   bindingIsOptional: flag,
 });
 
+/** Cores by their place in the host, or in one socket of it, as a rankfile names them. */
+const coreRange = v.object({
+  socket: v.optional(count()),
+  first: count(),
+  /** Without it, all the rest. */
+  last: v.optional(count()),
+});
+
+/** Where a rankfile or a `seq` list puts one rank. */
+const pin = v.object({ host: text, cores: v.optional(v.array(coreRange)) });
+
+/** What must still hold when ranks move to other hosts, or a task list gets new ones. */
+export const constraintsSchema = v.object({
+  /** For each program, the most ranks that a host takes for each of its objects of this level. */
+  perHost: v.array(v.nullable(v.object({ ranks: count(), per: level }))),
+  binding: v.nullable(bindingPolicy),
+  bindingIsOptional: flag,
+  /** By rank, or by slot of a task list. A pinned rank runs only on its own host, or on one of `spares`. */
+  pins: v.nullable(v.array(pin)),
+  spares: v.array(text),
+});
+
+/** Whether a host can be judged only by its CPUs. */
+export function needsCpus({ perHost, binding, pins }: Constraints): boolean {
+  const countsObjects = perHost.some((pattern) => pattern !== null && pattern.per !== 'host');
+  return countsObjects || binding !== null || pins?.some(({ cores }) => cores !== undefined) === true;
+}
+
+export type Constraints = Infer<typeof constraintsSchema>;
+export type Pin = Infer<typeof pin>;
+export type CoreRange = Infer<typeof coreRange>;
 export type HostSlots = Infer<typeof hostSlots>;
 export type Layout = Infer<typeof layout>;
 export type ProgramRequest = Infer<typeof programRequest>;

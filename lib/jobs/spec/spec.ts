@@ -3,7 +3,7 @@
 import * as v from '../../valibot.ts';
 import { type Infer, oneOf } from '../../validation.ts';
 import { atLeast, count, flag, text } from './fields.ts';
-import { placementSchema } from './placement.ts';
+import { constraintsSchema, placementSchema } from './placement.ts';
 import { policySchema } from './policy.ts';
 
 const directory = v.variant('kind', [
@@ -25,6 +25,9 @@ const program = v.object({
   preloaded: v.optional(flag),
 });
 
+/** By program, how many of its ranks a host may have. Without it the host takes any program. */
+const programSlots = v.optional(v.array(atLeast(0)));
+
 export const jobHostSchema = v.object({
   name: text,
   daemon: count(),
@@ -33,6 +36,13 @@ export const jobHostSchema = v.object({
   /** What the policy's `memoryBytes` is placed against. Without it there is no limit. */
   memoryBytes: v.optional(atLeast(0)),
   preemptible: v.optional(flag),
+  programSlots,
+  /** Its hardware threads, if the job's constraints need them. */
+  cpus: v.optional(
+    v.array(v.object({ id: v.number(), core: v.number(), socket: v.number(), numa: v.number() })),
+  ),
+  /** For a task list, the CPUs that the task in each slot is bound to. */
+  slotCpus: v.optional(v.array(v.array(count()))),
 });
 
 const placedRank = v.object({
@@ -91,6 +101,8 @@ const sharing = v.object({
   oversubscribe: flag,
   /** The hosts that it may use, spares included. */
   hosts: v.array(text),
+  /** The most that it may have on each of them, however many slots are free there. */
+  limits: v.optional(v.array(v.object({ name: text, slots: atLeast(0), programSlots }))),
   /** It may also use hosts that join the DVM later. */
   takesNewHosts: flag,
   /** How to place it on the slots that are free at its turn. Null keeps each rank where `work` puts it. */
@@ -102,6 +114,8 @@ export const specFields = v.object({
   /** The hosts that the job starts on. Others come in through `JobHandle.offerHosts`. */
   hosts: v.array(jobHostSchema),
   work,
+  /** Only a job that can start anything again has them. */
+  constraints: v.optional(constraintsSchema),
   policy: policySchema,
   output: outputMode,
   /** The rank or ranks that read the client's standard input. The others read /dev/null. */

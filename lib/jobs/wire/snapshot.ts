@@ -109,7 +109,9 @@ const job: Schema<Job> = v.object({
   endpoint: v.nullable(endpointSchema),
   rollCall: v.nullable(v.object({ id: whole, atMs: numeric, awaiting: indexes, suspects: v.array(failure) })),
   rollCalls: whole,
-  search: v.nullable(v.object({ slots: whole, untilMs: v.nullable(numeric), offered: indexes })),
+  search: v.nullable(
+    v.object({ slots: whole, untilMs: v.nullable(numeric), offered: indexes, refused: v.array(text) }),
+  ),
   suspended: flag,
   ending: v.nullable(
     v.object({

@@ -45,7 +45,9 @@ function placeAsGiven(spec: JobSpec, hosts: Hosts): Place[] {
   const given =
     spec.work.kind === 'ranks'
       ? spec.work.ranks
-      : spec.hosts.flatMap(({ slots }, host) => Array.from({ length: slots }, () => ({ host, program: 0 })));
+      : spec.hosts.flatMap(({ slots, slotCpus }, host) =>
+          Array.from({ length: slots }, (_, slot) => ({ host, program: 0, cpus: slotCpus?.[slot] ?? [] })),
+        );
   return given.map((rank) => ({ cpus: [], ...rank, host: hostNamed(hosts, spec.hosts[rank.host]?.name) }));
 }
 

@@ -2,9 +2,11 @@
 
 import { type DaemonId, isSameDaemon } from '../../daemon-id.ts';
 import type { LossCause } from '../../events.ts';
+import { needsCpus } from '../../spec/placement.ts';
 import type { Enlistment } from '../inputs.ts';
+import { newHost } from '../job.ts';
 import { jobsOf } from '../job-index.ts';
-import type { ControllerState, PoolHost } from '../state.ts';
+import type { ControllerState, Host, Job, PoolHost } from '../state.ts';
 
 /** A new daemon takes over the entry of a dead one with its number or its name. */
 export function enlist(state: ControllerState, host: Enlistment, { daemon, incarnation }: DaemonId): void {
@@ -36,6 +38,14 @@ export function poolHostEnded(state: ControllerState, id: DaemonId, cause: LossC
     host.state = 'down';
     host.cause = cause;
   }
+}
+
+/** A host of the pool as one of a job's own. */
+export function asHostOf({ spec: { sharing, constraints } }: Job, host: PoolHost, slots: number): Host {
+  const { name, daemon, incarnation, memoryBytes, preemptible } = host;
+  const cpus = constraints && needsCpus(constraints) ? host.cpus : undefined;
+  const programSlots = sharing?.limits?.find((limit) => limit.name === name)?.programSlots;
+  return newHost({ name, daemon, incarnation, slots, memoryBytes, preemptible, cpus, programSlots });
 }
 
 /** By name, the hosts that can be given ranks. */

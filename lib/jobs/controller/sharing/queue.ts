@@ -7,11 +7,11 @@ import type { Sharing } from '../../spec/spec.ts';
 import { counted } from '../../text.ts';
 import { changed, emit, type Step, type Update, wantFiles } from '../effects.ts';
 import { end } from '../ending.ts';
-import { newHost, newRank } from '../job.ts';
+import { newRank } from '../job.ts';
 import { jobsOf } from '../job-index.ts';
 import type { ControllerState, Job, PoolHost } from '../state.ts';
 import { byHost, fit, type Place } from './fit.ts';
-import { openHosts } from './pool.ts';
+import { asHostOf, openHosts } from './pool.ts';
 import { usageOf } from './usage.ts';
 
 /** With `poolShrank`, all jobs that wait are looked at again for any that can now never start. */
@@ -98,9 +98,9 @@ function admit(step: Step, places: readonly Place[]): void {
   const isTaskList = job.spec.work.kind === 'tasks';
   const indexOf = new Map<PoolHost, number>();
   for (const [host, local] of byHost(places)) {
-    const { name, daemon, incarnation, memoryBytes } = host;
-    indexOf.set(host, job.hosts.length);
-    job.hosts.push(newHost({ name, daemon, incarnation, memoryBytes, slots: local.length }));
+    const own = asHostOf(job, host, local.length);
+    if (isTaskList) own.slotCpus = local.map(({ cpus }) => cpus);
+    indexOf.set(host, job.hosts.push(own) - 1);
   }
   if (!isTaskList) {
     job.ranks = places.map(({ host, program, cpus }) => newRank(job, indexOf.get(host) ?? 0, program, cpus));

@@ -2,49 +2,71 @@
 
 import { isSameDaemon } from '../../daemon-id.ts';
 import { changed, type Step, type Update, wantFiles } from '../effects.ts';
-import { newHost, pending } from '../job.ts';
+import { isIdle, pending, takesWork } from '../job.ts';
 import { jobsOf } from '../job-index.ts';
-import type { ControllerState, Job, PoolHost } from '../state.ts';
-import { openHosts } from './pool.ts';
+import { type Offer, Seating, setTaskSlots } from '../seating.ts';
+import type { ControllerState, Host, Job, PoolHost } from '../state.ts';
+import { asHostOf, openHosts } from './pool.ts';
 import { roomOn, usageOf } from './usage.ts';
 
-interface Grant {
-  readonly host: PoolHost;
-  readonly slots: number;
-}
-
 export function supplyHosts(state: ControllerState, update: Update): void {
-  for (const job of jobsOf(state).running) {
-    if (!job.search || !job.spec.sharing) continue;
-    update(job, (step) => {
-      const grants = grantsFor(state, job);
-      if (grants.length > 0) grant(step, grants);
-    });
-    // What the job could not use at once is free for others.
-    if (job.search) job.search.offered = [];
-  }
+  for (const job of jobsOf(state).running)
+    if (job.search && job.spec.sharing) update(job, (step) => supply(state, step));
 }
 
 /** A task list that has started its last task keeps only the slots in use. For a retry it asks anew. */
 export function returnIdleSlots(job: Job): void {
   const { sharing, work } = job.spec;
   if (!sharing || work.kind !== 'tasks' || (!job.ending && pending(job) > 0)) return;
-  for (const host of job.hosts) host.slots = Math.min(host.slots, host.active.length + host.reserve.length);
+  for (const host of job.hosts) {
+    host.slots = Math.min(host.slots, host.active.length + host.reserve.length);
+    if (host.slotCpus && isIdle(host)) host.slotCpus = [];
+  }
 }
 
-function grantsFor(state: ControllerState, job: Job): Grant[] {
+function supply(state: ControllerState, step: Step): void {
+  const { job } = step;
+  const known = job.hosts.length;
+  const hasGained = job.spec.work.kind === 'tasks' ? supplyTasks(state, job) : supplyRanks(state, job);
+  if (job.hosts.length > known) wantFiles(step);
+  if (hasGained) changed(step);
+}
+
+function supplyRanks(state: ControllerState, job: Job): boolean {
+  const seating = new Seating(job);
+  seating.moveTo(offersFor(state, job, (host) => seating.useOf(host).slots));
+  return seating.commit();
+}
+
+function supplyTasks(state: ControllerState, job: Job): boolean {
+  const wanted = job.search?.slots ?? 0;
+  let lacking = wanted;
+  for (const { host, slots, avoided } of offersFor(state, job, (own) => own.slots)) {
+    const before = host.slots;
+    if (lacking === 0 || slots <= before || !takesWork(job, host)) continue;
+    setTaskSlots(job, host, Math.min(slots, before + lacking), avoided);
+    lacking -= host.slots - before;
+    if (host.slots > 0 && !job.hosts.includes(host)) job.hosts.push(host);
+  }
+  return lacking < wanted;
+}
+
+/** `heldOn` gives the number of slots that the job has on a host already. */
+function offersFor(state: ControllerState, job: Job, heldOn: (host: Host) => number): Offer[] {
   const hosts = openHosts(state);
   const usage = usageOf(jobsOf(state).running);
   const memoryBytes = job.waiting.reduce(
     (most, rank) => Math.max(most, job.ranks[rank]?.memoryBytes ?? 0),
     job.spec.policy.memoryBytes,
   );
-  let lacking = job.search?.slots ?? 0;
-  return choicesOf(job, hosts).flatMap((name) => {
-    const host = hosts.get(name);
-    const slots = host ? Math.min(lacking, roomOn(host, usage, memoryBytes)) : 0;
-    lacking -= slots;
-    return host && slots > 0 ? [{ host, slots }] : [];
+  return [...new Set(choicesOf(job, hosts))].flatMap((name) => {
+    const pooled = hosts.get(name);
+    const room = pooled ? roomOn(pooled, usage, memoryBytes) : 0;
+    if (!pooled || room === 0) return [];
+    const host = job.hosts.find((own) => isSameDaemon(own, pooled)) ?? asHostOf(job, pooled, 0);
+    const asked = job.spec.sharing?.limits?.find((limit) => limit.name === name)?.slots ?? Infinity;
+    const slots = Math.min(heldOn(host) + room, asked);
+    return { host, slots, homeSlots: slots, avoided: usage.get(pooled.daemon)?.cpus };
   });
 }
 
@@ -54,23 +76,5 @@ function choicesOf(
   hosts: ReadonlyMap<string, PoolHost>,
 ): readonly string[] {
   if (!sharing?.detached) return choices;
-  return sharing.takesNewHosts ? [...new Set([...sharing.hosts, ...hosts.keys()])] : sharing.hosts;
-}
-
-function grant(step: Step, grants: readonly Grant[]): void {
-  const { job } = step;
-  const known = job.hosts.length;
-  const offered = grants.map(({ host, slots }) => {
-    const { name, daemon, incarnation, memoryBytes } = host;
-    const index = job.hosts.findIndex((own) => isSameDaemon(own, host));
-    const own = job.hosts[index];
-    if (!own) return job.hosts.push(newHost({ name, daemon, incarnation, memoryBytes, slots })) - 1;
-    const isHeld = (rank: Job['ranks'][number]): boolean =>
-      rank.host === index && (rank.fate === 'open' || rank.fate === 'waiting');
-    own.slots = slots + (job.spec.work.kind === 'tasks' ? own.slots : job.ranks.filter(isHeld).length);
-    return index;
-  });
-  if (job.search) job.search.offered = offered;
-  if (job.hosts.length > known) wantFiles(step);
-  changed(step);
+  return sharing.takesNewHosts ? [...sharing.hosts, ...hosts.keys()] : sharing.hosts;
 }

@@ -45,11 +45,14 @@ function addUsage(usage: Usage, job: Job): void {
   }
 
   const nextTask = { memoryBytes: job.spec.policy.memoryBytes, cpus: [] };
-  for (const [index, { active, reserve, slots }] of job.hosts.entries()) {
+  for (const [index, { active, reserve, slots, slotCpus = [] }] of job.hosts.entries()) {
     for (const task of active) hold(index, job.ranks[task] ?? nextTask);
     // A host that is being drained has no slots, but may just have taken up a task of its reserve.
     const kept = Math.max(slots, Math.min(reserve.length, 1));
     for (let held = active.length; held < kept; held++) hold(index, nextTask);
+    // Only the host knows which of its slots are busy, so the CPUs of all are held while any is.
+    const use = kept + active.length > 0 ? useOn(index) : undefined;
+    for (const cpus of slotCpus) for (const cpu of cpus) use?.cpus.add(cpu);
   }
 }
 
