@@ -5,6 +5,7 @@ import yargs from 'yargs';
 import { MARKS } from '../lib/marks.ts';
 import { addTally, emptyTally, runCampaign, type Tally } from '../sim/campaign.ts';
 import { describeViolation } from '../sim/check/index.ts';
+import { drawJobPlan } from '../sim/jobs/plan/draw.ts';
 import { drawPlan, type PlanOptions } from '../sim/plan/draw.ts';
 import type { FaultKind } from '../sim/plan/plan.ts';
 
@@ -22,6 +23,7 @@ interface PlanArguments extends Omit<PlanOptions, 'faults' | 'maxSteps'> {
 }
 
 interface SoakArguments extends PlanArguments {
+  readonly jobs: boolean;
   readonly from: number;
   readonly count: number;
   readonly workers: number;
@@ -32,6 +34,7 @@ interface SoakArguments extends PlanArguments {
 interface SeedRange {
   readonly from: number;
   readonly count: number;
+  readonly jobs: boolean;
   readonly options: PlanOptions;
 }
 
@@ -39,6 +42,7 @@ function readArguments(): SoakArguments {
   return yargs(process.argv.slice(2))
     .scriptName('npm run soak --')
     .options({
+      jobs: { type: 'boolean', default: false, describe: 'Histories of jobs' },
       from: { type: 'number', default: 1, describe: 'The first seed' },
       count: { type: 'number', default: 100_000, describe: 'How many seeds' },
       workers: { type: 'number', default: availableParallelism(), describe: 'How many cores to use' },
@@ -92,6 +96,7 @@ async function soak(args: SoakArguments): Promise<void> {
   const startMs = performance.now();
   const byRule = new Map<string, number[]>();
   const flags = PLAN_OPTIONS.flatMap((name) => (args[name] === undefined ? [] : ` --${name} ${args[name]}`));
+  if (args.jobs) flags.unshift(' --jobs');
   const status = (): string => {
     const seconds = (performance.now() - startMs) / 1000;
     const rate = `${Math.round((60 * total.histories) / seconds)} a minute`;
@@ -128,7 +133,12 @@ async function soak(args: SoakArguments): Promise<void> {
         clearInterval(watchdog);
         const count = Math.min(SEEDS_PER_TASK, args.from + args.count - from);
         if (count === 0 || total.failures.length >= args.maxFailures) return void worker.terminate();
-        worker.postMessage({ from, count, options: planOptionsOf(args) } satisfies SeedRange);
+        worker.postMessage({
+          from,
+          count,
+          jobs: args.jobs,
+          options: planOptionsOf(args),
+        } satisfies SeedRange);
         const seeds = `${from} to ${from + count - 1}`;
         watchdog = watchCpu(TASK_LIMIT_MS * args.workers, () =>
           reject(new Error(`one of the seeds ${seeds} never ends`)),
@@ -151,17 +161,19 @@ async function soak(args: SoakArguments): Promise<void> {
       .map(([kind, count]) => `${count} ${kind}`)
       .join(', ')}`,
   );
-  console.log(
-    `Marks: ${MARKS.length - unreached.length} of ${MARKS.length} reached${unreached.map((mark) => `, not ${mark}`).join('')}`,
-  );
+  if (!args.jobs)
+    console.log(
+      `Marks: ${MARKS.length - unreached.length} of ${MARKS.length} reached${unreached.map((mark) => `, not ${mark}`).join('')}`,
+    );
   console.log(status());
   if (total.failures.length > 0) process.exitCode = 1;
 }
 
 if (isMainThread) await soak(readArguments());
 else {
-  parentPort!.on('message', ({ from, count, options }: SeedRange) => {
-    const plans = Array.from({ length: count }, (_, index) => drawPlan(from + index, options));
+  parentPort!.on('message', ({ from, count, jobs, options }: SeedRange) => {
+    const draw = jobs ? drawJobPlan : drawPlan;
+    const plans = Array.from({ length: count }, (_, index) => draw(from + index, options));
     void runCampaign(plans).then((tally) => parentPort!.postMessage(tally));
   });
 }

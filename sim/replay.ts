@@ -1,4 +1,5 @@
 // What `radixctl sim` uses of the simulator.
+export { drawJobPlan } from './jobs/plan/draw.ts';
 export { renderPage } from './page/page.ts';
 export { drawPlan } from './plan/draw.ts';
 export { parsePlan } from './plan/validate.ts';

@@ -8,7 +8,7 @@ import { checkMessages, checkWindows } from './messages.ts';
 import { checkSends } from './sends.ts';
 import { checkTrees } from './trees.ts';
 import { checkViews } from './views.ts';
-import type { Report, Violation } from './violation.ts';
+import { firstOfEachRule, type Violation } from './violation.ts';
 import { checkXcasts } from './xcasts.ts';
 
 export { describeViolation, type Violation } from './violation.ts';
@@ -31,12 +31,9 @@ const CHECKS = [
 /** Judges a finished run, simulated or real, against G1 to G9. Gives the first violation of each rule. */
 export function checkHistory(history: History): Violation[] {
   const indexed = new IndexedHistory(history);
-  const found = new Map<string, Violation>();
-  const report: Report = (guarantee, rule, message) => {
-    if (!found.has(rule)) found.set(rule, { guarantee, rule, message });
-  };
-  for (const message of indexed.breakdowns) report('G7', 'breakdown', message);
-  if (indexed.phases.has('ended')) for (const check of CHECKS) check(indexed, report);
-  else report('G7', 'breakdown', 'the run did not reach its end');
-  return [...found.values()];
+  return firstOfEachRule((report) => {
+    for (const message of indexed.breakdowns) report('G7', 'breakdown', message);
+    if (indexed.phases.has('ended')) for (const check of CHECKS) check(indexed, report);
+    else report('G7', 'breakdown', 'the run did not reach its end');
+  });
 }

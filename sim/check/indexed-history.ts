@@ -141,6 +141,7 @@ export class IndexedHistory {
   }
 
   #add(seen: Observation & { readonly index: number }): void {
+    if (seen.type === 'job') return;
     if (seen.type === 'breakdown') return void this.breakdowns.push(seen.message);
     if (seen.type === 'phase') return void this.phases.set(seen.phase, seen);
     if (seen.type === 'harm') {

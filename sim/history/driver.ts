@@ -17,6 +17,8 @@ export type Instruction =
 
 export interface Application {
   execute(instruction: Instruction): void;
+  /** The daemon leaves only once this has resolved. */
+  beforeLeaving?(): Promise<void>;
 }
 
 /** Starts one daemon, simulated or real, with its application, and passes the runner's instructions on to them. */
@@ -41,7 +43,10 @@ export class DaemonDriver<D extends Member> {
     if (!this.#running) return;
     const { daemon, application } = this.#running;
     application.execute(instruction);
-    if (instruction === 'leave') void this.#recorder.call({ op: 'close' }, () => daemon.close());
+    if (instruction === 'leave') {
+      const close = (): Promise<void> => daemon.close();
+      void this.#recorder.call({ op: 'close' }, () => application.beforeLeaving?.().then(close) ?? close());
+    }
     if (instruction === 'report') this.#recorder.record({ type: 'stats', stats: daemon.stats() });
   }
 }

@@ -1,4 +1,5 @@
 import type { CloseReason, FailurePolicy, Loss, MessageInfo, Stats, View } from '../../lib/overlay/types.ts';
+import type { JobObservation } from '../jobs/observation.ts';
 
 // A history is the list of what was observed in a run. Simulated and real runs both write one, and sim/check
 // judges it.
@@ -90,6 +91,7 @@ export type Phase = 'begun' | 'calm' | 'released' | 'ended';
 export type RunnerObservation =
   | { readonly type: 'harm'; readonly harm: Harm }
   | { readonly type: 'phase'; readonly phase: Phase }
+  | { readonly type: 'job'; readonly seen: JobObservation }
   /** A process ended by itself, or the run could not go on. */
   | { readonly type: 'breakdown'; readonly message: string };
 

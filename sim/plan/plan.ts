@@ -1,6 +1,7 @@
 import type { FlowLimits } from '../../lib/overlay/limits.ts';
 import type { Keepalive } from '../../lib/overlay/link/keepalive.ts';
 import type { Activity } from '../history/workload.ts';
+import type { JobAction, JobPlan } from '../jobs/plan/plan.ts';
 
 /**
  * Whom a step strikes. A number counts among the living daemons, from the oldest.
@@ -54,6 +55,8 @@ export type Step = Fault & {
   readonly waitTimeouts?: number | undefined;
   readonly cue?: Cue | undefined;
   readonly burst?: boolean | undefined;
+  /** In a history of jobs, these take the place of the burst. */
+  readonly actions?: readonly JobAction[] | undefined;
   readonly frames?: number | undefined;
 };
 
@@ -79,4 +82,6 @@ export interface Plan {
   readonly activities: readonly Activity[];
   readonly callsPerBurst: number;
   readonly steps: readonly Step[];
+  /** Makes it a history of jobs, which take the place of the `activities`. */
+  readonly jobs?: JobPlan | undefined;
 }

@@ -3,6 +3,9 @@ import { checkHistory, type Violation } from '../check/index.ts';
 import type { History, Terms } from '../history/observation.ts';
 import { explain } from '../history/recorder.ts';
 import { Workload } from '../history/workload.ts';
+import { checkJobHistory } from '../jobs/check/index.ts';
+import { JobDirector } from '../jobs/director.ts';
+import { SimulatedJobTestbed } from '../jobs/world/testbed.ts';
 import { type Simulation, simulate } from '../simulation.ts';
 import type { Plan } from './plan.ts';
 import { PlanRunner } from './runner.ts';
@@ -40,7 +43,9 @@ export async function runPlan(plan: Plan, options: RunOptions = {}): Promise<Ver
   let runner: PlanRunner | undefined;
   try {
     await simulate({ seed, latencyMs, bufferBytes, maxEvents, maxTimeMs: Infinity }, (sim) => {
-      runner = new PlanRunner(plan, new SimulatedTestbed(sim, overlay, application));
+      const jobs = plan.jobs && new SimulatedJobTestbed(sim, plan.jobs.on);
+      const testbed = new SimulatedTestbed(sim, overlay, jobs?.serve ?? application);
+      runner = new PlanRunner(plan, testbed, jobs && ((run) => new JobDirector(plan, run, testbed, jobs)));
       options.prepare?.(sim, runner);
       return options.script?.(runner, sim) ?? runner.run();
     });
@@ -49,5 +54,5 @@ export async function runPlan(plan: Plan, options: RunOptions = {}): Promise<Ver
     runner.record({ type: 'breakdown', message: explain(error) });
   }
   const history = { terms, observations: runner!.observations };
-  return { history, violations: checkHistory(history) };
+  return { history, violations: plan.jobs ? checkJobHistory(history) : checkHistory(history) };
 }

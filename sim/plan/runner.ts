@@ -30,12 +30,23 @@ const SLOW_TIMEOUTS = 0.01;
 /** Added to the wait for the daemons, since a join or a close may use up its own time limit, whatever the keepalive. */
 const CALL_LIMIT_MS = 35_000;
 
+/** Leads a workload that is more than an application in each daemon, as jobs with their clients and ranks are. */
+export interface Director {
+  begin(): Promise<void>;
+  beforeFault(step: Step): Promise<void>;
+  /** The faults are over. Resolves once the work has had time to end. */
+  finish(): Promise<void>;
+}
+
+export type DirectedRun = Pick<PlanRunner, 'daemons' | 'observations' | 'record'>;
+
 /** Runs a plan on a testbed: it builds the overlay, causes the faults, and lets everything settle. */
 export class PlanRunner {
   readonly observations: Observation[] = [];
   readonly daemons: DaemonTracker;
   readonly #plan: Plan;
   readonly #testbed: Testbed;
+  readonly #director: Director | undefined;
   readonly #random: Random;
   readonly #timeoutMs: number;
   readonly #healings: Array<Promise<void>> = [];
@@ -45,12 +56,13 @@ export class PlanRunner {
   #lastActivityMs = 0;
   #stepsTaken = 0;
 
-  constructor(plan: Plan, testbed: Testbed) {
+  constructor(plan: Plan, testbed: Testbed, makeDirector?: (run: DirectedRun) => Director) {
     this.#plan = plan;
     this.#testbed = testbed;
     this.#random = new Random(plan.seed + 1);
     this.#timeoutMs = silenceTimeoutMs(plan.keepalive);
     this.daemons = new DaemonTracker(plan.radix);
+    this.#director = makeDirector?.(this);
   }
 
   async run(): Promise<void> {
@@ -68,6 +80,7 @@ export class PlanRunner {
     await this.settle();
     this.#enterPhase('begun');
     this.#tellAll('begin');
+    if (this.#director) await this.#director.begin();
   }
 
   async runStep(step: Step): Promise<void> {
@@ -76,6 +89,7 @@ export class PlanRunner {
     if (step.waitTimeouts) await this.#testbed.sleep(step.waitTimeouts * this.#timeoutMs);
     if (step.cue) actorLife = await this.#awaitCue(step.cue);
     if (step.burst) this.#tellAll('burst');
+    if (this.#director) await this.#director.beforeFault(step);
     if (step.frames)
       actorLife = await this.#testbed.next('frame', step.frames, FRAMES_TIMEOUTS * this.#timeoutMs);
     const victim = this.#choose(step.who, actorLife);
@@ -101,6 +115,7 @@ export class PlanRunner {
     }
     await this.settle();
     this.#enterPhase('calm');
+    if (this.#director) await this.#director.finish();
     this.#tellAll('burst');
     await this.#testbed.sleep(BRIEF_TIMEOUTS * this.#timeoutMs);
     this.#tellAll('finish');
@@ -114,8 +129,8 @@ export class PlanRunner {
     this.#enterPhase('ended');
   }
 
-  record(observation: RunnerObservation): void {
-    this.observations.push({ atMs: this.#testbed.now(), ...observation });
+  record(observation: RunnerObservation, atMs: number = this.#testbed.now()): void {
+    this.observations.push({ atMs, ...observation });
   }
 
   #applyStep(step: Step, victim: TrackedDaemon, neighbours: Neighbours): void {

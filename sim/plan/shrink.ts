@@ -1,3 +1,4 @@
+import { withSimplerJobs } from '../jobs/plan/shrink.ts';
 import type { Plan, Step } from './plan.ts';
 
 /** Any change to a plan changes its network delays and may hide the race, so other seeds are tried too. */
@@ -7,6 +8,7 @@ const OTHER_SEEDS = 6;
 export function* simplerPlans(plan: Plan): Generator<Plan> {
   const candidates = [...withFewerSteps(plan), ...withPlainerSettings(plan)];
   yield* candidates;
+  yield* withSimplerJobs(plan);
   yield* withPlainerSteps(plan);
   for (let offset = 1; offset <= OTHER_SEEDS; offset++) {
     for (const candidate of candidates) yield { ...candidate, seed: (plan.seed + offset) >>> 0 };

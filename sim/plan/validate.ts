@@ -4,12 +4,14 @@ import { resolveSettings } from '../../lib/overlay/options.ts';
 import * as v from '../../lib/valibot.ts';
 import { checked, oneOf, optionsObject, wholeNumber } from '../../lib/validation.ts';
 import { ACTIVITIES } from '../history/workload.ts';
+import { jobPlanSchemas } from '../jobs/plan/schema.ts';
 import { numberBetween, seedSchema } from '../schemas.ts';
 import { CUES, FAULT_KINDS, type FaultKind, PLAN_LIMITS, PLAN_VERSION, type Plan, ROLES } from './plan.ts';
 import { overlayOptionsOf } from './settings.ts';
 
 const flag = v.boolean('true or false');
 const timeouts = numberBetween(0, PLAN_LIMITS.timeouts);
+const jobFields = jobPlanSchemas(timeouts);
 const keepaliveField = numberBetween(1, 3_600_000);
 
 /** The fields that a kind of fault needs, beside those of every step. */
@@ -39,6 +41,7 @@ const STEP_FIELDS = {
   waitTimeouts: v.nullish(timeouts),
   cue: v.nullish(oneOf(...CUES)),
   burst: v.nullish(flag),
+  actions: v.nullish(jobFields.actions),
   frames: v.nullish(wholeNumber(0, 2 ** 32)),
   ...IGNORED_FIELDS,
 };
@@ -62,6 +65,7 @@ const planSchema = optionsObject({
   callsPerBurst: wholeNumber(0, PLAN_LIMITS.callsPerBurst),
   activities: v.array(oneOf(...ACTIVITIES), 'a list'),
   steps: v.array(stepSchema, 'a list'),
+  jobs: v.nullish(jobFields.jobs),
   // The overlay checks these two as options of its own.
   ringMessages: v.optional(v.unknown()),
   limits: v.optional(v.unknown()),
@@ -86,5 +90,13 @@ export function validatePlan(plan: Plan): void {
   checked('the plan', planSchema, plan);
   checked('the number of steps', stepCount, plan.steps.length);
   if (plan.ringMessages !== undefined) checked('strategy', ringOnly, plan.strategy);
+  if (plan.jobs) {
+    const survivors = plan.jobs.on === 'launch' ? 'root' : 'majority';
+    checked(
+      'survivors',
+      v.literal(survivors, `'${survivors}' for jobs on a ${plan.jobs.on}`),
+      plan.survivors,
+    );
+  }
   resolveSettings(overlayOptionsOf(plan));
 }

@@ -2,8 +2,8 @@ import type { View } from '../../lib/overlay/types.ts';
 import { toRuns } from '../../lib/overlay/wire/ranks.ts';
 import { nameOf } from '../check/indexed-history.ts';
 import type { Harm, Life, Observation, Outcome } from '../history/observation.ts';
-
-const MAX_DETAIL_CHARS = 240;
+import { describeJobObservation } from '../jobs/describe.ts';
+import { compact } from './compact.ts';
 
 /** One line about an observation, without its time or its observer. */
 export function describeObservation(seen: Observation, name: (life: Life) => string): string {
@@ -14,6 +14,8 @@ export function describeObservation(seen: Observation, name: (life: Life) => str
       return `-- ${seen.phase} --`;
     case 'breakdown':
       return `breakdown: ${seen.message}`;
+    case 'job':
+      return describeJobObservation(seen.seen);
     case 'up':
       return `is up at ${seen.address}`;
     case 'view':
@@ -81,20 +83,4 @@ function describeView({ epoch, root, members, changes, deaths }: View): string {
 function describeOutcome({ error, message, data, ...rest }: Outcome): string {
   if (error) return `fails with ${error}: ${message}`;
   return `resolves ${compact({ data: data?.map(([rank]) => rank), ...rest })}`.trimEnd();
-}
-
-/** Like JSON, with fewer quotes, and bytes as their count. */
-export function compact(value: unknown): string {
-  const text = JSON.stringify(value, function (this: Record<string, unknown>, key, item: unknown) {
-    const original = this[key];
-    if (original instanceof Uint8Array) return `<${original.length} bytes>`;
-    if (item instanceof Error) return item.message;
-    if (item instanceof Map || item instanceof Set) return [...item];
-    return typeof item === 'bigint' ? String(item) : item;
-  });
-  const plain = (text ?? '')
-    .replace(/^\{(.*)\}$/, '$1')
-    .replaceAll('"', '')
-    .replaceAll(/,(?=\w+:)/g, ' ');
-  return plain.length > MAX_DETAIL_CHARS ? `${plain.slice(0, MAX_DETAIL_CHARS)}…` : plain;
 }

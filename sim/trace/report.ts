@@ -1,4 +1,5 @@
 import { describeViolation } from '../check/index.ts';
+import { drawJobPlan } from '../jobs/plan/draw.ts';
 import { drawPlan } from '../plan/draw.ts';
 import type { Plan } from '../plan/plan.ts';
 import { type RunOptions, runPlan } from '../plan/run.ts';
@@ -15,6 +16,7 @@ export function describePlan({ seed, size, radix, strategy, ringMessages, surviv
 export function replayCommand(plan: Plan): string {
   const json = JSON.stringify(plan);
   if (json === JSON.stringify(drawPlan(plan.seed))) return `radixctl sim --seed ${plan.seed}`;
+  if (json === JSON.stringify(drawJobPlan(plan.seed))) return `radixctl sim --jobs --seed ${plan.seed}`;
   return `radixctl sim --plan '${json.replaceAll("'", '\\u0027')}'`;
 }
 

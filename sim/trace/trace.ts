@@ -1,10 +1,12 @@
 import { inspectBatch } from '../../lib/overlay/wire/inspect.ts';
 import { nameOf } from '../check/indexed-history.ts';
 import type { Life, Observation } from '../history/observation.ts';
+import { isJobMilestone } from '../jobs/describe.ts';
 import type { Plan } from '../plan/plan.ts';
 import { type RunOptions, runPlan, type Verdict } from '../plan/run.ts';
 import type { Tap } from '../world/network.ts';
-import { compact, describeObservation } from './describe.ts';
+import { compact } from './compact.ts';
+import { describeObservation } from './describe.ts';
 
 /** What happened inside the daemons and between them, which no application sees. */
 export type InternalEvent = { readonly atMs: number; readonly life: Life } & (
@@ -93,6 +95,7 @@ export function milestones({ events }: Trace): Array<Observation | InternalEvent
       const key = `${event.view.epoch}/${event.view.root}/${event.view.members.join()}`;
       return views.size < views.add(key).size && hasBegun;
     }
+    if (event.type === 'job') return isJobMilestone(event.seen);
     if (event.type === 'call') return hasBegun && (event.call.op === 'join' || event.call.op === 'close');
     return ['harm', 'phase', 'breakdown', 'closed', 'loss'].includes(event.type);
   });

@@ -9,7 +9,7 @@ export interface Host {
   readonly ip: string;
   readonly address: string;
   powered: boolean;
-  /** The latest process to be started here. */
+  /** The latest daemon to be started here. */
   process: HostProcess | undefined;
 }
 
@@ -24,6 +24,10 @@ export interface HostProcess {
   readonly sockets: Set<HostSocket>;
   /** Takes inbound connections. Without one, the host refuses them. */
   readonly service: ((connection: Connection) => ConnectionListener) | undefined;
+  /** The same for the connections of clients. */
+  readonly clientService: ((connection: Connection) => ConnectionListener) | undefined;
+  /** A client of a DVM shares its host with a daemon, takes no connections, and is not seen by taps. */
+  readonly isClient: boolean;
   perform(kind: TaskKind, run: () => void): void;
 }
 
@@ -107,6 +111,7 @@ export class Network {
 
   blocked(from: Host, to: Host): boolean {
     if (!to.powered) return true;
+    if (from === to) return false;
     for (const obstacle of this.#obstacles) if (obstacle(from, to) === Infinity) return true;
     return false;
   }

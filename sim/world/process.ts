@@ -11,6 +11,7 @@ export interface ProcessOptions {
   readonly secret: string;
   readonly logger: Logger | undefined;
   readonly share: <T>(key: string, make: () => T) => T;
+  readonly isClient?: boolean;
 }
 
 /** A simulated operating-system process: the runtime of one daemon, which can be paused and killed. */
@@ -22,7 +23,10 @@ export class Process implements Runtime, HostProcess {
   readonly share: ProcessOptions['share'];
   readonly sockets = new Set<HostSocket>();
   service: ((connection: Connection) => ConnectionListener) | undefined;
+  clientService: ((connection: Connection) => ConnectionListener) | undefined;
+  readonly isClient: boolean;
   alive = true;
+  readonly #deathListeners: Array<(powerLoss: boolean) => void> = [];
   readonly #network: Network;
   #pauses = 0;
   /** What came due during a pause, and what has to queue behind that. */
@@ -44,7 +48,8 @@ export class Process implements Runtime, HostProcess {
       for (const tap of network.taps) tap.logged?.(this, level, fields, message);
     };
     this.log = { debug: write('debug'), info: write('info'), warn: write('warn'), error: write('error') };
-    host.process = this;
+    this.isClient = options.isClient ?? false;
+    if (!this.isClient) host.process = this;
   }
 
   now(): number {
@@ -74,7 +79,7 @@ export class Process implements Runtime, HostProcess {
   }
 
   dial(address: string, listener: ConnectionListener): Connection {
-    for (const tap of this.#network.taps) tap.dialled?.(this, address);
+    if (!this.isClient) for (const tap of this.#network.taps) tap.dialled?.(this, address);
     return Socket.dial(this.#network, this, address, listener);
   }
 
@@ -114,6 +119,11 @@ export class Process implements Runtime, HostProcess {
       if (powerLoss) socket.vanish();
       else socket.abort();
     }
+    for (const listener of this.#deathListeners) listener(powerLoss);
+  }
+
+  onDeath(listener: (powerLoss: boolean) => void): void {
+    this.#deathListeners.push(listener);
   }
 
   setClockRate(rate: number): void {

@@ -104,6 +104,10 @@ export class Socket implements Connection, HostSocket {
     clock.after(Math.min(cutForMs / 2, MAX_RETRANSMIT_MS) * random.fraction(), this.#advance);
   }
 
+  get #isOfClient(): boolean {
+    return (this.#owner?.isClient || (this.#peer && this.#peer.#owner?.isClient)) === true;
+  }
+
   #shut(): void {
     this.#state = 'closed';
     this.#listener = undefined;
@@ -148,7 +152,8 @@ export class Socket implements Connection, HostSocket {
   /** Takes the first packet, or as much of it as the network's gates let pass. */
   #takePassable(first: Packet): Packet | undefined {
     const receiver = this.#peer && this.#peer.#owner;
-    if (first.content.kind !== 'batch' || !this.#owner || !receiver) return this.#packets.shift();
+    if (first.content.kind !== 'batch' || !this.#owner || !receiver || this.#isOfClient)
+      return this.#packets.shift();
     const { batch } = first.content;
     const bytes = this.#network.passableBytes(this.#owner, receiver, batch);
     if (bytes === batch.length) return this.#packets.shift();
@@ -190,7 +195,8 @@ export class Socket implements Connection, HostSocket {
   }
 
   #accept(dialler: Socket): void {
-    const service = this.#owner?.service;
+    const service =
+      this.#owner?.service && (this.#isOfClient ? this.#owner.clientService : this.#owner.service);
     if (!service) return this.close();
     if (this.#owner?.secret !== dialler.#owner?.secret) {
       this.#post({ kind: 'end', cause: 'denied', detail: 'the secrets differ' });
@@ -203,7 +209,8 @@ export class Socket implements Connection, HostSocket {
   }
 
   #receive(batch: Uint8Array, sentAtMs: number, sender: Socket): void {
-    for (const tap of this.#network.taps) tap.delivered?.(sender.#owner!, this.#owner!, batch, sentAtMs);
+    if (!this.#isOfClient)
+      for (const tap of this.#network.taps) tap.delivered?.(sender.#owner!, this.#owner!, batch, sentAtMs);
     sender.#release(batch.length);
     this.#listener?.received(batch);
   }

@@ -20,6 +20,7 @@ const PLAN_NUMBER: Kind<number> = {
 /** None has a default, because what is not given is drawn from the seed. */
 const DRAWING_OPTIONS = {
   seed: { names: ['seed'], kind: PLAN_NUMBER, placeholder: 'S', help: 'Decides the whole history' },
+  jobs: { names: ['jobs'], kind: SWITCH, help: 'A history of jobs, with their ranks and clients' },
   size: { names: ['size'], kind: PLAN_NUMBER, help: 'Daemons at the start' },
   radix: { ...RADIX, default: undefined },
   strategy: { ...STRATEGY, default: undefined },
@@ -67,8 +68,8 @@ export const SIM: Command<typeof OPTIONS> = {
 async function simulate({ values }: Invocation<typeof OPTIONS>): Promise<number> {
   const source = planTextOrSeed(values);
   const sim = await loadSimulator();
-  const asked =
-    typeof source === 'string' ? sim.parsePlan(source) : sim.drawPlan(source, planOptions(values));
+  const draw = values.jobs ? sim.drawJobPlan : sim.drawPlan;
+  const asked = typeof source === 'string' ? sim.parsePlan(source) : draw(source, planOptions(values));
   const plan = values.shrink ? await sim.shrinkFailure(asked) : asked;
   const trace = await sim.tracePlan(plan);
   const isBroken = trace.violations.length > 0;

@@ -1,0 +1,77 @@
+import type { Report } from '../../check/violation.ts';
+import { type IndexedJobHistory, type JobRecord, nameOfRun, type RunRecord } from './indexed-history.ts';
+
+/** A fence that nothing disturbs is over in a few hops, which is far less than this. */
+const FENCE_TIMEOUTS = 0.25;
+/** A fault can be felt for this long after it has healed. */
+const AFTERMATH_TIMEOUTS = 2;
+
+/** G4 among a job's ranks, and J6: a host that has none of them does not delay their fences. */
+export function checkExchanges(history: IndexedJobHistory, report: Report): void {
+  for (const job of history.jobs) {
+    // The ranks of a host that was cut off may have seen an outcome that the others never do.
+    const survivors = job.runs.filter(({ host }) => history.daemonOn(host)?.endedMs === Infinity);
+    const outcomes = new Map<string, string>();
+    for (const run of survivors) {
+      for (const fence of run.fences) {
+        if (fence.what !== 'passed') continue;
+        const { round, met, got, atMs } = fence;
+        const where = `at fence ${round} of ${job.title}, ${nameOfRun(run)}`;
+        const agreed = outcomes.get(`${run.attempt} ${round}`) ?? met.join();
+        outcomes.set(`${run.attempt} ${round}`, agreed);
+        if (agreed !== met.join() || !met.includes(run.pid))
+          report('G4', 'fence-disagrees', `${where} met [${met.join()}], and another [${agreed}]`);
+        if (got.join() !== met.join())
+          report('G4', 'value-lost', `${where} got [${got.join()}] from [${met.join()}]`);
+        if (
+          met.length === run.size &&
+          isDelayed(
+            history,
+            job,
+            met.map((pid) => job.runs.find((each) => each.pid === pid)!),
+            round,
+            atMs,
+          )
+        )
+          report(
+            'J6',
+            'fence-delayed',
+            `${where} waited long after all had entered, for a host that is not the job's`,
+          );
+      }
+    }
+  }
+}
+
+/** Frames are relayed along the tree, so it is judged only where the tree is flat and has kept its first root. */
+function isDelayed(
+  history: IndexedJobHistory,
+  job: JobRecord,
+  members: readonly RunRecord[],
+  round: number,
+  passedMs: number,
+): boolean {
+  const { terms, harms, daemons } = history;
+  const enteredMs = Math.max(
+    ...members.map(({ fences }) => fences.find((each) => each.round === round)!.atMs),
+  );
+  if (!terms.timed || terms.radix < daemons.length || passedMs - enteredMs < FENCE_TIMEOUTS * terms.timeoutMs)
+    return false;
+  const needed = [daemons[0]!, ...members.map(({ host }) => history.daemonOn(host)!)];
+  const isFelt = (harm: (typeof harms)[number]): boolean =>
+    harm.atMs <= passedMs &&
+    harm.atMs + ('forMs' in harm ? harm.forMs : 0) + AFTERMATH_TIMEOUTS * terms.timeoutMs >= enteredMs &&
+    harm.lives.some((life) => needed.some((daemon) => daemon.life === life));
+  const wasStopped = job.deeds.some(({ action }) => action === 'suspend' || action === 'freeze');
+  // With half of the daemons silent the overlay itself waits, and leases lapse.
+  const silent = new Set(
+    harms.flatMap((harm) => (harm.atMs <= passedMs && harm.kind !== 'kill' ? harm.lives : [])),
+  );
+  return (
+    !wasStopped &&
+    silent.size === 1 &&
+    daemons.length > 2 &&
+    !harms.some(isFelt) &&
+    needed.every(({ endedMs }) => endedMs > passedMs)
+  );
+}

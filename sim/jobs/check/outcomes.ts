@@ -1,0 +1,92 @@
+import { type JobResult, STATUS } from '../../../lib/jobs/events.ts';
+import { JOB_LIMITS } from '../../../lib/jobs/limits.ts';
+import type { Report } from '../../check/violation.ts';
+import { type ClientRecord, type IndexedJobHistory, type JobRecord, resultsOf } from './indexed-history.ts';
+import { mayBeForgotten } from './promises.ts';
+
+/** J6 and G7: no daemon fails for a job, every client gets an answer, and a job fails only for a reason of its own. */
+export function checkOutcomes(history: IndexedJobHistory, report: Report): void {
+  for (const job of history.jobs) {
+    for (const client of job.clients) {
+      if (client.error && !hasReasonForError(history, job, client))
+        report('G7', 'needless-error', `client ${client.id} of ${job.title} failed: ${client.error.message}`);
+      if (!client.told && !client.error && !hasDied(history, job, client))
+        report('G7', 'client-hangs', `client ${client.id} of ${job.title} never had an answer`);
+    }
+    const [told] = resultsOf(job);
+    if (told && !mayBeForgotten(history, job.clients[0]!.startedMs) && !hasReason(history, job, told.result))
+      report(
+        'J6',
+        'needless-failure',
+        `${job.title} ended with ${told.result.status}: ${told.result.message}`,
+      );
+  }
+}
+
+function did({ deeds }: JobRecord, ...actions: string[]): boolean {
+  return deeds.some(({ action }) => actions.includes(action));
+}
+
+function hasDied(
+  { harms, terms }: IndexedJobHistory,
+  job: JobRecord,
+  { role, beside }: ClientRecord,
+): boolean {
+  const isFatal = (kind: string): boolean =>
+    kind === 'crash' || (kind === 'kill' && terms.survivors === 'root');
+  return (
+    (role === 'owner' && did(job, 'kill-client')) ||
+    harms.some(({ kind, lives }) => isFatal(kind) && lives[0] === beside)
+  );
+}
+
+/** Whether the DVM may have taken the client for dead, or the client the DVM. */
+function wasOutOfTouch(history: IndexedJobHistory, job: JobRecord, client: ClientRecord): boolean {
+  const isCutOff = history.harms.some(
+    ({ kind, lives }) =>
+      kind !== 'kill' && kind !== 'pause' && client.beside !== undefined && lives.includes(client.beside),
+  );
+  // A client that stops itself before any daemon has heard of its Ctrl-Z is just silent.
+  const stoppedUnheard = client.stopsMs.some((stoppedMs) =>
+    job.deeds.some(
+      ({ action, atMs }) =>
+        action === 'suspend' &&
+        Math.abs(stoppedMs - atMs - JOB_LIMITS.suspendWaitMs) < 0.05 * JOB_LIMITS.suspendWaitMs,
+    ),
+  );
+  const wasHarmed = client.role === 'owner' && did(job, 'cut-client', 'reset-client');
+  return isCutOff || stoppedUnheard || wasHarmed || hasDied(history, job, client);
+}
+
+function hasReasonForError(history: IndexedJobHistory, job: JobRecord, client: ClientRecord): boolean {
+  const { startedMs, error } = client;
+  const { daemons, harms, terms } = history;
+  const wasThere = daemons.filter(({ upMs }) => upMs <= startedMs);
+  if (terms.survivors === 'root')
+    return wasThere[0]!.endedMs <= error!.atMs && harms.length + history.preemptionsMs.length > 0;
+  // Those that it could have known of have all ended, or were out of reach as it began.
+  const isUnreachable = /no daemon|no host is up/.test(error!.message) && harms.length > 0;
+  const hasOutlivedAll = wasThere.every(({ endedMs }) => endedMs < Infinity);
+  const isForgotten =
+    mayBeForgotten(history, job.clients[0]!.startedMs) ||
+    job.clients[0]!.events.some(({ atMs }) => mayBeForgotten(history, atMs));
+  return isUnreachable || hasOutlivedAll || isForgotten || wasOutOfTouch(history, job, client);
+}
+
+function hasReason(
+  history: IndexedJobHistory,
+  job: JobRecord,
+  { status, outcome, message, cause }: JobResult,
+): boolean {
+  const { sketch, clients } = job;
+  const lacksHosts =
+    /no host|fits? on the DVM/.test(message) && history.daemons.some(({ endedMs }) => endedMs < Infinity);
+  if (status === 0 || did(job, 'poison') || lacksHosts) return true;
+  if (outcome === 'cancelled' && status === STATUS.lost)
+    return !sketch.detached && wasOutOfTouch(history, job, clients[0]!);
+  if (outcome === 'cancelled') return did(job, 'interrupt') || clients.some(({ role }) => role === 'kill');
+  // No plan uses up the budgets of a job that may restart.
+  if (!cause || sketch.onFailure.startsWith('restart')) return false;
+  if (cause.exit.kind === 'lost') return history.daemonOn(cause.host)?.endedMs !== Infinity;
+  return cause.exit.status === 1 ? sketch.flaky === true : did(job, 'kill-rank');
+}

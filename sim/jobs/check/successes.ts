@@ -1,0 +1,73 @@
+import { isClean, type JobResult } from '../../../lib/jobs/events.ts';
+import type { Report } from '../../check/violation.ts';
+import { INPUT_PIECES, outputOf } from '../programs/rank.ts';
+import {
+  type ClientRecord,
+  type IndexedJobHistory,
+  type JobRecord,
+  type RunRecord,
+  resultsOf,
+} from './indexed-history.ts';
+
+/** J2: a success, of a job or of one rank or task, is that of runs which had their whole input and were heard out. */
+export function checkSuccesses({ jobs }: IndexedJobHistory, report: Report): void {
+  for (const job of jobs) {
+    const [owner] = job.clients as [ClientRecord];
+    checkOutput(job, owner, report);
+    // This is the event that the journal records.
+    for (const { event, atMs } of owner.events) {
+      if (event.type !== 'rank-exit' || !isClean(event)) continue;
+      if (!wholeRuns(job, atMs).some(({ rank, attempt }) => rank === event.rank && attempt === event.attempt))
+        report(
+          'J2',
+          'false-exit',
+          `the client of ${job.title} was told that attempt ${event.attempt} of rank ${event.rank} had succeeded`,
+        );
+    }
+    for (const { result, atMs } of resultsOf(job)) {
+      if (result.status === 0 && !meetsSuccess(job, result, wholeRuns(job, atMs)))
+        report(
+          'J2',
+          'false-success',
+          `${job.title} has status 0, but not all that it needs ran, read and was delivered`,
+        );
+    }
+  }
+}
+
+function checkOutput({ title, runs }: JobRecord, owner: ClientRecord, report: Report): void {
+  for (const pid of new Set(owner.output.map((chunk) => chunk.pid))) {
+    const text = textOf(owner, pid, Infinity);
+    if (!runs.some((run) => run.pid === pid) || !outputOf(pid).join('').startsWith(text))
+      report(
+        'J2',
+        'garbled-output',
+        `the client of ${title} got ${JSON.stringify(text)} from process ${pid}`,
+      );
+  }
+}
+
+function textOf({ output }: ClientRecord, pid: number, byMs: number): string {
+  return output.flatMap((chunk) => (chunk.pid === pid && chunk.atMs <= byMs ? chunk.text : [])).join('');
+}
+
+/** The runs that had, by this time, read all input and finished, and whose output the job's client had. */
+function wholeRuns({ sketch, runs, clients }: JobRecord, byMs: number): RunRecord[] {
+  const input = sketch.reads ? INPUT_PIECES.join('') : '';
+  const isDelivered = (pid: number): boolean =>
+    sketch.detached === true || textOf(clients[0]!, pid, byMs) === outputOf(pid).join('');
+  return runs.filter(
+    ({ pid, finished }) => finished?.input === input && finished.atMs <= byMs && isDelivered(pid),
+  );
+}
+
+function meetsSuccess({ sketch }: JobRecord, { size }: JobResult, whole: readonly RunRecord[]): boolean {
+  if (sketch.success === 'any') return whole.length > 0;
+  if (sketch.success === 0) return whole.some(({ rank }) => rank === 0);
+  const hasAll = (runs: readonly RunRecord[]): boolean => new Set(runs.map(({ rank }) => rank)).size >= size;
+  if (sketch.work === 'tasks') return size === sketch.size && hasAll(whole);
+  if (sketch.onFailure !== 'restart-all') return hasAll(whole.filter((run) => run.size === size));
+  return whole.some(({ attempt }) =>
+    hasAll(whole.filter((run) => run.attempt === attempt && run.size === size)),
+  );
+}

@@ -1,0 +1,115 @@
+// The program of every client in a history: what radixrun and radixctl do, without their terminal.
+
+import { messageOf } from '../../../lib/errors.ts';
+import type { JobHandle, JobListener } from '../../../lib/jobs/client/handle.ts';
+import { type JobEvent, type JobResult, type OutputChunk, STATUS } from '../../../lib/jobs/events.ts';
+import { sleep } from '../../../lib/jobs/remote/runtime.ts';
+import type { JobHost, JobSpec } from '../../../lib/jobs/spec/spec.ts';
+import type { Runtime, Timer } from '../../../lib/runtime.ts';
+import type { ClientObservation } from '../observation.ts';
+import { type ClientCommand, SLOTS } from '../plan/plan.ts';
+import { INPUT_PIECES } from './rank.ts';
+import { type JobOrder, specOf } from './spec.ts';
+
+export type ClientOrder = { readonly client: number } & (
+  | ({ readonly role: 'owner' } & JobOrder)
+  | { readonly role: ClientCommand; readonly number: number }
+);
+
+export type ClientSignal = 'interrupt' | 'suspend' | 'resume';
+
+/** The daemons of a launch or of a DVM, as a client reaches them. */
+export interface JobServer {
+  readonly isShared: boolean;
+  hosts(): Omit<JobHost, 'slots'>[];
+  submit(token: string, spec: JobSpec, listener: JobListener): JobHandle;
+  run(command: ClientCommand, job: number, listener: JobListener): Promise<JobResult>;
+  close(): void;
+}
+
+export interface ClientSystem {
+  readonly clock: Pick<Runtime, 'after'>;
+  connect(): Promise<JobServer>;
+  record(seen: ClientObservation): void;
+}
+
+export class ClientProgram {
+  readonly #order: ClientOrder;
+  readonly #system: ClientSystem;
+  #job: JobHandle | undefined;
+  #offerTimer: Timer | undefined;
+
+  constructor(order: ClientOrder, system: ClientSystem) {
+    const { client } = order;
+    this.#order = order;
+    this.#system = system;
+    this.#run().then(
+      (result) => system.record({ what: 'result', client, result }),
+      (error: unknown) => system.record({ what: 'error', client, message: messageOf(error) }),
+    );
+  }
+
+  /** One that comes before the job is submitted, or after its end, does nothing. */
+  signal(signal: ClientSignal): void {
+    const { client } = this.#order;
+    if (signal === 'interrupt') this.#job?.cancel({ status: STATUS.signalBase + 2, signal: 'SIGINT' });
+    else if (signal === 'resume') this.#job?.resume();
+    else void this.#job?.suspend().then(() => this.#system.record({ what: 'suspended', client }));
+  }
+
+  async #run(): Promise<JobResult> {
+    const order = this.#order;
+    const server = await this.#system.connect();
+    try {
+      if (order.role === 'owner') return await this.#own(order, server);
+      return await server.run(order.role, order.number, {
+        event() {},
+        output: (chunks) => this.#take(chunks),
+      });
+    } finally {
+      this.#job = undefined;
+      this.#offerTimer?.cancel();
+      server.close();
+    }
+  }
+
+  #own(order: JobOrder, server: JobServer): Promise<JobResult> {
+    const { sketch, timeoutMs } = order;
+    const { clock, record } = this.#system;
+    const hosts = (): JobHost[] => server.hosts().map((host) => ({ ...host, slots: SLOTS }));
+    if (hosts().length === 0) throw new Error('no host is up');
+    const offer = (): void => {
+      const slots = sketch.layout === 'ppr' ? 1 : SLOTS;
+      job.offerHosts(hosts().map((host) => ({ ...host, slots })));
+      this.#offerTimer = clock.after(timeoutMs / 2, offer);
+    };
+    const event = (told: JobEvent): void => {
+      record({ what: 'event', client: this.#order.client, event: told });
+      if (told.type !== 'hosts-wanted') return;
+      this.#offerTimer?.cancel();
+      if (told.slots > 0) offer();
+    };
+    const output = (chunks: readonly OutputChunk[]): Promise<void> | void =>
+      sketch.slowReader ? sleep(clock, timeoutMs / 20).then(() => this.#take(chunks)) : this.#take(chunks);
+    const job = server.submit(`job ${order.job}`, specOf(order, hosts(), server.isShared), { event, output });
+    this.#job = job;
+    if (sketch.reads) void this.#feed(job, (sketch.timeouts * timeoutMs) / INPUT_PIECES.length);
+    return job.result;
+  }
+
+  async #feed(job: JobHandle, pauseMs: number): Promise<void> {
+    for (const piece of INPUT_PIECES) {
+      if (!(await job.writeStdin(Buffer.from(piece)))) return;
+      await sleep(this.#system.clock, pauseMs);
+    }
+    job.endStdin();
+  }
+
+  #take(chunks: readonly OutputChunk[]): void {
+    const { client } = this.#order;
+    for (const { pid, stream, bytes } of chunks) {
+      if (stream === 'stdout' && bytes.length > 0)
+        this.#system.record({ what: 'output', client, pid, text: Buffer.from(bytes).toString() });
+    }
+  }
+}

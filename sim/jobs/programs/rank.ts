@@ -1,0 +1,61 @@
+// The program that every rank and task of a history runs, on a simulated machine or as a real process.
+
+import type { JobName, RankObservation, RunIdentity } from '../observation.ts';
+import type { JobSketch } from '../plan/plan.ts';
+
+/** The program's one argument, as JSON. */
+export interface RankOrder {
+  readonly job: JobName;
+  readonly sketch: JobSketch;
+  readonly workMs: number;
+}
+
+/** What a rank asks of its system. Once the process is dead, no promise settles. */
+export interface RankSystem {
+  record(seen: RankObservation): void;
+  sleep(delayMs: number): Promise<void>;
+  print(text: string): Promise<void>;
+  readInput(): Promise<string>;
+  put(key: string, value: number): Promise<void>;
+  /** Gives the data of the ranks that entered, by rank. */
+  fence(name: string, data: number): Promise<ReadonlyMap<number, number>>;
+  /** Undefined if the rank ended without putting it. */
+  get(rank: number, key: string): Promise<number | undefined>;
+}
+
+const ROUNDS = 3;
+
+export const INPUT_PIECES = ['one ', 'two ', 'three\n'];
+
+/** All that a run prints. It holds the pid, so that the output of two runs cannot pass for that of one. */
+export function outputOf(pid: number): string[] {
+  return Array.from({ length: ROUNDS }, (_, round) => `${pid} did round ${round}\n`);
+}
+
+/** Resolves to the exit status. */
+export async function workAsRank(
+  { sketch, workMs }: RankOrder,
+  self: RunIdentity,
+  system: RankSystem,
+): Promise<number> {
+  const { pid } = self;
+  system.record({ what: 'started', ...self });
+  const input = sketch.reads ? await system.readInput() : '';
+  for (const [round, line] of outputOf(pid).entries()) {
+    if (sketch.work === 'mpi') await exchange(pid, round, system);
+    await system.sleep(workMs / ROUNDS);
+    await system.print(line);
+    if (sketch.flaky && self.rank === 0 && self.attempt === 1) return 1;
+  }
+  system.record({ what: 'finished', pid, input });
+  return 0;
+}
+
+async function exchange(pid: number, round: number, system: RankSystem): Promise<void> {
+  const key = `round ${round}`;
+  await system.put(key, pid);
+  system.record({ what: 'entered', pid, round });
+  const met = await system.fence('round', pid);
+  const got = await Promise.all(Array.from(met.keys(), (rank) => system.get(rank, key)));
+  system.record({ what: 'passed', pid, round, met: [...met.values()], got: got.map((value) => value ?? 0) });
+}

@@ -1,0 +1,138 @@
+import { overlayOf } from '../../../lib/jobs/overlay-adapter.ts';
+import { DvmDialer } from '../../../lib/jobs/remote/dialer.ts';
+import { JobService } from '../../../lib/jobs/service.ts';
+import type { ServingContext } from '../../../lib/jobs/serving/context.ts';
+import { servingOverlayOf } from '../../../lib/jobs/serving/overlay-adapter.ts';
+import { DvmServer } from '../../../lib/jobs/serving/server.ts';
+import type { SimDaemon } from '../../daemon.ts';
+import type { Application } from '../../history/driver.ts';
+import type { Life } from '../../history/observation.ts';
+import type { HistoryRecorder } from '../../history/recorder.ts';
+import type { Simulation } from '../../simulation.ts';
+import { Process } from '../../world/process.ts';
+import { type ClientObservation, hostNameOf, type RankObservation } from '../observation.ts';
+import type { JobPlan } from '../plan/plan.ts';
+import { ClientProgram, type JobServer } from '../programs/client.ts';
+import { poisonFor } from '../programs/poison.ts';
+import { dvmServer, launchServer } from '../programs/servers.ts';
+import type { ClientProcess, ClientStart, JobTestbed } from '../testbed.ts';
+import { SimulatedMachine } from './machine.ts';
+import { SIGNAL_NUMBERS, type SimulatedRank } from './rank.ts';
+import { runRankProgram } from './rank-system.ts';
+
+interface JobDaemon {
+  readonly daemon: SimDaemon;
+  readonly machine: SimulatedMachine;
+  readonly jobs: JobService;
+}
+
+/** Runs jobs on simulated daemons, with simulated ranks and clients. */
+export class SimulatedJobTestbed implements JobTestbed {
+  readonly rankCommand = ['rank'];
+  readonly #sim: Simulation;
+  readonly #on: JobPlan['on'];
+  /** By life. */
+  readonly #daemons: JobDaemon[] = [];
+  readonly #ranks = new Map<number, SimulatedRank>();
+  #record: (seen: RankObservation | ClientObservation) => void = () => {};
+
+  constructor(sim: Simulation, on: JobPlan['on']) {
+    this.#sim = sim;
+    this.#on = on;
+  }
+
+  /** Makes a daemon that has just started or joined run jobs. */
+  readonly serve = (daemon: SimDaemon, recorder: HistoryRecorder): Application => {
+    const { process } = daemon;
+    const machine: SimulatedMachine = new SimulatedMachine(this.#sim, daemon, (rank) => {
+      this.#ranks.set(rank.pid, rank);
+      return runRankProgram(rank, machine.worldOf(rank), this.#record);
+    });
+    const jobs = new JobService(overlayOf(daemon, process), machine, process.log);
+    this.#daemons[recorder.life] = { daemon, machine, jobs };
+    if (this.#on === 'dvm') this.#serveClients({ daemon, machine, jobs });
+    return { execute() {}, beforeLeaving: () => jobs.preempt() };
+  };
+
+  onObservation(listener: (seen: RankObservation | ClientObservation, atMs: number) => void): void {
+    this.#record = (seen) => listener(seen, this.#sim.now());
+  }
+
+  startClient({ order, members, beside }: ClientStart): ClientProcess {
+    const neighbour = this.#daemons[beside ?? -1];
+    const root = this.#on === 'launch' ? neighbour : undefined;
+    const process = root?.daemon.process ?? this.#newClientProcess(neighbour?.daemon);
+    const clock = { now: () => process.now(), after: process.after.bind(process) };
+    const dialer = new DvmDialer({
+      ...clock,
+      dial: process.dial.bind(process),
+      waysTo: (member) => [member],
+    });
+    const connect = async (): Promise<JobServer> =>
+      root ? launchServer(root.daemon, root.jobs.client) : dvmServer(dialer, members);
+    let program: ClientProgram | undefined;
+    process.perform(
+      'io',
+      () => (program = new ClientProgram(order, { clock, connect, record: this.#record })),
+    );
+    return {
+      signal: (signal) => process.perform('io', () => program?.signal(signal)),
+      pause: () => process.pause(),
+      kill: () => process.kill(false),
+      reset: () => process.sockets.forEach((socket) => socket.sever()),
+      cut: () => this.#sim.cut(process.host),
+    };
+  }
+
+  killRank(pid: number): void {
+    this.#ranks.get(pid)?.kill('SIGKILL');
+  }
+
+  exists(pid: number): boolean {
+    return this.#ranks.get(pid)?.alive === true;
+  }
+
+  poison(life: Life, job: number): void {
+    const { daemon, jobs } = this.#daemons[life]!;
+    daemon.process.perform('io', () => void jobs.put(poisonFor(job)));
+  }
+
+  freeze(): () => void {
+    const thaws = this.#daemons.flatMap(({ daemon, machine }) => [machine.freeze(), daemon.process.pause()]);
+    return () => thaws.forEach((thaw) => thaw());
+  }
+
+  #serveClients({ daemon, machine, jobs }: JobDaemon): void {
+    const { process } = daemon;
+    const usage = { residentBytes: 0, heapBytes: 0, openFiles: null, cpuSeconds: 0, uptimeSeconds: 0 };
+    const context: ServingContext = {
+      overlay: servingOverlayOf(daemon, process),
+      jobs,
+      machine: {
+        pid: process.id,
+        describe: () => machine.describe(),
+        usage: () => usage,
+        logLines: () => [],
+        signalNumber: (name) => SIGNAL_NUMBERS[name],
+      },
+      clock: {
+        after: process.after.bind(process),
+        defer: process.defer.bind(process),
+        wallTimeMs: () => this.#sim.now(),
+      },
+      log: process.log,
+    };
+    const server = new DvmServer(context, { name: hostNameOf(daemon) });
+    process.clientService = (connection) => server.accept(connection);
+    void jobs.closed.then(() => server.hangUp());
+  }
+
+  #newClientProcess(neighbour: SimDaemon | undefined): Process {
+    const { network } = this.#sim;
+    const { secret, share } = this.#daemons[0]!.daemon.process;
+    const host = neighbour?.process.host ?? network.addHost();
+    const process = new Process(network, host, { id: -1, secret, share, logger: undefined, isClient: true });
+    neighbour?.process.onDeath((powerLoss) => powerLoss && process.kill(true));
+    return process;
+  }
+}
