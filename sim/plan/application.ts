@@ -1,3 +1,4 @@
+import { OverlayError } from '../../lib/errors.ts';
 import type { SimDaemon } from '../daemon.ts';
 import { describeHistory, describeTrace } from '../trace/report.ts';
 import { tracePlan } from '../trace/trace.ts';
@@ -24,6 +25,7 @@ export async function simulatePlan<T>(
   application: (daemon: SimDaemon) => Promise<T>,
 ): Promise<PlanResult<T>> {
   validatePlan(plan);
+  if (plan.jobs) throw new OverlayError('BAD_ARGUMENT', 'a plan of jobs has no place for an application');
   const finished = new Map<SimDaemon, T>();
   const closed = new Set<SimDaemon>();
   const makeApplication: MakeApplication = (daemon, recorder) => ({

@@ -55,7 +55,7 @@ export type Step = Fault & {
   readonly waitTimeouts?: number | undefined;
   readonly cue?: Cue | undefined;
   readonly burst?: boolean | undefined;
-  /** In a history of jobs, these take the place of the burst. */
+  /** @internal In a history of jobs, these take the place of the burst. */
   readonly actions?: readonly JobAction[] | undefined;
   readonly frames?: number | undefined;
 };
@@ -82,6 +82,6 @@ export interface Plan {
   readonly activities: readonly Activity[];
   readonly callsPerBurst: number;
   readonly steps: readonly Step[];
-  /** Makes it a history of jobs, which take the place of the `activities`. */
+  /** @internal Makes it a history of jobs, which take the place of the `activities`. */
   readonly jobs?: JobPlan | undefined;
 }

@@ -129,7 +129,10 @@ export class DvmClient {
       else void this.#reconnect(link, null);
     });
     for (const [silent, timer] of this.#silentLinks) {
-      const close = (): void => void (this.#silentLinks.delete(silent) && silent.close());
+      const close = (): void => {
+        this.#silentLinks.delete(silent);
+        silent.close();
+      };
       this.#silentLinks.set(silent, timer ?? this.runtime.after(CLIENT_LIMITS.reconnectMs, close));
     }
   }

@@ -55,8 +55,9 @@ export function drawJobPlan(seed: number, options: PlanOptions = {}): Plan {
   );
   const drawActions = (count: number): JobAction[] =>
     Array.from({ length: kinds.length > 0 ? count : 0 }, () => drawAction(random, random.pick(kinds)));
-  const withActions = ({ burst: _, ...step }: Step): Step => ({
+  const withActions = (step: Step): Step => ({
     ...step,
+    burst: undefined,
     actions: drawActions(random.below(3)),
   });
   const first = Array.from({ length: on === 'dvm' ? 1 + random.below(3) : 1 }, () =>

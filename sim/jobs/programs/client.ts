@@ -75,7 +75,7 @@ export class ClientProgram {
 
   #own(order: JobOrder, server: JobServer): Promise<JobResult> {
     const { sketch, timeoutMs } = order;
-    const { clock, record } = this.#system;
+    const { clock } = this.#system;
     const hosts = (): JobHost[] => server.hosts().map((host) => ({ ...host, slots: SLOTS }));
     if (hosts().length === 0) throw new Error('no host is up');
     const offer = (): void => {
@@ -84,7 +84,7 @@ export class ClientProgram {
       this.#offerTimer = clock.after(timeoutMs / 2, offer);
     };
     const event = (told: JobEvent): void => {
-      record({ what: 'event', client: this.#order.client, event: told });
+      this.#system.record({ what: 'event', client: this.#order.client, event: told });
       if (told.type !== 'hosts-wanted') return;
       this.#offerTimer?.cancel();
       if (told.slots > 0) offer();

@@ -2,7 +2,6 @@ import { STATUS } from '../../../lib/jobs/events.ts';
 import type { JobInfo, JobRunner, Lease, Machine } from '../../../lib/jobs/host/machine.ts';
 import type { HostReport } from '../../../lib/jobs/host-report.ts';
 import { JOB_LIMITS } from '../../../lib/jobs/limits.ts';
-import type { Bulletin } from '../../../lib/jobs/mpi/exchange.ts';
 import { MpiJob } from '../../../lib/jobs/mpi/mpi-job.ts';
 import type { Timer } from '../../../lib/runtime.ts';
 import type { SimDaemon } from '../../daemon.ts';
@@ -74,7 +73,7 @@ export class SimulatedMachine implements Machine, RankHost {
       },
       enter: (entered) => void (world = new MpiJob(job, entered)),
       rankEnded: (rank, exit) => world?.exchange.rankEnded(rank, exit),
-      heard: (bulletin) => world?.exchange.heard(bulletin as Bulletin),
+      heard: (bulletin) => world?.exchange.heard(bulletin),
       start: (launch, listener) => {
         const rank = new SimulatedRank(this, job, launch, listener, this.#script);
         this.ranks.push(rank);
@@ -116,7 +115,9 @@ export class SimulatedMachine implements Machine, RankHost {
   }
 
   tellDaemon(job: JobInfo, call: () => void): void {
-    const tell = (): void => void (this.#closedJobs.has(job) || call());
+    const tell = (): void => {
+      if (!this.#closedJobs.has(job)) call();
+    };
     this.clock.after(0, () => this.#daemon.process.perform('io', tell));
   }
 
