@@ -88,6 +88,23 @@ function machineOf(daemon, script: Script, ranks: ScriptedRank[]) {
   return { open, lease() {}, async close() {} };
 }
 
+/** Views are late too, since they must keep their places among the job log's entries. */
+function withLateLog(overlay, daemon, delayMs: () => number | undefined) {
+  const { subscribe, onView } = overlay;
+  let last = Promise.resolve();
+  const late =
+    (handler) =>
+    (...heard) => {
+      if (!delayMs()) return handler(...heard);
+      const due = daemon.sleep(delayMs());
+      last = last.then(() => due).then(() => handler(...heard));
+    };
+  return Object.assign(overlay, {
+    subscribe: (topic, handler) => subscribe(topic, topic === TOPICS.log ? late(handler) : handler),
+    onView: (listener) => onView(late(listener)),
+  });
+}
+
 /** `errors` collects what no daemon should ever have to log, or close for. */
 export async function startDaemons(sim: Simulation, size: number, options, script: Script) {
   const errors: string[] = [];
@@ -98,13 +115,7 @@ export async function startDaemons(sim: Simulation, size: number, options, scrip
     void daemon.closed.then(({ reason, error }) => reason === 'error' && complain(error));
     const log = { debug() {}, info() {}, warn: complain, error: complain };
     const machine = machineOf(daemon, script, ranks);
-    const overlay = overlayOf(daemon, daemon.process);
-    const subscribe = overlay.subscribe.bind(overlay);
-    overlay.subscribe = (topic, handler) =>
-      subscribe(topic, (...message) => {
-        const delayMs = topic === TOPICS.log && delays.get(daemon.rank);
-        return delayMs ? daemon.sleep(delayMs).then(() => handler(...message)) : handler(...message);
-      });
+    const overlay = withLateLog(overlayOf(daemon, daemon.process), daemon, () => delays.get(daemon.rank));
     return { daemon, service: new JobService(overlay, machine, log) };
   };
   const root = serve(await sim.start({ size, ...options }));

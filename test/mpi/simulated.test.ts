@@ -181,10 +181,32 @@ test('a bug in the exchange ends the job, and no daemon', () =>
     },
   ));
 
+test.each([1, 2])('what a ring loses on its way to daemon %i is sent again', (receiver) => {
+  const value = Buffer.alloc(2_000_000, 7);
+  const script: Script = async (rank) => {
+    if (rank.rank === 1) await rank.put('key', value);
+    return value.equals(await rank.get(1, 'key')) ? 0 : 1;
+  };
+  const strategy = ringStrategy({ maxBytes: 1 });
+  return withDaemons(3, { strategy }, script, async ({ submit, daemons }, sim) => {
+    let losses = 0;
+    daemons[receiver].on('loss', () => losses++);
+    const release = sim.hold(
+      (frame) => frame.receiver.address === daemons[receiver].address && frame.body?.shape === 'chunk',
+    );
+    const result = submit(specOn([1, 2]));
+    await sim.sleep(500);
+    sim.resetLink(daemons[0], daemons[receiver]);
+    release();
+    expect(await result).toMatchObject({ status: 0 });
+    expect(losses).toBeGreaterThan(0);
+  });
+});
+
 const ROUNDS = 8;
 const STRATEGIES = {
   ack: () => 'ack',
-  'a ring that holds one packet': () => ringStrategy({ maxMessages: 1 }),
+  'a ring that holds nothing': () => ringStrategy({ maxBytes: 1 }),
 };
 
 test.each(Object.keys(STRATEGIES))(
