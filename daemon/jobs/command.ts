@@ -11,10 +11,14 @@ import { findProgram, findTool } from './find-program.ts';
 
 export interface Command {
   readonly file: string;
+  /** The user's program, which `file` is unless it runs behind a wrapper. */
+  readonly program: string;
   readonly argv: readonly string[];
   readonly directory: string;
   readonly env: Environment;
-  readonly setups: readonly RankSetup[];
+  /** Standard output and error share one pipe. */
+  readonly mergesOutput: boolean;
+  readonly ignoresSigpipe: boolean;
 }
 
 interface CommandRequest {
@@ -36,12 +40,13 @@ export function commandFor({ job, program, launch, places, inherited, setups }: 
   const [name = '', ...args] = argvOf(job.spec, program, launch.rank);
   const file = findProgram(program.preloaded ? join(places.preload ?? '', name) : name, directory, env.PATH);
   const [wrapper, ...wrapped] = [
-    ...setups.flatMap((setup) => setup.wrapper ?? []),
     ...bindingWrapper(launch),
     ...(output.lineBuffered ? lineBufferingWrapper(env) : []),
   ];
   const argv = wrapper ? [wrapper, ...wrapped, file, ...args] : [program.preloaded ? file : name, ...args];
-  return { file: wrapper ?? file, argv, directory, env, setups };
+  const mergesOutput = output.stderr === 'merged';
+  const ignoresSigpipe = setups.some((setup) => setup.ignoresSigpipe);
+  return { file: wrapper ?? file, program: file, argv, directory, env, mergesOutput, ignoresSigpipe };
 }
 
 function bindingWrapper({ cpus }: Launch): string[] {

@@ -1,6 +1,6 @@
 import { availableParallelism, freemem, loadavg, totalmem } from 'node:os';
 import type { Cpu, HostReport } from '../../lib/jobs/host-report.ts';
-import { readOrEmpty } from './groups.ts';
+import { readOrEmpty } from '../system-files.ts';
 
 type Read = (path: string) => string;
 

@@ -1,5 +1,14 @@
 import { randomBytes } from 'node:crypto';
-import { accessSync, constants, lstatSync, mkdirSync, renameSync, rmdirSync, statSync } from 'node:fs';
+import {
+  accessSync,
+  constants,
+  lstatSync,
+  mkdirSync,
+  renameSync,
+  rmdirSync,
+  rmSync,
+  statSync,
+} from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { homedir, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
@@ -7,7 +16,7 @@ import { messageOf } from '../../lib/errors.ts';
 import { STATUS } from '../../lib/jobs/events.ts';
 import { Unstartable } from './exits.ts';
 
-/** A daemon's private directory. It has its name before it exists, so that the watcher knows it first. */
+/** A daemon's private directory. It has its name before it exists, so that the supervisor knows it first. */
 export class TemporaryDirectory {
   readonly path: string;
   #made = false;
@@ -42,6 +51,15 @@ export class TemporaryDirectory {
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code === 'ENOENT') return;
       rm(path, { recursive: true, force: true, maxRetries: 2 }).catch(() => {});
+    }
+  }
+
+  /** Removes all of it, as far as it can. */
+  removeNow(): void {
+    try {
+      if (this.#made) rmSync(this.path, { recursive: true, force: true, maxRetries: 2 });
+    } catch {
+      // A rank has taken away the right to.
     }
   }
 }

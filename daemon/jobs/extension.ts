@@ -26,8 +26,8 @@ export interface WorldHooks {
 
 export interface RankSetup {
   readonly env?: Environment;
-  /** A command that runs the rank's own in its place. Its first word is a path. */
-  readonly wrapper?: readonly string[];
+  /** The rank starts with SIGPIPE ignored, so that a write to a dead peer gives it an error. */
+  readonly ignoresSigpipe?: boolean;
   /** Gives the rank a two-way socket as descriptor 3, and gets the other end. Only one extension may. */
   readonly connected?: (socket: Duplex) => void;
   /** Sees the rank's exit first, and may change it: an exit 0 without finalizing is a failure. */

@@ -1,22 +1,26 @@
 // Finds the file that a program's name stands for.
 
-import { accessSync, constants, statSync } from 'node:fs';
+import { accessSync, closeSync, constants, openSync, readSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { STATUS } from '../../lib/jobs/events.ts';
+import { bytesOf, textOf } from '../os-text.ts';
 import { Unstartable } from './exits.ts';
 
 const SYSTEM_PATH = '/usr/local/bin:/usr/bin:/bin';
 
+/** As much as Linux reads of it. */
+const FIRST_LINE_BYTES = 256;
+
 function inspect(path: string): 'executable' | 'forbidden' | 'directory' | 'missing' {
   try {
-    const found = statSync(path, { throwIfNoEntry: false });
+    const found = statSync(bytesOf(path), { throwIfNoEntry: false });
     if (!found) return 'missing';
     if (found.isDirectory()) return 'directory';
   } catch {
     return 'missing';
   }
   try {
-    accessSync(path, constants.X_OK);
+    accessSync(bytesOf(path), constants.X_OK);
     return 'executable';
   } catch {
     return 'forbidden';
@@ -39,6 +43,23 @@ export function findProgram(name: string, directory: string, path = SYSTEM_PATH)
     ? `${name} was not found on PATH (${path}) or in ${directory}`
     : `${resolve(directory, name)} was not found`;
   throw new Unstartable(STATUS.notFound, detail);
+}
+
+/** The interpreter that a script's first line names, if that does not exist. */
+export function missingInterpreter(script: string, directory: string): string | undefined {
+  const head = Buffer.alloc(FIRST_LINE_BYTES);
+  try {
+    const file = openSync(bytesOf(script), constants.O_RDONLY | constants.O_NONBLOCK);
+    try {
+      readSync(file, head);
+    } finally {
+      closeSync(file);
+    }
+  } catch {
+    return undefined;
+  }
+  const interpreter = /^#![ \t]*([^ \t\n\0]+)/.exec(textOf(head))?.[1];
+  return interpreter && inspect(resolve(directory, interpreter)) === 'missing' ? interpreter : undefined;
 }
 
 /** A system tool that runs a command in its own place, such as `taskset`. */

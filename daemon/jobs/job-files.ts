@@ -7,12 +7,12 @@ import type { Directory } from '../../lib/jobs/spec/spec.ts';
 import { homeDirectory, isUsable, moveAside, type TemporaryDirectory } from './directories.ts';
 import type { Places } from './environment.ts';
 import { Unstartable } from './exits.ts';
-import type { Watcher } from './watcher.ts';
+import type { Supervisor } from './supervisor/supervisor.ts';
 
 /** One job's directories and preloaded files on this machine. */
 export class JobFiles {
   readonly #temporary: TemporaryDirectory;
-  readonly #watcher: Pick<Watcher, 'ensure'>;
+  readonly #supervisor: Pick<Supervisor, 'ensure'>;
   readonly #job: JobInfo;
   /** The name of the job's directory in the daemon's temporary one. */
   readonly #name: string;
@@ -22,17 +22,17 @@ export class JobFiles {
   #moveError: unknown;
   #removed = false;
 
-  constructor(temporary: TemporaryDirectory, watcher: Pick<Watcher, 'ensure'>, job: JobInfo) {
+  constructor(temporary: TemporaryDirectory, supervisor: Pick<Supervisor, 'ensure'>, job: JobInfo) {
     this.#temporary = temporary;
-    this.#watcher = watcher;
+    this.#supervisor = supervisor;
     this.#job = job;
     this.#name = `job${job.id}`;
   }
 
   /** Makes the job's directory, or one inside it, and returns its path. Throws `Unstartable`. */
   make(...names: string[]): string {
-    // The watcher must run before there is anything for it to remove.
-    this.#watcher.ensure();
+    // The supervisor must run before there is anything for it to remove.
+    this.#supervisor.ensure();
     return this.#temporary.make(this.#name, ...names);
   }
 

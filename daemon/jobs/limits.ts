@@ -1,6 +1,10 @@
 export const PROCESS_LIMITS = {
-  /** How long one turn of the loop may go on starting ranks. Each start blocks it for milliseconds. */
-  spawnTurnMs: 20,
+  /** Keepers that have been asked for and have not connected yet. */
+  keepersAtOnce: 32,
+  /** Connections to the keepers' socket that have not given the token. Past it the oldest is closed. */
+  unnamedConnections: 256,
+  /** How long a rank's output pipes stay unopened. A short task that prints nothing then costs no opening. */
+  unopenedMs: 15,
   /**
    * How long a rank's children may outlive it, not counting waits for a slow reader, and how much they may
    * write.
@@ -10,9 +14,8 @@ export const PROCESS_LIMITS = {
   lingerPollMs: 20,
   /** The most that a pipe can hold. So much is read after a rank's exit, however slow the reader. */
   pipeBytes: 1024 * 1024,
-  /** Pipes that one helper process makes, and that are kept for later ranks. */
-  pipesPerHelper: 128,
-  sparePipes: 64,
+  /** How long killed descendants get to vanish. One that takes longer is stuck in the kernel, or is another user's. */
+  vanishMs: 5000,
   /** How long after a rank's death by SIGTERM a preemption notice still explains it. */
   noticeLagMs: 250,
   memorySampleMs: 200,

@@ -1,25 +1,28 @@
 import type { JobInfo, JobRunner, Lease, Machine } from '../../lib/jobs/host/machine.ts';
 import type { HostReport } from '../../lib/jobs/host-report.ts';
 import type { Logger } from '../../lib/runtime.ts';
+import { inheritedOpenFiles, OPEN_FILES_VARIABLE } from '../open-files.ts';
 import { describeMachine } from './describe.ts';
 import { TemporaryDirectory } from './directories.ts';
 import type { JobExtension } from './extension.ts';
 import { MemoryGuard } from './memory.ts';
-import { PipePool } from './pipes.ts';
 import { type MachineResources, ProcessRunner } from './runner.ts';
-import { Spawner } from './spawner.ts';
-import { Watcher } from './watcher.ts';
+import { type HostTools, hostTools } from './supervisor/programs.ts';
+import { Supervisor } from './supervisor/supervisor.ts';
 
 export interface MachineOptions {
   readonly address: string;
   readonly log: Logger;
   readonly extensions: readonly JobExtension[];
+  /** By default, what the host has. */
+  readonly tools?: HostTools;
 }
 
 /** The machine that this daemon runs on. It touches nothing until a job comes. */
 export class RealMachine implements Machine {
   readonly #options: MachineOptions;
   #resources: MachineResources | undefined;
+  #lease: Lease | null = null;
 
   constructor(options: MachineOptions) {
     this.#options = options;
@@ -31,12 +34,12 @@ export class RealMachine implements Machine {
 
   open(job: JobInfo): JobRunner {
     this.#resources ??= this.#build();
-    this.#resources.pipes.tryAgain();
     return new ProcessRunner(this.#resources, job);
   }
 
   lease(lease: Lease | null): void {
-    this.#resources?.watcher.lease(lease && lease.killAtMs - performance.now());
+    this.#lease = lease;
+    this.#resources?.supervisor.lease(lease);
   }
 
   crash(): void {
@@ -44,23 +47,22 @@ export class RealMachine implements Machine {
   }
 
   async close(): Promise<void> {
-    this.#resources?.pipes.close();
-    await this.#resources?.watcher.close();
+    await this.#resources?.supervisor.close();
   }
 
   #build(): MachineResources {
-    const { address, log, extensions } = this.#options;
+    const { address, log, extensions, tools = hostTools() } = this.#options;
     const temporary = new TemporaryDirectory();
-    const pipes = new PipePool();
+    const supervisor = new Supervisor({ temporary, tools, log, openFiles: inheritedOpenFiles() });
+    supervisor.lease(this.#lease);
+    const memory = new MemoryGuard(supervisor.processes);
     return {
       address,
       extensions,
       temporary,
-      pipes,
-      watcher: new Watcher(temporary.path, log),
-      spawner: new Spawner(pipes),
-      memory: new MemoryGuard(),
-      environment: { ...process.env },
+      supervisor,
+      memory,
+      environment: { ...process.env, [OPEN_FILES_VARIABLE]: undefined },
     };
   }
 }

@@ -1,19 +1,24 @@
 import type { RankProcess } from '../../lib/jobs/host/machine.ts';
-import { residentBytes } from './groups.ts';
 import { PROCESS_LIMITS } from './limits.ts';
+import type { Family, ProcessTable } from './supervisor/process-table.ts';
 
 interface GuardedProcess extends Pick<RankProcess, 'stop'> {
-  /** Its process group, while it runs. */
-  readonly group: number | undefined;
+  /** While it runs. */
+  readonly family: Family | undefined;
 }
 
 function mebibytes(bytes: number): string {
   return `${Math.round(bytes / 2 ** 20)} MiB`;
 }
 
-/** Kills the ranks whose process groups grow past their limit. It costs nothing while no rank has one. */
+/** Kills the ranks that, with their descendants, grow past their limit. It costs nothing while no rank has one. */
 export class MemoryGuard {
   readonly #limits = new Map<GuardedProcess, number>();
+  readonly #processes: Pick<ProcessTable, 'find'>;
+
+  constructor(processes: Pick<ProcessTable, 'find'>) {
+    this.#processes = processes;
+  }
 
   watch(process: GuardedProcess, limitBytes: number): void {
     if (this.#limits.size === 0) setTimeout(() => this.#sample(), PROCESS_LIMITS.memorySampleMs).unref();
@@ -21,12 +26,17 @@ export class MemoryGuard {
   }
 
   #sample(): void {
-    const limits = [...this.#limits];
+    const watched = [...this.#limits].flatMap(([process, limitBytes]) =>
+      process.family ? { process, limitBytes, family: process.family } : [],
+    );
     this.#limits.clear();
-    const usage = residentBytes(new Set(limits.flatMap(([{ group }]) => group ?? [])));
-    for (const [process, limitBytes] of limits) {
-      if (process.group === undefined) continue;
-      const usedBytes = usage.get(process.group) ?? 0;
+    const members = this.#processes.find(watched.map(({ family }) => family));
+    for (const [index, { process, limitBytes, family }] of watched.entries()) {
+      // The root is the keeper, which is not the user's.
+      const usedBytes = members[index]!.reduce(
+        (sum, each) => sum + (each.pid === family.root ? 0 : each.residentBytes()),
+        0,
+      );
       const detail = `it used ${mebibytes(usedBytes)} of ${mebibytes(limitBytes)}`;
       if (usedBytes > limitBytes) process.stop('SIGKILL', { kind: 'memory-limit', detail });
       else this.watch(process, limitBytes);

@@ -55,7 +55,7 @@ export class RankOutput {
     this.#regulate();
   }
 
-  /** The rank's process group is dead, so the rest is read whether paused or not. */
+  /** The rank and its descendants are dead, so the rest is read whether paused or not. */
   flush(): void {
     this.#phase = 'flushing';
     this.#regulate();
@@ -64,6 +64,7 @@ export class RankOutput {
   /** The listener gets no more output. */
   close(): void {
     this.#phase = 'closed';
+    for (const stream of this.#streams) stream.destroy();
   }
 
   #regulate(): void {

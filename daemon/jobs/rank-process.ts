@@ -1,113 +1,142 @@
-import { type ChildProcess, spawn } from 'node:child_process';
 import { constants } from 'node:os';
-import type { Duplex } from 'node:stream';
+import type { Writable } from 'node:stream';
 import { type Exit, STATUS } from '../../lib/jobs/events.ts';
-import type { ProcessListener, RankProcess } from '../../lib/jobs/host/machine.ts';
+import type { Lease, ProcessListener, RankProcess } from '../../lib/jobs/host/machine.ts';
 import type { Timer } from '../../lib/runtime.ts';
+import { bytesOf } from '../os-text.ts';
 import { after } from '../runtime.ts';
 import type { Command } from './command.ts';
-import { exitOf, startFailure } from './exits.ts';
+import { exitOf, interpreterFailure, killedBy, lost, startFailure, systemFailure } from './exits.ts';
 import type { RankSetup } from './extension.ts';
-import { groupLives, signalGroup } from './groups.ts';
+import { missingInterpreter } from './find-program.ts';
 import { PROCESS_LIMITS } from './limits.ts';
-import type { PipePool } from './pipes.ts';
 import { RankOutput } from './rank-output.ts';
-import { Stdio, type Wiring } from './stdio.ts';
-import type { Watcher } from './watcher.ts';
+import { openInput, openOutputs } from './stdio.ts';
+import type { EndCause, Keeper, StartedRank } from './supervisor/keeper.ts';
+import type { Family } from './supervisor/process-table.ts';
+import { startOrder } from './supervisor/protocol.ts';
+import type { Supervisor } from './supervisor/supervisor.ts';
 
 export interface Supervision {
-  readonly watcher: Watcher;
-  readonly pipes: PipePool;
+  readonly supervisor: Supervisor;
   readonly graceMs: number;
+  /** The rank has ended by itself, and its children have outlived it for too long. */
+  killingChildren(): void;
 }
 
 /**
+ * - `queued`: it waits for a keeper, or for a valid lease.
+ * - `starting`: its keeper has the start order.
  * - `lingering`: the rank has exited, and its children may finish what they write.
- * - `flushing`: its process group is dead, and the pipes are being emptied.
+ * - `flushing`: they are dead or being killed, and the pipes are being emptied.
  */
-type Phase = 'queued' | 'running' | 'lingering' | 'flushing' | 'closed';
+type Phase = 'queued' | 'starting' | 'running' | 'lingering' | 'flushing' | 'closed';
 
-/** A rank's process, in a session and process group of its own. */
+/** One attempt's process and its descendants, which a keeper of the supervisor holds. */
 export class SupervisedProcess implements RankProcess {
-  readonly wiring: Wiring;
   readonly #supervision: Supervision;
   readonly #listener: ProcessListener;
-  readonly #stdio: Stdio;
   readonly #output = new RankOutput();
   #phase: Phase = 'queued';
-  #pid = 0;
-  #startMs = 0;
   #setups: readonly RankSetup[] = [];
-  #stoppedAs: Partial<Exit> | undefined;
+  #keeper: Keeper | undefined;
+  #command: Command | undefined;
+  #rank: StartedRank | undefined;
+  /** The rank, until its output pipes are opened. */
+  #unopened: StartedRank | undefined;
+  #input: Writable | undefined;
+  /** Whether nothing of the rank can run any more. */
+  #isEmpty = false;
+  #stop: { readonly signal: string; readonly as: Partial<Exit> } | undefined;
   #unreportedExit: Exit | undefined;
   #lingeredMs = 0;
+  #wasEmptyAtLastPoll = false;
   #suspended = false;
   readonly #earlyInput: Parameters<RankProcess['writeStdin']>[] = [];
-  readonly #timers: { grace?: Timer; suspend?: Timer; poll?: Timer } = {};
+  readonly #timers: Partial<Record<'open' | 'grace' | 'suspend' | 'poll' | 'vanish', Timer>> = {};
 
-  constructor(supervision: Supervision, wiring: Wiring, listener: ProcessListener) {
+  constructor(supervision: Supervision, listener: ProcessListener) {
     this.#supervision = supervision;
-    this.wiring = wiring;
     this.#listener = listener;
-    this.#stdio = new Stdio(supervision.pipes);
   }
 
-  get isQueued(): boolean {
-    return this.#phase === 'queued' && !this.#stoppedAs;
+  /** While it runs. */
+  get family(): Family | undefined {
+    if (this.#phase !== 'running' || !this.#rank) return undefined;
+    const mark = bytesOf(this.#command?.env.RADIXRUN_ATTEMPT_DIR ?? '').toString('latin1');
+    return { root: this.#rank.root, mark };
   }
 
-  /** Its process group, while it runs. */
-  get group(): number | undefined {
-    return this.#phase === 'running' ? this.#pid : undefined;
-  }
-
-  spawn({ file, argv: [argv0, ...args], directory, env, setups }: Command): void {
-    const { watcher } = this.#supervision;
-    const connected = setups.find((setup) => setup.connected)?.connected;
-    const stdio = [...this.#stdio.open(this.wiring), ...(connected ? (['pipe'] as const) : [])];
-    watcher.starting(`RADIXRUN_ATTEMPT_DIR=${env.RADIXRUN_ATTEMPT_DIR}`);
-    const child = spawn(file, args, { argv0, cwd: directory, env, stdio, detached: true });
-    child.on('error', (error) => this.refuse(startFailure(error, file)));
-    this.#stdio.spawned(child);
-    if (child.pid === undefined) return;
-    watcher.add(child.pid);
+  /** `prepare` is called only under a valid lease, since it may move an earlier attempt's files. */
+  start(hasInput: boolean, setups: readonly RankSetup[], prepare: () => Command): void {
+    if (this.#phase !== 'queued' || this.#stop) return;
+    const { supervisor } = this.#supervision;
+    const { gate } = supervisor;
+    let lease: Lease | undefined;
+    const order = (): void => {
+      if (this.#phase !== 'queued' || this.#stop) return;
+      try {
+        this.#command ??= prepare();
+        lease = gate.sinceBoot;
+        this.#keeper?.start(startOrder(this.#command, lease.stopAtMs));
+        this.#phase = 'starting';
+      } catch (error) {
+        this.refuse(startFailure(error, this.#program));
+      }
+    };
     this.#setups = setups;
-    this.#started(child, child.pid);
-    connected?.(child.stdio[3] as Duplex);
+    this.#keeper = supervisor.acquire(
+      { hasInput, hasSocket: setups.some((setup) => setup.connected) },
+      {
+        ready: () => gate.whenValid(order),
+        held: () => {
+          this.#phase = 'queued';
+          if (this.#stop) this.#callOff();
+          else gate.whenValid(order, lease);
+        },
+        failed: (errno) => this.refuse(this.#explain(systemFailure(errno, this.#program))),
+        started: (rank) => this.#started(rank),
+        exited: (waitStatus) => this.#reaped(this.#explain(exitOf(waitStatus))),
+        empty: (hasUnreadOutput) => this.#emptied(hasUnreadOutput),
+        ended: (cause) => this.#keeperEnded(cause),
+      },
+    );
+    if (this.#keeper.isIdle) gate.whenValid(order);
   }
 
   /** Ends a rank that has not started, with this exit. */
   refuse(exit: Exit): void {
-    if (this.#phase !== 'queued') return;
+    if (this.#phase !== 'queued' && this.#phase !== 'starting') return;
+    this.#setups = [];
     this.#unreportedExit = exit;
     this.#close();
   }
 
   signal(name: string): void {
-    if (this.#phase === 'running') signalGroup(this.#pid, name);
+    if (this.#phase !== 'running') return;
+    if (name === 'SIGKILL') this.#keeper?.order('kill');
+    else this.#keeper?.signal(name);
   }
 
   stop(signal: string, as: Partial<Exit>): void {
-    if (signal === 'SIGKILL') this.signal(signal);
-    if (this.#stoppedAs || (this.#phase !== 'queued' && this.#phase !== 'running')) return;
-    this.#stoppedAs = as;
-    if (this.#phase === 'queued')
-      return void setImmediate(() => this.refuse({ ...exitOf(null, signal), ...as }));
-    this.signal(signal);
-    // A stopped process takes no signal but SIGKILL.
-    this.setSuspended(false);
-    this.#timers.grace = after(this.#supervision.graceMs, () => {
-      if (this.#phase === 'lingering') this.#flush();
-      else this.signal('SIGKILL');
-    });
+    if (signal === 'SIGKILL') this.#kill();
+    if (this.#stop || this.#hasExited) return;
+    this.#stop = { signal, as };
+    if (this.#phase === 'queued') return void setImmediate(() => this.#callOff());
+    this.#timers.grace = after(this.#supervision.graceMs, () => this.#kill());
+    if (this.#phase === 'running') this.#sendStop(signal);
   }
 
   setSuspended(suspended: boolean): void {
+    const wasSuspended = this.#suspended;
     this.#suspended = suspended;
     this.#timers.suspend?.cancel();
-    this.signal(suspended ? 'SIGTSTP' : 'SIGCONT');
-    // The kernel lets no SIGTSTP stop a process group that has no terminal.
-    if (suspended) this.#timers.suspend = after(PROCESS_LIMITS.suspendNoticeMs, () => this.signal('SIGSTOP'));
+    if (!this.#rank) return;
+    if (suspended) {
+      this.signal('SIGTSTP');
+      this.#timers.suspend = after(PROCESS_LIMITS.suspendNoticeMs, () => this.#keeper?.order('suspend'));
+    } else if (wasSuspended) this.#keeper?.order('resume');
+    else this.signal('SIGCONT');
   }
 
   setOutputPaused(paused: boolean): void {
@@ -115,34 +144,95 @@ export class SupervisedProcess implements RankProcess {
   }
 
   writeStdin(bytes: Uint8Array | null, taken: (open: boolean) => void): void {
-    const { input } = this.#stdio;
-    if (this.#phase === 'queued') this.#earlyInput.push([bytes, taken]);
+    const input = this.#input;
+    if (this.#phase === 'queued' || this.#phase === 'starting') this.#earlyInput.push([bytes, taken]);
     else if (!input?.writable) setImmediate(taken, false);
     else if (bytes) input.write(bytes, (error) => taken(!error));
-    else input.write(new Uint8Array(), () => input.destroy());
+    else {
+      input.write(new Uint8Array(), () => {
+        input.destroy();
+        this.#keeper?.endInput();
+      });
+    }
   }
 
   /** Kills it, and tells the listener nothing more. */
   destroy(): void {
-    if (this.#phase === 'running' || this.#phase === 'lingering') this.#flush();
+    const { supervisor } = this.#supervision;
+    // The supervisor takes a moment, in which the rank must not find its files and sockets gone.
+    if (this.#rank && this.#phase === 'running' && !this.#isEmpty)
+      supervisor.processes.signal(-this.#rank.group, 'SIGSTOP');
     this.#phase = 'closed';
-    this.#output.close();
     for (const timer of Object.values(this.#timers)) timer.cancel();
-    this.#stdio.close();
+    this.#output.close();
+    this.#input?.destroy();
+    if (this.#keeper) supervisor.release(this.#keeper);
+    this.#keeper = undefined;
   }
 
-  #started(child: ChildProcess, pid: number): void {
+  get #program(): string {
+    return this.#command?.program ?? 'the program';
+  }
+
+  get #hasExited(): boolean {
+    return this.#phase === 'lingering' || this.#phase === 'flushing' || this.#phase === 'closed';
+  }
+
+  #callOff(): void {
+    if (this.#stop) this.refuse({ ...killedBy(this.#stop.signal), ...this.#stop.as });
+  }
+
+  #sendStop(signal: string): void {
+    this.signal(signal);
+    // A stopped process takes no signal but SIGKILL.
+    if (signal !== 'SIGKILL') this.setSuspended(false);
+  }
+
+  #started(rank: StartedRank): void {
     this.#phase = 'running';
-    this.#pid = pid;
-    this.#startMs = performance.now();
-    this.#listener.started(pid);
-    child.on('exit', (code, signal) => this.#reaped(exitOf(code, signal)));
-    this.#output.read(this.#stdio.outputs, {
-      output: (stream, bytes) => this.#listener.output(stream, bytes),
-      streamClosed: () => this.#closeIfDone(),
-    });
+    this.#rank = this.#unopened = rank;
+    this.#listener.started(rank.pid);
+    if (rank.socket) this.#setups.find((setup) => setup.connected)?.connected?.(rank.socket.resume());
+    if (typeof rank.stdout === 'string')
+      this.#timers.open = after(PROCESS_LIMITS.unopenedMs, () => this.#openOutput());
+    else this.#openOutput();
+    this.#opening(() => (this.#input = openInput(rank)));
     for (const [bytes, taken] of this.#earlyInput.splice(0)) this.writeStdin(bytes, taken);
-    if (this.#suspended) this.setSuspended(true);
+    if (this.#stop) this.#sendStop(this.#stop.signal);
+    else if (this.#suspended) this.setSuspended(true);
+  }
+
+  #openOutput(): void {
+    const rank = this.#unopened;
+    this.#unopened = undefined;
+    if (!rank) return;
+    this.#opening(() =>
+      this.#output.read(openOutputs(rank), {
+        output: (stream, bytes) => this.#listener.output(stream, bytes),
+        streamClosed: () => this.#closeIfDone(),
+      }),
+    );
+  }
+
+  /** An attempt whose streams cannot be opened has failed, whatever its status. They vanish with a killed keeper. */
+  #opening(open: () => void): void {
+    try {
+      open();
+    } catch (error) {
+      const isGone = ['ENOENT', 'ESRCH', 'EACCES'].includes((error as NodeJS.ErrnoException).code ?? '');
+      const as = isGone ? lost('killed') : startFailure(error, this.#program);
+      this.#stop ??= { signal: 'SIGKILL', as };
+      if (this.#unreportedExit) this.#unreportedExit = { ...this.#unreportedExit, ...this.#stop.as };
+      this.#kill();
+    }
+  }
+
+  /** Looks for a missing interpreter only after a failure that it could have caused. */
+  #explain(exit: Exit): Exit {
+    const command = this.#command;
+    if (!command || (exit.status !== STATUS.notFound && exit.status !== STATUS.notExecutable)) return exit;
+    const interpreter = missingInterpreter(command.program, command.directory);
+    return interpreter === undefined ? exit : interpreterFailure(command.program, interpreter);
   }
 
   /**
@@ -150,23 +240,43 @@ export class SupervisedProcess implements RankProcess {
    * gets its own. So such an exit is held back for a moment, in case it turns out to be a preemption.
    */
   #reaped(exit: Exit): void {
-    const mayBePreempted = exit.status === STATUS.signalBase + constants.signals.SIGTERM && !this.#stoppedAs;
-    if (!mayBePreempted || this.#phase !== 'running') this.#exited(exit);
-    else this.#timers.poll = after(PROCESS_LIMITS.noticeLagMs, () => setImmediate(() => this.#exited(exit)));
+    const mayBePreempted = exit.status === STATUS.signalBase + constants.signals.SIGTERM && !this.#stop;
+    // What it wrote to its socket, such as an abort, is heard before its exit.
+    const afterReading = (): void => void setImmediate(() => this.#exited(exit));
+    if (mayBePreempted) this.#timers.poll = after(PROCESS_LIMITS.noticeLagMs, afterReading);
+    else if (this.#rank?.socket) afterReading();
+    else this.#exited(exit);
   }
 
   #exited(exit: Exit): void {
     if (this.#phase !== 'running') return;
     this.#phase = 'lingering';
-    const lapsed = exit.signal === 'SIGKILL' && this.#supervision.watcher.hasLapsedSince(this.#startMs);
-    const lost = {
-      kind: 'lost',
-      status: STATUS.lost,
-      detail: 'its daemon was out of touch for too long',
-    } as const;
-    this.#unreportedExit = { ...exit, ...(this.#stoppedAs ?? (lapsed ? lost : {})) };
+    this.#unreportedExit = { ...exit, ...this.#stop?.as };
+    // Until now it was for the rank to pass the signal on to those that have left its process group.
+    if (this.#stop) this.#keeper?.signal(this.#stop.signal, 'others');
     this.#output.rankExited();
     this.#pollSoon();
+    this.#closeIfDone();
+  }
+
+  #emptied(hasUnreadOutput: boolean): void {
+    this.#isEmpty = true;
+    if (hasUnreadOutput) this.#openOutput();
+    else this.#unopened = undefined;
+    this.#closeIfDone();
+  }
+
+  #keeperEnded(cause: EndCause): void {
+    this.#keeper = undefined;
+    this.#isEmpty = true;
+    if (typeof cause === 'number' && !this.#rank) return this.refuse(systemFailure(cause, this.#program));
+    const as = lost(cause === 'lease' ? cause : 'killed');
+    const exit = { ...killedBy('SIGKILL'), ...(this.#stop?.as ?? as) };
+    if (!this.#rank) return this.refuse(exit);
+    // Pipes that were never opened have gone with the keeper, and with them what the rank wrote.
+    if (this.#unopened && this.#unreportedExit) this.#unreportedExit = exit;
+    this.#unopened = undefined;
+    this.#exited(exit);
     this.#closeIfDone();
   }
 
@@ -176,37 +286,37 @@ export class SupervisedProcess implements RankProcess {
   }
 
   #poll(): void {
-    this.#closeIfDone();
-    // If a pipe is still open a poll after the group was killed, a process that has left the group holds it.
-    if (this.#phase === 'flushing') this.#close();
-    if (this.#phase !== 'lingering') return;
-    this.#reportExit();
-    if (!this.#output.isHeldBack) this.#lingeredMs += PROCESS_LIMITS.lingerPollMs;
-    // A script that is told to stop often dies at once, while the program that it runs needs the grace time.
-    const stopping = this.#stoppedAs !== undefined;
-    const limitMs = stopping ? this.#supervision.graceMs : PROCESS_LIMITS.lingerMs;
-    if (this.#lingeredMs >= limitMs || this.#output.bytesSinceExit >= PROCESS_LIMITS.lingerBytes)
-      this.#flush();
+    if (this.#phase === 'closed') return;
+    // If a pipe is still open a poll after all were dead, a process that is no descendant holds it.
+    if (this.#phase === 'flushing' && this.#wasEmptyAtLastPoll) return this.#close();
+    this.#wasEmptyAtLastPoll = this.#phase === 'flushing' && this.#isEmpty;
     this.#pollSoon();
+    if (this.#unopened) return this.#openOutput();
+    this.#reportExit();
+    if (this.#phase !== 'lingering') return;
+    const { supervisor, graceMs } = this.#supervision;
+    if (!this.#output.isHeldBack && !this.#suspended && !supervisor.gate.isLapsed)
+      this.#lingeredMs += PROCESS_LIMITS.lingerPollMs;
+    // A script that is told to stop often dies at once, while the program that it runs needs the grace time.
+    const limitMs = this.#stop ? graceMs : PROCESS_LIMITS.lingerMs;
+    if (this.#lingeredMs < limitMs && this.#output.bytesSinceExit < PROCESS_LIMITS.lingerBytes) return;
+    if (!this.#stop && !this.#isEmpty) this.#supervision.killingChildren();
+    this.#kill();
   }
 
-  #flush(): void {
-    signalGroup(this.#pid, 'SIGKILL');
-    this.#groupEnded();
+  #kill(): void {
+    if (this.#phase === 'starting' && this.#stop) this.#stop = { ...this.#stop, signal: 'SIGKILL' };
+    if (this.#phase === 'queued' || this.#phase === 'flushing' || this.#phase === 'closed') return;
+    this.#keeper?.order('kill');
+    if (this.#phase !== 'lingering') return;
+    this.#timers.vanish = after(PROCESS_LIMITS.vanishMs, () => this.#keeper?.end());
+    this.#phase = 'flushing';
     this.#output.flush();
   }
 
   #closeIfDone(): void {
     if (this.#phase !== 'lingering' && this.#phase !== 'flushing') return;
-    if (!this.#output.hasEnded) return;
-    if (this.#phase === 'lingering' && groupLives(this.#pid)) return;
-    this.#groupEnded();
-    this.#close();
-  }
-
-  #groupEnded(): void {
-    this.#phase = 'flushing';
-    this.#supervision.watcher.remove(this.#pid);
+    if (this.#isEmpty && this.#output.hasEnded) this.#close();
   }
 
   #reportExit(): void {

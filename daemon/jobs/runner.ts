@@ -17,18 +17,14 @@ import { startFailure } from './exits.ts';
 import type { JobExtension, WorldHooks } from './extension.ts';
 import { JobFiles } from './job-files.ts';
 import type { MemoryGuard } from './memory.ts';
-import type { PipePool } from './pipes.ts';
 import { freshPort } from './ports.ts';
 import { SupervisedProcess } from './rank-process.ts';
-import type { Spawner } from './spawner.ts';
-import type { Watcher } from './watcher.ts';
+import type { Supervisor } from './supervisor/supervisor.ts';
 
 /** What all jobs of a daemon share. */
 export interface MachineResources {
   readonly temporary: TemporaryDirectory;
-  readonly watcher: Watcher;
-  readonly pipes: PipePool;
-  readonly spawner: Spawner;
+  readonly supervisor: Supervisor;
   readonly memory: MemoryGuard;
   readonly extensions: readonly JobExtension[];
   readonly environment: Environment;
@@ -43,11 +39,12 @@ export class ProcessRunner implements JobRunner {
   readonly #files: JobFiles;
   readonly #processes = new Set<SupervisedProcess>();
   #hooks: WorldHooks[] = [];
+  #warnedOfChildren = false;
 
   constructor(resources: MachineResources, job: JobInfo) {
     this.#resources = resources;
     this.#job = job;
-    this.#files = new JobFiles(resources.temporary, resources.watcher, job);
+    this.#files = new JobFiles(resources.temporary, resources.supervisor, job);
   }
 
   async pickEndpoint(): Promise<Endpoint> {
@@ -76,13 +73,18 @@ export class ProcessRunner implements JobRunner {
   }
 
   start(launch: Launch, listener: ProcessListener): RankProcess {
-    const { watcher, pipes } = this.#resources;
-    const { policy, output } = this.#job.spec;
-    const process = new SupervisedProcess(
-      { watcher, pipes, graceMs: policy.graceMs },
-      { stdin: launch.readsStdin, merged: output.stderr === 'merged' },
+    const { supervisor, memory } = this.#resources;
+    const process: SupervisedProcess = new SupervisedProcess(
       {
-        started: (pid) => listener.started(pid),
+        supervisor,
+        graceMs: this.#job.spec.policy.graceMs,
+        killingChildren: () => this.#warnOfChildren(launch),
+      },
+      {
+        started: (pid) => {
+          if (launch.memoryBytes > 0) memory.watch(process, launch.memoryBytes);
+          listener.started(pid);
+        },
         output: (stream, bytes) => listener.output(stream, bytes),
         exited: (exit) => listener.exited(exit),
         closed: () => {
@@ -101,25 +103,31 @@ export class ProcessRunner implements JobRunner {
 
   close(): void {
     for (const process of this.#processes) process.destroy();
+    this.#resources.supervisor.dismissIdleKeepers();
     for (const hooks of this.#hooks.splice(0)) hooks.close();
     this.#files.removeAll();
   }
 
   async #queue(process: SupervisedProcess, launch: Launch): Promise<void> {
-    const { spawner, memory, environment: inherited } = this.#resources;
+    const inherited = this.#resources.environment;
     const setups = await Promise.all(
       this.#hooks.map(async (hooks) => hooks.prepare(launch, this.#files.make())),
     );
     const program = this.#job.spec.programs[launch.program];
     assert(program, 'a rank runs a program of its job');
-    spawner.add(process, () => {
-      try {
-        const places = this.#files.prepareAttempt(launch, program.directory);
-        process.spawn(commandFor({ job: this.#job, program, launch, places, inherited, setups }));
-        if (launch.memoryBytes > 0) memory.watch(process, launch.memoryBytes);
-      } catch (error) {
-        process.refuse(startFailure(error, program.argv[0] ?? ''));
-      }
+    process.start(launch.readsStdin, setups, () => {
+      const places = this.#files.prepareAttempt(launch, program.directory);
+      return commandFor({ job: this.#job, program, launch, places, inherited, setups });
     });
+  }
+
+  /** A line that ends in `&` looks as if it had done its work. */
+  #warnOfChildren({ rank }: Launch): void {
+    if (this.#job.spec.work.kind !== 'tasks' || this.#warnedOfChildren) return;
+    this.#warnedOfChildren = true;
+    this.#job.warn(
+      'background-children',
+      `task ${rank} left processes running in the background, and they were killed; end its line with "wait" to let them finish`,
+    );
   }
 }

@@ -11,9 +11,6 @@ const FOREIGN =
 /** Open MPI's users of shared memory. Left in /dev/shm, their files would outlive a killed rank. */
 const SHARED_MEMORY = ['btl_vader', 'btl_sm', 'osc_sm', 'osc_rdma'];
 
-/** Ranks that write to a dead peer must get an error, and Node cannot start a child with a signal ignored. */
-export const IGNORING_SIGPIPE = ['/bin/sh', '-c', 'trap "" PIPE; exec "$@"', 'sh'];
-
 export interface RankFacts {
   readonly namespace: string;
   readonly port: number;

@@ -8,7 +8,7 @@ import type { Environment } from '../jobs/environment.ts';
 import type { RankSetup, WorldHooks } from '../jobs/extension.ts';
 import { admitClient } from './client/server.ts';
 import type { RankConnection } from './connection.ts';
-import { IGNORING_SIGPIPE, mpiEnvironment, wantsUlfm } from './environment.ts';
+import { mpiEnvironment, wantsUlfm } from './environment.ts';
 import type { RankHello, RankListener } from './listener.ts';
 import { PmiServer } from './pmi/server.ts';
 import { PmixServer } from './pmix/server.ts';
@@ -74,7 +74,7 @@ export class MpiServers implements WorldHooks {
         directory,
         oversubscribed,
       }),
-      wrapper: ulfm ? IGNORING_SIGPIPE : [],
+      ignoresSigpipe: ulfm,
       connected: (socket) => {
         this.#running.set(rank, { mpi, ulfm, directory, oversubscribed });
         this.#pmi.connected(socket, mpi);

@@ -1,35 +1,27 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
+import { expect, test } from 'vitest';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
-import { PipePool } from '../../daemon/jobs/pipes.ts';
-import { Stdio } from '../../daemon/jobs/stdio.ts';
 import { scratchDir } from '../support/files.ts';
-import { describeWith, needs } from '../support/needs.ts';
+import { machinesWith, WITH_PERL } from './real-machine.ts';
 
-describeWith([needs.linux], 'the pipes of a rank', () => {
-  test('give its first warning before its output, also when the daemon looks late', async () => {
-    const pool = new PipePool();
-    onTestFinished(() => pool.close());
-    await pool.prepare(2, 2);
-    const stdio = new Stdio(pool);
-    const wrote = join(scratchDir(), 'wrote');
-    const script = 'echo warning >&2; echo output; : >"$0"';
-    stdio.spawned(spawn('sh', ['-c', script, wrote], { stdio: stdio.open({ stdin: false, merged: false }) }));
-    while (!existsSync(wrote)); // The event loop must not turn meanwhile.
-
-    const heard: string[] = [];
-    const streams = [...stdio.outputs.values()];
-    await Promise.all(
-      streams.map((stream) =>
-        once(
-          stream.on('data', (bytes) => heard.push(`${bytes}`)),
-          'end',
-        ),
-      ),
-    );
-    stdio.close();
-    expect(heard).toEqual(['warning\n', 'output\n']);
-  });
+test("a rank's first warning comes before its output, also when the daemon looks late", async () => {
+  const wrote = join(scratchDir(), 'wrote');
+  const { runner, launch } = machinesWith(WITH_PERL).open([
+    'sh',
+    '-c',
+    'echo warning >&2; echo output; : >"$0"',
+    wrote,
+  ]);
+  const heard: string[] = [];
+  await new Promise<void>((closed) =>
+    runner.start(launch, {
+      started() {
+        while (!existsSync(wrote)); // The event loop must not turn meanwhile.
+      },
+      output: (_, bytes) => heard.push(Buffer.from(bytes).toString()),
+      exited() {},
+      closed,
+    }),
+  );
+  expect(heard).toEqual(['warning\n', 'output\n']);
 });

@@ -13,6 +13,7 @@ import {
   type Manifest,
   REPORT_MARK,
 } from '../../../daemon/launched/protocol.ts';
+import { OPEN_FILES_VARIABLE } from '../../../daemon/open-files.ts';
 import { LaunchError } from '../../errors.ts';
 import type { Input } from './agent-process.ts';
 import { type BuiltFile, daemonCode, loaderCode } from './daemon-code.ts';
@@ -50,6 +51,7 @@ export function bootScript(remoteNode: string | undefined, nodeVariable?: string
     ...HELD_VARIABLES.map(
       (name) => `if [ -n "$${name}" ]; then export ${HELD_PREFIX}${name}="$${name}"; unset ${name}; fi`,
     ),
+    `export ${OPEN_FILES_VARIABLE}="$(ulimit -Sn)"`,
     `for radixd in ${candidates.join(' ')}; do command -v "$radixd" >/dev/null || continue`,
     'radixd_version=$("$radixd" -v 2>&1 </dev/null)',
     `case $radixd_version in ${GOOD_VERSIONS}) exec "$radixd" -e ${quoteWord(loaderCode())};; esac`,
