@@ -123,13 +123,14 @@ describe.each([
       const extension: JobExtension = () => ({
         prepare: async () => ({
           env: { PMI_FD: '3' },
-          connected: (socket) => socket.end('hello\n'),
+          connected: (socket) => socket.once('data', () => socket.end('hello\n')),
           exited: (exit) => ({ ...exit, status: 1, detail: 'no finalize' }),
         }),
         rankEnded() {},
         close() {},
       });
-      const { stdout, exit } = await shell('cat <&$PMI_FD', { extensions: [extension] }).ended;
+      const { stdout, exit } = await shell('echo >&$PMI_FD; cat <&$PMI_FD', { extensions: [extension] })
+        .ended;
       expect([stdout, exit]).toEqual(['hello\n', { kind: 'exited', status: 1, detail: 'no finalize' }]);
     });
   });

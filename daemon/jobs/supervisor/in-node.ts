@@ -21,6 +21,8 @@ interface Keeper {
   endInput?: () => void;
 }
 
+type BlockableSocket = Socket & { _handle: { setBlocking(blocks: boolean): void } };
+
 const PARTS = { processTable, shellStart, makePipes };
 
 /** It runs from its own text, so it must refer to nothing outside itself. */
@@ -86,6 +88,8 @@ function supervise(parts: typeof PARTS, shell: string, hasProc: boolean): void {
       keeper.channels[name] = socket.on('error', () => {});
       await events.once(socket, 'connect');
       await new Promise((written) => socket.write(`${setup.token} ${keeper.id} ${name}\n`, written));
+      // The rank shares the socket's flags, and expects it to block. Node has no public way to ask for that.
+      if (name !== 'control' && name !== 'stdin') (socket as BlockableSocket)._handle.setBlocking(true);
     }
     let text = '';
     for await (const part of keeper.channels.control!.setEncoding('latin1')) {
