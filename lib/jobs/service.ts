@@ -196,9 +196,13 @@ export class JobService {
       work();
     } catch (error) {
       if (job === null) throw error;
-      this.#log.error({ job, err: error }, 'a bug in radixrun ends a job');
-      this.#replica.put({ type: 'broke-down', job, bug: describeBug(error) });
+      this.#breakDown(job, error);
     }
+  }
+
+  #breakDown(job: number, error: unknown): void {
+    this.#log.error({ job, err: error }, 'a bug in radixrun ends a job');
+    this.#replica.put({ type: 'broke-down', job, bug: describeBug(error) });
   }
 
   /**
@@ -244,7 +248,10 @@ export class JobService {
 
   async #pieceArrived(piece: FilePiece): Promise<void> {
     if (!this.#replica.hasState) await this.ready;
-    await this.#hosting.job(piece.job)?.pieceArrived(piece);
+    await this.#hosting
+      .job(piece.job)
+      ?.pieceArrived(piece)
+      .catch((error: unknown) => this.#breakDown(piece.job, error));
   }
 
   #viewChanged(view: View): void {

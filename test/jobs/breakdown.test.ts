@@ -56,6 +56,7 @@ test.for([
       rank.signal = () => expect.fail('a bug');
     },
   ],
+  ["a rank's listener", (nodes) => (nodes[1].service.state.jobs[0].spec.output = null)],
 ] as const)('after a throw in %s, the ranks are killed and the other job succeeds', ([, damage]) =>
   withCluster({ hosts: 2, script: counting(300) }, async (cluster, sim) => {
     const [broken, other] = [1, 2].map(() => cluster.submit(specOn([1, 2])).job);

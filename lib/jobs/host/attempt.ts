@@ -4,6 +4,7 @@ import type { Job } from '../controller/state.ts';
 import { type AttemptId, type Exit, isClean, STATUS, type StreamName } from '../events.ts';
 import type { Messenger } from '../messenger.ts';
 import type { JobClock } from '../overlay.ts';
+import { guardedListener } from './guarded-listener.ts';
 import { Tail } from './lines.ts';
 import type { JobRunner, Launch, ProcessListener, RankProcess } from './machine.ts';
 import type { OutputSender, Source } from './output.ts';
@@ -45,7 +46,7 @@ export class Attempt implements ProcessListener {
   constructor(context: AttemptContext, launch: Launch) {
     this.#context = context;
     this.id = { rank: launch.rank, attempt: launch.attempt };
-    this.process = context.runner.start(launch, this);
+    this.process = context.runner.start(launch, guardedListener(this, context.report));
     if (context.output.paused) this.process.setOutputPaused(true);
     if (launch.readsStdin)
       this.stdin = new StdinReceiver(context.messenger, context.job, this.id, this.process);
