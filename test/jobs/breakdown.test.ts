@@ -57,13 +57,14 @@ test.for([
     },
   ],
   ["a rank's listener", (nodes) => (nodes[1].service.state.jobs[0].spec.output = null)],
-] as const)('after a throw in %s, the ranks are killed and the other job succeeds', ([, damage]) =>
+] as const)('after a throw in %s, the ranks are killed and the other job succeeds', ([where, damage]) =>
   withCluster({ hosts: 2, script: counting(300) }, async (cluster, sim) => {
     const [broken, other] = [1, 2].map(() => cluster.submit(specOn([1, 2])).job);
     await cluster.running(4);
     await sim.sleep(200);
     damage(cluster.nodes);
-    broken!.signal('SIGUSR1');
+    // The listener meets its bug at the rank's next output. The others need an input.
+    if (where !== "a rank's listener") broken!.signal('SIGUSR1');
     expect(await broken!.result).toMatchObject(OWN_FAULT);
     expect(cluster.ranks.filter(({ alive }) => alive).map(({ job }) => job.id)).toEqual([2, 2]);
     expect((await other!.result).status).toBe(0);
