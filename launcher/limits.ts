@@ -13,6 +13,7 @@ export const LAUNCHER_LIMITS = {
   /** A hostfile or rankfile. */
   maxTextFileBytes: 64 * MIB,
   maxTextFileLines: 4_000_000,
+  maxTextLineLength: 1_000_000,
   /** Output that waits for one reader before the ranks are slowed. */
   maxQueuedOutputBytes: MIB,
   /** After a host fails to start, how long the others have to report their own failure. */

@@ -91,8 +91,9 @@ function expandRanges(pattern: string): string[] {
       throw new LaunchError(`${quote(pattern)} gives a name of more than ${maxHostNameLength} characters`);
     if (endings.length === 1) common += endings[0];
     else {
-      const before = common;
-      names = names.flatMap((name) => endings.map((ending) => name + before + ending));
+      const longer: string[] = [];
+      for (const name of names) for (const ending of endings) longer.push(name + common + ending);
+      names = longer;
       common = '';
     }
   }

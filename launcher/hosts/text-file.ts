@@ -72,7 +72,7 @@ function unreadable(path: string, kind: string, error: unknown): LaunchError {
 
 /** Calls `visit` with each line that is more than a comment. An error from it gains the file and line number. */
 export function forEachLine(text: string, path: string, visit: (line: string) => void): void {
-  const { maxTextFileLines } = LAUNCHER_LIMITS;
+  const { maxTextFileLines, maxTextLineLength } = LAUNCHER_LIMITS;
   // The text after the last line's end is one more piece.
   const lines = text.split(/\r\n?|\n/, maxTextFileLines + 2);
   if (lines.at(-1) === '' && lines.length <= maxTextFileLines + 1) lines.pop();
@@ -81,6 +81,8 @@ export function forEachLine(text: string, path: string, visit: (line: string) =>
   /** The line on which a comment began that has not ended yet. */
   let openedAt: number | undefined;
   for (const [index, raw] of lines.entries()) {
+    if (raw.length > maxTextLineLength)
+      throw new LaunchError(`${path}:${index + 1}: this line is longer than ${maxTextLineLength} characters`);
     const isInComment = openedAt !== undefined;
     if (isInComment && !raw.includes('*/')) continue;
     openedAt = undefined;

@@ -85,6 +85,7 @@ describe('a hostfile', () => {
       `n[1-999999]${'[1]'.repeat(10_000)}`,
       'gives a name of more than 255 characters',
     ],
+    ['is one endless line', 'a '.repeat(2 ** 24), 'h:1: this line is longer than'],
     ['has millions of blank lines', '\n'.repeat(2 ** 26), 'has more than 4000000 lines'],
   ])('that %s is refused', ([, text, cause]) => {
     expect(() => parseHostfile(text!, 'h')).toThrow(cause);

@@ -47,12 +47,12 @@ export function parseHostfile(text: string, path: string): HostEntry[] {
   let mentions = 0;
   forEachLine(text, path, (line) => {
     const removes = line.startsWith('^');
-    const mentioned = parseLine(removes ? line.slice(1).trimStart() : line);
-    mentions += mentioned.length;
+    const { hosts, attributes } = parseLine(removes ? line.slice(1).trimStart() : line);
+    mentions += hosts.length;
     checkEntryCount(mentions);
-    for (const entry of mentioned) {
-      if (removes) removed.add(entry.name);
-      else entries.push(entry);
+    for (const host of hosts) {
+      if (removes) removed.add(host.name);
+      else entries.push({ ...host, ...attributes });
     }
   });
   const kept = entries.filter((entry) => !removed.has(entry.name));
@@ -60,10 +60,10 @@ export function parseHostfile(text: string, path: string): HostEntry[] {
   return kept;
 }
 
-function parseLine(line: string): HostEntry[] {
+function parseLine(line: string): { hosts: HostEntry[]; attributes: Attributes } {
   const [host = '', ...words] = line.split(' ');
-  const entries = parseHost(host);
-  const named = entries[0]?.slots;
+  const hosts = parseHost(host);
+  const named = hosts[0]?.slots;
   let attributes: Attributes = named === undefined ? {} : { slots: named };
   for (const word of words) {
     const attribute = parseAttribute(word);
@@ -76,7 +76,7 @@ function parseLine(line: string): HostEntry[] {
   if (cap !== undefined && count !== undefined && cap < count) {
     throw new LaunchError(`max_slots=${cap} is less than slots=${count}`);
   }
-  return entries.map((entry) => ({ ...entry, ...attributes, slots: count }));
+  return { hosts, attributes: { ...attributes, slots: count } };
 }
 
 function parseAttribute(word: string): Attributes {

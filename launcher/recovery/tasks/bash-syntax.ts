@@ -40,7 +40,8 @@ const VARIABLE = new RegExp(`^(?:${VARIABLES})$`);
 /** Every command in which the scanner could find anything matches this. Most do not, and so cost little. */
 const SUSPECT = new RegExp(
   [
-    /[$`{[(]|&>|\|&|;&|<<<|>&\s*[^\d\s]|>&\s*\d+[^\d\s]|\+=|=~|\/dev\/(?:tcp|udp)\//.source,
+    /[{[(]|\$['"]|&>|\|&|;&|<<<|>&\s*[^\d\s]|>&\s*\d+[^\d\s]|\+=|=~|\/dev\/(?:tcp|udp)\//.source,
+    `\\$(?:${VARIABLES})`,
     `\\b(?:${[...COMMANDS, ...ARGUMENTS.keys()].filter((name) => /^\w/.test(name)).join('|')})\\b`,
   ].join('|'),
 );

@@ -5,7 +5,7 @@ import { sharesFreshDirectory } from '../spec/policy.ts';
 import { changed, emit, type Step } from './effects.ts';
 import { hostAt, hostOf, newRank, rankOf, takesWork, unstarted } from './job.ts';
 import { confirmAlive, hasSuspects } from './roll-call.ts';
-import type { Host, Job } from './state.ts';
+import type { Host, Job, Rank } from './state.ts';
 
 export function startWaiting(step: Step): void {
   if (step.job.suspended) return;
@@ -108,8 +108,10 @@ function takeTask(job: Job, due: number[], host: Host): number | undefined {
 /** Adds the next task of the list to the job's ranks, and returns its number. */
 export function enterTask(job: Job): number {
   const { work } = job.spec;
+  // A skipped task never changes, so a run of them shares one entry. A resumed list may begin with a million.
+  let skipped: Rank | undefined;
   while (work.kind === 'tasks' && work.commands[job.ranks.length] === null)
-    job.ranks.push({ ...newRank(job, 0, 0, []), fate: 'over' });
+    job.ranks.push((skipped ??= { ...newRank(job, 0, 0, []), fate: 'over' }));
   assert(job.ranks.length < job.size, 'no task is handed out beyond the end of the list');
   job.tally.entered++;
   return job.ranks.push(newRank(job, 0, 0, [])) - 1;

@@ -32,6 +32,10 @@ function namesRank(field: (spec: JobSpec) => number | string, purpose: string): 
   };
 }
 
+function holdsNul(text: string | readonly string[] | null): boolean {
+  return typeof text === 'string' ? text.includes('\0') : (text?.some(holdsNul) ?? false);
+}
+
 function total<T>(items: readonly T[], amountOf: (item: T) => number): number {
   return items.reduce((sum, item) => sum + amountOf(item), 0);
 }
@@ -74,12 +78,7 @@ const PROGRAM_RULES: readonly Rule[] = [
   },
   need(
     'a task cannot hold a NUL',
-    ({ work }) => work.kind === 'ranks' || !work.commands.some((command) => String(command).includes('\0')),
-  ),
-  need(
-    "a task's command line needs a program",
-    ({ work }) =>
-      work.kind === 'ranks' || !work.commands.some((command) => Array.isArray(command) && !command[0]),
+    ({ work }) => work.kind === 'ranks' || !work.commands.some((command) => holdsNul(command)),
   ),
 ];
 

@@ -54,6 +54,19 @@ const placedRank = v.object({
   cpus: v.optional(v.array(count())),
 });
 
+type TaskCommand = string | readonly string[] | null;
+
+/** One plain loop, because a schema for each of a million entries would hold up the daemon's keepalives. */
+const commands = v.custom<readonly TaskCommand[]>(
+  (value) => Array.isArray(value) && value.findIndex((entry) => !isTaskCommand(entry)) < 0,
+  'an array of strings, command lines and nulls',
+);
+
+function isTaskCommand(value: unknown): boolean {
+  if (!Array.isArray(value)) return value === null || typeof value === 'string';
+  return Boolean(value[0]) && value.every((word) => typeof word === 'string');
+}
+
 const work = v.variant('kind', [
   /** `ranks[r]` places rank r. They all run at once. */
   v.object({ kind: v.literal('ranks'), ranks: v.array(placedRank) }),
@@ -64,7 +77,7 @@ const work = v.variant('kind', [
    */
   v.object({
     kind: v.literal('tasks'),
-    commands: v.array(v.nullable(v.union([text, v.array(text)], 'a string or an array of strings'))),
+    commands,
   }),
 ]);
 
