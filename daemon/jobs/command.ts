@@ -3,11 +3,12 @@
 import { join } from 'node:path';
 import { STATUS } from '../../lib/jobs/events.ts';
 import type { JobInfo, Launch } from '../../lib/jobs/host/machine.ts';
-import { argvOf, type Program } from '../../lib/jobs/spec/spec.ts';
+import type { Program } from '../../lib/jobs/spec/spec.ts';
 import { type Environment, type Places, rankEnvironment } from './environment.ts';
 import { Unstartable } from './exits.ts';
 import type { RankSetup } from './extension.ts';
 import { findProgram, findTool } from './find-program.ts';
+import { argvOf } from './task-commands.ts';
 
 export interface Command {
   readonly file: string;

@@ -14,7 +14,7 @@ export const RECOVERY_LIMITS = {
   /** How long a journal's record may wait to reach the disk. It reaches the kernel at once. */
   journalSyncMs: 1000,
   maxJournalLineBytes: 64 * MIB,
-  /** A million lines of 134 bytes. A job's spec has room for this, and for what each task adds to its line. */
+  /** A million lines of 134 bytes. A job's spec has room for this, even if it does not compress. */
   maxTaskListBytes: 128 * MIB,
   /** A line is one argument of its shell, and Linux passes none of more than 128 KiB. */
   maxTaskBytes: 131_000,

@@ -95,7 +95,11 @@ export class Run {
     if (options.doNotLaunch) return this.#dryRun(recovery.request);
     this.#tasks = await this.#openTasks();
     if (this.#tasks?.left === 0) return resultWithoutJob(NOTHING_TO_DO);
-    const work = this.#tasks?.work(options.shell, (message) => emit({ type: 'warning', message }));
+    const work = await this.#tasks?.work({
+      shell: options.shell,
+      warn: (message) => emit({ type: 'warning', message }),
+      signal: control.interrupted,
+    });
     const specBuilder = new SpecBuilder(options, this.#policy, emit);
     const output = (this.#output = new JobOutput(options, (error) => control.interrupt(outputFailed(error))));
 

@@ -32,7 +32,7 @@ function succeed(run: TaskRun, rank: number) {
 async function doneOf(path: string, commands: string[]) {
   const run = await open(path, commands);
   await run.close();
-  const work = run.work('sh', () => {});
+  const work = await run.work({ shell: 'sh', warn() {} });
   return commands.map((_, index) => work.kind === 'tasks' && !work.commands[index + 1]);
 }
 
@@ -123,6 +123,15 @@ test('a journal that fills up stops the job with 123, and the next run does the 
     stderr: expect.stringMatching(/1\d of 20 tasks were done/),
   });
   expect(await doneOf(join(cwd, 'journal'), commands)).not.toContain(false);
+});
+
+test('an event file that fills up costs a warning, and not the job', async () => {
+  const cwd = folderWith({ list: 'true\n'.repeat(20) });
+  const line = 'ulimit -f 1; radixrun --local-hosts 1 --tasks list --events events';
+  expect(await startShell(line, { cwd }).finished).toMatchObject({
+    status: 0,
+    stderr: 'radixrun: warning: no more events go to events: file too large\n',
+  });
 });
 
 describe('a task is not recorded as done', () => {

@@ -1,6 +1,8 @@
+import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { argvOf, taskWork } from '../../daemon/jobs/task-commands.ts';
 import { RECOVERY_LIMITS } from '../../launcher/recovery/limits.ts';
 import { readTasks } from '../../launcher/recovery/tasks/list.ts';
 import { workOf } from '../../launcher/recovery/tasks/shell.ts';
@@ -8,7 +10,7 @@ import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
 import { checkSpec } from '../../lib/jobs/spec/check.ts';
 import { encodePayload } from '../../lib/overlay/wire/payload.ts';
 import { specOn } from '../jobs/specs.ts';
-import { commandLine, folderWith } from '../support/launcher.ts';
+import { commandLine, folderWith, sortedLines } from '../support/launcher.ts';
 import { run } from '../support/processes.ts';
 
 function read(content: string | Uint8Array) {
@@ -58,17 +60,33 @@ test('a line of the greatest length runs', async () => {
 
 test('a list can have a million lines, and no more', async () => {
   const million = 'true\n'.repeat(JOB_LIMITS.maxRanks);
-  const work = workOf(await read(million), undefined, () => {});
+  const work = await workOf(await read(million), { warn() {} });
   expect(() => checkSpec(specOn([1], 1, {}, { work }))).not.toThrow();
   await expect(read(`${million}true`)).rejects.toThrow('more than 1000000 lines');
 });
 
-test('a list at all its limits fits a spec, also if bash runs each line', () => {
-  const line = 'work &> log #'.padEnd(300, 'x');
-  const bytesOf = (count: number) =>
-    encodePayload(workOf(Array(count).fill(line), undefined, () => {})).length;
-  const addedBytes = bytesOf(2) - bytesOf(1) - line.length;
-  expect(RECOVERY_LIMITS.maxTaskListBytes + JOB_LIMITS.maxRanks * addedBytes).toBeLessThan(
-    JOB_LIMITS.maxSpecBytes,
+test('a list of the greatest size fits a spec, even if it is random text', () => {
+  const { maxTaskListBytes } = RECOVERY_LIMITS;
+  const share = 1 / 20;
+  const length = Math.floor(maxTaskListBytes / JOB_LIMITS.maxRanks);
+  const lines = Array.from({ length: JOB_LIMITS.maxRanks * share }, (_, index) =>
+    createHash('shake256', { outputLength: length }).update(`${index}`).digest('base64').slice(0, length),
   );
+  const work = taskWork([null, ...lines.map((line) => ['bash', '-c', line])]);
+  expect(work.blocks).toBeDefined();
+  expect(encodePayload(work).length / share).toBeLessThan(JOB_LIMITS.maxSpecBytes);
+});
+
+test('each task of a long list runs its own line, with its own shell', async () => {
+  const tasks = new Map([1, 255, 256, 257, 60_000].map((line) => [line, `echo é${line}`]));
+  tasks.set(512, 'echo {a,b}');
+  const input = Array.from({ length: 60_000 }, (_, index) => tasks.get(index + 1) ?? '').join('\n');
+  const { status, stdout } = await run(commandLine('--local-hosts 2 --tasks -'), { input });
+  const expected = [...tasks.keys()].map((line) => `[${line}]<stdout>: ${line === 512 ? 'a b' : `é${line}`}`);
+  expect([status, sortedLines(stdout)]).toEqual([0, expected.sort()]);
+});
+
+test('a task whose block is missing cannot start', () => {
+  const spec = specOn([1], 1, {}, { work: { kind: 'tasks', commands: [true] } });
+  expect(() => argvOf(spec, spec.programs[0]!, 0)).toThrow('damaged');
 });

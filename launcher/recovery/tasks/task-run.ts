@@ -6,7 +6,7 @@ import { RECOVERY_LIMITS } from '../limits.ts';
 import { TaskIndex } from './identity.ts';
 import { Journal, type JournalListener } from './journal.ts';
 import { readTasks, type TaskList } from './list.ts';
-import { workOf } from './shell.ts';
+import { type ShellChoice, workOf } from './shell.ts';
 
 export function withTaskDefaults(options: LaunchOptions): LaunchOptions {
   if (options.tasks === undefined) return options;
@@ -43,12 +43,9 @@ export class TaskRun {
     return this.#left;
   }
 
-  work(shell: string | undefined, warn: (message: string) => void): Work {
-    return workOf(
-      this.#tasks.slice(0, this.#tasks.findLastIndex((command) => command !== null) + 1),
-      shell,
-      warn,
-    );
+  work(choice: ShellChoice): Promise<Work> {
+    const length = this.#tasks.findLastIndex((command) => command !== null) + 1;
+    return workOf(this.#tasks.slice(0, length), choice);
   }
 
   wrote(chunks: readonly OutputChunk[]): void {

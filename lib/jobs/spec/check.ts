@@ -32,10 +32,6 @@ function namesRank(field: (spec: JobSpec) => number | string, purpose: string): 
   };
 }
 
-function holdsNul(text: string | readonly string[] | null): boolean {
-  return typeof text === 'string' ? text.includes('\0') : (text?.some(holdsNul) ?? false);
-}
-
 function total<T>(items: readonly T[], amountOf: (item: T) => number): number {
   return items.reduce((sum, item) => sum + amountOf(item), 0);
 }
@@ -78,7 +74,7 @@ const PROGRAM_RULES: readonly Rule[] = [
   },
   need(
     'a task cannot hold a NUL',
-    ({ work }) => work.kind === 'ranks' || !work.commands.some((command) => holdsNul(command)),
+    ({ work }) => work.kind === 'ranks' || !work.commands.some((command) => String(command).includes('\0')),
   ),
 ];
 

@@ -54,31 +54,32 @@ const placedRank = v.object({
   cpus: v.optional(v.array(count())),
 });
 
-type TaskCommand = string | readonly string[] | null;
+/** One more argument for `programs[0]`, or a whole command line that takes the place of its `argv`. */
+export type TaskCommand = string | readonly string[];
 
-/** One plain loop, because a schema for each of a million entries would hold up the daemon's keepalives. */
-const commands = v.custom<readonly TaskCommand[]>(
-  (value) => Array.isArray(value) && value.findIndex((entry) => !isTaskCommand(entry)) < 0,
-  'an array of strings, command lines and nulls',
-);
-
-function isTaskCommand(value: unknown): boolean {
-  if (!Array.isArray(value)) return value === null || typeof value === 'string';
+export function isTaskCommand(value: unknown): value is TaskCommand {
+  if (!Array.isArray(value)) return typeof value === 'string';
   return Boolean(value[0]) && value.every((word) => typeof word === 'string');
 }
+
+/** One plain loop, because a schema for each of a million entries would hold up the daemon's keepalives. */
+const commands = v.custom<readonly (TaskCommand | true | null)[]>(
+  (value) =>
+    Array.isArray(value) &&
+    value.findIndex((entry) => entry !== null && entry !== true && !isTaskCommand(entry)) < 0,
+  'an array of commands',
+);
+
+const blocks = v.array(v.custom<Uint8Array>((value) => value instanceof Uint8Array, 'bytes'));
 
 const work = v.variant('kind', [
   /** `ranks[r]` places rank r. They all run at once. */
   v.object({ kind: v.literal('ranks'), ranks: v.array(placedRank) }),
   /**
-   * Each task is a rank that runs `programs[0]` with its command as one more argument, on any free slot.
-   * A task that is an array is a whole command line, which takes the place of that program's `argv`.
-   * A null is skipped, so that a task can keep its number when others are left out.
+   * Each task is a rank that runs its command on any free slot. A null is skipped, so that a task can keep its
+   * number when others are left out. `true` stands for a command in `blocks`, which only the machine unpacks.
    */
-  v.object({
-    kind: v.literal('tasks'),
-    commands,
-  }),
+  v.object({ kind: v.literal('tasks'), commands, blocks: v.optional(blocks) }),
 ]);
 
 /**
@@ -152,11 +153,4 @@ export type Sharing = Infer<typeof sharing>;
 /** The number of ranks or tasks, counting the nulls of a task list. */
 export function sizeOf(work: Work): number {
   return work.kind === 'ranks' ? work.ranks.length : work.commands.length;
-}
-
-/** The command line of a rank or task that runs `program`. */
-export function argvOf({ work }: JobSpec, program: Program, rank: number): readonly string[] {
-  if (work.kind === 'ranks') return program.argv;
-  const command = work.commands[rank] ?? '';
-  return typeof command === 'string' ? [...program.argv, command] : command;
 }
