@@ -5,7 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { launch } from '../../dist/launcher/index.js';
 import { EventFile, processState, sortedLines } from '../support/launcher.ts';
 import { until } from '../support/wait.ts';
-import { gate, untilDead, useDvm } from './dvm.ts';
+import { gate, radixctl, untilDead, useDvm } from './dvm.ts';
 
 describe('jobs on a DVM of three hosts with two slots each', () => {
   const dvm = useDvm('--local-hosts 3:2 --radix 2');
@@ -113,6 +113,26 @@ describe('jobs on a DVM of three hosts with two slots each', () => {
       status: 125,
       stderr: expect.stringContaining('no job 9999'),
     });
+  });
+
+  test('attach ends with 123 if it cannot write its files, while the job goes on', async () => {
+    const job = await dvm.detach('-n 1', `seq 1000; ${gate('unwritable')}`);
+    const attach = [
+      process.execPath,
+      radixctl,
+      'attach',
+      `${job}`,
+      '--dvm',
+      dvm.file,
+      '--output',
+      'dir=full:nocopy',
+    ];
+    expect(await dvm.start(['sh', '-c', 'ulimit -f 1; exec "$@"', 'sh', ...attach]).finished).toMatchObject({
+      status: 123,
+      stderr: expect.stringContaining('cannot write the output'),
+    });
+    dvm.open('unwritable');
+    expect((await dvm.ctl(`wait ${job}`)).status).toBe(0);
   });
 
   test('the backlog is bounded, and says exactly what it dropped', async () => {

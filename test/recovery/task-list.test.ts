@@ -50,6 +50,14 @@ test.each([
   await expect(read(content)).rejects.toThrow(new RegExp(`list:2: .*${cause}`));
 });
 
+test('a no-break space is named in a warning, unless it is in quotes', async () => {
+  const input = 'true "a\u00a0b"\ntrue --seed\u00a05\n';
+  expect(await run(commandLine('--local-hosts 1 --tasks -'), { input })).toMatchObject({
+    status: 0,
+    stderr: expect.stringContaining('task 2 has the invisible character U+00A0'),
+  });
+});
+
 test('a line of the greatest length runs', async () => {
   const input = 'echo ran #'.padEnd(RECOVERY_LIMITS.maxTaskBytes, 'x');
   expect(await run(commandLine('--local-hosts 1 --tasks -'), { input })).toMatchObject({

@@ -10,6 +10,8 @@ import { RECOVERY_LIMITS } from '../limits.ts';
 export type TaskList = (string | null)[];
 
 const QUOTED = /'[^']*'|"(?:[^"\\]|\\[^])*"|\\[^]/g;
+/** Control characters, as in a colour code, and spaces that are none to a shell. */
+const INVISIBLE = /[^\P{Cc}\t\n\r]|[^\P{Zs} ]|[\u200b\ufeff]/u;
 
 /** `list` is a file's path, `-` for standard input, or the commands themselves. */
 export async function readTasks(list: string | readonly string[], signal?: AbortSignal): Promise<TaskList> {
@@ -17,6 +19,17 @@ export async function readTasks(list: string | readonly string[], signal?: Abort
   const path = list === '-' ? '/dev/stdin' : list;
   const text = await awaitTextFile(path, 'task list', RECOVERY_LIMITS.maxTaskListBytes, signal);
   return tasksOf(linesOf(text), list, ambiguityOf);
+}
+
+/** A warning about the first line that looks other than a shell reads it, as one pasted from a web page may. */
+export function invisibleIn(tasks: TaskList): string | undefined {
+  for (const [line, command] of tasks.entries()) {
+    if (command === null || !INVISIBLE.test(command)) continue;
+    const code = INVISIBLE.exec(command.replace(QUOTED, ''))?.[0].charCodeAt(0).toString(16).toUpperCase();
+    if (code)
+      return `task ${line} has the invisible character U+${code.padStart(4, '0')} outside quotes, which a shell takes for part of a word`;
+  }
+  return undefined;
 }
 
 /** Lines end in LF or CR LF. They end in CR only in a file that has no LF. Stops once there are too many. */

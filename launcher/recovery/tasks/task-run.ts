@@ -5,7 +5,7 @@ import type { JobOutput } from '../../output/job-output.ts';
 import { RECOVERY_LIMITS } from '../limits.ts';
 import { TaskIndex } from './identity.ts';
 import { Journal, type JournalListener } from './journal.ts';
-import { readTasks, type TaskList } from './list.ts';
+import { invisibleIn, readTasks, type TaskList } from './list.ts';
 import { type ShellChoice, workOf } from './shell.ts';
 
 export function withTaskDefaults(options: LaunchOptions): LaunchOptions {
@@ -44,6 +44,8 @@ export class TaskRun {
   }
 
   work(choice: ShellChoice): Promise<Work> {
+    const warning = invisibleIn(this.#tasks);
+    if (warning) choice.warn(warning);
     const length = this.#tasks.findLastIndex((command) => command !== null) + 1;
     return workOf(this.#tasks.slice(0, length), choice);
   }
