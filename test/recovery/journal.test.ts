@@ -179,7 +179,8 @@ describe('a task is not recorded as done', () => {
     });
     let bytes = 0;
     job.on('output', (chunk) => (bytes += chunk.bytes.length));
-    await until(() => bytes > 2 ** 20, 'a full queue');
+    // The tags count in the queue too, so it is full a little before this many bytes of output have come.
+    await until(() => bytes > 2 ** 20 - 1024, 'a full queue');
     writeFileSync(join(cwd, 'full'), '');
     const pid = await until(
       () => existsSync(join(cwd, 'pid')) && Number(readFileSync(join(cwd, 'pid'), 'utf8')),
