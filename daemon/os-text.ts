@@ -6,6 +6,10 @@ import { isUtf8 } from 'node:buffer';
 const RAW_BYTE = /([\udc80-\udcff])/u;
 const RAW_BASE = 0xdc00;
 
+export function hasRawBytes(text: string): boolean {
+  return RAW_BYTE.test(text);
+}
+
 export function textOf(bytes: Buffer): string {
   if (isUtf8(bytes)) return bytes.toString();
   let text = '';
@@ -18,7 +22,7 @@ export function textOf(bytes: Buffer): string {
 }
 
 export function bytesOf(text: string): Buffer {
-  if (!RAW_BYTE.test(text)) return Buffer.from(text);
+  if (!hasRawBytes(text)) return Buffer.from(text);
   const parts = text.split(RAW_BYTE);
   return Buffer.concat(
     parts.map((part, index) => (index % 2 ? Buffer.of(part.charCodeAt(0) - RAW_BASE) : Buffer.from(part))),

@@ -9,6 +9,7 @@ import { Unstartable } from './exits.ts';
 import type { RankSetup } from './extension.ts';
 import { findProgram, findTool } from './find-program.ts';
 import { argvOf } from './task-commands.ts';
+import { standInForSystemShell, SYSTEM_SHELL } from './task-shell.ts';
 
 export interface Command {
   readonly file: string;
@@ -34,12 +35,16 @@ interface CommandRequest {
 
 /** Throws `Unstartable`. */
 export function commandFor({ job, program, launch, places, inherited, setups }: CommandRequest): Command {
-  const { output } = job.spec;
+  const { work, output } = job.spec;
   const directory = places.working;
   const added = Object.assign({}, ...setups.map(({ env }) => env));
   const env = rankEnvironment(inherited, job, launch, places, added);
   const [name = '', ...args] = argvOf(job.spec, program, launch.rank);
-  const file = findProgram(program.preloaded ? join(places.preload ?? '', name) : name, directory, env.PATH);
+  const standIn = work.kind === 'tasks' && name === SYSTEM_SHELL ? standInForSystemShell(env) : undefined;
+  args.unshift(...(standIn?.options ?? []));
+  const file =
+    standIn?.file ??
+    findProgram(program.preloaded ? join(places.preload ?? '', name) : name, directory, env.PATH);
   const [wrapper, ...wrapped] = [
     ...bindingWrapper(launch),
     ...(output.lineBuffered ? lineBufferingWrapper(env) : []),

@@ -14,6 +14,8 @@ import { homedir, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { messageOf } from '../../lib/errors.ts';
 import { STATUS } from '../../lib/jobs/events.ts';
+import { bytesOf } from '../os-text.ts';
+import { exactEnvironment } from '../own-process.ts';
 import { Unstartable } from './exits.ts';
 
 /** A daemon's private directory. It has its name before it exists, so that the supervisor knows it first. */
@@ -66,8 +68,8 @@ export class TemporaryDirectory {
 
 export function isUsable(directory: string, mode = 0): boolean {
   try {
-    accessSync(directory, constants.X_OK | mode);
-    return statSync(directory).isDirectory();
+    accessSync(bytesOf(directory), constants.X_OK | mode);
+    return statSync(bytesOf(directory)).isDirectory();
   } catch {
     return false;
   }
@@ -75,7 +77,8 @@ export function isUsable(directory: string, mode = 0): boolean {
 
 export function homeDirectory(): string {
   try {
-    return isUsable(homedir()) ? homedir() : '/';
+    const home = exactEnvironment().HOME ?? homedir();
+    return isUsable(home) ? home : '/';
   } catch {
     // HOME is not set, and the user has no name.
     return '/';
@@ -86,10 +89,10 @@ export function homeDirectory(): string {
 export function moveAside(path: string, attempt: number): void {
   try {
     let target = `${path}.attempt-${attempt}`;
-    for (let copy = 2; lstatSync(target, { throwIfNoEntry: false }); copy++) {
+    for (let copy = 2; lstatSync(bytesOf(target), { throwIfNoEntry: false }); copy++) {
       target = `${path}.attempt-${attempt}.${copy}`;
     }
-    renameSync(path, target);
+    renameSync(bytesOf(path), bytesOf(target));
   } catch (error) {
     // The attempt wrote nothing, or another host of a shared file system has moved it.
     if ((error as NodeJS.ErrnoException).code === 'ENOENT') return;

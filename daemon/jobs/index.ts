@@ -1,9 +1,9 @@
-import { parseAddress } from '../../lib/address.ts';
 import { overlayOf } from '../../lib/jobs/overlay-adapter.ts';
 import { JobService } from '../../lib/jobs/service.ts';
 import type { Member } from '../../lib/overlay/member.ts';
 import type { Logger } from '../../lib/runtime.ts';
 import { REAL_CLOCK, SILENT_LOG } from '../runtime.ts';
+import { addressForRanks } from './endpoint.ts';
 import type { JobExtension } from './extension.ts';
 import { RealMachine } from './machine.ts';
 
@@ -19,6 +19,6 @@ export function attachJobs(
   daemon: Member,
   { log = SILENT_LOG, extensions = [] }: JobOptions = {},
 ): JobService {
-  const machine = new RealMachine({ address: parseAddress(daemon.address).host, log, extensions });
+  const machine = new RealMachine({ address: () => addressForRanks(daemon), log, extensions });
   return new JobService(overlayOf(daemon, REAL_CLOCK), machine, log);
 }

@@ -2,6 +2,7 @@ import type { JobInfo, JobRunner, Lease, Machine } from '../../lib/jobs/host/mac
 import type { HostReport } from '../../lib/jobs/host-report.ts';
 import type { Logger } from '../../lib/runtime.ts';
 import { inheritedOpenFiles, OPEN_FILES_VARIABLE } from '../open-files.ts';
+import { exactEnvironment } from '../own-process.ts';
 import { describeMachine } from './describe.ts';
 import { TemporaryDirectory } from './directories.ts';
 import type { JobExtension } from './extension.ts';
@@ -11,7 +12,8 @@ import { type HostTools, hostTools } from './supervisor/programs.ts';
 import { Supervisor } from './supervisor/supervisor.ts';
 
 export interface MachineOptions {
-  readonly address: string;
+  /** How ranks on other hosts reach this one. */
+  readonly address: () => Promise<string>;
   readonly log: Logger;
   readonly extensions: readonly JobExtension[];
   /** By default, what the host has. */
@@ -62,7 +64,7 @@ export class RealMachine implements Machine {
       temporary,
       supervisor,
       memory,
-      environment: { ...process.env, [OPEN_FILES_VARIABLE]: undefined },
+      environment: { ...exactEnvironment(), [OPEN_FILES_VARIABLE]: undefined },
     };
   }
 }

@@ -29,7 +29,7 @@ export interface MachineResources {
   readonly extensions: readonly JobExtension[];
   readonly environment: Environment;
   /** How other hosts reach this one. */
-  readonly address: string;
+  readonly address: () => Promise<string>;
 }
 
 /** Runs one job's ranks as processes of this machine. */
@@ -48,7 +48,7 @@ export class ProcessRunner implements JobRunner {
   }
 
   async pickEndpoint(): Promise<Endpoint> {
-    return { address: this.#resources.address, port: await freshPort() };
+    return { address: await this.#resources.address(), port: await freshPort() };
   }
 
   moveSharedDirectory(failedAttempt: number): void {

@@ -1,12 +1,17 @@
 import { HELD_PREFIX, HELD_VARIABLES } from '../../daemon/launched/protocol.ts';
 import { inheritedOpenFiles, OPEN_FILES_VARIABLE } from '../../daemon/open-files.ts';
+import { rawVariablesForDaemon } from '../../daemon/own-process.ts';
 import type { Batch, LaunchAgent } from './agent.ts';
 import { loaderInput } from './shared/boot.ts';
 import { loaderCode } from './shared/daemon-code.ts';
 
 /** Renames the variables that are meant for the ranks' Node, so that they do not affect the daemon's. */
 function daemonEnvironment(): NodeJS.ProcessEnv {
-  const env: NodeJS.ProcessEnv = { ...process.env, [OPEN_FILES_VARIABLE]: `${inheritedOpenFiles() ?? 0}` };
+  const env: NodeJS.ProcessEnv = {
+    ...process.env,
+    ...rawVariablesForDaemon(),
+    [OPEN_FILES_VARIABLE]: `${inheritedOpenFiles() ?? 0}`,
+  };
   for (const name of HELD_VARIABLES) {
     env[HELD_PREFIX + name] = env[name];
     delete env[name];

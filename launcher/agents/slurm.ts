@@ -1,3 +1,4 @@
+import { rawVariablesForDaemon } from '../../daemon/own-process.ts';
 import { LaunchError } from '../errors.ts';
 import { findInstalled } from '../hosts/search-path.ts';
 import type { Batch, LaunchAgent } from './agent.ts';
@@ -74,7 +75,11 @@ async function runStep({ daemons, order, spawn }: Batch, script: string): Promis
   ];
   const command = {
     argv: ['srun', ...STEP_OPTIONS, ...nodes, ...keptForRanks(), '/bin/sh', '-c', BOOT_COMMAND],
-    env: Object.fromEntries(Object.entries(process.env).filter(([name]) => !TASK_VARIABLES.test(name))),
+    env: Object.fromEntries(
+      Object.entries({ ...process.env, ...rawVariablesForDaemon() }).filter(
+        ([name]) => !TASK_VARIABLES.test(name),
+      ),
+    ),
     input: [script, ...sharedLoaderInput({ ...order, rank })],
     detached: true,
   };

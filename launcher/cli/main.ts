@@ -1,6 +1,7 @@
-import { isUtf8 } from 'node:buffer';
-import { readFileSync } from 'node:fs';
+import { quote } from '../../daemon/cli/kinds.ts';
 import { aboutText } from '../../daemon/cli/manual.ts';
+import { hasRawBytes } from '../../daemon/os-text.ts';
+import { exactArguments } from '../../daemon/own-process.ts';
 import { STATUS } from '../../lib/jobs/events.ts';
 import { LaunchError } from '../errors.ts';
 import { launch } from '../launch.ts';
@@ -23,7 +24,7 @@ export async function main(words: readonly string[]): Promise<never> {
   const { stdout, stderr } = standardSinks();
   let writeError: Error | undefined;
   stdout.onFailure((error) => (writeError = error));
-  const { status, outcome } = await runCommand(words).catch(refuse);
+  const { status, outcome } = await runCommand(exactArguments(words)).catch(refuse);
   const deadline = new OutputDeadline(() => {});
   if (outcome === 'cancelled' || outcome === 'timed-out') deadline.endsIn(0);
   await deadline.waitFor(stdout.flush());
@@ -36,13 +37,13 @@ export async function main(words: readonly string[]): Promise<never> {
 }
 
 async function runCommand(words: readonly string[]): Promise<Ending> {
-  checkEncoding(words);
   if (words.length === 0) throw new LaunchError('no program to run was given: see radixrun --help');
   const line = parseCommandLine(words, process.env);
   if (line.shows) {
     print('stdout', await aboutText(line.shows, RADIXRUN_MANUAL));
     return { status: 0, outcome: 'succeeded' };
   }
+  if (words.some(hasRawBytes)) checkEncoding(line.options);
   for (const warning of line.warnings) say(`warning: ${warning}`);
   const job = launch(line.options);
   const progress = new LaunchProgress(standardSinks().stderr);
@@ -60,9 +61,15 @@ function refuse(error: unknown): Ending {
   return { status: STATUS.notStarted, outcome: 'not-started' };
 }
 
-/** Node replaces bytes that are not UTF-8, and a rank must not get other arguments than the user gave. */
-function checkEncoding(words: readonly string[]): void {
-  if (process.platform !== 'linux' || !words.some((word) => word.includes('\ufffd'))) return;
-  if (isUtf8(readFileSync('/proc/self/cmdline'))) return;
-  throw new LaunchError('an argument is not valid UTF-8, and would not reach the ranks unchanged');
+/** What is for the ranks reaches them byte for byte. The launcher's own files and hosts would get other names. */
+function checkEncoding(options: object): void {
+  const FOR_RANKS = ['command', 'env', 'cwd'];
+  JSON.stringify(options, (key, value: unknown) => {
+    if (FOR_RANKS.includes(key)) return undefined;
+    if (typeof value === 'string' && hasRawBytes(value))
+      throw new LaunchError(
+        `${quote(value)} is not valid UTF-8, as all but the command, -x and --wdir must be`,
+      );
+    return value;
+  });
 }

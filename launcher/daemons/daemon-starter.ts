@@ -138,7 +138,7 @@ export class DaemonStarter {
     this.#startups.delete(rank);
     startup.fail('other', 'its daemon was lost while it started');
     startup.state = 'dropped';
-    // A local daemon may be stopped, and then only SIGKILL acts on it. Its own watcher process ends its ranks.
+    // A local daemon may be stopped, and then only SIGKILL acts on it. Its supervisor ends its ranks.
     if (startup.request.host.local) startup.process?.kill();
     this.#endIfUnwanted(startup.process);
   }

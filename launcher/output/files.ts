@@ -1,6 +1,8 @@
 import { accessSync, constants, mkdirSync } from 'node:fs';
 import { appendFile, mkdir } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join } from 'node:path';
+import { bytesOf } from '../../daemon/os-text.ts';
+import { absolute } from '../../daemon/own-process.ts';
 import type { OutputChunk } from '../../lib/jobs/events.ts';
 import { LaunchError, systemCause } from '../errors.ts';
 import type { StreamOptions } from '../options/launch-options.ts';
@@ -16,8 +18,8 @@ export class RankFiles {
   readonly #jobName: string;
 
   constructor({ outputFile, outputDir, mergeStderr }: StreamOptions, jobName: string) {
-    this.#file = outputFile && resolve(outputFile);
-    this.#dir = outputDir && resolve(outputDir);
+    this.#file = outputFile && absolute(outputFile);
+    this.#dir = outputDir && absolute(outputDir);
     this.#merges = mergeStderr === true;
     this.#jobName = jobName;
     for (const folder of [this.#file && dirname(this.#file), this.#dir]) if (folder) prepare(folder);
@@ -47,8 +49,8 @@ export class RankFiles {
 
 function prepare(folder: string): void {
   try {
-    mkdirSync(folder, { recursive: true });
-    accessSync(folder, constants.W_OK);
+    mkdirSync(bytesOf(folder), { recursive: true });
+    accessSync(bytesOf(folder), constants.W_OK);
   } catch (error) {
     throw new LaunchError(`cannot write output in ${folder}: ${systemCause(error)}`);
   }
@@ -56,10 +58,10 @@ function prepare(folder: string): void {
 
 async function append(path: string, bytes: Uint8Array): Promise<void> {
   try {
-    await appendFile(path, bytes).catch(async (error: NodeJS.ErrnoException) => {
+    await appendFile(bytesOf(path), bytes).catch(async (error: NodeJS.ErrnoException) => {
       if (error.code !== 'ENOENT') throw error;
-      await mkdir(dirname(path), { recursive: true });
-      await appendFile(path, bytes);
+      await mkdir(bytesOf(dirname(path)), { recursive: true });
+      await appendFile(bytesOf(path), bytes);
     });
   } catch (error) {
     throw new Error(`${path}: ${systemCause(error)}`);

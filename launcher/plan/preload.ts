@@ -1,5 +1,7 @@
 import { accessSync, constants, createReadStream, readdirSync, type Stats, statSync } from 'node:fs';
 import { basename, isAbsolute, join, normalize, resolve } from 'node:path';
+import { bytesOf } from '../../daemon/os-text.ts';
+import { absolute } from '../../daemon/own-process.ts';
 import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
 import type { PreloadFile } from '../../lib/jobs/spec/spec.ts';
 import { LaunchError, systemCause } from '../errors.ts';
@@ -22,12 +24,12 @@ export class Preload {
     }
     if (!stats.isFile()) throw new LaunchError(`cannot preload ${path}: it is not a regular file`);
     const taken = this.#sources.get(name);
-    if (taken === resolve(path)) return;
+    if (taken === absolute(path)) return;
     if (taken !== undefined) throw new LaunchError(`cannot preload both ${taken} and ${path} as ${name}`);
     if (this.files.length === JOB_LIMITS.maxPreloadFiles) {
       throw new LaunchError(`at most ${JOB_LIMITS.maxPreloadFiles} files can be preloaded: send an archive`);
     }
-    this.#sources.set(name, resolve(path));
+    this.#sources.set(name, absolute(path));
     this.files.push({ name, sizeBytes: stats.size, mode: stats.mode & 0o777 });
   }
 
@@ -46,7 +48,7 @@ export class Preload {
 
   read(index: number): AsyncIterable<Uint8Array> {
     const source = this.#sources.get((this.files[index] as PreloadFile).name) as string;
-    return createReadStream(source, { highWaterMark: JOB_LIMITS.pieceBytes });
+    return createReadStream(bytesOf(source), { highWaterMark: JOB_LIMITS.pieceBytes });
   }
 }
 
@@ -54,7 +56,7 @@ function onPath(command: string): string {
   const found = findInstalled(command, '.');
   if (found === undefined)
     throw new LaunchError(`cannot preload ${command}: it is not on this machine's PATH`);
-  return resolve(found);
+  return absolute(found);
 }
 
 function nameOf(path: string): string {
@@ -64,8 +66,8 @@ function nameOf(path: string): string {
 
 function readable(path: string): Stats {
   try {
-    accessSync(path, constants.R_OK);
-    return statSync(path);
+    accessSync(bytesOf(path), constants.R_OK);
+    return statSync(bytesOf(path));
   } catch (error) {
     throw new LaunchError(`cannot preload ${path}: ${systemCause(error)}`);
   }

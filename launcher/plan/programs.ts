@@ -1,5 +1,5 @@
 // What each rank runs: its command, environment and directory.
-import { resolve } from 'node:path';
+import { absolute, exactDirectory, exactEnvironment } from '../../daemon/own-process.ts';
 import type { Directory, Program } from '../../lib/jobs/spec/spec.ts';
 import { AGENTS } from '../agents/index.ts';
 import { LaunchError, systemCause } from '../errors.ts';
@@ -52,7 +52,7 @@ export function resolvePrograms(options: LaunchOptions, preload: Preload, emit: 
     if (program.preloadBinary)
       return { argv: [preload.addProgram(command), ...args], env, directory, preloaded: true };
     const staysBehind = directory.kind === 'preload' && command.includes('/') && !preload.has(command);
-    return { argv: [staysBehind ? resolve(command) : command, ...args], env, directory };
+    return { argv: [staysBehind ? absolute(command) : command, ...args], env, directory };
   });
 }
 
@@ -63,7 +63,7 @@ function withUlfm(program: ProgramOptions): ProgramOptions {
 
 function environmentOf({ env, forwardEnv = [] }: ProgramOptions): [string, string][] {
   const patterns = [...ALWAYS_FORWARDED, ...forwardEnv];
-  const forwarded = Object.entries(process.env as Record<string, string>).filter(([name]) =>
+  const forwarded = Object.entries(exactEnvironment()).filter(([name]) =>
     patterns.some((pattern) => matches(name, pattern)),
   );
   return [...new Map([...forwarded, ...Object.entries(env ?? {})])];
@@ -77,8 +77,8 @@ function matches(name: string, pattern: string): boolean {
 
 function directoryOf({ cwd }: ProgramOptions, hasPreloadedFiles: boolean): Directory {
   try {
-    if (cwd !== undefined) return { kind: 'required', path: resolve(cwd) };
-    return hasPreloadedFiles ? { kind: 'preload' } : { kind: 'inherited', path: process.cwd() };
+    if (cwd !== undefined) return { kind: 'required', path: absolute(cwd) };
+    return hasPreloadedFiles ? { kind: 'preload' } : { kind: 'inherited', path: exactDirectory() };
   } catch (error) {
     throw new LaunchError(`cannot find the current directory (${systemCause(error)}): give --wdir`);
   }

@@ -47,6 +47,16 @@ describeWith([needs.sshd, program('tcsh', 'tcsh')], 'reaching hosts', () => {
     expect(await hostnameOn('node1', ...options)).toMatchObject(ranOn('node1'));
   });
 
+  test("all ranks get an address of the launcher's machine that other hosts can reach", async () => {
+    const ended = await launch('--host', 'node0,node1', 'sh', '-c', 'echo $MASTER_ADDR');
+    expect(ended).toMatchObject({ status: 0, stdout: `${net.address('node0')}\n`.repeat(2) });
+  });
+
+  test("a rank has the limit on open files that its host's login sets", async () => {
+    await change('node1', 'echo ulimit -Sn 700 >~/.bashrc', 'rm ~/.bashrc');
+    expect((await launch('--host', 'node1:1', 'sh', '-c', 'ulimit -Sn')).stdout).toBe('700\n');
+  });
+
   test('the login shell may be tcsh', async () => {
     await cover(
       'node1',

@@ -23,7 +23,7 @@ interface Setting {
   extensions?: JobExtension[];
 }
 
-const ALONE: Launch = {
+export const ALONE: Launch = {
   rank: 0,
   attempt: 1,
   program: 0,
@@ -37,7 +37,7 @@ const ALONE: Launch = {
 };
 
 function openWith(tools: HostTools, argv: string[], { policy, spec, extensions = [] }: Setting = {}) {
-  const machine = new RealMachine({ address: '127.0.0.1', log: SILENT_LOG, extensions, tools });
+  const machine = new RealMachine({ address: async () => '127.0.0.1', log: SILENT_LOG, extensions, tools });
   const warnings: string[] = [];
   const runner = machine.open({
     id: 7,

@@ -69,8 +69,8 @@ describe('exit statuses', () => {
     });
   });
 
-  test('an argument that cannot arrive unchanged is refused', async () => {
-    const ended = await startShell(`radixrun -n 1 echo $'\\xff'`).finished;
+  test("a file of the launcher's own whose name would be changed is refused", async () => {
+    const ended = await startShell(`radixrun -n 1 --events $'\\xff' true`).finished;
     expect(ended).toMatchObject({ status: 125, stderr: expect.stringContaining('not valid UTF-8') });
   });
 });

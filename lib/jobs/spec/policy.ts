@@ -30,7 +30,7 @@ export const policySchema = v.object({
   maxHostFailures: v.nullable(atLeast(0)),
   /** Once this many preemptible hosts are lost, nothing more starts on one. Null sets no limit. */
   preemptibleTries: v.nullable(atLeast(0)),
-  /** The limit on the resident memory of one rank's process group, or 0 for none. */
+  /** The limit on the resident memory of one rank with its descendants, or 0 for none. */
   memoryBytes: amount,
   /** Above 1, a rank that was killed for memory is retried with its limit multiplied by this. */
   memoryFactor: atLeast(1),
