@@ -4,6 +4,7 @@ import {
   constants,
   lstatSync,
   mkdirSync,
+  readdirSync,
   renameSync,
   rmdirSync,
   rmSync,
@@ -42,6 +43,19 @@ export class TemporaryDirectory {
         STATUS.notStarted,
         `no temporary directory (${messageOf(error)}); set TMPDIR there`,
       );
+    }
+  }
+
+  /** Gives the new path, if `from` is as `make` left it: an empty and private directory. */
+  renameIfUnused(parent: string, from: string, to: string): string | undefined {
+    const [source, target] = [`${this.path}/${parent}/${from}`, `${this.path}/${parent}/${to}`];
+    try {
+      if (lstatSync(source).mode !== (constants.S_IFDIR | 0o700) || readdirSync(source).length > 0)
+        return undefined;
+      renameSync(source, target);
+      return target;
+    } catch {
+      return undefined;
     }
   }
 

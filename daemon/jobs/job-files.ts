@@ -20,6 +20,8 @@ export class JobFiles {
   readonly #warned = new Set<string>();
   /** Why the fresh directory that all ranks share could not be moved aside. No rank starts after that. */
   #moveError: unknown;
+  /** Empty directories that tasks have left. Removing one can wait for the disk, and take longer than a task. */
+  readonly #spares: string[] = [];
   #removed = false;
 
   constructor(temporary: TemporaryDirectory, supervisor: Pick<Supervisor, 'ensure'>, job: JobInfo) {
@@ -70,14 +72,19 @@ export class JobFiles {
       );
     return {
       working,
-      attempt: this.make(attemptName(id)),
+      attempt: this.#reuse(attemptName(id)) ?? this.make(attemptName(id)),
       cache: this.make('cache'),
       preload: preload.length > 0 ? this.make('preload') : undefined,
     };
   }
 
   removeAttempt(id: AttemptId): void {
-    this.#temporary.remove(this.#name, attemptName(id));
+    const name = attemptName(id);
+    const spare = `spare-${name}`;
+    const isKept =
+      this.#job.spec.work.kind === 'tasks' && this.#temporary.renameIfUnused(this.#name, name, spare);
+    if (isKept) this.#spares.push(spare);
+    else this.#temporary.remove(this.#name, name);
   }
 
   removeAll(): void {
@@ -85,6 +92,11 @@ export class JobFiles {
     // One by one, because an empty directory goes far more cheaply than a tree.
     this.#temporary.remove(this.#name, 'cache');
     this.#temporary.remove(this.#name);
+  }
+
+  #reuse(name: string): string | undefined {
+    const spare = this.#spares.pop();
+    return spare && this.#temporary.renameIfUnused(this.#name, spare, name);
   }
 
   #workingDirectory(directory: Directory): string {

@@ -57,6 +57,18 @@ describeWith([needs.sshd, program('tcsh', 'tcsh')], 'reaching hosts', () => {
     expect((await launch('--host', 'node1:1', 'sh', '-c', 'ulimit -Sn')).stdout).toBe('700\n');
   });
 
+  test('a host needs no Perl', async () => {
+    await cover('node1', '/usr/bin/perl', '#!/bin/sh\nexit 1\n');
+    const ended = await launch(
+      '--host',
+      'node1:1',
+      'sh',
+      '-c',
+      'cat /proc/$PPID/cmdline >/dev/stdout; exit 3',
+    );
+    expect(ended).toMatchObject({ status: 3, stdout: 'sh\0' });
+  });
+
   test('the login shell may be tcsh', async () => {
     await cover(
       'node1',

@@ -101,6 +101,18 @@ describe.each([
       expect(existsSync(dirname(dirname(stderr.trim())))).toBe(false);
     });
 
+    test('that is a task gets nothing of the directory of the task before it', async () => {
+      const commands = [':', ': >left', 'chmod 755 .', ':'].map(
+        (command) => `cd "$RADIXRUN_ATTEMPT_DIR"; ls -A; ls -ld . | cut -c 1-10; pwd >&2; ${command}`,
+      );
+      const job = open(['sh', '-c'], { spec: { work: { kind: 'tasks', commands } } });
+      for (const rank of commands.keys()) {
+        const { stdout, stderr } = await job.start({ rank, group: null }).ended;
+        expect(stdout).toBe('drwx------\n');
+        await until(() => !existsSync(stderr.trim()));
+      }
+    });
+
     test("moves a failed attempt's directory aside, and overwrites nothing", async () => {
       const folder = scratchDir();
       for (const name of ['out0', 'out0.attempt-1']) mkdirSync(join(folder, name));

@@ -96,7 +96,7 @@ describeWith([needs.linux], 'the supervisor', () => {
           status: 123,
           detail: expect.stringContaining('out of touch'),
         });
-        expect(rank.pids.filter(isAlive)).toEqual([]);
+        await until(() => !rank.pids.some(isAlive));
       }
     });
 
@@ -251,6 +251,17 @@ for (const name of ['perl', 'dash', 'bash', 'busybox']) {
       expect(seen).toEqual(
         expect.arrayContaining(["LATIN=caf\xe9 '\xc3\xa9'\n", 'BASH_FUNC_f%%=() {  echo hi\n}', 'a.b=\xff']),
       );
+    });
+
+    test('can have an equals sign in its path beside such a variable, and handles a signal to its group', async () => {
+      const script = join(scratchDir(), 'rate=1');
+      writeFileSync(script, '#!/bin/sh\ntrap "exit 7" INT; echo ready; while :; do sleep 0.05; done', {
+        mode: 0o755,
+      });
+      const rank = open([], { spec: { programs: [{ ...program(script), env: [['a.b', '1']] }] } }).start();
+      await rank.printed('ready');
+      rank.process.signal('SIGINT');
+      expect((await rank.ended).exit).toEqual({ kind: 'exited', status: 7 });
     });
 
     test('fails with 168 when it dies of signal 40', async () => {

@@ -23,9 +23,13 @@ my ($AF_UNIX, $SOCK_STREAM, $MSG_DONTWAIT, $SIGHUP, $SIGCONT) = (1, 1, 64, 1, 18
 my ($token, $address, $directory, $open_files);
 my $supervisor = $$;
 
+# A forked process shares the position in an open file, so each keeper opens this anew.
+my $uptime;
+sub open_clock { open($uptime, '<', '/proc/uptime') or exit $! }
+
 sub now_ms {
-  sysopen(my $file, '/proc/uptime', 0) or die "/proc/uptime: $!\n";
-  sysread($file, my $text, 64);
+  sysseek($uptime, 0, 0);
+  sysread($uptime, my $text, 64);
   return $text * 1000;
 }
 `;
@@ -43,7 +47,7 @@ sub children_by_parent {
   return \%children;
 }
 
-# Parents come before their children.
+# The descendants of the given processes, parents before their children. It takes them out of the table.
 sub below {
   my ($children, @queue) = @_;
   my @found;
@@ -55,7 +59,7 @@ sub below {
   return @found;
 }
 
-# Stops the processes that $choose picks, and looks again until none has forked meanwhile.
+# Stops the processes that $choose picks from the table of children, and looks again until none has forked meanwhile.
 # The rounds are bounded because another user's process cannot be stopped.
 sub freeze {
   my ($choose) = @_;
@@ -117,11 +121,17 @@ sub keep {
   $0 = 'radix-keeper';
   $SIG{CHLD} = 'DEFAULT';
   # Nobody would keep the lease without the supervisor.
-  $SIG{HUP} = sub { getppid == $supervisor or destroy(sub { below(@_, $$) }), exit 255 };
+  my $keeper = $$;
+  $SIG{HUP} = sub {
+    return if getppid == $supervisor || $$ != $keeper;
+    destroy(sub { below(@_, $$) });
+    exit;
+  };
   syscall($PRCTL, $PR_SET_PDEATHSIG, $SIGHUP, 0, 0, 0);
   syscall($PRCTL, $PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
   open(STDIN, '<', '/dev/null');
   open($_, '>', '/dev/null') for *STDOUT, *STDERR;
+  open_clock();
   my $socket = $has_socket && dial($id, 'socket');
   my $control = dial($id, 'control');
   # The pipes stay open until the next order, so that the daemon can open them at its leisure.
@@ -207,8 +217,8 @@ sub report_end {
 sub reap {
   while ((my $pid = waitpid(-1, $WNOHANG)) > 0) {
     my $id = delete $id_of{$pid} // next;
-    if ($? & 127) { delete $pid_of{$id}; $to_end{$id} ||= 'killed' }
-    else { delete $to_end{$id}; report_end($id, $? >> 8) }
+    if ($?) { delete $pid_of{$id}; $to_end{$id} ||= $? & 127 ? 'killed' : $? >> 8 }
+    else { delete $to_end{$id}; report_end($id, 0) }
   }
 }
 
@@ -277,6 +287,9 @@ $SIG{$_} = sub {} for qw(HUP INT QUIT TERM USR1 USR2 ALRM PIPE XCPU CHLD CONT);
 $SIG{FPE} = 'DEFAULT';
 # Takes descriptor 3, so that nothing that a rank is to inherit has it.
 open(my $reserved, '<', '/dev/null');
+open_clock();
+# In a PID namespace that has another's /proc, the pids there would name the wrong processes.
+readlink('/proc/self') == $$ or exit 1;
 length pack('p', undef) == 8 && syscall($PRCTL, $PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0 or exit 1;
 
 while (1) {

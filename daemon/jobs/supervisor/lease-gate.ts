@@ -8,6 +8,7 @@ const UNLIMITED: Lease = { stopAtMs: NEVER_MS, killAtMs: NEVER_MS };
 /** The lease on the supervisor's clock, and the starts that wait for a valid one. */
 export class LeaseGate {
   #stopAtMs = Infinity;
+  #offsetMs = 0;
   #sinceBoot = UNLIMITED;
   readonly #waiting = new Set<() => void>();
 
@@ -21,8 +22,9 @@ export class LeaseGate {
 
   set(lease: Lease | null): void {
     // Read in this order, a pause between the two clocks shortens the lease, and never extends it.
-    const offsetMs = uptime() * 1000 - REAL_CLOCK.now();
-    const convert = (atMs: number): number => Math.min(Math.floor(atMs + offsetMs), NEVER_MS);
+    // A deadline that is only repeated keeps its meaning, even if the machine was suspended in between.
+    if (lease?.stopAtMs !== this.#stopAtMs) this.#offsetMs = uptime() * 1000 - REAL_CLOCK.now();
+    const convert = (atMs: number): number => Math.min(Math.floor(atMs + this.#offsetMs), NEVER_MS);
     this.#stopAtMs = lease?.stopAtMs ?? Infinity;
     this.#sinceBoot = lease
       ? { stopAtMs: convert(lease.stopAtMs), killAtMs: convert(lease.killAtMs) }

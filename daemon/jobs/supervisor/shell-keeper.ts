@@ -27,12 +27,15 @@ export function shellStart(order: string, openFiles: number, inputPath?: string)
   const isPlain = (variable: string): boolean => /^[A-Za-z_]\w*=/.test(variable);
   const odd = variables.filter((variable) => !isPlain(variable));
   // The rank gets the name that it was called by only if the shell finds the file by that name.
-  const folders = name.includes('/') ? [] : (valueOf('PATH')?.split(':') ?? []);
-  const isFoundByName =
-    /^\.\.?\//.test(name) || (name[0] !== '-' && folders.some((at) => `${at}/${name}` === file));
+  const isOnPath = valueOf('PATH')
+    ?.split(':')
+    .some((folder) => `${folder}/${name}` === file);
+  const target = !name.startsWith('-') && (name.includes('/') || isOnPath) ? name : file;
+  // env would take a path with an equals sign for a variable.
+  const setter = ['/usr/bin/env', '--', ...odd, ...(target.includes('=') ? ['nice', '-n', '0'] : [])];
   const script = [
     // The shell is in the rank's process group, and must outlive the signals to it.
-    'n=0; while [ $((n += 1)) -le 64 ]; do [ $n = 17 ] || command trap : $n; done',
+    'n=0; while [ $((n += 1)) -le 64 ]; do command trap : $n; done',
     '(',
     inputPath ? `exec 4<${inputPath}` : '',
     `/bin/sh -c 'echo $PPID' || exit 125`,
@@ -42,7 +45,7 @@ export function shellStart(order: string, openFiles: number, inputPath?: string)
     openFiles > 0 ? `ulimit -Sn ${openFiles} 2>/dev/null` : '',
     ignoresSigpipe === '1' ? "trap '' PIPE" : '',
     `command export ${quoted(variables.filter(isPlain))} 2>/dev/null`,
-    `exec ${quoted([...(odd.length > 0 ? ['/usr/bin/env', '--', ...odd] : []), isFoundByName ? name : file, ...args])}`,
+    `exec ${quoted([...(odd.length > 0 ? setter : []), target, ...args])}`,
     '); echo $?; exit',
   ].join('\n');
   return {
