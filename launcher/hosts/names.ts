@@ -18,6 +18,12 @@ export interface HostEntry {
   readonly memoryBytes?: number | undefined;
 }
 
+/** Things that have been checked and counted, and are written out only on demand. */
+export interface Counted<T> {
+  readonly count: number;
+  writeOut(): T[];
+}
+
 // A leading dash would turn a name into an option of the agent's command.
 const NAME = /^[\p{L}\p{N}_][\p{L}\p{N}_.+%-]*$/u;
 const USER = /^[\p{L}\p{N}_][\p{L}\p{N}_.$@\\-]*$/u;
@@ -40,12 +46,21 @@ export function parseHostOption(flag: string, list: string | readonly string[]):
 
 /** Parses one word, which a range can turn into many hosts. */
 export function parseHost(word: string): HostEntry[] {
+  return parseHostPattern(word).writeOut();
+}
+
+/** As `parseHost`, but it costs the same however large the word's ranges are. */
+export function parseHostPattern(word: string): Counted<HostEntry> & Pick<HostEntry, 'slots'> {
   const at = word.lastIndexOf('@');
   const user = at < 0 ? undefined : word.slice(0, at);
   if (user !== undefined && !USER.test(user)) throw new LaunchError(`${quote(user)} is not a user name`);
   const { names, count } = parseNames(word.slice(at + 1));
   const slots = count === undefined ? undefined : parseCount(count, `the slot count in ${quote(word)}`);
-  return names.map((name) => ({ name, user, slots }));
+  return {
+    count: names.count,
+    slots,
+    writeOut: () => names.writeOut().map((name) => ({ name, user, slots })),
+  };
 }
 
 export function checkEntryCount(count: number): void {
@@ -54,22 +69,20 @@ export function checkEntryCount(count: number): void {
   }
 }
 
-function parseNames(text: string): { names: string[]; count: string | undefined } {
+function parseNames(text: string): { names: Counted<string>; count: string | undefined } {
   if (text.length > LAUNCHER_LIMITS.maxHostWordLength) {
     throw new LaunchError(`${quote(text)} is longer than ${LAUNCHER_LIMITS.maxHostWordLength} characters`);
   }
-  if (isIPv6(text)) return { names: [text], count: undefined };
+  if (isIPv6(text)) return { names: only(text), count: undefined };
   const [, address = '', slots] = /^\[([^\]]*:[^\]]*)\](?::(.*))?$/.exec(text) ?? [];
-  if (isIPv6(address)) return { names: [address], count: slots };
+  if (isIPv6(address)) return { names: only(address), count: slots };
   const [pattern = '', count, ...more] = text.split(':');
   if (more.length > 0) {
     throw new LaunchError(
       `${quote(text)} is not a host: write name:SLOTS or [IPv6 address]:SLOTS; a port goes in a hostfile, as port=N`,
     );
   }
-  const names = expandRanges(pattern);
-  if (!names.every((name) => NAME.test(name))) throw new LaunchError(`${quote(pattern)} is not a host name`);
-  return { names, count };
+  return { names: parseRanges(pattern), count };
 }
 
 function splitOutsideBrackets(list: string): string[] {
@@ -77,18 +90,27 @@ function splitOutsideBrackets(list: string): string[] {
 }
 
 /** `r[1-2]n[08-10]` gives r1n08, r1n09, r1n10, r2n08, … Numbers are padded to the width of the first. */
-function expandRanges(pattern: string): string[] {
+function parseRanges(pattern: string): Counted<string> {
   const { maxHostNameLength } = LAUNCHER_LIMITS;
+  const parts = pattern
+    .split(/\[([^[\]]*)\]/)
+    .map((part, index) => (index % 2 === 0 ? { ...only(part), longest: part } : parseNumbers(part)));
+  const count = parts.reduce((product, part) => product * part.count, 1);
+  checkEntryCount(count);
+  // The names differ only in digits, so one stands for all.
+  const longest = parts.map((part) => part.longest).join('');
+  if (!NAME.test(longest)) throw new LaunchError(`${quote(pattern)} is not a host name`);
+  if (longest.length > maxHostNameLength)
+    throw new LaunchError(`${quote(pattern)} gives a name of more than ${maxHostNameLength} characters`);
+  return { count, writeOut: () => combinations(parts) };
+}
+
+function combinations(parts: readonly Counted<string>[]): string[] {
   let names = [''];
   /** What all names go on with. It is added at the next real range, so each pass at least doubles the names. */
   let common = '';
-  let longest = 0;
-  for (const [index, part] of pattern.split(/\[([^[\]]*)\]/).entries()) {
-    const endings = index % 2 === 0 ? [part] : expandNumbers(part);
-    checkEntryCount(names.length * endings.length);
-    longest += endings.reduce((most, ending) => Math.max(most, ending.length), 0);
-    if (longest > maxHostNameLength)
-      throw new LaunchError(`${quote(pattern)} gives a name of more than ${maxHostNameLength} characters`);
+  for (const part of parts) {
+    const endings = part.writeOut();
     if (endings.length === 1) common += endings[0];
     else {
       const longer: string[] = [];
@@ -100,15 +122,22 @@ function expandRanges(pattern: string): string[] {
   return names.map((name) => name + common);
 }
 
-function expandNumbers(ranges: string): string[] {
-  const numbers: string[] = [];
-  for (const range of ranges.split(',')) {
+function parseNumbers(text: string): Counted<string> & { readonly longest: string } {
+  const ranges = text.split(',').map((range) => {
     const [, first, last = first] = /^\s*(\d{1,15})(?:-(\d{1,15}))?\s*$/.exec(range) ?? [];
     if (first === undefined || Number(last) < Number(first)) {
-      throw new LaunchError(`${quote(`[${ranges}]`)} is not a range like [1-8] or [01-16,20]`);
+      throw new LaunchError(`${quote(`[${text}]`)} is not a range like [1-8] or [01-16,20]`);
     }
-    checkEntryCount(numbers.length + Number(last) - Number(first) + 1);
-    for (let n = Number(first); n <= Number(last); n++) numbers.push(String(n).padStart(first.length, '0'));
-  }
-  return numbers;
+    const at = (index: number): string => String(Number(first) + index).padStart(first.length, '0');
+    return { length: Number(last) - Number(first) + 1, at };
+  });
+  return {
+    count: ranges.reduce((sum, { length }) => sum + length, 0),
+    longest: ranges.map(({ length, at }) => at(length - 1)).reduce((a, b) => (b.length > a.length ? b : a)),
+    writeOut: () => ranges.flatMap(({ length, at }) => Array.from({ length }, (_, index) => at(index))),
+  };
+}
+
+function only(text: string): Counted<string> {
+  return { count: 1, writeOut: () => [text] };
 }

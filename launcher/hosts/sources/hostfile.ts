@@ -2,7 +2,7 @@ import { quote } from '../../../daemon/cli/kinds.ts';
 import { didYouMean } from '../../../daemon/cli/nearest.ts';
 import { LaunchError } from '../../errors.ts';
 import { parseBoolean, parseCount, parsePort, parseSizeBytes } from '../../options/values.ts';
-import { checkEntryCount, type HostEntry, parseHost } from '../names.ts';
+import { checkEntryCount, type Counted, type HostEntry, parseHostPattern } from '../names.ts';
 import { forEachLine, readTextFile } from '../text-file.ts';
 import type { ProgramHostSource } from './source.ts';
 
@@ -18,6 +18,12 @@ export const hostfileSource: ProgramHostSource = {
 };
 
 type Attributes = Omit<HostEntry, 'name' | 'user'>;
+
+/** One line of a hostfile. */
+interface Listing {
+  readonly hosts: Counted<HostEntry>;
+  readonly attributes: Attributes;
+}
 
 const slots = (value: string): Attributes => ({ slots: parseCount(value, 'the slot count') });
 const maxSlots = (value: string): Attributes => ({ maxSlots: parseCount(value, 'max_slots') });
@@ -41,29 +47,29 @@ export function readHostfile(path: string, readFile = readTextFile): HostEntry[]
 
 /** Returns an entry for each mention of a host, in the file's order, except for hosts that a `^host` line removes. */
 export function parseHostfile(text: string, path: string): HostEntry[] {
-  const entries: HostEntry[] = [];
-  const removed = new Set<string>();
-  // Every mention counts, also one that removes a host again, since each has to be written out.
+  const listings: Listing[] = [];
+  const removals: Listing[] = [];
+  // Every mention counts, also one that removes a host again. No range is written out until all are counted.
   let mentions = 0;
   forEachLine(text, path, (line) => {
     const removes = line.startsWith('^');
-    const { hosts, attributes } = parseLine(removes ? line.slice(1).trimStart() : line);
-    mentions += hosts.length;
+    const listing = parseLine(removes ? line.slice(1).trimStart() : line);
+    mentions += listing.hosts.count;
     checkEntryCount(mentions);
-    for (const host of hosts) {
-      if (removes) removed.add(host.name);
-      else entries.push({ ...host, ...attributes });
-    }
+    (removes ? removals : listings).push(listing);
   });
-  const kept = entries.filter((entry) => !removed.has(entry.name));
+  const removed = new Set(removals.flatMap(({ hosts }) => hosts.writeOut().map(({ name }) => name)));
+  const kept = listings
+    .flatMap(({ hosts, attributes }) => hosts.writeOut().map((host) => ({ ...host, ...attributes })))
+    .filter(({ name }) => !removed.has(name));
   if (kept.length === 0) throw new LaunchError(`the hostfile ${path} lists no hosts`);
   return kept;
 }
 
-function parseLine(line: string): { hosts: HostEntry[]; attributes: Attributes } {
+function parseLine(line: string): Listing {
   const [host = '', ...words] = line.split(' ');
-  const hosts = parseHost(host);
-  const named = hosts[0]?.slots;
+  const hosts = parseHostPattern(host);
+  const named = hosts.slots;
   let attributes: Attributes = named === undefined ? {} : { slots: named };
   for (const word of words) {
     const attribute = parseAttribute(word);
