@@ -1,38 +1,9 @@
 import { type ChildProcess, spawn } from 'node:child_process';
-import { closeSync, openSync, readSync, writeFileSync } from 'node:fs';
-import { StringDecoder } from 'node:string_decoder';
+import { closeSync, openSync } from 'node:fs';
 import type { DaemonObservation } from '../../sim/history/observation.ts';
 import type { DaemonSetup } from './daemon.ts';
 import type { ChaosHost } from './hosts.ts';
-
-const scratch = Buffer.alloc(1 << 20);
-
-/** Follows a file of JSON lines as it grows. */
-class JsonLinesTail<Line> {
-  readonly #path: string;
-  #offset = 0;
-  readonly #decoder = new StringDecoder();
-  #unfinished = '';
-  #isOver = false;
-
-  constructor(path: string) {
-    this.#path = path;
-    writeFileSync(path, '');
-  }
-
-  *read(isLastTime: boolean): Generator<Line> {
-    if (this.#isOver) return;
-    this.#isOver = isLastTime;
-    const fd = openSync(this.#path, 'r');
-    for (let bytes = scratch.length; bytes === scratch.length; this.#offset += bytes) {
-      bytes = readSync(fd, scratch, 0, scratch.length, this.#offset);
-      const lines = (this.#unfinished + this.#decoder.write(scratch.subarray(0, bytes))).split('\n');
-      this.#unfinished = lines.pop()!;
-      for (const line of lines) yield JSON.parse(line);
-    }
-    closeSync(fd);
-  }
-}
+import { JsonLinesTail } from './json-lines-tail.ts';
 
 /** A daemon's process, and the files in which it writes what it sees. */
 export class DaemonChild {

@@ -15,6 +15,7 @@ import type { Plan } from '../../sim/plan/plan.ts';
 import { overlayOptionsOf, workloadOptionsOf } from '../../sim/plan/settings.ts';
 import type { StartRequest } from '../../sim/plan/testbed.ts';
 import { machineNow } from './clock.ts';
+import { JobApplication } from './jobs/application.ts';
 
 /** The first line of standard input. */
 export interface DaemonSetup {
@@ -62,11 +63,19 @@ function start({
         ? build.Daemon.start({ ...overlay, ...common })
         : build.Daemon.join({ contacts, rank, strategy, ...common });
     },
-    (daemon) => new Workload(daemon, recorder, { ...workloadOptionsOf(plan), ceaseless }, sleep),
+    (daemon) =>
+      plan.jobs
+        ? (jobs = new JobApplication(daemon, plan.jobs, common.logger))
+        : new Workload(daemon, recorder, { ...workloadOptionsOf(plan), ceaseless }, sleep),
   );
 }
 
 let driver: DaemonDriver<Daemon> | undefined;
+let jobs: JobApplication | undefined;
 createInterface({ input: process.stdin })
-  .on('line', (line) => (driver ? driver.execute(line as Instruction) : (driver = start(JSON.parse(line)))))
+  .on('line', (line) => {
+    if (!driver) driver = start(JSON.parse(line));
+    else if (line.startsWith('{')) jobs?.obey(JSON.parse(line));
+    else driver.execute(line as Instruction);
+  })
   .on('close', () => process.exit());

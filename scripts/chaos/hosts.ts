@@ -20,6 +20,8 @@ export interface ChaosHosts {
   readonly standbys: number;
   /** Gives a daemon a new host, or the one that `hostOf` had. */
   assign(life: Life, hostOf: Life | undefined): ChaosHost;
+  /** The host of this daemon, or one that no fault strikes. */
+  hostOfClient(beside: Life | undefined): ChaosHost;
   /** Causes a fault of a host or of the network. Returns what ends it, or undefined if it cannot be caused here. */
   inflict(harm: Harm): (() => void) | undefined;
   close(): void;
@@ -32,6 +34,10 @@ export class LoopbackHosts implements ChaosHosts {
   /** A daemon that comes back takes a new port too, since another program may have taken its old one. */
   assign(): ChaosHost {
     return { prefix: [], listen: '127.0.0.1:0', env: {} };
+  }
+
+  hostOfClient(): ChaosHost {
+    return this.assign();
   }
 
   inflict(): undefined {
@@ -60,6 +66,11 @@ export class TestnetHosts implements ChaosHosts {
     this.#hostOfLife[life] = number;
     if (this.#crashed.delete(`node${number}`)) this.#testnet('boot', `node${number}`);
     return { prefix: [TESTNET, 'on', `node${number}`], listen: `10.77.0.${number + 1}:7000`, env: this.#env };
+  }
+
+  hostOfClient(beside: Life | undefined): ChaosHost {
+    const number = beside === undefined ? 0 : this.#hostOfLife[beside]!;
+    return { prefix: [TESTNET, 'on', `node${number}`], listen: '', env: this.#env };
   }
 
   inflict(harm: Harm): (() => void) | undefined {

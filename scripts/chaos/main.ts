@@ -1,5 +1,6 @@
 // Runs the simulator's plans on real daemons. `npm run chaos -- --help` lists the options.
 import yargs from 'yargs';
+import { drawJobPlan } from '../../sim/jobs/plan/draw.ts';
 import { drawPlan } from '../../sim/plan/draw.ts';
 import type { Plan } from '../../sim/plan/plan.ts';
 import { parsePlan } from '../../sim/plan/validate.ts';
@@ -13,6 +14,7 @@ const args = yargs(process.argv.slice(2))
   .options({
     from: { type: 'number', default: 1, describe: 'The first seed' },
     count: { type: 'number', default: 5, describe: 'How many seeds' },
+    jobs: { type: 'boolean', describe: 'Histories of jobs, with real ranks and clients' },
     hosts: { type: 'boolean', describe: 'Use test hosts, with crashes, cuts and splits too (needs root)' },
     size: { type: 'number', describe: 'Daemons at the start' },
     timeout: { type: 'number', default: 3, describe: 'Seconds until a silent daemon is dead' },
@@ -29,15 +31,23 @@ const args = yargs(process.argv.slice(2))
 
 interface ChaosArguments {
   readonly plan: string | undefined;
+  readonly jobs: boolean | undefined;
   readonly hosts: boolean | undefined;
   readonly size: number | undefined;
   readonly timeout: number;
 }
 
-function planOf({ plan, hosts, size, timeout }: ChaosArguments, seed: number): Plan {
+function planOf({ plan, jobs, hosts, size, timeout }: ChaosArguments, seed: number): Plan {
   const { faults } = hosts ? TestnetHosts : LoopbackHosts;
   const keepalive = { timeMs: 400 * timeout, intervalMs: 200 * timeout, probes: 3 };
-  return { ...(plan ? parsePlan(plan) : drawPlan(seed, { faults, size, maxSteps: 8 })), keepalive };
+  if (plan) return { ...parsePlan(plan), keepalive };
+  if (!jobs) return { ...drawPlan(seed, { faults, size, maxSteps: 8 }), keepalive };
+  return { ...withoutBinding(drawJobPlan(seed, { faults, size })), keepalive };
+}
+
+/** The hosts share this machine's cores, so a binding says nothing here. */
+function withoutBinding(plan: Plan): Plan {
+  return JSON.parse(JSON.stringify(plan, (key, value) => (key === 'bound' ? undefined : value)));
 }
 
 for (let index = 0; index < (args.plan ? 1 : args.count); index++) {

@@ -4,24 +4,24 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
-import { buildSync } from 'esbuild';
 import { deferred } from '../../lib/promises.ts';
 import { checkHistory } from '../../sim/check/index.ts';
 import type { Instruction } from '../../sim/history/driver.ts';
 import type { DaemonObservation, Harm, Life, Terms } from '../../sim/history/observation.ts';
+import { checkJobHistory } from '../../sim/jobs/check/index.ts';
+import { JobDirector } from '../../sim/jobs/director.ts';
 import type { Plan } from '../../sim/plan/plan.ts';
 import type { Verdict } from '../../sim/plan/run.ts';
 import { PlanRunner } from '../../sim/plan/runner.ts';
 import { termsOf } from '../../sim/plan/settings.ts';
 import type { StartRequest, Testbed } from '../../sim/plan/testbed.ts';
+import { bundleInto } from './bundle.ts';
 import { machineNow } from './clock.ts';
 import type { DaemonSetup } from './daemon.ts';
 import { DaemonChild } from './daemon-child.ts';
 import { type ChaosHost, type ChaosHosts, LoopbackHosts } from './hosts.ts';
+import { RealJobTestbed } from './jobs/testbed.ts';
 
-const DAEMON = fileURLToPath(new URL('daemon.js', import.meta.url));
-const ADDONS = ['bufferutil', 'utf-8-validate', 'msgpackr-extract'];
 const POLL_MS = 10;
 /** Frames cannot be counted from outside, so a count of them becomes a time. */
 const MS_PER_FRAME = 0.5;
@@ -31,28 +31,27 @@ class RealTestbed implements Testbed {
   readonly dir = mkdtempSync(join(tmpdir(), 'radixrun-chaos-'));
   /** Resolves, to what happened, when a daemon's process ends by itself. */
   readonly breakdown = deferred<string>();
+  readonly jobs: RealJobTestbed | undefined;
   readonly #children: DaemonChild[] = [];
   readonly #hosts: ChaosHosts;
   readonly #common: Pick<DaemonSetup, 'plan' | 'ceaseless' | 'secret'>;
   readonly #libraryOf: RealRunOptions['libraryOf'];
   #isFinishing = false;
   #isClosed = false;
-  readonly #program = join(this.dir, 'daemon.cjs');
+  readonly #program = bundleInto(this.dir, new URL('daemon.js', import.meta.url));
   readonly #poller = setInterval(() => this.#read(), POLL_MS);
 
   constructor(plan: Plan, { hosts = new LoopbackHosts(), ceaseless = false, libraryOf }: RealRunOptions) {
-    // One file starts several times sooner than its modules.
-    buildSync({
-      entryPoints: [DAEMON],
-      outfile: this.#program,
-      bundle: true,
-      platform: 'node',
-      external: ADDONS,
-      logLevel: 'error',
-    });
     this.#hosts = hosts;
     this.#libraryOf = libraryOf;
     this.#common = { plan, ceaseless, secret: randomBytes(24).toString('hex') };
+    const daemons = {
+      dir: this.dir,
+      secret: this.#common.secret,
+      hosts,
+      childOf: (life: Life) => this.#children[life]!,
+    };
+    this.jobs = plan.jobs && new RealJobTestbed(plan.jobs.on, daemons);
   }
 
   now(): number {
@@ -117,8 +116,9 @@ class RealTestbed implements Testbed {
     this.#isClosed = true;
     clearInterval(this.#poller);
     for (const child of this.#children) child.kill();
+    const clientsEnded = this.jobs?.close();
     this.#hosts.close();
-    return Promise.all(this.#children.map((child) => child.ended));
+    return Promise.all([clientsEnded, ...this.#children.map((child) => child.ended)]);
   }
 }
 
@@ -142,7 +142,8 @@ export async function runOnProcesses(
   options: RealRunOptions = {},
 ): Promise<Verdict & { readonly dir: string }> {
   const testbed = new RealTestbed(plan, options);
-  const runner = new PlanRunner(plan, testbed);
+  const { jobs } = testbed;
+  const runner = new PlanRunner(plan, testbed, jobs && ((run) => new JobDirector(plan, run, testbed, jobs)));
   const interrupt = (signal: NodeJS.Signals): void => {
     void testbed.close();
     rmSync(testbed.dir, { recursive: true, force: true });
@@ -161,7 +162,7 @@ export async function runOnProcesses(
   // A long run has millions of observations, so they are changed in place.
   for (const observation of observations) Object.assign(observation, { atMs: observation.atMs - startMs });
   const history = { terms: { ...termsOf(plan), timed: false, ...options.terms }, observations };
-  const violations = checkHistory(history);
+  const violations = jobs ? checkJobHistory(history) : checkHistory(history);
   if (violations.length === 0) rmSync(testbed.dir, { recursive: true });
   return { history, violations, dir: testbed.dir };
 }
