@@ -42,6 +42,11 @@ export interface Connection {
   close(): void;
   /** Closes at once. The listener hears nothing more. */
   abort(): void;
+  /**
+   * From now on the connection ends if the other end's machine stops answering, even while nothing is sent. It is
+   * probed after `idleMs` of silence, and answers for a stopped process too. Null turns that off.
+   */
+  probeHost(idleMs: number | null): void;
   /** This end's IP address once open, from which a daemon that listens on all interfaces learns its own. */
   readonly localHost: string | undefined;
   /** The other end, for logs. */

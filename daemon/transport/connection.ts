@@ -57,6 +57,11 @@ export class SocketConnection implements Connection {
     return this.#socket.writableLength < DAEMON_LIMITS.sendBufferBytes;
   }
 
+  probeHost(idleMs: number | null): void {
+    // The system counts in whole seconds, and takes 0 for its default of two hours.
+    this.#socket.setKeepAlive(idleMs !== null, Math.max(idleMs ?? 0, 1000));
+  }
+
   close(): void {
     if (this.#over) return;
     if (this.#webSocket === undefined) return this.abort();

@@ -45,6 +45,10 @@ export const JOB_LIMITS = {
   keptCommandCharacters: 200,
   /** How long a job waits for its client after the client's daemon died. */
   clientWaitMs: 60_000,
+  /** The same for a job that its client has suspended, and that client itself is stopped. */
+  suspendedClientWaitMs: 7 * 24 * 3_600_000,
+  /** How long a DVM waits for all daemons to have what a client is to be told. Then a majority is enough. */
+  confirmAllMs: 250,
   maxBackoffMs: 30_000,
 
   /** A host holds as many tasks in reserve as it has ended in this time, up to so many for each slot. */

@@ -48,6 +48,8 @@ export interface Overlay {
   readonly inTouch: boolean;
   /** The longest that a silent daemon stays in the view. Infinity if keepalives are off. */
   readonly repairBoundMs: number;
+  /** How long ranks that were stopped for want of a lease are kept, in case the daemon gets back in touch. */
+  readonly outageMs: number;
   /** While suspended, as a whole job is by Ctrl-Z, no daemon is declared silent. */
   setSuspended(suspended: boolean): void;
 
@@ -85,18 +87,19 @@ export function isDeath(error: unknown): boolean {
 
 /**
  * Tries again for as long as the overlay is overloaded, and meanwhile a later xcast may overtake this one.
- * Resolves once all members have the payload, or this daemon has closed.
+ * Resolves to true once all members have the payload, and to false if this daemon has closed.
  */
 export async function xcastWithRetry(
   overlay: Pick<Overlay, 'xcast' | 'clock'>,
   topic: string,
   payload: unknown,
-): Promise<void> {
+): Promise<boolean> {
   for (;;) {
     try {
-      return await overlay.xcast(topic, payload);
+      await overlay.xcast(topic, payload);
+      return true;
     } catch (error) {
-      if (isDeath(error)) return;
+      if (isDeath(error)) return false;
       if (!hasCode(error, 'OVERLOADED')) throw error;
       await new Promise<void>((resolve) => overlay.clock.after(JOB_LIMITS.resendMs, resolve));
     }

@@ -13,12 +13,13 @@ import { JobHosting } from './host/hosting.ts';
 import type { Machine } from './host/machine.ts';
 import { leaseBoundMs, RankLease } from './host/rank-lease.ts';
 import { WorldMail } from './host/world-mail.ts';
+import { Confirmer } from './log/confirmer.ts';
 import { DeathReporter } from './log/death-reporter.ts';
 import { ParcelBatcher } from './log/parcel-batcher.ts';
 import { Replica } from './log/replica.ts';
 import { Ticker } from './log/ticker.ts';
 import { Messenger } from './messenger.ts';
-import { type Overlay, TOPICS } from './overlay.ts';
+import { currentDaemon, type Overlay, TOPICS } from './overlay.ts';
 import { readEntry } from './wire/entries.ts';
 import { type FilePiece, readFilePiece } from './wire/files.ts';
 import { type JobMessage, readMessage } from './wire/messages.ts';
@@ -45,6 +46,8 @@ export class JobService {
   readonly #deaths: DeathReporter;
   readonly #ticker: Ticker;
   readonly #parcels: ParcelBatcher;
+  readonly #confirmer: Confirmer;
+  readonly #lease: RankLease;
   readonly #hosting: JobHosting;
   readonly #worldMail = new WorldMail({
     state: () => this.state,
@@ -70,12 +73,20 @@ export class JobService {
     });
     const { writer } = this.#replica;
     this.#deaths = new DeathReporter(overlay, this.#replica, leaseBoundMs(overlay));
-    this.#ticker = new Ticker(overlay.clock, this.#replica);
+    this.#ticker = new Ticker(overlay, this.#replica);
     this.#parcels = new ParcelBatcher(overlay, this.#replica);
-    this.#hosting = new JobHosting({ overlay, messenger, writer, machine }, new RankLease(overlay, machine));
+    this.#confirmer = new Confirmer(overlay, messenger, () => this.#replica.hasState);
+    this.#lease = new RankLease(overlay, {
+      machine,
+      askRoot: (atMs) =>
+        messenger.send(currentDaemon(overlay, overlay.view.root), { type: 'lease-wanted', atMs }),
+    });
+    this.#hosting = new JobHosting({ overlay, messenger, writer, machine }, this.#lease);
     this.#submissions = new Submissions({ overlay, messenger, writer });
 
-    this.#subscribe(TOPICS.log, readEntry, (entry, from) => this.#replica.logged(entry, from));
+    this.#subscribe(TOPICS.log, readEntry, (entry, from) =>
+      entry.type === 'barrier' ? this.#confirmer.logged(entry, from) : this.#replica.logged(entry, from),
+    );
     this.#subscribe(TOPICS.messages, readMessage, (message, from) =>
       this.#forJob('job' in message ? message.job : null, () => this.#messageArrived(message, from)),
     );
@@ -85,6 +96,7 @@ export class JobService {
       this.#replica.close();
       this.#ticker.cancel();
       this.#parcels.close();
+      this.#confirmer.close();
       this.#hosting.dropAll();
       this.#submissions.close(error);
       return machine.close();
@@ -118,9 +130,14 @@ export class JobService {
     this.#watchers.push(watcher);
   }
 
-  /** Puts an input into the log. Resolves once all living daemons have it, or this one has closed. */
+  /** Puts an input into the log. Resolves once all living daemons have it, and never if this one closes. */
   put(input: Input): Promise<void> {
     return new Promise((resolve) => this.#replica.writer.put(input, resolve));
+  }
+
+  /** Resolves once what this daemon knows of the jobs can no longer be lost: see `Confirmer`. */
+  confirm(): Promise<void> {
+    return this.#confirmer.confirm();
   }
 
   /** The time now, on the clock that the controller's state uses. */
@@ -220,7 +237,7 @@ export class JobService {
     if (suspended === this.#suspended) return;
     this.#suspended = suspended;
     overlay.setSuspended(suspended);
-    this.#hosting.setSuspended(suspended);
+    this.#lease.setSuspended(suspended);
   }
 
   #messageArrived(message: JobMessage | OutputMessage, from: DaemonId): void {
@@ -239,6 +256,12 @@ export class JobService {
         return this.#replica.snapshotArrived(message, from);
       case 'parcel':
         return this.#parcels.add(message.parcel);
+      case 'lease-wanted':
+        return this.#messenger.send(from, { type: 'lease-granted', atMs: message.atMs });
+      case 'lease-granted':
+        return this.#lease.vouchedFor(message.atMs);
+      case 'barrier-passed':
+        return this.#confirmer.passed(message.serial, from);
       case 'describe':
         return this.#messenger.send(from, { type: 'description', report: this.#machine.describe() });
       case 'description':

@@ -16,7 +16,7 @@ export interface OverlayControl {
   readonly repairBoundMs: number;
   /** Tells the root which ranks are being started, so that it admits them in one view. */
   expectJoins(ranks: Iterable<number>): void;
-  /** While suspended, as a whole job is by Ctrl-Z, nobody is declared silent and the lease holds. */
+  /** While suspended, as a whole job is by Ctrl-Z, nobody is declared silent. */
   setSuspended(suspended: boolean): void;
   /** Closes the daemon at once with the reason `'error'`. The others see a death. */
   fail(cause: unknown): void;

@@ -10,6 +10,8 @@ export function describeJobObservation(seen: JobObservation): string {
       return `client ${seen.client} ${seen.role === 'owner' ? 'owns' : `runs ${seen.role} on`} job ${nameOfJob(seen.job)}`;
     case 'did':
       return `${seen.action} for job ${nameOfJob(seen.job)}`;
+    case 'compared':
+      return `the daemons' copies of the controller ${seen.copiesAgree ? 'agree' : 'differ'}`;
     case 'left-over':
       return seen.pids.length === 0 ? 'no rank is left' : `the processes ${seen.pids.join(', ')} are left`;
     case 'started':
@@ -43,7 +45,7 @@ export function describeJobObservation(seen: JobObservation): string {
 export function isJobMilestone(seen: JobObservation): boolean {
   if (seen.what === 'event')
     return ['job-queued', 'job-start', 'host-lost', 'restart'].includes(seen.event.type);
-  return !['executes', 'entered', 'passed', 'output'].includes(seen.what);
+  return !['compared', 'executes', 'entered', 'passed', 'output'].includes(seen.what);
 }
 
 /** Letters, so that a reader does not take the name for the job's number. */

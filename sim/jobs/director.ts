@@ -85,6 +85,11 @@ export class JobDirector implements Director {
       this.#jobs.flatMap(({ pids }) => pids.filter((pid) => this.#testbed.exists(pid)));
     await this.#until(() => leftOver().length === 0);
     this.#record({ what: 'left-over', pids: leftOver() });
+    if (!this.#testbed.copiesAgree) return;
+    const copiesAgree = (): boolean =>
+      this.#testbed.copiesAgree!(this.#run.daemons.up.map(({ life }) => life));
+    await this.#until(copiesAgree);
+    this.#record({ what: 'compared', copiesAgree: copiesAgree() });
   }
 
   async #take(action: JobAction): Promise<void> {

@@ -1,4 +1,4 @@
-// What is observed in a history of jobs. All of it can be seen from outside radixrun: by a rank's own program, by a
+// What is observed in a history of jobs. Nearly all of it is seen from outside radixrun: by a rank's own program, by a
 // client, or by whoever causes the faults. So simulated and real runs write the same history.
 
 import type { JobEvent, JobResult } from '../../lib/jobs/events.ts';
@@ -59,6 +59,8 @@ export type DirectorObservation =
     }
   /** `resume` is the end of a `suspend`. */
   | { readonly what: 'did'; readonly job: JobName; readonly action: JobAction['kind'] | 'resume' }
+  /** Whether all daemons that are left have the same copy of the controller. */
+  | { readonly what: 'compared'; readonly copiesAgree: boolean }
   /** The processes that still exist when all has had time to end. */
   | { readonly what: 'left-over'; readonly pids: readonly number[] };
 

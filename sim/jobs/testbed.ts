@@ -32,6 +32,8 @@ export interface JobTestbed {
   exists(pid: number): boolean;
   /** Has a daemon log an input that breaks an invariant of this job's controller. */
   poison(life: Life, job: number): void;
+  /** Whether these daemons have the same copy of the controller, where that can be seen. */
+  copiesAgree?(lives: readonly Life[]): boolean;
   /** Stops all daemons and ranks, where that can be done. Returns the function that continues them. */
   freeze?(): () => void;
 }

@@ -109,8 +109,8 @@ export class PlanRunner {
     await Promise.all(this.#healings);
     await this.settle();
     // A fault can cause an eviction a whole timeout after it has healed. Simulating idle time is slow, so of the
-    // runs without a lasting fault only a quarter wait for that.
-    if (this.#healings.length > 0 || this.#plan.seed % 4 === 0) {
+    // runs without a lasting fault only a quarter wait for that. A director's work outlasts the faults by itself.
+    if (!this.#director && (this.#healings.length > 0 || this.#plan.seed % 4 === 0)) {
       await this.#testbed.sleep(AFTERMATH_TIMEOUTS * this.#timeoutMs);
     }
     await this.settle();

@@ -1,5 +1,5 @@
 import { assert } from '../../lib/errors.ts';
-import type { Connection, ConnectionListener, EndCause } from '../../lib/runtime.ts';
+import type { Connection, ConnectionListener, EndCause, Timer } from '../../lib/runtime.ts';
 import type { Host, HostProcess, HostSocket, Network } from './network.ts';
 
 type Content =
@@ -15,6 +15,9 @@ interface Packet {
 
 /** TCP backs off, so a connection that was cut for long does not resume the moment the cut heals. */
 const MAX_RETRANSMIT_MS = 1000;
+/** As Node sets them. */
+const PROBES = 10;
+const PROBE_INTERVAL_MS = 1000;
 const RESET: Content = { kind: 'end', cause: 'broken', detail: 'ECONNRESET' };
 
 /**
@@ -37,6 +40,7 @@ export class Socket implements Connection, HostSocket {
   #cutAtMs: number | undefined;
   #bufferedBytes = 0;
   #owesDrain = false;
+  #probeTimer: Timer | undefined;
 
   private constructor(network: Network, host: Host, owner: HostProcess | undefined, remote: string) {
     this.remote = remote;
@@ -65,6 +69,12 @@ export class Socket implements Connection, HostSocket {
     this.#bufferedBytes += batch.length;
     this.#owesDrain ||= this.#bufferedBytes >= this.#network.options.bufferBytes;
     return !this.#owesDrain;
+  }
+
+  probeHost(idleMs: number | null): void {
+    this.#probeTimer?.cancel();
+    if (idleMs !== null)
+      this.#probeTimer = this.#network.clock.after(idleMs, () => this.#probe(idleMs, PROBES));
   }
 
   close(): void {
@@ -108,7 +118,25 @@ export class Socket implements Connection, HostSocket {
     return (this.#owner?.isClient || (this.#peer && this.#peer.#owner?.isClient)) === true;
   }
 
+  /** TCP's keepalive, which the two kernels carry on whatever their processes do. */
+  #probe(idleMs: number, left: number): void {
+    const peer = this.#peer;
+    const isAnswered = !this.#isBlocked() && !this.#network.blocked(this.#remoteHost!, this.#host);
+    if (isAnswered && peer && peer.#state !== 'closed') return this.probeHost(idleMs);
+    if (!isAnswered && left > 1) {
+      this.#probeTimer = this.#network.clock.after(PROBE_INTERVAL_MS, () => this.#probe(idleMs, left - 1));
+      return;
+    }
+    const timedOut = {
+      content: { kind: 'end', cause: 'broken', detail: 'ETIMEDOUT' },
+      sentAtMs: 0,
+      dueAtMs: 0,
+    } as const;
+    this.#owner?.perform('io', () => this.#read(timedOut, this));
+  }
+
   #shut(): void {
+    this.#probeTimer?.cancel();
     this.#state = 'closed';
     this.#listener = undefined;
     this.#owner?.sockets.delete(this);

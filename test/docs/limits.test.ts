@@ -12,7 +12,7 @@ const SOURCES = ['lib', 'daemon', 'launcher', 'sim']
 const TUNING = `
   adoptMs batchInputs chunkOverheadBytes fullBatchBytes joinContacts lazyMs lingerPollMs
   outputMessageBytes parcelBatchMs parcelHosts parcelWaitMs pieceBytes pingsInSilence pipeBytes resendMs restMs
-  sendBufferBytes smallBatches snapshotWaitMs keepersAtOnce unnamedConnections unopenedMs staggerMs syncMs waveMs
+  sendBufferBytes smallBatches snapshotWaitMs keepersAtOnce unnamedConnections unopenedMs staggerMs waveMs
   MPI_LIMITS.roundBytes MPI_LIMITS.windowBytes`
   .trim()
   .split(/\s+/);

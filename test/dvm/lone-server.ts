@@ -43,7 +43,14 @@ export class MemoryClient {
   constructor(server: DvmServer) {
     const drop = () => void (this.isDropped = true);
     const send = (bytes) => this.heard.push(decodePayload(bytes)) > 0;
-    this.#session = server.accept({ send, close: drop, abort: drop, localHost: undefined, remote: 'a test' });
+    this.#session = server.accept({
+      send,
+      probeHost() {},
+      close: drop,
+      abort: drop,
+      localHost: undefined,
+      remote: 'a test',
+    });
   }
 
   say(message: object) {
@@ -84,7 +91,7 @@ export function loneServer() {
   /** What the server has submitted or attached to, in order. */
   const attachments = [];
   const attach = (listener) => {
-    const handle = { result: deferred().promise, cancel: vi.fn(), suspend: async () => {} };
+    const handle = { result: deferred().promise, giveUp: vi.fn(async () => {}), suspend: async () => {} };
     attachments.push({ listener, handle });
     return { ...handle, resumeStdin() {}, endStdin() {} };
   };
@@ -93,6 +100,7 @@ export function loneServer() {
     timeMs: 0,
     client: { submit: (_, listener) => attach(listener), attach: (_, listener) => attach(listener) },
     put: vi.fn(async () => {}),
+    confirm: vi.fn(async () => {}),
     watcher: undefined,
     watch: (watcher) => (jobs.watcher = watcher),
   };

@@ -47,7 +47,7 @@ describe('a server alone', () => {
     connect()
       .say(own(sharedSpec([1], true), 'detached'))
       .hangUp();
-    const cancels = () => attachments.map(({ handle }) => handle.cancel.mock.calls.length);
+    const cancels = () => attachments.map(({ handle }) => handle.giveUp.mock.calls.length);
     await pass(DVM_LIMITS.comebackMs - 1);
     connect().say(own(null, 'back'));
     expect(cancels()).toEqual([0, 0, 0, 0]);

@@ -65,6 +65,8 @@ export interface LocalJobHandle extends JobHandle {
    * For a client that takes a job over, before all else: the input that it writes next begins at this offset.
    */
   resumeStdin(offset: number): void;
+  /** Ends the job for want of a client, unless another has attached since. Resolves once all daemons know. */
+  giveUp(): Promise<void>;
 }
 
 export interface Cancellation {

@@ -98,6 +98,13 @@ export class Submission implements LocalJobHandle {
     this.#command({ type: 'cancel', ...cancellation });
   }
 
+  giveUp(): Promise<void> {
+    return new Promise((resolve) => {
+      if (this.#job) this.#command({ type: 'abandon', session: this.#session }, resolve);
+      else this.#early.push(() => void this.giveUp().then(resolve));
+    });
+  }
+
   discardOutput(): void {
     this.#output.discard();
   }

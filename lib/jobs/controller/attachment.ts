@@ -1,8 +1,10 @@
 // A job and its client: the job is submitted, a client attaches to it, and that client's daemon may die.
 
 import { type DaemonId, isSameDaemon } from '../daemon-id.ts';
+import { STATUS } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import { changed, emit, type Step, wantFiles } from './effects.ts';
+import { end } from './ending.ts';
 import type { InputOf } from './inputs.ts';
 import { newJob } from './job.ts';
 import { jobsOf } from './job-index.ts';
@@ -38,7 +40,20 @@ export function attachClient(step: Step, { daemon, incarnation }: DaemonId): voi
 export function detachIfClient(step: Step, dead: DaemonId): void {
   const { job, nowMs } = step;
   if (job.client.state !== 'attached' || !isSameDaemon(job.client, dead)) return;
-  job.client = { state: 'away', session: job.client.session, untilMs: nowMs + JOB_LIMITS.clientWaitMs };
-  job.suspended = false;
+  // A client that has suspended its job is stopped itself, and cannot move to another daemon until it goes on.
+  const waitMs = job.suspended ? JOB_LIMITS.suspendedClientWaitMs : JOB_LIMITS.clientWaitMs;
+  job.client = { state: 'away', session: job.client.session, untilMs: nowMs + waitMs };
   changed(step);
+}
+
+/** The daemon that says so may have been slow, and the client may have moved to another meanwhile. */
+export function clientAbandoned(step: Step, session: number): void {
+  if (step.job.client.session !== session) return;
+  step.job.abandoned = true;
+  end(step, {
+    reason: 'cancelled',
+    status: STATUS.lost,
+    signal: 'SIGTERM',
+    message: 'the job lost its client',
+  });
 }

@@ -5,7 +5,7 @@ import { assert } from '../../errors.ts';
 import { isSameDaemon } from '../daemon-id.ts';
 import { STATUS } from '../events.ts';
 import { advance } from './advance.ts';
-import { attachClient, detachIfClient, findOrCreateJob } from './attachment.ts';
+import { attachClient, clientAbandoned, detachIfClient, findOrCreateJob } from './attachment.ts';
 import { breakDown, describeBug, finishIfCleared, hostCleared, hostLostInBreakdown } from './breakdown.ts';
 import { changed, type Effect, type Step, type Update, warnOnce } from './effects.ts';
 import { end } from './ending.ts';
@@ -160,6 +160,8 @@ function applyToJob(step: Step, input: JobInput): void {
         signal: input.signal,
         message: input.message,
       });
+    case 'abandon':
+      return clientAbandoned(step, input.session);
     case 'suspend':
       job.suspended = input.suspended && !job.ending;
       return changed(step);

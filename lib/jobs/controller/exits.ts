@@ -17,6 +17,12 @@ const HOW_LOST: Record<LossCause, string> = {
   preempted: 'it was preempted',
 };
 
+const OUTPUT_DROPPED: Exit = {
+  kind: 'lost',
+  status: STATUS.lost,
+  detail: 'its output had no client to take it',
+};
+
 /** Reports of an old attempt, or of one that was given up with its host, never count. */
 function currentAttempt(job: Job, id: AttemptId): Rank | undefined {
   const rank = job.ranks[id.rank];
@@ -70,6 +76,7 @@ export function attemptDrained(step: Step, id: AttemptId): void {
   rank.process = 'none';
   rank.exit = null;
   if (!isClean(exit)) return;
+  if (job.abandoned) return emitExit(step, id.rank, OUTPUT_DROPPED);
   emitExit(step, id.rank, exit);
   const { success } = job.spec.policy;
   // The rank may have finished just as a failure elsewhere called it off. Its success then counts only if it

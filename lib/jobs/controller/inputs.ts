@@ -42,6 +42,8 @@ const host = whole;
 /** What a client asks of its job. */
 const COMMANDS = {
   cancel: { job, status: numeric, signal: text, message: v.optional(text) },
+  /** The client of this session is gone for good. */
+  abandon: { job, session: whole },
   /** A null rank means all of them. */
   signal: { job, name: text, rank: v.nullable(numeric) },
   suspend: { job, suspended: flag },

@@ -35,6 +35,7 @@ export function newJob(
     rollCalls: 0,
     search: null,
     suspended: false,
+    abandoned: false,
     ending: null,
     breakdown: null,
     over: false,

@@ -103,6 +103,8 @@ export interface Job {
   /** Set while the job lacks hosts. */
   search: Search | null;
   suspended: boolean;
+  /** It has lost its client for good, so its output is being dropped, and no exit can be a success. */
+  abandoned: boolean;
   ending: Ending | null;
   breakdown: Breakdown | null;
   /** It has its result, and is no longer among the controller's jobs. */

@@ -11,7 +11,6 @@ export class JobHosting {
   readonly #context: HostContext;
   readonly #lease: RankLease;
   readonly #jobs = new Map<number, { readonly job: Job; readonly hosted: HostedJob }>();
-  #suspended = false;
   #leaving: { readonly left: Promise<void>; check(): void } | undefined;
 
   constructor(context: HostContext, lease: RankLease) {
@@ -46,7 +45,7 @@ export class JobHosting {
       if (index < 0) return;
       const hosted = new HostedJob(this.#context, job, index);
       this.#jobs.set(job.id, { job, hosted });
-      this.#checkLease();
+      this.#lease.setNeeded(true);
       // This job was submitted after the preemption was logged, so it must be logged again.
       if (this.#leaving) this.#announceLeaving();
     }
@@ -56,11 +55,6 @@ export class JobHosting {
   /** Called after each input, since one that frees a slot may have no `changed` effect. */
   applied(): void {
     this.#leaving?.check();
-  }
-
-  setSuspended(suspended: boolean): void {
-    this.#suspended = suspended;
-    this.#checkLease();
   }
 
   resend(daemon: number): void {
@@ -102,12 +96,6 @@ export class JobHosting {
 
   #drop(id: number): void {
     this.job(id)?.close();
-    if (this.#jobs.delete(id)) this.#checkLease();
-  }
-
-  /** No lease is needed without ranks, and none may lapse while the whole overlay is suspended. */
-  #checkLease(): void {
-    if (this.#suspended) this.#lease.release();
-    else this.#lease.setNeeded(this.#jobs.size > 0);
+    if (this.#jobs.delete(id)) this.#lease.setNeeded(this.#jobs.size > 0);
   }
 }

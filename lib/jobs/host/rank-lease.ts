@@ -2,10 +2,23 @@ import type { Timer } from '../../runtime.ts';
 import type { Overlay } from '../overlay.ts';
 import type { Machine } from './machine.ts';
 
-type LeaseTiming = Pick<Overlay, 'clock' | 'endsWithRoot' | 'inTouch' | 'repairBoundMs'>;
+type LeaseTiming = Pick<Overlay, 'clock' | 'endsWithRoot' | 'inTouch' | 'outageMs' | 'repairBoundMs'>;
+
+export interface RankLeaseDeps {
+  readonly machine: Pick<Machine, 'lease'>;
+  /**
+   * Has the root call `vouchedFor` with this time, if the daemon is still a member. Only a root that cannot be
+   * replaced can say so by itself. It is far quicker than waiting for the next pulse.
+   */
+  askRoot(atMs: number): void;
+}
 
 /** How many times the lease is renewed within `repairBoundMs`. */
 const RENEWALS = 8;
+/** The overlay assumes that no daemon's clock runs faster than another's by more than this. */
+const MAX_CLOCK_RATIO = 1.06;
+/** While ranks wait for a renewal, it is tried after this time, and then ever less often. */
+const FIRST_RETRY_MS = 2;
 
 /**
  * The length of a lease. A daemon is not in touch during a repair, so the lease must outlast one that begins
@@ -17,24 +30,30 @@ function termMs({ repairBoundMs, endsWithRoot }: LeaseTiming): number | null {
   return Number.isFinite(repairBoundMs) ? repairBoundMs * (repairs + 1 / RENEWALS) : null;
 }
 
-/** The longest that a daemon's ranks can live after its eviction, since its last renewal came before that. */
+/** The longest that a daemon's ranks can execute after its eviction, since its last renewal came before that. */
 export function leaseBoundMs(timing: LeaseTiming): number {
-  return termMs(timing) ?? 0;
+  return Math.ceil((termMs(timing) ?? 0) * MAX_CLOCK_RATIO);
 }
 
 /**
- * The machine kills this daemon's ranks when their lease runs out, so that they can safely start again
- * elsewhere. This renews it for as long as the daemon runs and is in touch with the overlay.
+ * The machine stops this daemon's ranks when their lease runs out, so that they can safely start again elsewhere.
+ * This renews it for as long as the daemon can be sure that it has not been evicted, which also continues them.
  */
 export class RankLease {
   readonly #timing: LeaseTiming;
-  readonly #machine: Pick<Machine, 'lease'>;
+  readonly #deps: RankLeaseDeps;
   #needed = false;
+  #suspended = false;
+  /** Runs for as long as the machine has a lease. */
   #timer: Timer | undefined;
+  #stopAtMs = -Infinity;
+  /** The end of the last suspension. Time before it does not count towards killing stopped ranks. */
+  #keptFromMs = -Infinity;
+  #retryMs = 0;
 
-  constructor(timing: LeaseTiming, machine: Pick<Machine, 'lease'>) {
+  constructor(timing: LeaseTiming, deps: RankLeaseDeps) {
     this.#timing = timing;
-    this.#machine = machine;
+    this.#deps = deps;
   }
 
   /**
@@ -42,22 +61,58 @@ export class RankLease {
    */
   setNeeded(needed: boolean): void {
     this.#needed = needed;
-    if (needed && !this.#timer && termMs(this.#timing) !== null) this.#renew(true);
+    if (!needed || this.#timer || termMs(this.#timing) === null) return;
+    // No rank may start before the first renewal: the daemon may have just woken from a long pause.
+    this.#stopAtMs = this.#timing.clock.now();
+    this.#retryMs = 0;
+    if (!this.#renew()) this.#tellMachine();
   }
 
-  /** Lets the ranks live without a lease, from now on. */
+  /** While the whole overlay is suspended nobody can renew a lease, so the ranks are kept however long it lapses. */
+  setSuspended(suspended: boolean): void {
+    this.#suspended = suspended;
+    if (!this.#timer) return;
+    this.#keptFromMs = this.#timing.clock.now();
+    this.#retryMs = 0;
+    if (!this.#renew()) this.#tellMachine();
+  }
+
+  /** The daemon had not been evicted at this time on its own clock. */
+  vouchedFor(atMs: number): void {
+    if (!this.#timer) return;
+    this.#stopAtMs = Math.max(this.#stopAtMs, atMs + (termMs(this.#timing) ?? 0));
+    this.#tellMachine();
+  }
+
+  /** Call it only when no rank is left. */
   release(): void {
     if (!this.#timer) return;
     this.#timer.cancel();
     this.#timer = undefined;
-    this.#machine.lease(null);
+    this.#deps.machine.lease(null);
   }
 
-  #renew(first: boolean): void {
-    const endMs = this.#timing.clock.now() + (termMs(this.#timing) ?? Infinity);
-    if (first || this.#timing.inTouch) this.#machine.lease({ stopAtMs: endMs, killAtMs: endMs });
-    this.#timer = this.#timing.clock.after(this.#timing.repairBoundMs / RENEWALS, () =>
-      this.#needed ? this.#renew(false) : this.release(),
+  /** Returns whether it could. Either way it sets the time of the next try. */
+  #renew(): boolean {
+    const { clock, repairBoundMs, endsWithRoot } = this.#timing;
+    // The clock is read first, because the process may be paused between the two.
+    const nowMs = clock.now();
+    const { inTouch } = this.#timing;
+    const periodMs = repairBoundMs / RENEWALS;
+    const isUrgent = !inTouch && !this.#suspended && this.#stopAtMs < nowMs + periodMs;
+    this.#retryMs = isUrgent ? Math.min(Math.max(2 * this.#retryMs, FIRST_RETRY_MS), periodMs) : 0;
+    this.#timer?.cancel();
+    this.#timer = clock.after(this.#retryMs || periodMs, () =>
+      this.#needed ? this.#renew() : this.release(),
     );
+    if (inTouch) this.vouchedFor(nowMs);
+    else if (isUrgent && endsWithRoot) this.#deps.askRoot(nowMs);
+    return inTouch;
+  }
+
+  #tellMachine(): void {
+    const stopAtMs = this.#stopAtMs;
+    const keptMs = this.#suspended ? Infinity : this.#timing.outageMs;
+    this.#deps.machine.lease({ stopAtMs, killAtMs: Math.max(stopAtMs, this.#keptFromMs) + keptMs });
   }
 }

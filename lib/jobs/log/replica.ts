@@ -4,11 +4,12 @@ import { apply } from '../controller/controller.ts';
 import type { Effect } from '../controller/effects.ts';
 import { type Input, inputSchema } from '../controller/inputs.ts';
 import { type ControllerState, initialState } from '../controller/state.ts';
-import { type DaemonId, isSameDaemon } from '../daemon-id.ts';
+import { type DaemonId, daemonKey, isSameDaemon } from '../daemon-id.ts';
 import type { Messenger } from '../messenger.ts';
 import { isFounder, type Overlay } from '../overlay.ts';
 import type { Entry } from '../wire/entries.ts';
 import type { SnapshotMessage } from '../wire/messages.ts';
+import { LogClock, type LogTime } from './log-clock.ts';
 import { type LoggedEntry, SnapshotFetcher } from './snapshot-fetcher.ts';
 import { LogWriter } from './writer.ts';
 
@@ -27,25 +28,19 @@ export interface ReplicaListener {
 export class Replica {
   state = initialState();
   readonly writer: LogWriter;
+  readonly clock: LogClock;
   readonly #overlay: Overlay;
   readonly #messenger: Messenger;
   readonly #listener: ReplicaListener;
   #fetcher: SnapshotFetcher | undefined;
   #snapshot: (SnapshotMessage & { readonly state: ControllerState }) | undefined;
-  /** The latest time in the log, which is the controller's present. */
-  #loggedMs = 0;
-  /**
-   * Added to this daemon's clock, it gives the log's time. It only grows, so all follow the clock that is
-   * ahead.
-   */
-  #offsetMs: number;
   #root: number;
 
   constructor(overlay: Overlay, messenger: Messenger, listener: ReplicaListener) {
     this.#overlay = overlay;
     this.#messenger = messenger;
     this.#listener = listener;
-    this.#offsetMs = -overlay.clock.now();
+    this.clock = new LogClock(overlay.clock);
     this.#root = overlay.view.root;
     this.writer = new LogWriter(overlay, messenger, () => this.timeMs());
     if (isFounder(overlay)) return;
@@ -69,27 +64,34 @@ export class Replica {
 
   /** The time to stamp on an entry. */
   timeMs(): number {
-    return Math.floor(this.#overlay.clock.now() + this.#offsetMs);
+    return this.clock.stampMs();
   }
 
   logged(entry: Entry, from: DaemonId): void {
+    if ('timeMs' in entry) this.clock.keepUpWith(entry.timeMs);
     if (entry.type === 'inputs') {
-      this.#keepUpWith(entry.timeMs);
       if (isSameDaemon(from, this.#overlay.self)) this.writer.batchLogged();
     } else if (entry.type === 'parcels') {
-      this.#keepUpWith(entry.timeMs);
       for (const parcel of entry.parcels) this.writer.parcelLogged(parcel);
     } else if (entry.type === 'hello' && entry.helper === this.#overlay.self.daemon) {
       const state = this.hasState ? this.state : null;
-      this.#messenger.send(from, { type: 'snapshot', hello: entry.hello, state, timeMs: this.#loggedMs });
+      this.#messenger.send(from, {
+        type: 'snapshot',
+        hello: entry.hello,
+        state,
+        time: this.clock.snapshot,
+        stampMs: this.timeMs(),
+      });
     }
-    if (entry.type === 'reset') return this.#adopt(initialState(), 0, []);
+    if (entry.type === 'reset')
+      return this.#adopt({ ...initialState(), nextJob: entry.firstJob }, { loggedMs: 0, holds: [] }, []);
     this.#applyOrKeep({ entry, from });
   }
 
   snapshotArrived(message: SnapshotMessage, from: DaemonId): void {
     if (!this.#fetcher) return;
     if (!message.state) return this.#fetcher.refusedBy(from.daemon);
+    this.clock.keepUpWith(message.stampMs);
     this.#snapshot ??= { ...message, state: message.state };
     this.#adoptSnapshot();
   }
@@ -126,32 +128,34 @@ export class Replica {
   #adoptSnapshot(): void {
     const snapshot = this.#snapshot;
     const entries = snapshot && this.#fetcher?.entriesAfter(snapshot.hello);
-    if (entries) this.#adopt(snapshot.state, snapshot.timeMs, entries);
+    if (entries) this.#adopt(snapshot.state, snapshot.time, entries);
   }
 
-  #adopt(state: ControllerState, timeMs: number, entries: readonly LoggedEntry[]): void {
+  #adopt(state: ControllerState, time: LogTime, entries: readonly LoggedEntry[]): void {
     this.#fetcher?.stop();
     this.#fetcher = undefined;
     this.#snapshot = undefined;
     this.state = state;
-    this.#loggedMs = timeMs;
-    this.#keepUpWith(timeMs);
+    this.clock.adopt(time);
     this.#listener.adopted();
     for (const { entry } of entries) this.#apply(entry);
   }
 
   #apply(entry: Entry): void {
-    if (entry.type !== 'inputs' && entry.type !== 'parcels') return;
-    const inputs = entry.type === 'inputs' ? entry.inputs : entry.parcels.flatMap((parcel) => parcel.inputs);
-    this.#loggedMs = Math.max(this.#loggedMs, entry.timeMs);
-    for (const input of inputs) {
-      if (conforms(inputSchema, input))
-        this.#listener.applied(input, apply(this.state, input, this.#loggedMs));
-      else this.#listener.skipped();
+    if (!('timeMs' in entry)) return;
+    if (entry.type === 'waited') this.clock.release(entry.hold);
+    this.clock.advanceTo(entry.timeMs);
+    for (const input of inputsOf(entry)) {
+      if (!conforms(inputSchema, input)) this.#listener.skipped();
+      else {
+        if (input.type === 'daemon-lost') this.clock.hold(daemonKey(input), input.deadAfterMs);
+        this.#listener.applied(input, apply(this.state, input, this.clock.loggedMs));
+      }
     }
   }
+}
 
-  #keepUpWith(timeMs: number): void {
-    this.#offsetMs = Math.max(this.#offsetMs, timeMs - this.#overlay.clock.now());
-  }
+function inputsOf(entry: Extract<Entry, { timeMs: number }>): readonly unknown[] {
+  if (entry.type === 'waited') return [{ type: 'tick' } satisfies Input];
+  return entry.type === 'inputs' ? entry.inputs : entry.parcels.flatMap((parcel) => parcel.inputs);
 }

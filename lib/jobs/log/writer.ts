@@ -42,7 +42,7 @@ export class LogWriter {
     this.#timeMs = timeMs;
   }
 
-  /** `delivered` is called once all living daemons have the input, or this one has closed. */
+  /** `delivered` is called once all living daemons have the input, and never if this one closes. */
   put(input: Input, delivered?: () => void): void {
     this.#queue.push({ input, inParcel: false, delivered });
     this.#flushSoon();

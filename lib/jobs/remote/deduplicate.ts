@@ -40,7 +40,8 @@ export class OutputDeduplicator {
     const fresh: OutputChunk[] = [];
     let skippedBytes = 0;
     for (const chunk of chunks) {
-      const key = `${chunk.rank} ${chunk.attempt} ${chunk.stream}`;
+      // A host that is lost with the root may have run an attempt whose number is then used again.
+      const key = `${chunk.rank} ${chunk.attempt} ${chunk.stream} ${chunk.pid} ${chunk.host}`;
       const next = this.#next.get(key) ?? chunk.offset;
       const end = chunk.offset + chunk.bytes.length;
       if (end < next || (end === next && !chunk.last)) continue;

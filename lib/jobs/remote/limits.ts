@@ -12,8 +12,6 @@ export const CLIENT_LIMITS = {
   /** How long a client looks for another member, and how long it waits between two rounds of dials. */
   reconnectMs: 60_000,
   restMs: 100,
-  /** How long `--detach` waits for a daemon that is slow to hear of the job. */
-  syncMs: 1000,
   /** How long a cancelled job's client waits for a DVM that does not answer. */
   giveUpMs: 2000,
   /** How long `grow` waits for the DVM to decide on a host that does not answer. */

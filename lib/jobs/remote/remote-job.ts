@@ -34,10 +34,9 @@ export class RemoteJob implements JobHandle, Subscriber {
   #room: Deferred<boolean> | undefined;
   #suspended: Deferred<void> | undefined;
   #file: AsyncIterator<Uint8Array> | undefined;
-  #job = 0;
   #giveUpTimer: Timer | undefined;
-  /** Until a rank has started, it is safe to submit the job again, in case all daemons that heard of it have died. */
-  #hasRun = false;
+  /** A daemon tells the number once the job is confirmed. Until then the job may be lost, and is submitted again. */
+  #hasNumber = false;
   #failure: { error: unknown } | undefined;
   #isOver = false;
 
@@ -83,6 +82,8 @@ export class RemoteJob implements JobHandle, Subscriber {
   }
 
   async suspend(): Promise<void> {
+    // Its client leaves as soon as it has the job's number, so nobody would resume it.
+    if (this.#spec.sharing?.detached) return;
     this.#suspended = deferred();
     this.#sendOnEveryLink({ type: 'suspend' });
     const timer = this.#client.runtime.after(JOB_LIMITS.suspendWaitMs, this.#suspended.resolve);
@@ -121,7 +122,7 @@ export class RemoteJob implements JobHandle, Subscriber {
     link.send({
       type: 'own',
       token: this.#token,
-      spec: this.#hasRun ? null : this.#spec,
+      spec: this.#hasNumber ? null : this.#spec,
       input: this.#input.kept,
     });
     for (const command of [...this.#inForce.values(), ...this.#unsent.splice(0)])
@@ -134,7 +135,6 @@ export class RemoteJob implements JobHandle, Subscriber {
       case 'job-events':
         return this.#feed.events(news, link);
       case 'output':
-        this.#hasRun = true;
         return this.#feed.output(news, link);
       case 'stdin-room':
         return this.#room?.resolve(news.more);
@@ -146,33 +146,19 @@ export class RemoteJob implements JobHandle, Subscriber {
         return this.#end(news.result);
       case 'failed':
         return this.#end(
-          this.#hasRun ? new OverlayError('CLOSED', news.message) : new LaunchError(news.message),
+          this.#hasNumber ? new OverlayError('CLOSED', news.message) : new LaunchError(news.message),
         );
       default:
     }
   }
 
   #event(event: JobEvent): void {
-    if (event.type === 'rank-start') this.#hasRun = true;
     if (this.#isOver) return;
-    if (event.type !== 'job-queued' && event.type !== 'job-start') return this.#listener.event(event);
-    this.#job = event.job;
-    if (this.#spec.sharing?.detached) void this.#detach();
+    const givesNumber = event.type === 'job-queued' || event.type === 'job-start';
+    this.#hasNumber ||= givesNumber;
     this.#listener.event(event);
-  }
-
-  /** The job's number is given out only once the job would outlive the daemon that took it. */
-  async #detach(): Promise<void> {
-    this.#isOver = true;
-    const synced = this.#client.call({ type: 'sync' }).catch(() => {});
-    await new Promise<void>((resolve) => {
-      const timer = this.#client.runtime.after(CLIENT_LIMITS.syncMs, resolve);
-      void synced.then(() => (timer.cancel(), resolve()));
-    });
-    this.#outcome.resolve({
-      ...resultWithoutJob({ status: 0, outcome: 'detached', message: '' }),
-      job: this.#job,
-    });
+    if (givesNumber && this.#spec.sharing?.detached)
+      this.#end({ ...resultWithoutJob({ status: 0, outcome: 'detached', message: '' }), job: event.job });
   }
 
   async #sendPiece(index: number, first: boolean, link: DvmLink): Promise<void> {

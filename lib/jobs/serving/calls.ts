@@ -45,9 +45,9 @@ export class CallHandler {
         return { token: job.token, size: 'result' in job ? job.result.size : job.size - job.skipped };
       }
       case 'wait':
-        return this.#resultOf(await this.#find(request.job));
+        return this.#confirmed(await this.#resultOf(await this.#find(request.job)));
       case 'kill':
-        return this.#kill(await this.#find(request.job), request.signal);
+        return this.#confirmed(await this.#kill(await this.#find(request.job), request.signal));
       case 'signal':
         if ('result' in (await this.#find(request.job))) throw new Error(`job ${request.job} has ended`);
         await jobs.put({ type: 'signal', job: request.job, name: request.signal, rank: null });
@@ -77,12 +77,19 @@ export class CallHandler {
 
   /** The client may have the job's number from a daemon that is further along the log, so this one catches up first. */
   async #find(id: number): Promise<Job | EndedJob> {
-    if (id >= stateOf(this.#context).nextJob) await this.#context.jobs.put({ type: 'tick' });
+    if (id >= stateOf(this.#context).nextJob) await this.#context.jobs.confirm();
     const state = stateOf(this.#context);
     const found = jobsOf(state).withId(id) ?? state.ended.find(({ result }) => result.job === id);
     if (found) return found;
     if (id === 0 || id >= state.nextJob) throw new Error(`there is no job ${id}: see radixctl status`);
-    throw new Error(`job ${id} ended too long ago: the DVM keeps the last ${JOB_LIMITS.keptResults} results`);
+    throw new Error(
+      `the DVM no longer knows job ${id}: it ended too long ago, as only the last ${JOB_LIMITS.keptResults} results are kept, or was lost with all daemons that knew it`,
+    );
+  }
+
+  async #confirmed(result: JobResult): Promise<JobResult> {
+    await this.#context.jobs.confirm();
+    return result;
   }
 
   async #resultOf(job: Job | EndedJob): Promise<JobResult> {

@@ -46,8 +46,10 @@ export interface ServedJobs {
   /** The present, on the clock by which `state` gives times. */
   readonly timeMs: number;
   readonly client: JobClient;
-  /** Appends to the job log. Resolves once all living daemons have the input, or this one has closed. */
+  /** Appends to the job log. Resolves once all living daemons have the input, and never if this one closes. */
   put(input: Input): Promise<void>;
+  /** Resolves once `state` as it is now can no longer be lost, and has all that other daemons have told clients. */
+  confirm(): Promise<void>;
   watch(watcher: { adopted(): void; applied(input: Input, effects: readonly Effect[]): void }): void;
   /** Gives this daemon's ranks their grace time, and resolves when the daemon can leave. */
   preempt(): Promise<void>;

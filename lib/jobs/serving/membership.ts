@@ -1,4 +1,5 @@
 import { messageOf } from '../../errors.ts';
+import { abortable } from '../../promises.ts';
 import type { Timer } from '../../runtime.ts';
 import type { Enlistment, Input } from '../controller/inputs.ts';
 import { jobsOf } from '../controller/job-index.ts';
@@ -82,13 +83,15 @@ export class PoolMembership {
    * all the others gone, and carry on alone.
    */
   async #stop(): Promise<void> {
-    const { overlay, clock, log } = this.#context;
+    const { overlay, jobs, clock, log } = this.#context;
     const { repairBoundMs } = overlay;
     const waitMs = DVM_LIMITS.stopMs + (Number.isFinite(repairBoundMs) ? Math.ceil(repairBoundMs) : 0);
     const timeout = new AbortController();
     const deadline = clock.after(waitMs, () => timeout.abort());
     log.info({}, 'stopping with the DVM');
     try {
+      // Clients get their jobs' results only once those are confirmed, which takes the other daemons.
+      await abortable(jobs.confirm(), timeout.signal, 'confirming the results');
       await overlay.fence('radixrun.dvm.stop', { onFailure: 'continue', signal: timeout.signal });
     } catch (error) {
       log.warn({ reason: messageOf(error) }, 'stopping without the others');

@@ -13,7 +13,7 @@ export const DVM_PATH = '/dvm';
  * Rises with any change to these messages or to `JobSpec`. The `version` of `welcome`, and the call `stop`,
  * never change, so that any client can end any DVM.
  */
-export const DVM_PROTOCOL_VERSION = 1;
+export const DVM_PROTOCOL_VERSION = 2;
 
 /** The `value` of an `answer`, by the type of its call. */
 export interface Answers {

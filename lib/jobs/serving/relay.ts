@@ -1,7 +1,7 @@
 import { messageOf } from '../../errors.ts';
 import type { Timer } from '../../runtime.ts';
 import type { JobListener, LocalJobHandle } from '../client/handle.ts';
-import { type JobEvent, type OutputChunk, STATUS } from '../events.ts';
+import type { JobEvent, OutputChunk } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import type { OutputBacklog } from './backlog.ts';
 import type { ServingClock } from './context.ts';
@@ -10,7 +10,9 @@ import type { JobNews } from './protocol.ts';
 
 /** A client that gets a job's events and output: its owner, who submitted it, or a reader, who has attached. */
 export interface JobFollower {
-  send(news: JobNews): void;
+  /** False once its connection has ended. */
+  readonly isThere: boolean;
+  tell(news: JobNews): void;
   readFile(index: number): AsyncIterable<Uint8Array>;
 }
 
@@ -33,8 +35,10 @@ export class JobRelay {
   readonly #followers = new Set<JobFollower>();
   #owner: JobFollower | undefined;
   #handle: LocalJobHandle | undefined;
+  /** Its attachments that are not in the job log yet. */
+  #attaching = 0;
   #delivery: Delivery | undefined;
-  /** Runs while a job that is not detached has no owner. Output waits meanwhile, and the job ends if it fires. */
+  /** Set once a job that is not detached has no owner, until that has ended it. Output waits meanwhile. */
   #comeback: Timer | undefined;
 
   constructor(
@@ -54,13 +58,14 @@ export class JobRelay {
     const isCurrent = (): boolean => this.#handle === handle;
     const handle: LocalJobHandle = open({
       event: (event) => {
-        if (event.type === 'hosts-wanted') owner?.send({ type: 'job-events', events: [event] });
+        if (event.type === 'hosts-wanted') owner?.tell({ type: 'job-events', events: [event] });
       },
       // Output for an earlier attachment is never resolved, because that would confirm output that nobody has.
       output: (chunks) => new Promise((resolve) => isCurrent() && this.#deliver(chunks, resolve)),
       ...(owner && { readFile: (index: number) => owner.readFile(index) }),
     });
     this.#forgetAttachment();
+    this.#attaching++;
     this.#handle = handle;
     if (this.#owner) this.#followers.delete(this.#owner);
     if (owner) this.#followers.add(owner);
@@ -70,6 +75,15 @@ export class JobRelay {
       (error: unknown) => isCurrent() && this.#end({ type: 'failed', message: messageOf(error) }),
     );
     return handle;
+  }
+
+  get isAttaching(): boolean {
+    return this.#attaching > 0;
+  }
+
+  /** One of its attachments is in the job log. */
+  attached(): void {
+    this.#attaching--;
   }
 
   addReader(reader: JobFollower): void {
@@ -95,7 +109,7 @@ export class JobRelay {
   }
 
   forward(event: JobEvent): void {
-    for (const follower of this.#followers) follower.send({ type: 'job-events', events: [event] });
+    for (const follower of this.#followers) follower.tell({ type: 'job-events', events: [event] });
   }
 
   /** The job goes on without this daemon, so the followers are sent to another. */
@@ -118,9 +132,13 @@ export class JobRelay {
   }
 
   #ownerLost(): void {
-    this.#comeback = undefined;
-    this.#handle?.cancel({ status: STATUS.lost, signal: 'SIGTERM', message: 'the job lost its client' });
-    this.#settle();
+    const handle = this.#handle;
+    // Output that is dropped counts as delivered, so none may be until the job can no longer succeed.
+    void handle?.giveUp().then(() => {
+      if (this.#handle !== handle) return;
+      this.#comeback = undefined;
+      this.#settle();
+    });
   }
 
   #end(news: JobNews): void {
@@ -130,7 +148,7 @@ export class JobRelay {
 
   #sendLast(news: JobNews): void {
     this.#forgetAttachment();
-    for (const follower of this.#followers) follower.send(news);
+    for (const follower of this.#followers) follower.tell(news);
     this.#followers.clear();
     this.#owner = undefined;
   }
@@ -142,7 +160,7 @@ export class JobRelay {
 }
 
 export function sendBacklog(reader: JobFollower, { droppedBytes, lacksStart, chunks }: OutputBacklog): void {
-  reader.send({ type: 'backlog', droppedBytes, lost: lacksStart });
+  reader.tell({ type: 'backlog', droppedBytes, lost: lacksStart });
   if (chunks.length > 0) sendOutput(reader, chunks, false);
 }
 
@@ -152,10 +170,10 @@ function sendOutput(follower: JobFollower, chunks: readonly OutputChunk[], confi
   let cost = 0;
   for (const [index, { bytes }] of chunks.entries()) {
     if (cost >= DVM_LIMITS.outputMessageBytes) {
-      follower.send({ type: 'output', chunks: chunks.slice(start, index), confirm: false });
+      follower.tell({ type: 'output', chunks: chunks.slice(start, index), confirm: false });
       [start, cost] = [index, 0];
     }
     cost += bytes.length + JOB_LIMITS.chunkOverheadBytes;
   }
-  follower.send({ type: 'output', chunks: chunks.slice(start), confirm });
+  follower.tell({ type: 'output', chunks: chunks.slice(start), confirm });
 }

@@ -54,7 +54,7 @@ export class JobRelays {
     return handle;
   }
 
-  read(token: string, reader: JobFollower): void {
+  read(token: string, reader: JobFollower, hasCaughtUp = false): void {
     const state = stateOf(this.#context);
     const job = jobsOf(state).withToken(token);
     const relay = this.#running.get(token) ?? (job && isOrphan(job) ? this.#adopt(job) : undefined);
@@ -64,16 +64,22 @@ export class JobRelays {
     }
     if (job) {
       const address = job.client.state === 'attached' ? this.#addressOf(job.client) : null;
-      return reader.send({ type: 'moved', address });
+      return reader.tell({ type: 'moved', address });
     }
     const over = state.ended.find((each) => each.token === token);
     if (over) this.#readEnded(over, reader);
-    else reader.send({ type: 'failed', message: 'the DVM no longer knows the job' });
+    else if (hasCaughtUp) reader.tell({ type: 'failed', message: 'the DVM no longer knows the job' });
+    // The reader may have the token from a daemon that is further along the log.
+    else void this.#context.jobs.confirm().then(() => reader.isThere && this.read(token, reader, true));
   }
 
   effect(effect: Effect): void {
-    if (effect.type === 'attached' && !this.#isSelf(effect.client)) {
-      this.#running.get(effect.token)?.release(this.#addressOf(effect.client));
+    if (effect.type === 'attached') {
+      const relay = this.#running.get(effect.token);
+      if (this.#isSelf(effect.client)) return relay?.attached();
+      // If this daemon's own attachment is still on its way, it will take the job back.
+      if (!relay || relay.isAttaching) return;
+      relay.release(this.#addressOf(effect.client));
       this.#running.delete(effect.token);
     } else if (effect.type === 'event' && !['job-end', 'hosts-wanted'].includes(effect.event.type)) {
       this.#running.get(effect.job.token)?.forward(effect.event);
@@ -139,15 +145,26 @@ export class JobRelays {
 
   #readEnded({ token, client, result }: EndedJob, reader: JobFollower): void {
     const address = client && !this.#isSelf(client) ? this.#addressOf(client) : null;
-    if (address !== null) return reader.send({ type: 'moved', address });
+    if (address !== null) return reader.tell({ type: 'moved', address });
     this.#replay(token, reader);
     sendBacklog(reader, this.#ended.get(token)?.backlog ?? new OutputBacklog(true));
-    reader.send({ type: 'ended', result });
+    reader.tell({ type: 'ended', result });
   }
 
   #replay(token: string, follower: JobFollower): void {
     const events = this.#history.eventsOf(token);
-    if (events.length > 0) follower.send({ type: 'job-events', events });
+    const { jobs } = stateOf(this.#context);
+    const job = jobsOf(stateOf(this.#context)).withToken(token);
+    // This daemon may have joined since the job was submitted, and a client must learn the job's number.
+    if (job && !events.some((event) => 'job' in event)) {
+      const ahead = jobs.filter(({ queue, id }) => queue && id < job.id).length;
+      events.unshift(
+        job.queue
+          ? { type: 'job-queued', job: job.id, ahead }
+          : { type: 'job-start', job: job.id, size: job.size - job.skipped },
+      );
+    }
+    if (events.length > 0) follower.tell({ type: 'job-events', events });
   }
 
   #isSelf(id: DaemonId): boolean {

@@ -8,7 +8,8 @@ import type { CallHandler } from './calls.ts';
 import type { ServingContext } from './context.ts';
 import type { EventHistory } from './history.ts';
 import { DVM_LIMITS } from './limits.ts';
-import type { FromDvm } from './protocol.ts';
+import { NewsGate } from './news-gate.ts';
+import type { FromDvm, JobNews } from './protocol.ts';
 import type { JobFollower } from './relay.ts';
 import type { JobRelays } from './relays.ts';
 import { type OwnerCommand, type Request, type ToDvm, toDvm } from './to-dvm.ts';
@@ -29,6 +30,7 @@ export class DvmSession implements ConnectionListener, JobFollower {
   readonly #connection: Connection;
   readonly #context: SessionContext;
   readonly #services: SessionServices;
+  readonly #news: NewsGate;
   /** The job that the client owns or reads. Only an owner has a handle. */
   #token: string | undefined;
   #handle: LocalJobHandle | undefined;
@@ -45,6 +47,18 @@ export class DvmSession implements ConnectionListener, JobFollower {
     this.#context = context;
     this.#connection = connection;
     this.#services = services;
+    this.#news = new NewsGate(
+      () => context.jobs.confirm(),
+      (news) => this.send(news),
+    );
+  }
+
+  get isThere(): boolean {
+    return !this.#over;
+  }
+
+  tell(news: JobNews): void {
+    this.#news.pass(news);
   }
 
   send(message: FromDvm): void {
@@ -148,6 +162,12 @@ export class DvmSession implements ConnectionListener, JobFollower {
     this.#services.calls.answer(request).then(answer, (error: unknown) => answer(null, messageOf(error)));
   }
 
+  /** A stopped client cannot ping, but its machine still shows whether it is there. */
+  #setSuspended(suspended: boolean): void {
+    this.#suspended = suspended;
+    this.#connection.probeHost(suspended ? DVM_LIMITS.silentChecks * DVM_LIMITS.checkMs : null);
+  }
+
   #follow(token: string): string {
     if (this.#token !== undefined) throw new Error('it asked for a second job');
     return (this.#token = token);
@@ -175,10 +195,10 @@ export class DvmSession implements ConnectionListener, JobFollower {
       case 'signal':
         return handle.signal(command.name, command.rank ?? undefined);
       case 'suspend':
-        this.#suspended = true;
+        this.#setSuspended(true);
         return void handle.suspend().then(() => this.send({ type: 'suspended' }));
       case 'resume':
-        this.#suspended = false;
+        this.#setSuspended(false);
         return handle.resume();
       case 'cancel':
         return handle.cancel({ status: command.status, signal: command.signal });

@@ -1,10 +1,11 @@
 // What one daemon sends to another about jobs. The ring strategy may lose any of it, so each message is
 // either numbered or states an absolute position, and its sender can always send it again.
 
-import { binary, flag, whole } from '../../overlay/wire/fields.ts';
+import { binary, flag, text, whole } from '../../overlay/wire/fields.ts';
 import * as v from '../../valibot.ts';
 import { type Schema, tagged } from '../../validation.ts';
 import type { HostReport } from '../host-report.ts';
+import type { LogTime } from '../log/log-clock.ts';
 import { parcelSchema } from './entries.ts';
 import { attemptIdFields, cpuSchema, numeric } from './fields.ts';
 import { type OutputMessage, unpackOutput } from './output.ts';
@@ -22,6 +23,11 @@ const hostReport: Schema<HostReport> = v.object({
   cpus: v.array(cpuSchema),
 });
 
+const logTime: Schema<LogTime> = v.object({
+  loggedMs: numeric,
+  holds: v.array(v.object({ id: text, untilMs: numeric, waitMs: numeric })),
+});
+
 const messageSchema = tagged({
   /** The client has taken this many of the host's batches of output. */
   confirm: { ...inSession, batches: whole },
@@ -36,10 +42,15 @@ const messageSchema = tagged({
   /**
    * The controller's state as of the receiver's `hello` entry, or null from a daemon that has none either.
    */
-  snapshot: { hello: whole, state: v.nullable(stateSchema), timeMs: numeric },
+  snapshot: { hello: whole, state: v.nullable(stateSchema), time: logTime, stampMs: numeric },
   /** Asks the root to log these reports. */
   parcel: { parcel: parcelSchema },
   ...WORLD_MESSAGES,
+  /** Asks the root whether the sender is still a member, and its answer. `atMs` is on the asker's clock. */
+  'lease-wanted': { atMs: numeric },
+  'lease-granted': { atMs: numeric },
+  /** The sender has applied the job log up to the receiver's barrier. */
+  'barrier-passed': { serial: whole },
   describe: {},
   description: { report: hostReport },
 });

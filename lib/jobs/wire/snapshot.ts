@@ -113,6 +113,7 @@ const job: Schema<Job> = v.object({
     v.object({ slots: whole, untilMs: v.nullable(numeric), offered: indexes, refused: v.array(text) }),
   ),
   suspended: flag,
+  abandoned: flag,
   ending: v.nullable(
     v.object({
       reason: oneOf('not-started', 'timed-out', 'cancelled', 'decided'),

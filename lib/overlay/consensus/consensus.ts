@@ -203,14 +203,14 @@ export class Consensus {
     return this.#uplink.hopTo(roster.member(rank) as MemberRecord, roster);
   }
 
-  /** While all daemons are suspended on purpose, none can have been evicted. So each wakes with a new lease. */
+  /** The root is about to be stopped on purpose, so its silence must not count. The death of its machine must. */
   setSuspended(suspended: boolean): void {
-    const { clock, loop } = this.#deps;
-    if (suspended === clock.suspended) return;
-    clock.setSuspended(suspended);
-    if (suspended) return;
-    this.lease.renew(loop.runtime.now());
-    this.roles.root?.pulse();
+    const { clock, timing } = this.#deps;
+    const hasParent = this.#uplink.probeParent(
+      suspended && timing.periodMs < Infinity ? timing.periodMs : null,
+    );
+    clock.setSuspended(suspended && (hasParent || this.#isRoot));
+    if (!suspended) this.roles.root?.pulse();
   }
 
   get #isRoot(): boolean {

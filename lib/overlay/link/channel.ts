@@ -60,6 +60,10 @@ export class Channel implements ConnectionListener {
     return this.#connection.remote;
   }
 
+  probeHost(idleMs: number | null): void {
+    this.#connection.probeHost(idleMs);
+  }
+
   /** A channel passes from part to part as its handshake goes on. All that arrives from now on goes to `handler`. */
   handOver(handler: ChannelHandler): void {
     this.#handler = handler;

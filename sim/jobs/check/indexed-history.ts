@@ -65,6 +65,7 @@ export class IndexedJobHistory {
   readonly failures: string[] = [];
   readonly breakdowns: string[] = [];
   hasEnded = false;
+  copiesAgree = true;
   readonly #runs = new Map<number, RunRecord>();
   readonly #clients: ClientRecord[] = [];
 
@@ -75,11 +76,6 @@ export class IndexedJobHistory {
 
   daemonOn(host: string): DaemonRecord | undefined {
     return this.daemons.find((daemon) => daemon.host === host);
-  }
-
-  /** Whether any daemon was still in the overlay at the end. */
-  get hasSurvivors(): boolean {
-    return this.daemons.some(({ endedMs }) => endedMs === Infinity);
   }
 
   #add(seen: Observation): void {
@@ -122,6 +118,8 @@ export class IndexedJobHistory {
       this.jobs[seen.job]!.clients.push(this.#clients[id]);
     } else if (seen.what === 'did') {
       this.jobs[seen.job]?.deeds.push({ ...seen, atMs });
+    } else if (seen.what === 'compared') {
+      this.copiesAgree = seen.copiesAgree;
     } else if (seen.what === 'left-over') {
       for (const pid of seen.pids) this.#runs.get(pid)!.isLeftOver = true;
     } else if ('client' in seen) {

@@ -2,7 +2,7 @@ import { type JobResult, STATUS } from '../../../lib/jobs/events.ts';
 import { JOB_LIMITS } from '../../../lib/jobs/limits.ts';
 import type { Report } from '../../check/violation.ts';
 import { type ClientRecord, type IndexedJobHistory, type JobRecord, resultsOf } from './indexed-history.ts';
-import { mayBeForgotten } from './promises.ts';
+import { mayHaveLostItsNumber } from './promises.ts';
 
 /** J6 and G7: no daemon fails for a job, every client gets an answer, and a job fails only for a reason of its own. */
 export function checkOutcomes(history: IndexedJobHistory, report: Report): void {
@@ -14,7 +14,11 @@ export function checkOutcomes(history: IndexedJobHistory, report: Report): void 
         report('G7', 'client-hangs', `client ${client.id} of ${job.title} never had an answer`);
     }
     const [told] = resultsOf(job);
-    if (told && !mayBeForgotten(history, job.clients[0]!.startedMs) && !hasReason(history, job, told.result))
+    if (
+      told &&
+      !(told !== job.clients[0]!.told && mayHaveLostItsNumber(history, job)) &&
+      !hasReason(history, job, told.result)
+    )
       report(
         'J6',
         'needless-failure',
@@ -67,10 +71,12 @@ function hasReasonForError(history: IndexedJobHistory, job: JobRecord, client: C
   // Those that it could have known of have all ended, or were out of reach as it began.
   const isUnreachable = /no daemon|no host is up/.test(error!.message) && harms.length > 0;
   const hasOutlivedAll = wasThere.every(({ endedMs }) => endedMs < Infinity);
-  const isForgotten =
-    mayBeForgotten(history, job.clients[0]!.startedMs) ||
-    job.clients[0]!.events.some(({ atMs }) => mayBeForgotten(history, atMs));
-  return isUnreachable || hasOutlivedAll || isForgotten || wasOutOfTouch(history, job, client);
+  return (
+    isUnreachable ||
+    hasOutlivedAll ||
+    mayHaveLostItsNumber(history, job) ||
+    wasOutOfTouch(history, job, client)
+  );
 }
 
 function hasReason(

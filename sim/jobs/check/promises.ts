@@ -10,6 +10,8 @@ import {
 
 /** J3: what a client was told stays true: a job's number, its result, and that it is suspended. */
 export function checkPromises(history: IndexedJobHistory, report: Report): void {
+  if (!history.copiesAgree)
+    report('J3', 'copies-differ', 'the daemons that are left would tell clients different things');
   const holders = new Map<number, JobRecord>();
   for (const job of history.jobs) {
     const isKept = ({ atMs }: Timed<object>): boolean => !mayBeForgotten(history, atMs);
@@ -33,7 +35,7 @@ export function checkPromises(history: IndexedJobHistory, report: Report): void 
     const unknown = job.clients.find(({ error }) =>
       /no job|no such job|no longer knows/.test(error?.message ?? ''),
     );
-    if (numbers.length > 0 && unknown && !mayBeForgotten(history, numbersOf(job)[0]!.atMs))
+    if (unknown && !mayHaveLostItsNumber(history, job))
       report(
         'J3',
         'job-forgotten',
@@ -42,7 +44,7 @@ export function checkPromises(history: IndexedJobHistory, report: Report): void 
 
     const [first, ...others] = resultsOf(job).filter(isKept);
     const other = others.find(({ result }) => result.status !== first!.result.status);
-    if (other && numbersOf(job).every(isKept))
+    if (other && !mayHaveLostItsNumber(history, job))
       report(
         'J3',
         'result-changed',
@@ -50,6 +52,10 @@ export function checkPromises(history: IndexedJobHistory, report: Report): void 
       );
     checkSuspensions(history, job, report);
   }
+}
+
+export function mayHaveLostItsNumber(history: IndexedJobHistory, job: JobRecord): boolean {
+  return numbersOf(job).some(({ atMs }) => mayBeForgotten(history, atMs));
 }
 
 function numbersOf({ clients: [owner] }: JobRecord): Timed<{ number: number }>[] {
@@ -73,13 +79,15 @@ export function mayBeForgotten({ daemons, harms, terms }: IndexedJobHistory, atM
   const someAreSilent = harms.some(
     (harm) => 'forMs' in harm && harm.atMs <= atMs && atMs <= harm.atMs + harm.forMs + terms.timeoutMs,
   );
-  return ended === holders.length || (someAreSilent && 2 * ended >= holders.length);
+  // A daemon that has just joined may not have its copy yet.
+  const settled = holders.filter(({ life, upMs }) => life === 0 || upMs < atMs - terms.timeoutMs / 10);
+  return settled.every(({ endedMs }) => endedMs < Infinity) || (someAreSilent && 2 * ended >= holders.length);
 }
 
 /** A rank that ignores SIGTERM is left out, because a job that ends continues its ranks for their grace time. */
 function checkSuspensions({ terms }: IndexedJobHistory, job: JobRecord, report: Report): void {
   const { title, sketch, deeds, runs, clients } = job;
-  if (sketch.stubborn) return;
+  if (sketch.stubborn || sketch.detached) return;
   for (const stoppedMs of clients[0]!.stopsMs) {
     const askedMs = deeds.findLast(({ action, atMs }) => action === 'suspend' && atMs <= stoppedMs)!.atMs;
     const resumedMs =

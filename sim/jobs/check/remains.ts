@@ -1,6 +1,6 @@
 import type { Report } from '../../check/violation.ts';
 import { type IndexedJobHistory, lastSignMs, nameOfRun, resultsOf } from './indexed-history.ts';
-import { mayBeForgotten } from './promises.ts';
+import { mayBeForgotten, mayHaveLostItsNumber } from './promises.ts';
 
 /** The time that the manual states, from a job's end until none of its ranks executes on any host. */
 const EXECUTES_TIMEOUTS = 4;
@@ -10,7 +10,9 @@ export function checkRemains(history: IndexedJobHistory, report: Report): void {
   const { jobs, terms, daemons } = history;
   const overlayEndedMs = Math.max(...daemons.map(({ endedMs }) => endedMs));
   for (const job of jobs) {
-    const told = resultsOf(job).find(({ atMs }) => !mayBeForgotten(history, atMs));
+    const told = resultsOf(job).find(
+      ({ atMs }) => !mayBeForgotten(history, atMs) && !mayHaveLostItsNumber(history, job),
+    );
     const endedMs = Math.min(told?.atMs ?? Infinity, overlayEndedMs);
     for (const run of job.runs) {
       if (run.isLeftOver) report('J4', 'left-over', `${nameOfRun(run)} of ${job.title} is still there`);

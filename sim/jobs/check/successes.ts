@@ -8,10 +8,11 @@ import {
   type RunRecord,
   resultsOf,
 } from './indexed-history.ts';
+import { mayHaveLostItsNumber } from './promises.ts';
 
 /** J2: a success, of a job or of one rank or task, is that of runs which had their whole input and were heard out. */
-export function checkSuccesses({ jobs }: IndexedJobHistory, report: Report): void {
-  for (const job of jobs) {
+export function checkSuccesses(history: IndexedJobHistory, report: Report): void {
+  for (const job of history.jobs) {
     const [owner] = job.clients as [ClientRecord];
     checkOutput(job, owner, report);
     // This is the event that the journal records.
@@ -24,7 +25,11 @@ export function checkSuccesses({ jobs }: IndexedJobHistory, report: Report): voi
           `the client of ${job.title} was told that attempt ${event.attempt} of rank ${event.rank} had succeeded`,
         );
     }
-    for (const { result, atMs } of resultsOf(job)) {
+    // Those who ask by a number that is forgotten may be told of another job.
+    const told = mayHaveLostItsNumber(history, job)
+      ? resultsOf({ ...job, clients: [owner] })
+      : resultsOf(job);
+    for (const { result, atMs } of told) {
       if (result.status === 0 && !meetsSuccess(job, result, wholeRuns(job, atMs)))
         report(
           'J2',

@@ -46,7 +46,10 @@ const LASTING_TIMEOUTS = [0.01, 0.3, 1.1, 2, 3.5, 5];
 /** The history of jobs that a seed stands for. Its faults are drawn as for any plan. */
 export function drawJobPlan(seed: number, options: PlanOptions = {}): Plan {
   const random = new Random(seed ^ 0x5bd1e995);
-  const drawn = { survivors: random.chance(0.35) ? 'root' : 'majority', size: 3 + random.below(5) } as const;
+  const drawn = {
+    survivors: random.chance(0.35) ? 'root' : 'majority',
+    size: random.pick([3, 3, 4, 4, 5, 5, 7])!,
+  } as const;
   const { survivors = drawn.survivors, size = drawn.size, faults = JOB_FAULTS, maxSteps = 6 } = options;
   const on = survivors === 'root' ? 'launch' : 'dvm';
   const plan = drawPlan(seed, { ...options, survivors, size, faults: weighted(random, faults), maxSteps });

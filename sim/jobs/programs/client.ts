@@ -9,7 +9,7 @@ import type { Runtime, Timer } from '../../../lib/runtime.ts';
 import type { ClientObservation } from '../observation.ts';
 import { type ClientCommand, SLOTS } from '../plan/plan.ts';
 import { INPUT_PIECES } from './rank.ts';
-import { type JobOrder, specOf } from './spec.ts';
+import { CORES, type JobOrder, specOf } from './spec.ts';
 
 export type ClientOrder = { readonly client: number } & (
   | ({ readonly role: 'owner' } & JobOrder)
@@ -76,11 +76,10 @@ export class ClientProgram {
   #own(order: JobOrder, server: JobServer): Promise<JobResult> {
     const { sketch, timeoutMs } = order;
     const { clock } = this.#system;
-    const hosts = (): JobHost[] => server.hosts().map((host) => ({ ...host, slots: SLOTS }));
+    const hosts = (): JobHost[] => server.hosts().map((host) => ({ ...host, slots: SLOTS, cpus: CORES }));
     if (hosts().length === 0) throw new Error('no host is up');
     const offer = (): void => {
-      const slots = sketch.layout === 'ppr' ? 1 : SLOTS;
-      job.offerHosts(hosts().map((host) => ({ ...host, slots })));
+      job.offerHosts(hosts());
       this.#offerTimer = clock.after(timeoutMs / 2, offer);
     };
     const event = (told: JobEvent): void => {

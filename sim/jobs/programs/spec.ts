@@ -58,7 +58,18 @@ export function specOf(order: JobOrder, hosts: readonly JobHost[], isShared: boo
     programs: [
       { argv: [...command, JSON.stringify(rankOrder)], env: [], directory: { kind: 'inherited', path: '/' } },
     ],
-    hosts: used.map((host) => (sketch.work === 'tasks' ? { ...host, slots: countOn(host.name) } : host)),
+    hosts: used.map((host, index) => {
+      if (sketch.work !== 'tasks') return host;
+      const slotCpus = ranks.filter((rank) => rank.host === index).map(({ cpus = [] }) => cpus);
+      return { ...host, slots: slotCpus.length, slotCpus };
+    }),
+    constraints: {
+      perHost: [sketch.layout === 'ppr' ? { ranks: 1, per: 'host' } : null],
+      binding,
+      bindingIsOptional: false,
+      pins: null,
+      spares: [],
+    },
     work:
       sketch.work === 'tasks'
         ? { kind: 'tasks', commands: Array(sketch.size).fill('task') }

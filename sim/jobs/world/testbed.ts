@@ -48,7 +48,11 @@ export class SimulatedJobTestbed implements JobTestbed {
       this.#ranks.set(rank.pid, rank);
       return runRankProgram(rank, machine.worldOf(rank), this.#record);
     });
-    const jobs = new JobService(overlayOf(daemon, process), machine, process.log);
+    // It warns only of a message that fails its schema, which would otherwise show as a hang, if at all.
+    const warn = (_: object, message: string): void =>
+      recorder.record({ type: 'warning', code: 'JOBS', message });
+    const log = { ...process.log, warn };
+    const jobs = new JobService(overlayOf(daemon, process), machine, log);
     this.#daemons[recorder.life] = { daemon, machine, jobs };
     if (this.#on === 'dvm') this.#serveClients({ daemon, machine, jobs });
     return { execute() {}, beforeLeaving: () => jobs.preempt() };
@@ -95,6 +99,10 @@ export class SimulatedJobTestbed implements JobTestbed {
   poison(life: Life, job: number): void {
     const { daemon, jobs } = this.#daemons[life]!;
     daemon.process.perform('io', () => void jobs.put(poisonFor(job)));
+  }
+
+  copiesAgree(lives: readonly Life[]): boolean {
+    return new Set(lives.map((life) => JSON.stringify(this.#daemons[life]!.jobs.state))).size <= 1;
   }
 
   freeze(): () => void {

@@ -89,6 +89,12 @@ export class Uplink {
     loop.wake();
   }
 
+  /** Returns false if there is no link to probe. */
+  probeParent(idleMs: number | null): boolean {
+    this.#link?.channel.probeHost(idleMs);
+    return this.#link !== undefined;
+  }
+
   drop(): void {
     this.#link?.close(bye('superseded'));
   }
@@ -135,6 +141,8 @@ export class Uplink {
   }
 
   #ended(lastWord: Bye | undefined): void {
+    // While the overlay is suspended, only this link shows that the machines above are still there.
+    this.#deps.clock.setSuspended(false);
     this.#link = undefined;
     this.#hop.detach();
     this.#adoptionWait?.cancel();

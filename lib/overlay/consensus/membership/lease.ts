@@ -37,8 +37,8 @@ export class Lease {
   }
 
   get valid(): boolean {
-    const { loop, timing, clock } = this.#deps;
-    if (timing.leaseMs === Infinity || clock.suspended) return true;
+    const { loop, timing } = this.#deps;
+    if (timing.leaseMs === Infinity) return true;
     return loop.runtime.now() < this.#vouchedAtMs + timing.leaseMs;
   }
 
