@@ -38,7 +38,6 @@ test('of ended jobs only the last results and events are kept, and no job itself
       await Promise.all(Array.from({ length: AT_ONCE }, () => cluster.submit(specOn([1])).job.result));
       await sim.sleep(1000);
       machine.ranks.length = 0;
-      machine.closedJobs.clear();
     }
     expect(service.state).toMatchObject({ jobs: [], ended: { length: JOB_LIMITS.keptResults } });
     collectGarbage();

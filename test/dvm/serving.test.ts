@@ -174,6 +174,7 @@ describe('a DVM in the simulator', () => {
         await sim.until(() => cluster.nodes[0].service.state.ended.length > 0);
         await sim.sleep(1);
         const reader = new MemoryClient(servers[0]).say({ type: 'read', token: 'job' });
+        await sim.until(() => reader.all('ended').length > 0);
         const chunks = reader.all('output').flatMap((message) => message.chunks);
         expect(chunks.map(({ bytes }) => bytes).join('')).toBe('late\n');
         expect(reader.all('ended')).toMatchObject([{ result: { status: 0 } }]);

@@ -6,6 +6,7 @@ import type { Policy } from '../../lib/jobs/spec/policy.ts';
 import { stateSchema } from '../../lib/jobs/wire/snapshot.ts';
 import { ringStrategy } from '../../lib/overlay/messaging/reliable/ring.ts';
 import * as v from '../../lib/valibot.ts';
+import type { Script } from '../../sim/jobs/world/machine.ts';
 import { Random } from '../../sim/world/random.ts';
 import {
   counting,
@@ -14,7 +15,6 @@ import {
   type Transcript,
   withCluster,
 } from './simulated-cluster.ts';
-import type { Script } from './simulated-machine.ts';
 import { specOn } from './specs.ts';
 
 const SEEDS = Number(process.env.JOB_SEEDS ?? 0);
@@ -40,7 +40,7 @@ const STATES: Record<string, (job: Job) => boolean> = {
 const FAULTS: Record<string, (cluster: SimulatedCluster, daemon: number) => unknown> = {
   kill: ({ nodes }, daemon) => nodes[daemon]!.machine.crash(),
   'kill the root': ({ nodes }) => nodes[0]!.machine.crash(),
-  crash: ({ nodes }, daemon) => nodes[daemon]!.machine.losePower(),
+  crash: ({ nodes, sim }, daemon) => sim.crash(nodes[daemon]!.daemon),
   cut: ({ nodes, sim }, daemon) => sim.cut(nodes[daemon]!.daemon),
   stop: ({ nodes, sim }, daemon) => sim.pause(nodes[daemon]!.daemon),
   preempt: (cluster, daemon) => cluster.preempt(daemon),

@@ -3,8 +3,8 @@
 import { describe, expect, test } from 'vitest';
 import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
 import { ringStrategy } from '../../lib/overlay/messaging/reliable/ring.ts';
+import type { Script } from '../../sim/jobs/world/machine.ts';
 import { counting, numberedLines, Transcript, withCluster } from './simulated-cluster.ts';
-import type { Script } from './simulated-machine.ts';
 import { specOn } from './specs.ts';
 
 const forever: Script = (rank) => rank.until(() => false).then(() => 0);
@@ -178,14 +178,31 @@ test.each([
   },
 );
 
-test('a daemon that stops loses its ranks to the lease', () =>
+test('the ranks of a daemon that stops are stopped by their lease, and killed after the outage limit', () =>
   withCluster({ hosts: 1, script: forever }, async (cluster, sim) => {
     cluster.submit(specOn([1]));
     await cluster.running(1);
     await sim.sleep(100_000);
-    expect(cluster.ranks[0]!.alive).toBe(true);
+    const [rank] = cluster.ranks;
+    expect(rank.executes).toBe(true);
     sim.pause(cluster.nodes[1]!.daemon);
-    await sim.until(() => !cluster.ranks[0]!.alive);
+    await sim.until(() => !rank.executes);
+    expect(rank.alive).toBe(true);
+    await sim.until(() => !rank.alive);
+  }));
+
+test('ranks go on within milliseconds of the end of a long Ctrl-Z', () =>
+  withCluster({ hosts: 6, script: forever }, async (cluster, sim) => {
+    const { job } = cluster.submit(specOn([1, 6]));
+    await cluster.running(2);
+    await job.suspend();
+    const goOn = sim.pause(cluster.nodes[0]!.daemon);
+    await sim.sleep(600_000);
+    expect(cluster.ranks.map(({ alive, executes }) => [alive, executes])).toEqual(Array(2).fill([true, false]));
+    goOn();
+    job.resume();
+    await sim.sleep(50);
+    expect(cluster.ranks.map(({ executes }) => executes)).toEqual([true, true]);
   }));
 
 test('preloaded files come before the ranks, also on a host that is taken in later', async () => {
@@ -196,8 +213,8 @@ test('preloaded files come before the ranks, also on a host that is taken in lat
     sizeBytes: text.length,
     mode: 0o644,
   }));
-  const script: Script = async (rank) => {
-    if (rank.machine.files.join() !== transcript.files.join()) return 9;
+  const script: Script = async (rank, machine) => {
+    if (machine.files.join() !== transcript.files.join()) return 9;
     return rank.launch.attempt === 1 ? forever(rank) : 0;
   };
   await withCluster({ hosts: 2, script }, async (cluster) => {

@@ -2,8 +2,8 @@
 
 import { describe, expect, test } from 'vitest';
 import type { Policy } from '../../lib/jobs/spec/policy.ts';
+import type { Script } from '../../sim/jobs/world/machine.ts';
 import { counting, type SimulatedCluster, withCluster } from './simulated-cluster.ts';
-import type { Script } from './simulated-machine.ts';
 import { hostOn, specOn } from './specs.ts';
 
 const forever: Script = (rank) => rank.until(() => false).then(() => 0);
@@ -31,7 +31,7 @@ describe('a lost host', () => {
       withCluster({ hosts: 3, script: secondTime }, async (cluster, sim) => {
         const { job } = cluster.submit(specOn([1, 2], 1, { onFailure: 'restart-all' }), { spares: [3] });
         await cluster.running(2);
-        if (fault === 'crash') cluster.nodes[1]!.machine.losePower();
+        if (fault === 'crash') cluster.sim.crash(cluster.nodes[1]!.daemon);
         else sim[fault](cluster.nodes[1]!.daemon);
         expect(await job.result).toMatchObject({ status: 0, attempts: 2, restartsUsed: 1 });
         expect(places(cluster, 2)).toEqual(['0@h3', '1@h2']);
@@ -48,7 +48,7 @@ describe('a lost host', () => {
       await withCluster({ hosts: 4, script }, async (cluster) => {
         const { job } = cluster.submit(specOn([1, 2, 4], 1, { onFailure }), { spares: [3] });
         await cluster.running(3);
-        cluster.nodes[4]!.machine.losePower();
+        cluster.sim.crash(cluster.nodes[4]!.daemon);
         peerDead = true;
         const expected =
           onFailure === 'abort' ? { status: 123, cause: { host: 'h4' } } : { status: 0, restartsUsed: 1 };
@@ -203,7 +203,7 @@ describe("the program's own failure", () => {
   test('has every host move a shared directory aside before any rank starts again', async () => {
     let cluster: SimulatedCluster;
     const script: Script = async ({ launch }) =>
-      launch.attempt > 1 && [1, 2].every((daemon) => cluster.nodes[daemon]!.machine.heard.includes('moved:1'))
+      launch.attempt > 1 && [1, 2].every((daemon) => cluster.nodes[daemon]!.machine.movedAside.includes(1))
         ? 0
         : 1;
     await withCluster({ hosts: 2, script }, async (started, sim) => {

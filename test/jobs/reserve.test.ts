@@ -5,9 +5,9 @@ import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
 import { TOPICS } from '../../lib/jobs/overlay.ts';
 import type { Policy } from '../../lib/jobs/spec/policy.ts';
 import { ringStrategy } from '../../lib/overlay/messaging/reliable/ring.ts';
+import type { Script } from '../../sim/jobs/world/machine.ts';
 import { Random } from '../../sim/world/random.ts';
 import { type SimulatedCluster, withCluster } from './simulated-cluster.ts';
-import type { Script } from './simulated-machine.ts';
 import { specOn } from './specs.ts';
 
 const SLOTS = 2;
@@ -21,9 +21,9 @@ const listOf = (count: number, daemons: number[], policy: Partial<Policy> = {}) 
   );
 
 /** Fails if its slot's number is out of range, or another task on its host has it. */
-const brief: Script = async (task) => {
+const brief: Script = async (task, machine) => {
   const { rank, localRank } = task.launch;
-  const holders = task.machine.ranks.filter(({ alive, launch }) => alive && launch.localRank === localRank);
+  const holders = machine.ranks.filter(({ alive, launch }) => alive && launch.localRank === localRank);
   await task.sleep(5);
   if (rank % 10 === 0) await task.print(`${rank}\n`);
   return holders.length === 1 && localRank < SLOTS ? 0 : 99;
@@ -46,10 +46,10 @@ test('each runs once, and one entry of the log serves many', () =>
 test('none is stuck behind tasks that do not end', async () => {
   let release = false;
   let held = 0;
-  const script: Script = async (task) => {
-    const holds = task.machine.daemon.rank === 1 && task.launch.rank > 100 && held++ < SLOTS;
+  const script: Script = async (task, machine) => {
+    const holds = task.job.host === 'h1' && task.launch.rank > 100 && held++ < SLOTS;
     if (holds) await task.until(() => release);
-    return brief(task);
+    return brief(task, machine);
   };
   await withCluster({ hosts: 2, script }, async (cluster, sim) => {
     const { job, transcript } = cluster.submit(listOf(400, [1, 2]));
@@ -118,8 +118,8 @@ test.each(Object.keys(FAULTS))('after %s each task is told done once, with its o
   for (const seed of [1, 2, 3, 4]) {
     const random = new Random(seed);
     const strategy = seed % 2 ? 'ack' : ringStrategy({ maxMessages: 1 });
-    const script: Script = async (task) =>
-      task.launch.rank % 97 === 0 && task.launch.attempt === 1 ? 1 : brief(task);
+    const script: Script = async (task, machine) =>
+      task.launch.rank % 97 === 0 && task.launch.attempt === 1 ? 1 : brief(task, machine);
     await withCluster({ hosts: 3, seed, strategy, survivors: 'majority', script }, async (cluster, sim) => {
       const { job, transcript } = cluster.submit(listOf(300, [1, 2], { retries: 1 }), { from: 3 });
       await sim.until(() => reserveOf(cluster, 1).length > 4);

@@ -1,14 +1,13 @@
 import { inspect } from 'node:util';
 import type { JobListener } from '../../lib/jobs/client/handle.ts';
 import type { JobEvent } from '../../lib/jobs/events.ts';
-import type { JobInfo, Launch } from '../../lib/jobs/host/machine.ts';
 import { overlayOf } from '../../lib/jobs/overlay-adapter.ts';
 import { JobService } from '../../lib/jobs/service.ts';
 import type { JobSpec } from '../../lib/jobs/spec/spec.ts';
 import type { OverlayOptions } from '../../lib/overlay/options.ts';
 import type { SimDaemon } from '../../sim/daemon.ts';
+import { type Script, SimulatedMachine } from '../../sim/jobs/world/machine.ts';
 import { type Simulation, simulate } from '../../sim/simulation.ts';
-import { type Script, SimulatedMachine } from './simulated-machine.ts';
 import { hostOn } from './specs.ts';
 
 export interface Setting extends OverlayOptions {
@@ -115,9 +114,10 @@ export class SimulatedCluster {
   }
 
   #serve(daemon: SimDaemon) {
-    const machine = new SimulatedMachine(this.sim, daemon, this.#setting.script, (job, launch) =>
-      this.#check(job, launch),
-    );
+    const machine = new SimulatedMachine(this.sim, daemon, (rank, itsMachine) => {
+      this.#check(rank);
+      return this.#setting.script(rank, itsMachine);
+    });
     const violation = (fields, message) => void this.violations.push(`${message}: ${inspect(fields)}`);
     const log = { debug() {}, info() {}, warn: violation, error: violation };
     const service = new JobService(overlayOf(daemon, daemon.process), machine, log);
@@ -130,16 +130,15 @@ export class SimulatedCluster {
     return node;
   }
 
-  #check({ id, spec }: JobInfo, { rank, attempt }: Launch) {
-    for (const { job, launch, alive } of this.ranks) {
+  #check(started) {
+    const { id, spec } = started.job;
+    const { rank, attempt } = started.launch;
+    for (const other of this.ranks) {
+      const { job, launch } = other;
       const rivals =
         launch.rank === rank || (spec.policy.onFailure === 'restart-all' && launch.attempt !== attempt);
-      // A host that is lost with the root may have started a task on an order that no survivor saw.
-      const isUnseen =
-        spec.work.kind === 'tasks' && launch.attempt === attempt && !this.nodes[0]!.daemon.alive;
-      if (alive && job.id === id && rivals && !isUnseen) {
+      if (other !== started && other.executes && job.id === id && rivals)
         this.violations.push(`${rank}.${attempt} started while ${launch.rank}.${launch.attempt} ran`);
-      }
     }
   }
 }

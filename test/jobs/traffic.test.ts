@@ -3,8 +3,8 @@
 import { expect, test } from 'vitest';
 import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
 import { TOPICS } from '../../lib/jobs/overlay.ts';
+import type { Script } from '../../sim/jobs/world/machine.ts';
 import { withCluster } from './simulated-cluster.ts';
-import type { Script } from './simulated-machine.ts';
 import { specOn } from './specs.ts';
 
 const daemons = (count: number) => Array.from({ length: count }, (_, index) => index + 1);

@@ -1,4 +1,4 @@
-import { STATUS } from '../../../lib/jobs/events.ts';
+import { type Exit, STATUS } from '../../../lib/jobs/events.ts';
 import type { JobInfo, JobRunner, Lease, Machine } from '../../../lib/jobs/host/machine.ts';
 import type { HostReport } from '../../../lib/jobs/host-report.ts';
 import { JOB_LIMITS } from '../../../lib/jobs/limits.ts';
@@ -8,10 +8,13 @@ import type { SimDaemon } from '../../daemon.ts';
 import type { Simulation } from '../../simulation.ts';
 import type { Clock } from '../../world/clock.ts';
 import { CORES } from '../programs/spec.ts';
-import { type RankHost, type Script, SimulatedRank } from './rank.ts';
+import { type RankHost, SimulatedRank } from './rank.ts';
 
 const PIDS_PER_MACHINE = 100_000;
 const MEMORY_BYTES = 2 ** 34;
+
+/** What every rank runs. It resolves to the exit status. */
+export type Script = (rank: SimulatedRank, machine: SimulatedMachine) => Promise<number | Exit>;
 
 /** The machine of one simulated daemon, with the supervisor that starts, stops and kills its ranks. */
 export class SimulatedMachine implements Machine, RankHost {
@@ -20,11 +23,13 @@ export class SimulatedMachine implements Machine, RankHost {
   readonly ranks: SimulatedRank[] = [];
   /** The text of the preloaded files, by their index. */
   readonly files: string[] = [];
+  /** The attempts whose shared directory it has moved aside. */
+  readonly movedAside: number[] = [];
   readonly #sim: Simulation;
   readonly #daemon: SimDaemon;
   readonly #script: Script;
-  readonly #closedJobs = new Set<JobInfo>();
-  readonly #worlds = new Map<SimulatedRank, MpiJob | undefined>();
+  readonly #closedJobs = new WeakSet<JobInfo>();
+  readonly #worlds = new WeakMap<SimulatedRank, MpiJob | undefined>();
   #lease: Lease | null = null;
   #leaseTimer: Timer | undefined;
   #isFrozen = false;
@@ -66,7 +71,7 @@ export class SimulatedMachine implements Machine, RankHost {
     let world: MpiJob | undefined;
     return {
       pickEndpoint: async () => ({ address: job.host, port: ++this.#ports }),
-      moveSharedDirectory() {},
+      moveSharedDirectory: (attempt) => void this.movedAside.push(attempt),
       store: async (index, offset, bytes) => {
         await this.#daemon.sleep(1);
         this.files[index] = (offset === 0 ? '' : this.files[index]!) + Buffer.from(bytes).toString();
@@ -75,7 +80,7 @@ export class SimulatedMachine implements Machine, RankHost {
       rankEnded: (rank, exit) => world?.exchange.rankEnded(rank, exit),
       heard: (bulletin) => world?.exchange.heard(bulletin),
       start: (launch, listener) => {
-        const rank = new SimulatedRank(this, job, launch, listener, this.#script);
+        const rank = new SimulatedRank(this, job, launch, listener, (started) => this.#script(started, this));
         this.ranks.push(rank);
         this.#worlds.set(rank, world);
         return rank;

@@ -4,7 +4,7 @@ import type { Timer } from '../../../lib/runtime.ts';
 import type { Clock } from '../../world/clock.ts';
 
 /** What a rank's process runs. It resolves to the exit status. */
-export type Script = (rank: SimulatedRank) => Promise<number | Exit>;
+type Program = (rank: SimulatedRank) => Promise<number | Exit>;
 
 export const SIGNAL_NUMBERS: Partial<Record<string, number>> = { SIGINT: 2, SIGKILL: 9, SIGTERM: 15 };
 
@@ -35,7 +35,7 @@ export class SimulatedRank implements RankProcess {
   onSwitch = (): void => {};
   readonly #host: RankHost;
   readonly #listener: ProcessListener;
-  readonly #script: Script;
+  readonly #program: Program;
   #executes = false;
   #suspended = false;
   #outputPaused = false;
@@ -43,18 +43,22 @@ export class SimulatedRank implements RankProcess {
   readonly #pendingSignals: string[] = [];
   #waiting: { readonly condition: () => boolean; readonly resolve: () => void }[] = [];
 
-  constructor(host: RankHost, job: JobInfo, launch: Launch, listener: ProcessListener, script: Script) {
+  constructor(host: RankHost, job: JobInfo, launch: Launch, listener: ProcessListener, program: Program) {
     this.#host = host;
     this.job = job;
     this.launch = launch;
     this.#listener = listener;
-    this.#script = script;
+    this.#program = program;
     host.clock.after(1, () => this.schedule());
   }
 
   /** Whether the process exists, even if it is stopped. */
   get alive(): boolean {
     return this.pid > 0 && !this.exit;
+  }
+
+  get executes(): boolean {
+    return this.#executes;
   }
 
   /** Starts, stops or continues the process, as its machine and its job allow now. */
@@ -80,6 +84,11 @@ export class SimulatedRank implements RankProcess {
   async sleep(delayMs: number): Promise<void> {
     await new Promise<void>((resolve) => this.#host.clock.after(delayMs, resolve));
     await this.when();
+  }
+
+  /** For a condition outside the process, which is tried less often the longer it takes. */
+  async until(condition: () => unknown): Promise<void> {
+    for (let waitMs = 1; !condition(); waitMs *= 1.02) await this.sleep(waitMs);
   }
 
   async print(text: string, stream: StreamName = 'stdout'): Promise<void> {
@@ -137,7 +146,7 @@ export class SimulatedRank implements RankProcess {
     this.pid = this.#host.nextPid();
     this.startedMs = this.#host.clock.nowMs;
     this.tellDaemon(() => this.#listener.started(this.pid));
-    void this.#script(this).then((end) =>
+    void this.#program(this).then((end) =>
       this.#end(typeof end === 'number' ? { kind: 'exited', status: end } : end),
     );
   }

@@ -44,9 +44,9 @@ export class SimulatedJobTestbed implements JobTestbed {
   /** Makes a daemon that has just started or joined run jobs. */
   readonly serve = (daemon: SimDaemon, recorder: HistoryRecorder): Application => {
     const { process } = daemon;
-    const machine: SimulatedMachine = new SimulatedMachine(this.#sim, daemon, (rank) => {
+    const machine = new SimulatedMachine(this.#sim, daemon, (rank, itsMachine) => {
       this.#ranks.set(rank.pid, rank);
-      return runRankProgram(rank, machine.worldOf(rank), this.#record);
+      return runRankProgram(rank, itsMachine.worldOf(rank), this.#record);
     });
     // It warns only of a message that fails its schema, which would otherwise show as a hang, if at all.
     const warn = (_: object, message: string): void =>
