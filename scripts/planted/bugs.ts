@@ -189,7 +189,5 @@ export function plant(source: string, { name, file, right, wrong }: Bug): string
   const words = right.split(/\s+/).map((word) => word.replaceAll(/[$()*+.?[\\\]^{|}]/g, '\\s*\\$&\\s*'));
   const parts = source.split(new RegExp(words.join('\\s*')));
   if (parts.length === 2) return parts.join(` ${wrong} `);
-  throw new Error(
-    `"${name}" fits ${parts.length - 1} places in lib/overlay/${file}: update scripts/planted/bugs.ts`,
-  );
+  throw new Error(`"${name}" fits ${parts.length - 1} places in ${file}: update it in scripts/planted`);
 }

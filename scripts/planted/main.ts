@@ -8,21 +8,23 @@ import * as esbuild from 'esbuild';
 import type { runCampaign } from '../../sim/campaign.ts';
 import type { Plan } from '../../sim/plan/plan.ts';
 import { inCheckout } from '../checkout.ts';
-import { BUGS, type Bug, plant } from './bugs.ts';
+import { plant } from './bugs.ts';
+import { PLANTED, type Planted } from './planted.ts';
 
-const ENTRY = `export { runCampaign } from './sim/campaign.ts'; export { ciPlans } from './test/sim/ci-plans.ts';`;
+const ENTRY = `export { runCampaign } from './sim/campaign.ts'; export { ciJobPlans, ciPlans } from './test/sim/ci-plans.ts';`;
 
 interface Copy {
   readonly runCampaign: typeof runCampaign;
   readonly ciPlans: () => Iterable<Plan>;
+  readonly ciJobPlans: () => Iterable<Plan>;
 }
 
-async function copyWith(bug: Bug | undefined, outfile: string): Promise<Copy> {
+async function copyWith(bug: Planted | undefined, outfile: string): Promise<Copy> {
   const planter: esbuild.Plugin = {
     name: 'planter',
     setup(build) {
       build.onLoad({ filter: /\.ts$/ }, ({ path }) => {
-        if (!bug || path !== inCheckout(`lib/overlay/${bug.file}`)) return undefined;
+        if (!bug || path !== inCheckout(bug.path)) return undefined;
         return { contents: plant(readFileSync(path, 'utf8'), bug), loader: 'ts' };
       });
     },
@@ -40,8 +42,8 @@ async function copyWith(bug: Bug | undefined, outfile: string): Promise<Copy> {
 }
 
 /** A bug counts as caught only if the history that shows it passes without it. */
-async function isCaught(bug: Bug, planted: Copy, sound: Copy): Promise<boolean> {
-  const { histories, failures } = await planted.runCampaign(planted.ciPlans(), { maxFailures: 1 });
+async function isCaught(bug: Planted, planted: Copy, sound: Copy): Promise<boolean> {
+  const { histories, failures } = await planted.runCampaign(planted[bug.plans](), { maxFailures: 1 });
   const [failure] = failures;
   if (!failure) {
     console.log(`MISSED  ${bug.name}`);
@@ -57,7 +59,7 @@ async function isCaught(bug: Bug, planted: Copy, sound: Copy): Promise<boolean> 
 }
 
 const words = process.argv.slice(2);
-const chosen = BUGS.filter(({ name }) => words.length === 0 || words.some((word) => name.includes(word)));
+const chosen = PLANTED.filter(({ name }) => words.length === 0 || words.some((word) => name.includes(word)));
 if (chosen.length === 0) throw new Error('no bug has such a name');
 const scratch = mkdtempSync(join(tmpdir(), 'radixrun-planted-'));
 let caught = 0;

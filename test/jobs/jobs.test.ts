@@ -198,7 +198,9 @@ test('ranks go on within milliseconds of the end of a long Ctrl-Z', () =>
     await job.suspend();
     const goOn = sim.pause(cluster.nodes[0]!.daemon);
     await sim.sleep(600_000);
-    expect(cluster.ranks.map(({ alive, executes }) => [alive, executes])).toEqual(Array(2).fill([true, false]));
+    expect(cluster.ranks.map(({ alive, executes }) => [alive, executes])).toEqual(
+      Array(2).fill([true, false]),
+    );
     goOn();
     job.resume();
     await sim.sleep(50);

@@ -1,11 +1,19 @@
+import { drawJobPlan } from '../../sim/jobs/plan/draw.ts';
 import { drawPlan } from '../../sim/plan/draw.ts';
 import type { Plan } from '../../sim/plan/plan.ts';
+import { JOB_SCENARIOS, plansOf } from './job-scenarios.ts';
 import kept from './kept-plans.json' with { type: 'json' };
 
 export const CI_SEEDS = 2000;
+export const CI_JOB_SEEDS = 600;
 
 /** The histories that every CI run judges: those that once found a bug, and the first seeds. */
 export function* ciPlans(): Generator<Plan> {
   for (const { plan } of kept) yield plan;
   for (let seed = 1; seed <= CI_SEEDS; seed++) yield drawPlan(seed);
+}
+
+export function* ciJobPlans(): Generator<Plan> {
+  for (const scenario of Object.values(JOB_SCENARIOS)) yield* plansOf(scenario);
+  for (let seed = 1; seed <= CI_JOB_SEEDS; seed++) yield drawJobPlan(seed);
 }

@@ -1,0 +1,14 @@
+import { BUGS, type Bug } from './bugs.ts';
+import { JOB_BUGS } from './job-bugs.ts';
+
+export interface Planted extends Bug {
+  /** Its file, from the top of the checkout. */
+  readonly path: string;
+  /** Which of CI's histories must catch it. */
+  readonly plans: 'ciPlans' | 'ciJobPlans';
+}
+
+export const PLANTED: readonly Planted[] = [
+  ...BUGS.map((bug) => ({ ...bug, path: `lib/overlay/${bug.file}`, plans: 'ciPlans' }) as const),
+  ...JOB_BUGS.map((bug) => ({ ...bug, path: `lib/${bug.file}`, plans: 'ciJobPlans' }) as const),
+];

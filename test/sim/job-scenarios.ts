@@ -1,0 +1,193 @@
+// Histories of jobs that aim at one fault each, most of them too narrow for a few hundred seeds to hit.
+
+import { fixedWorkload } from '../../sim/plan/crash-points.ts';
+import type { Plan } from '../../sim/plan/plan.ts';
+
+/** Each scenario runs with this many seeds, which vary the network's delays. */
+const SEEDS = 4;
+
+const submit = (sketch = {}, beside = undefined) => ({
+  kind: 'submit',
+  beside,
+  sketch: {
+    work: 'ranks',
+    size: 1,
+    timeouts: 1,
+    onFailure: 'restart',
+    success: 'all',
+    layout: 'node',
+    ...sketch,
+  },
+});
+
+/** A step that only waits and acts. */
+const after = (waitTimeouts, ...actions) => ({ kind: 'drift', rate: 1, who: 0, waitTimeouts, actions });
+const cut = (who, timeouts, more = {}) => ({ kind: 'cut', who, direction: 'both', timeouts, ...more });
+
+function on(where, size, first, steps, more = {}) {
+  const survivors = where === 'launch' ? 'root' : 'majority';
+  return {
+    ...fixedWorkload(size, 'ack'),
+    radix: 64,
+    activities: [],
+    survivors,
+    jobs: { on: where, first },
+    steps,
+    ...more,
+  };
+}
+
+const SLOW_KEEPALIVE = { keepalive: { timeMs: 5000, intervalMs: 3000, probes: 5 } };
+const CTRL_Z = { kind: 'suspend', job: 0, timeouts: 5 };
+
+export const JOB_SCENARIOS = {
+  'a root that is cut off takes a job': on(
+    'dvm',
+    4,
+    [],
+    [
+      cut('root', 4),
+      after(0, submit({ detached: true }, 0)),
+      after(2, submit({ flaky: true, onFailure: 'abort' }, 2)),
+    ],
+  ),
+  'a root that is cut off takes a kill': on(
+    'dvm',
+    4,
+    [submit({ size: 8, timeouts: 2 }), submit({ detached: true })],
+    [cut('root', 4, { waitTimeouts: 0.2 }), after(0, { kind: 'kill', job: 1, beside: 0 })],
+  ),
+  'a root that is cut off sees a job succeed': on(
+    'dvm',
+    4,
+    [submit({ onFailure: 'abort', timeouts: 0.5 }, 0)],
+    [cut('root', 4, { waitTimeouts: 0.2, actions: [{ kind: 'wait', job: 0, beside: 0 }] })],
+  ),
+  'a root that is cut off goes on handing out tasks': on(
+    'dvm',
+    4,
+    [submit({ work: 'tasks', size: 12, timeouts: 0.6 })],
+    [cut('root', 4, { waitTimeouts: 0.5 })],
+  ),
+  'a client hears the start of a run that the survivors never do': on(
+    'dvm',
+    3,
+    [submit({ work: 'tasks', size: 12, timeouts: 0.3 }, 0)],
+    [
+      { kind: 'cut-link', who: 1, direction: 'both', timeouts: 4, waitTimeouts: 0.2 },
+      { kind: 'cut-link', who: 2, direction: 'both', timeouts: 4 },
+    ],
+  ),
+  'a daemon wakes with an order to start a rank that runs elsewhere': on(
+    'dvm',
+    4,
+    [],
+    [
+      { kind: 'pause', who: 1, timeouts: 6 },
+      after(0, submit({ size: 2, timeouts: 6 })),
+      cut(1, 9, { waitTimeouts: 0.1 }),
+    ],
+  ),
+  'a host is cut off under a long rank': on(
+    'launch',
+    4,
+    [submit({ size: 2, timeouts: 6 })],
+    [cut(1, 9, { waitTimeouts: 0.3 })],
+  ),
+  'a daemon stays stopped for long after its job has ended': on(
+    'launch',
+    3,
+    [submit({ size: 2, timeouts: 12, onFailure: 'abort' })],
+    [{ kind: 'pause', who: 1, timeouts: 20, waitTimeouts: 0.3 }],
+  ),
+  'a host that was cut off during Ctrl-Z hears of the resumption late': on(
+    'launch',
+    4,
+    [submit({ size: 2, timeouts: 4 })],
+    [
+      after(0.2, { ...CTRL_Z, timeouts: 1 }),
+      { kind: 'pause', who: 1, timeouts: 6, waitTimeouts: 0.5 },
+      cut(1, 9, { waitTimeouts: 0.6 }),
+    ],
+  ),
+  "a suspended launcher's machine crashes": on(
+    'launch',
+    4,
+    [submit({ size: 3 })],
+    [after(0.2, CTRL_Z), { kind: 'crash', who: 'root', waitTimeouts: 0.2 }],
+    { radix: 2 },
+  ),
+  "a suspended client's daemon dies": on(
+    'dvm',
+    4,
+    [submit({ size: 3, timeouts: 0.5 })],
+    [after(0.2, CTRL_Z), { kind: 'kill', who: 'root', waitTimeouts: 0.2 }],
+    SLOW_KEEPALIVE,
+  ),
+  'all processes of a launch are stopped and continued': on(
+    'launch',
+    4,
+    [submit({ size: 3, onFailure: 'abort' })],
+    [after(0.3, { kind: 'freeze', timeouts: 3 })],
+  ),
+  'three hosts go silent at once': on(
+    'launch',
+    8,
+    [submit({ size: 6, timeouts: 4, layout: 'ppr', onFailure: 'restart-all', shrinks: true })],
+    [
+      { kind: 'crash', who: 1, waitTimeouts: 0.3 },
+      { kind: 'crash', who: 1 },
+      { kind: 'crash', who: 1 },
+    ],
+  ),
+  'bound ranks, one to a host, lose a host': on(
+    'dvm',
+    4,
+    [submit({ size: 3, layout: 'ppr', bound: true })],
+    [{ kind: 'kill', who: 1, waitTimeouts: 0.3 }],
+  ),
+  "one job's controller meets a bug": on(
+    'dvm',
+    3,
+    [submit({ size: 2 }), submit({ size: 2, onFailure: 'abort' })],
+    [after(0.3, { kind: 'poison', job: 0 })],
+  ),
+  'a client comes back just after its job was given up': on(
+    'dvm',
+    3,
+    [submit({ size: 2, timeouts: 0.2 })],
+    [after(0.1, { kind: 'reset-client', job: 0 }), after(0.01, { kind: 'cut-client', job: 0, timeouts: 1 })],
+  ),
+  "a detached job's client moves while the root is out of reach": on(
+    'dvm',
+    4,
+    [],
+    [
+      { kind: 'cut-link', who: 1, direction: 'up', timeouts: 0.3 },
+      after(0, submit({ detached: true, timeouts: 2 }, 1)),
+      after(0.01, { kind: 'reset-client', job: 0 }),
+      after(0.06, { kind: 'reset-client', job: 0 }),
+    ],
+  ),
+  'all daemons that know the jobs die just as another joins': on(
+    'dvm',
+    2,
+    [submit({ detached: true, timeouts: 6 })],
+    [
+      { kind: 'join', who: 0, waitTimeouts: 0.2 },
+      { kind: 'kill', who: 0, cue: 'view', frames: 6 },
+      { kind: 'kill', who: 0 },
+      after(2, submit()),
+    ],
+  ),
+  'a silent host has none of the ranks that meet in a fence': on(
+    'dvm',
+    4,
+    [submit({ work: 'mpi', size: 2, onFailure: 'abort' })],
+    [{ kind: 'pause', who: 3, timeouts: 0.9, waitTimeouts: 0.2 }],
+  ),
+};
+
+export function plansOf(scenario): Plan[] {
+  return Array.from({ length: SEEDS }, (_, index) => ({ ...scenario, seed: index + 1 }));
+}
