@@ -8,7 +8,7 @@ import { writeContact } from '../../daemon/dvm/contact-file.ts';
 import { SILENT_LOG } from '../../daemon/runtime.ts';
 import { SocketDialer } from '../../daemon/transport/dialer.ts';
 import { Listener } from '../../daemon/transport/listener.ts';
-import { DVM_PATH } from '../../lib/jobs/serving/protocol.ts';
+import { DVM_PATH, DVM_PROTOCOL_VERSION } from '../../lib/jobs/serving/protocol.ts';
 import { decodePayload, encodePayload } from '../../lib/overlay/wire/payload.ts';
 import { radixd, radixrun } from '../support/files.ts';
 import { sortedLines } from '../support/launcher.ts';
@@ -135,7 +135,7 @@ test('a client passes over messages that it does not know, and says what is wron
   const dvm = newDvm();
   const roster = { epoch: 1, failed: [], members: [], hosts: [] };
   const greeting = [
-    { type: 'welcome', version: 1, daemon: 0, silenceMs: Infinity, roster },
+    { type: 'welcome', version: DVM_PROTOCOL_VERSION, daemon: 0, silenceMs: Infinity, roster },
     { type: 'novelty' },
   ];
   await pretendToServe(dvm, greeting, ({ type, id }, connection) => {

@@ -7,6 +7,7 @@ import { fixedWorkload } from '../../sim/plan/crash-points.ts';
 import { inRepository, scratchDir } from '../support/files.ts';
 import { describeWith, needs } from '../support/needs.ts';
 import { run } from '../support/processes.ts';
+import { JOB_SCENARIOS } from './job-scenarios.ts';
 
 async function script(path, ...args) {
   const { status, stdout, stderr } = await run([process.execPath, inRepository(path), ...args]);
@@ -33,6 +34,13 @@ test("a run ends at once, and says so, when a daemon's process ends by itself", 
 });
 
 describeWith([needs.sshd], 'on test hosts', () => {
+  test('a root that is cut off takes a job, with real ranks and clients', async () => {
+    const plan = JSON.stringify(JOB_SCENARIOS['a root that is cut off takes a job']);
+    expect(await script('dist/scripts/chaos/main.js', '--hosts', '--plan', plan)).toMatch(
+      /is told that job \d+ has succeeded/,
+    );
+  });
+
   test('a split with the root on the smaller side, and a stopped daemon on the other', async () => {
     const plan = planOf(
       { kind: 'partition', who: 'root', count: 2, timeouts: 2.5, burst: true, frames: 4 },

@@ -6,7 +6,7 @@ import type { Plan } from '../../sim/plan/plan.ts';
 /** Each scenario runs with this many seeds, which vary the network's delays. */
 const SEEDS = 4;
 
-const submit = (sketch = {}, beside = undefined) => ({
+const submit = (sketch = {}, beside?: number) => ({
   kind: 'submit',
   beside,
   sketch: {
@@ -66,8 +66,8 @@ export const JOB_SCENARIOS = {
   'a root that is cut off goes on handing out tasks': on(
     'dvm',
     4,
-    [submit({ work: 'tasks', size: 12, timeouts: 0.6 })],
-    [cut('root', 4, { waitTimeouts: 0.5 })],
+    [submit({ work: 'tasks', size: 12, timeouts: 2 })],
+    [cut('root', 5, { waitTimeouts: 1.8 }), { kind: 'pause', who: 0, timeouts: 4, waitTimeouts: 0.4 }],
   ),
   'a client hears the start of a run that the survivors never do': on(
     'dvm',

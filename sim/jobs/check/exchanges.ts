@@ -10,7 +10,13 @@ const AFTERMATH_TIMEOUTS = 2;
 export function checkExchanges(history: IndexedJobHistory, report: Report): void {
   for (const job of history.jobs) {
     // The ranks of a host that was cut off may have seen an outcome that the others never do.
-    const survivors = job.runs.filter(({ host }) => history.daemonOn(host)?.endedMs === Infinity);
+    const endMs = history.terms.survivors === 'root' ? (job.clients[0]!.told?.atMs ?? Infinity) : Infinity;
+    const lost = job.clients[0]!.events.flatMap(({ event }) =>
+      event.type === 'host-lost' ? event.host : [],
+    );
+    const survivors = job.runs.filter(
+      ({ host }) => history.daemonOn(host)!.endedMs >= endMs && !lost.includes(host),
+    );
     const outcomes = new Map<string, string>();
     for (const run of survivors) {
       for (const fence of run.fences) {

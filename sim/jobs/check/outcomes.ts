@@ -1,7 +1,13 @@
 import { type JobResult, STATUS } from '../../../lib/jobs/events.ts';
 import { JOB_LIMITS } from '../../../lib/jobs/limits.ts';
 import type { Report } from '../../check/violation.ts';
-import { type ClientRecord, type IndexedJobHistory, type JobRecord, resultsOf } from './indexed-history.ts';
+import {
+  type ClientRecord,
+  type DaemonRecord,
+  type IndexedJobHistory,
+  type JobRecord,
+  resultsOf,
+} from './indexed-history.ts';
 import { mayHaveLostItsNumber } from './promises.ts';
 
 /** J6 and G7: no daemon fails for a job, every client gets an answer, and a job fails only for a reason of its own. */
@@ -17,7 +23,7 @@ export function checkOutcomes(history: IndexedJobHistory, report: Report): void 
     if (
       told &&
       !(told !== job.clients[0]!.told && mayHaveLostItsNumber(history, job)) &&
-      !hasReason(history, job, told.result)
+      !hasReason(history, job, told.result, told.atMs)
     )
       report(
         'J6',
@@ -79,20 +85,28 @@ function hasReasonForError(history: IndexedJobHistory, job: JobRecord, client: C
   );
 }
 
+/** A daemon that is cut off or stopped is evicted before it knows. */
+function wasLost({ harms }: IndexedJobHistory, { endedMs }: DaemonRecord, byMs: number): boolean {
+  const wasSilenced = harms.some((harm) => harm.atMs <= byMs && 'forMs' in harm && harm.kind !== 'slow');
+  return endedMs <= byMs || (wasSilenced && endedMs < Infinity);
+}
+
 function hasReason(
   history: IndexedJobHistory,
   job: JobRecord,
   { status, outcome, message, cause }: JobResult,
+  atMs: number,
 ): boolean {
   const { sketch, clients } = job;
   const lacksHosts =
-    /no host|fits? on the DVM/.test(message) && history.daemons.some(({ endedMs }) => endedMs < Infinity);
+    /no host|fits? on the DVM/.test(message) &&
+    history.daemons.some((daemon) => wasLost(history, daemon, atMs));
   if (status === 0 || did(job, 'poison') || lacksHosts) return true;
   if (outcome === 'cancelled' && status === STATUS.lost)
     return !sketch.detached && wasOutOfTouch(history, job, clients[0]!);
   if (outcome === 'cancelled') return did(job, 'interrupt') || clients.some(({ role }) => role === 'kill');
   // No plan uses up the budgets of a job that may restart.
   if (!cause || sketch.onFailure.startsWith('restart')) return false;
-  if (cause.exit.kind === 'lost') return history.daemonOn(cause.host)?.endedMs !== Infinity;
+  if (cause.exit.kind === 'lost') return wasLost(history, history.daemonOn(cause.host)!, atMs);
   return cause.exit.status === 1 ? sketch.flaky === true : did(job, 'kill-rank');
 }
