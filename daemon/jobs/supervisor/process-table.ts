@@ -31,6 +31,11 @@ export interface ProcessTable {
 /** The supervisor in Node gets this function as text, so it must refer to nothing outside itself. */
 export function processTable(hasProc: boolean): ProcessTable {
   const { readdirSync, readFileSync } = process.getBuiltinModule('node:fs');
+  /**
+   * Processes that are older than this one, and so no rank's. They are most of a host's, and are not read again for a
+   * second, in which no pid comes round.
+   */
+  let older = { pids: new Set<string>(), untilMs: 0 };
 
   function read(pid: string, file: string): string {
     try {
@@ -49,8 +54,10 @@ export function processTable(hasProc: boolean): ProcessTable {
   function listFromProc(): ListedProcess[] {
     const [THREADS, START] = [17, 19];
     const ownStart = Number(statOf('self')[START]);
+    if (performance.now() > older.untilMs) older = { pids: new Set(), untilMs: performance.now() + 1000 };
     return readdirSync('/proc').flatMap((pid) => {
-      const stat = /^\d/.test(pid) ? statOf(pid) : [];
+      const stat = /^\d/.test(pid) && !older.pids.has(pid) ? statOf(pid) : [];
+      if (Number(stat[START]) < ownStart) older.pids.add(pid);
       // In a container nobody may ever reap a zombie. One that has other threads still runs.
       if (!(Number(stat[START]) >= ownStart) || (stat[0] === 'Z' && stat[THREADS] === '1')) return [];
       return {

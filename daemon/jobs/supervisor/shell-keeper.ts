@@ -38,7 +38,7 @@ export function shellStart(order: string, openFiles: number, inputPath?: string)
     'n=0; while [ $((n += 1)) -le 64 ]; do command trap : $n; done',
     '(',
     inputPath ? `exec 4<${inputPath}` : '',
-    `/bin/sh -c 'echo $PPID' || exit 125`,
+    `if read -r pid _ </proc/self/stat; then echo $pid; else /bin/sh -c 'echo $PPID' || exit 125; fi`,
     'exec <&4 >&5 2>&6 4<&- 5>&- 6>&-',
     `cd ${quoted([directory])} || exit 125`,
     'unset OLDPWD',
