@@ -2,6 +2,7 @@ import { copyFileSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } fro
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { inRepository, radixrun, scratchDir } from '../support/files.ts';
+import { DAEMON_PID } from '../support/launcher.ts';
 import { describeWith, needs, program } from '../support/needs.ts';
 import { useTestnet } from '../support/testnet.ts';
 import { until } from '../support/wait.ts';
@@ -209,7 +210,7 @@ describeWith([needs.sshd, program('tcsh', 'tcsh')], 'reaching hosts', () => {
     await change('node1', `echo 'PATH=${folder}/bin:$PATH' >~/.bashrc`, 'rm ~/.bashrc');
     const used = async (...options: string[]) =>
       (
-        await launch(...options, '--host', 'node1:1', 'sh', '-c', 'readlink /proc/$PPID/exe')
+        await launch(...options, '--host', 'node1:1', 'sh', '-c', `readlink /proc/${DAEMON_PID}/exe`)
       ).stdout.trimEnd();
     expect(await used('--remote-node', named)).toBe(named);
     expect(await used('--remote-node', '/missing')).toBe(process.execPath);

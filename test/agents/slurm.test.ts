@@ -3,6 +3,7 @@ import { beforeAll, beforeEach, expect, test } from 'vitest';
 import { radixctl } from '../dvm/dvm.ts';
 import { LIBRARIES, useCompiler } from '../mpi/libraries.ts';
 import { radixrun, scratchDir } from '../support/files.ts';
+import { DAEMON_PID } from '../support/launcher.ts';
 import { describeWith, needs } from '../support/needs.ts';
 import { useTestnet } from '../support/testnet.ts';
 import { until } from '../support/wait.ts';
@@ -146,8 +147,7 @@ describeWith([needs.sshd, needs.slurm], 'in a Slurm allocation', () => {
   });
 
   test('a killed daemon is started again, in a second step beside the first', async () => {
-    const script =
-      '[ $RADIXRUN_RANK.$RADIXRUN_ATTEMPT != 1.1 ] || { kill -9 $PPID; sleep 1000; }; echo $(hostname) $SLURM_STEP_ID';
+    const script = `[ $RADIXRUN_RANK.$RADIXRUN_ATTEMPT != 1.1 ] || { kill -9 ${DAEMON_PID}; sleep 1000; }; echo $(hostname) $SLURM_STEP_ID`;
     const { status, stdout } = await allocated('-N2 -n2', ['--on-failure', 'restart', 'sh', '-c', script])
       .finished;
     expect([status, sorted(stdout)]).toEqual([0, ['node1 0', 'node2 1']]);

@@ -78,3 +78,6 @@ export class EventFile {
 export function processState(pid: number) {
   return /\) (\S) [^)]*$/.exec(readFileSync(`/proc/${pid}/stat`, 'utf8'))![1];
 }
+
+/** In a rank's shell script, its daemon's pid. The rank's parent is a keeper, whose parent is the daemon's supervisor. */
+export const DAEMON_PID = '$(ps -o ppid= -p $(ps -o ppid= -p $PPID) | tr -d " ")';
