@@ -1,5 +1,5 @@
 // The supervisor for Linux hosts that have Perl, as nearly all do. Node cannot make the system calls that it needs,
-// and takes twenty times as long to start. protocol.ts says what it does.
+// and takes seven times as long to start. protocol.ts says what it does.
 //
 // Each keeper is a child subreaper: the kernel makes it the parent of whatever its rank orphans. So a rank's
 // descendants are exactly the processes below its keeper, whatever they do to their session or environment.
