@@ -34,10 +34,18 @@ export interface DaemonJoinOptions extends DaemonOptions, JoinOptions {
 const COMMON = { secret: true, listen: true, advertise: true, logger: true, strategy: true } as const;
 
 const NAMES = {
-  start: { ...COMMON, radix: true, size: true, survivors: true, keepalive: true, limits: true },
-  join: { ...COMMON, contacts: true, rank: true, timeoutMs: true, signal: true },
+  start: {
+    ...COMMON,
+    radix: true,
+    size: true,
+    survivors: true,
+    outageMs: true,
+    keepalive: true,
+    limits: true,
+  },
+  join: { ...COMMON, contacts: true, rank: true, reuseRank: true, timeoutMs: true, signal: true },
 } satisfies {
-  start: Record<Exclude<keyof DaemonStartOptions, 'countersStartAt'>, true>;
+  start: Record<Exclude<keyof DaemonStartOptions, 'countersStartAt' | 'companion'>, true>;
   join: Record<keyof DaemonJoinOptions, true>;
 };
 
@@ -64,7 +72,7 @@ const SECRET = v.pipe(
 export function checkDaemonOptions(call: keyof typeof NAMES, options: DaemonOptions): void {
   check(v.object({ logger: v.optional(LOGGER) }, `Daemon.${call} takes an object of options`), options);
   const known = Object.keys(NAMES[call]).sort();
-  const name = unknownName(options, known);
+  const name = unknownName(options, call === 'start' ? [...known, 'companion'] : known);
   if (name === undefined) return;
   throw new OverlayError(
     'BAD_ARGUMENT',

@@ -1,5 +1,6 @@
 import type { Logger, Runtime, Timer } from '../lib/runtime.ts';
 import type { SocketDialer } from './transport/dialer.ts';
+import { wakingClock } from './waking-clock.ts';
 
 /** Node runs a longer timer at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
@@ -30,6 +31,7 @@ export const REAL_CLOCK: Pick<Runtime, 'now' | 'after' | 'defer'> = {
 export function socketRuntime(dialer: SocketDialer, log: Logger): Runtime {
   return {
     ...REAL_CLOCK,
+    now: wakingClock(),
     dial: (address, listener) => dialer.dial(address, listener),
     log,
   };

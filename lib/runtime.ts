@@ -5,7 +5,7 @@ import type { Mark } from './marks.ts';
  * `sim/` with a virtual clock and network. A runtime never calls back from inside one of its own methods.
  */
 export interface Runtime {
-  /** Milliseconds on a monotonic clock that keeps running while the process is stopped. */
+  /** Milliseconds on a monotonic clock that keeps running while the process is stopped or the machine suspended. */
   now(): number;
   after(delayMs: number, run: () => void): Timer;
   /** Runs at the end of this turn of the loop, after pending promise callbacks (`setImmediate`). */
@@ -51,6 +51,10 @@ export interface Connection {
   readonly localHost: string | undefined;
   /** The other end, for logs. */
   readonly remote: string;
+  /** Whether a dial was answered, or refused, by this same machine, so that no network lay in between. */
+  readonly sameMachine?: boolean;
+  /** Whether the other end has closed the connection in good order, and not by a reset. */
+  readonly hungUp?: boolean;
 }
 
 export interface ConnectionListener {
@@ -63,7 +67,7 @@ export interface ConnectionListener {
 }
 
 /**
- * - `refused`: the host answered that nothing listens on the port. This is taken as proof of death.
+ * - `refused`: nothing listens on the port, or a firewall says so.
  * - `denied`: something listens there, but it does not hold the overlay's secret.
  * - `broken`: anything else, such as a reset, a close, no route or a bad WebSocket message.
  */

@@ -50,7 +50,7 @@ function readArguments(): SoakArguments {
       size: { type: 'number' },
       radix: { type: 'number' },
       strategy: { choices: ['ack', 'ring'] as const },
-      survivors: { choices: ['majority', 'root'] as const },
+      survivors: { choices: ['majority', 'quorum', 'root'] as const },
       faults: { type: 'string', describe: 'Such as kill,rejoin' },
       'max-steps': { type: 'number' },
     })

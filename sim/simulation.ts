@@ -4,11 +4,11 @@ import type { JoinOptions, OverlayOptions } from '../lib/overlay/options.ts';
 import { inspectBatch } from '../lib/overlay/wire/inspect.ts';
 import type { Logger } from '../lib/runtime.ts';
 import * as v from '../lib/valibot.ts';
-import { checked, optionsObject } from '../lib/validation.ts';
+import { checked, oneOf, optionsObject } from '../lib/validation.ts';
 import { SimDaemon, type SimHost } from './daemon.ts';
 import { numberThat, seedSchema } from './schemas.ts';
 import { Clock } from './world/clock.ts';
-import { type Host, Network, type NetworkOptions, type Obstacle } from './world/network.ts';
+import { type Host, Network, type NetworkOptions, type Obstacle, REJECT_FORMS } from './world/network.ts';
 import { Process } from './world/process.ts';
 import { Random } from './world/random.ts';
 import { SharedValues } from './world/shared.ts';
@@ -20,6 +20,11 @@ export interface SimulationOptions {
   readonly latencyMs?: number;
   /** What a connection holds before its sender has to wait (256 KiB). */
   readonly bufferBytes?: number;
+  /**
+   * Whether firewalls may stand between the hosts, which `reject` needs. A refused connection then proves no death, as
+   * between real machines. By default it does, as on one machine.
+   */
+  readonly firewalls?: boolean;
   /** The run fails when virtual time passes this (an hour), which is how a hang shows. */
   readonly maxTimeMs?: number;
   /** The run fails after this many events (50 million), which is how a livelock shows. */
@@ -62,6 +67,7 @@ const simulationOptions = optionsObject({
   seed: seedSchema,
   latencyMs: v.optional(finitePositive, 0.5),
   bufferBytes: v.optional(limit, 256 * 1024),
+  firewalls: v.optional(v.boolean('true or false'), false),
   maxTimeMs: v.optional(limit, 3_600_000),
   maxEvents: v.optional(limit, 50_000_000),
 });
@@ -153,6 +159,35 @@ export class Simulation {
   /** SIGSTOP, or a handler that blocks the loop. */
   pause(target: Target): Undo {
     return this.#processOf(target).pause();
+  }
+
+  /** Suspends the daemon's machine: it answers nothing, and its timers stand still. */
+  suspend(target: Target): Undo {
+    const undos = [this.#processOf(target).suspend(), this.cut(target)];
+    return () => undos.forEach((undo) => undo());
+  }
+
+  /** Drops every packet, as when a switch restarts. */
+  outage(): Undo {
+    return this.#drop(() => true);
+  }
+
+  /**
+   * Has a firewall reject the packets between these hosts and all others. A `reset` refuses dials and breaks the
+   * connections that send. `icmp` refuses dials and `no-route` fails them, and under both connections stall.
+   */
+  reject(side: readonly Target[], form: 'reset' | 'icmp' | 'no-route' = 'reset'): Undo {
+    checked('form', oneOf(...REJECT_FORMS), form);
+    if (!this.network.options.firewalls)
+      throw new OverlayError('BAD_ARGUMENT', 'reject needs a simulation with the option firewalls');
+    const hosts = new Set(side.map((target) => this.#hostOf(target)));
+    return this.network.filter((from, to) => (hosts.has(from) === hosts.has(to) ? undefined : form));
+  }
+
+  /** Drops the dials to a host. Its own dials, and its open connections, still work. */
+  blockDials(target: Target): Undo {
+    const host = this.#hostOf(target);
+    return this.network.filter((_, to) => (to === host ? 'drop-dials' : undefined));
   }
 
   /** Drops the packets that go `in` to a host, `out` of it, or `both`. */

@@ -24,13 +24,19 @@ export const STRATEGY = {
 
 export const SURVIVORS = {
   names: ['survivors'],
-  kind: choice(['majority', 'root']),
+  kind: choice(['majority', 'quorum', 'root']),
   placeholder: 'WHO',
   default: DEFAULTS.survivors,
   help: 'Which side of a split goes on',
-} satisfies Option<'majority' | 'root'>;
+} satisfies Option<'majority' | 'quorum' | 'root'>;
 
 const DURATION = duration();
+
+export const OUTAGE_LIMIT = {
+  names: ['outage-limit'],
+  kind: DURATION,
+  help: 'How long to wait for a network that is down (15 keepalive timeouts)',
+} satisfies Option<number>;
 
 /** PRRTE turns keepalives off with any time below zero, which here means the same as zero. */
 const KEEPALIVE_TIME: Kind<number> = {

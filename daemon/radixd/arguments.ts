@@ -20,13 +20,21 @@ import {
   LIST,
   quote,
   readValue,
+  SWITCH,
   TEXT,
   usageError,
 } from '../cli/kinds.ts';
 import type { Manual } from '../cli/manual.ts';
 import { flagsOf, type Option, type OptionTable, type Values, withDefaults } from '../cli/option.ts';
 import { scanFlags } from '../cli/scan.ts';
-import { KEEPALIVE_OPTIONS, LOG_LEVELS, RADIX, STRATEGY, SURVIVORS } from '../cli/shared-options.ts';
+import {
+  KEEPALIVE_OPTIONS,
+  LOG_LEVELS,
+  OUTAGE_LIMIT,
+  RADIX,
+  STRATEGY,
+  SURVIVORS,
+} from '../cli/shared-options.ts';
 import type { DaemonJoinOptions, DaemonStartOptions } from '../options.ts';
 
 const GENERAL_OPTIONS = {
@@ -62,6 +70,7 @@ const FOUNDING_OPTIONS = {
   size: { names: ['size'], kind: integer(1, LIMITS.maxSize), help: 'Ranks to reserve' },
   strategy: STRATEGY,
   survivors: SURVIVORS,
+  outageMs: OUTAGE_LIMIT,
   profile: {
     names: ['keepalive'],
     kind: choice(Object.keys(KEEPALIVE_PROFILES) as KeepaliveProfile[]),
@@ -84,6 +93,11 @@ const JOINING_OPTIONS = {
     names: ['rank'],
     kind: integer(0, LIMITS.maxSize - 1),
     help: 'An absent rank to take (the next new one)',
+  },
+  reuseRank: {
+    names: ['reuse-rank'],
+    kind: SWITCH,
+    help: 'Take the rank of a daemon that has ended, if there is one',
   },
   timeoutMs: { names: ['join-timeout'], kind: duration(), default: 30_000, help: 'How long to try' },
 } satisfies OptionTable;
@@ -167,17 +181,17 @@ export function parseArguments(words: readonly string[]): Invocation {
       given,
       'and --join are mutually exclusive: the founder sets it for all who join',
     );
-    const { rank, timeoutMs } = values;
-    return { ...common, role: 'join', options: { listen, advertise, contacts, rank, timeoutMs } };
+    const { rank, reuseRank, timeoutMs } = values;
+    return { ...common, role: 'join', options: { listen, advertise, contacts, rank, reuseRank, timeoutMs } };
   }
   refuseAny(JOINING_OPTIONS, given, 'needs --join');
-  const { radix, size, strategy, survivors, profile = 'default' } = values;
+  const { radix, size, strategy, survivors, outageMs, profile = 'default' } = values;
   const { timeMs, intervalMs, probes } = { ...KEEPALIVE_PROFILES[profile], ...given };
   const keepalive = { timeMs, intervalMs, probes };
   return {
     ...common,
     role: 'found',
-    options: { listen, advertise, radix, size, strategy, survivors, keepalive },
+    options: { listen, advertise, radix, size, strategy, survivors, outageMs, keepalive },
   };
 }
 

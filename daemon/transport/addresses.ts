@@ -25,6 +25,12 @@ export function isLoopback(host: string): boolean {
   return host === '::1' || host === 'localhost' || /^127\.\d+\.\d+\.\d+$/.test(host);
 }
 
+/** Whether an IP address is one of this machine's. */
+export function isOwnAddress(address: string): boolean {
+  const host = unmapped(address);
+  return isLoopback(host) || interfaceAddresses().some((own) => own.host === host);
+}
+
 /** None in a sandbox that forbids the question, as systemd's RestrictAddressFamilies can. */
 export function interfaceAddresses(): MachineAddress[] {
   try {

@@ -11,10 +11,15 @@ export const OVERLAY_PATH = '/overlay';
 
 export const WEBSOCKET_OPTIONS = { perMessageDeflate: false, maxPayload: LIMITS.maxBatchBytes } as const;
 
+/** The status that ws gives a connection which ended without a WebSocket's goodbye. */
+const NO_CLOSE_FRAME = 1006;
+
 /** A TLS socket, and then the WebSocket on it, as the protocol's `Connection`. */
 export class SocketConnection implements Connection {
   readonly remote: string;
   localHost: string | undefined;
+  sameMachine = false;
+  hungUp = false;
   readonly #socket: Socket;
   readonly #log: Logger | undefined;
   /** Undefined once the connection is over, so that nothing more is heard from it. */
@@ -39,10 +44,16 @@ export class SocketConnection implements Connection {
     this.#webSocket = webSocket;
     this.localHost = socket.localAddress && unmapped(socket.localAddress);
     socket.on('drain', () => this.#listener?.drained());
-    let detail = 'the connection was closed';
+    let failure: string | undefined;
+    let sawEnd = false;
     // An error does not end the connection yet: ws hands over what it has already read, and then emits 'close'.
-    socket.on('error', (error) => (detail = describeSocketError(error)));
-    webSocket.on('close', () => this.end('broken', detail));
+    socket.on('error', (error) => (failure = describeSocketError(error)));
+    // A write can take the error of a reset, after which a read finds only the end.
+    socket.on('end', () => (sawEnd = failure === undefined));
+    webSocket.on('close', (code) => {
+      this.hungUp = sawEnd || code !== NO_CLOSE_FRAME;
+      this.end('broken', failure ?? 'the connection was closed');
+    });
     webSocket.on('error', (error) => this.#reject(error.message));
     webSocket.on('message', (data, isBinary) => {
       if (isBinary) this.#listener?.received(data as Buffer);

@@ -4,6 +4,7 @@ import { WebSocket } from 'ws';
 import { parseAddress } from '../../lib/address.ts';
 import { messageOf } from '../../lib/errors.ts';
 import type { Connection, ConnectionListener, EndCause, Logger } from '../../lib/runtime.ts';
+import { isLoopback, isOwnAddress, unmapped } from './addresses.ts';
 import { OVERLAY_PATH, SocketConnection, WEBSOCKET_OPTIONS } from './connection.ts';
 import { describeSocketError, pskClientOptions } from './psk.ts';
 import { connect } from './tls.ts';
@@ -45,8 +46,15 @@ export class SocketDialer {
     const host = this.#routes?.via(advertised.host) ?? advertised.host;
     const socket = connect({ ...this.#tls, host, port: advertised.port });
     const connection = new SocketConnection(socket, address, this.#log);
-    const fail = (error: Error): void => connection.end(causeOf(error), describeSocketError(error));
+    const fail = (error: Error): void => {
+      const cause = causeOf(error);
+      connection.sameMachine =
+        cause === 'refused' && attemptsOf(error).every(({ address }) => address && isOwnAddress(address));
+      connection.end(cause, describeSocketError(error));
+    };
     socket.on('error', fail).once('secureConnect', () => {
+      const { remoteAddress = '', localAddress } = socket;
+      connection.sameMachine = remoteAddress === localAddress || isLoopback(unmapped(remoteAddress));
       this.#routes?.reached(host);
       upgrade(socket, path, connection);
       socket.off('error', fail);
@@ -71,9 +79,14 @@ function upgrade(socket: TLSSocket, path: string, connection: SocketConnection):
   });
 }
 
-/** A refusal is taken as proof of death, so a name with several addresses must be refused at all of them. */
-function causeOf(error: NodeJS.ErrnoException): EndCause {
-  const attempts: NodeJS.ErrnoException[] = error instanceof AggregateError ? error.errors : [error];
+/** A name with several addresses is dialled at each. */
+function attemptsOf(error: Error): (NodeJS.ErrnoException & { readonly address?: string })[] {
+  return error instanceof AggregateError ? error.errors : [error];
+}
+
+/** A refusal is evidence of death, so a name with several addresses must be refused at all of them. */
+function causeOf(error: Error): EndCause {
+  const attempts = attemptsOf(error);
   if (attempts.every(({ code }) => code === 'ECONNREFUSED')) return 'refused';
   // A failed system call or a hang-up says nothing about the secret. Any other failure is TLS's own verdict.
   const isTransport = attempts.some(

@@ -1,5 +1,6 @@
 /** What the command says about a job. All of it goes to standard error, but for the map of --do-not-launch. */
 import { printable } from '../../daemon/cli/printable.ts';
+import { formatDuration } from '../../lib/duration.ts';
 import type { LossCause } from '../../lib/jobs/events.ts';
 import { counted, numbered } from '../../lib/jobs/text.ts';
 import { nounOf } from '../recovery/policy.ts';
@@ -39,6 +40,10 @@ export function report(event: LaunchEvent, line: CommandLine): void {
       return say(lossLine(event, nounOf(line.options)));
     case 'warning':
       return say(`warning: ${event.message}`);
+    case 'isolated':
+      return say(
+        `all hosts fell silent at once, so the fault may be in this machine's network; waiting up to ${formatDuration(event.outageMs)} (--outage-limit)`,
+      );
     case 'log':
       return print('stderr', `[${event.host}] ${event.line}\n`);
     case 'map':

@@ -30,7 +30,7 @@ const VITAL_ROWS: readonly Row<Vitals>[] = [
 const JOB_STATES = ['queued', 'running', 'suspended', 'ending'] as const;
 const OUTCOMES = ['succeeded', 'failed', 'not-started', 'timed-out', 'cancelled'] as const;
 
-export function metricsOf({ epoch, root, hosts, jobs, outcomes }: DvmStatus): Metric[] {
+export function metricsOf({ epoch, root, isolated, hosts, jobs, outcomes }: DvmStatus): Metric[] {
   const byState = JOB_STATES.map((state) => ({
     labels: { state },
     value: jobs.filter((job) => job.state === state).length,
@@ -44,6 +44,9 @@ export function metricsOf({ epoch, root, hosts, jobs, outcomes }: DvmStatus): Me
   return [
     metric('epoch', 'The number of the current view', [{ labels: {}, value: epoch }]),
     metric('root', 'The daemon that is the root', [{ labels: {}, value: root }]),
+    metric('isolated', 'Whether the daemon that answers has lost its majority', [
+      { labels: {}, value: isolated ? 1 : 0 },
+    ]),
     metric('jobs', 'Jobs that have not ended', byState),
     metric('jobs_ended_total', 'Jobs that have ended', byOutcome),
     ...HOST_ROWS.map(([name, help, read]) => metric(`daemon_${name}`, help, byHost(read))),

@@ -15,6 +15,7 @@ import type { Host } from '../hosts/pool.ts';
 import type { OverlayOptions } from '../options/launch-options.ts';
 import type { Emit } from '../run/events.ts';
 import type { Cluster, HostStart } from './cluster.ts';
+import { companionAmong } from './companion.ts';
 import { DaemonStarter } from './daemon-starter.ts';
 
 /** An overlay that lives for one job, with daemon 0 in this process. */
@@ -36,6 +37,8 @@ export class OneShotOverlay implements Cluster {
     this.#emit = emit;
     // This listener must run before the job's, so that a new daemon can be started as soon as the job reports a loss.
     root.on('view', (view) => this.#onView(view));
+    root.on('isolated', () => emit({ type: 'isolated', outageMs: controlOf(root).settings.outageMs }));
+    root.on('resumed', () => emit({ type: 'resumed' }));
     this.client = attachJobs(root).client;
   }
 
@@ -43,7 +46,7 @@ export class OneShotOverlay implements Cluster {
   static async open(hosts: readonly Host[], options: OverlayOptions, emit: Emit): Promise<OneShotOverlay> {
     if (hosts.length >= LIMITS.maxSize)
       throw new LaunchError(`a job can list at most ${LIMITS.maxSize - 1} hosts, not ${hosts.length}`);
-    const { radix, strategy, keepalive, logLevel } = options;
+    const { radix, strategy, keepalive, outageMs, logLevel } = options;
     const starter = new DaemonStarter({
       ...options,
       thisMachineOnly: hosts.every((host) => host.local),
@@ -51,7 +54,15 @@ export class OneShotOverlay implements Cluster {
       onOutput: ({ rank, host }, line) => emit({ type: 'log', daemon: rank, host: host.name, line }),
     });
     const logger = logLevel === undefined ? SILENT_LOG : await rootLogger(logLevel, emit);
-    const settings = { radix, strategy, keepalive, size: hosts.length + 1, survivors: 'root' } as const;
+    const settings = {
+      radix,
+      strategy,
+      keepalive,
+      outageMs,
+      size: hosts.length + 1,
+      survivors: 'root',
+      companion: companionAmong(hosts),
+    } as const;
     const root: Daemon = await Daemon.start({ ...starter.listenOptions, ...settings, logger });
     const overlay = new OneShotOverlay(root, starter, emit);
     for (const host of hosts) overlay.#daemonOf(host);

@@ -50,6 +50,8 @@ export interface OverlayOptions {
   readonly strategy?: 'ack' | 'ring' | undefined;
   /** A silent daemon is dead after time + interval × probes (5 s, 3 s and 5). */
   readonly keepalive?: KeepaliveProfile | Partial<Keepalive> | undefined;
+  /** `--outage-limit`: how long to wait when all hosts fall silent at once (15 keepalive timeouts). */
+  readonly outageMs?: number | undefined;
   /** How daemons start: by default `slurm` inside an allocation, otherwise `ssh`. */
   readonly launcher?: AgentName | undefined;
   /** The ssh command, as shell-like words. `a : b` means the first of the two that is installed. */

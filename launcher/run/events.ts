@@ -16,6 +16,10 @@ export type LaunchEvent =
   /** A daemon did not start. `message` includes what the launch agent and the host printed. */
   | { readonly type: 'host-failed'; readonly daemon: number; readonly host: string; readonly message: string }
   | { readonly type: 'view'; readonly epoch: number; readonly failed: readonly number[] }
+  /** All other machines have fallen silent at once. The launcher waits this long for its network before it gives them up. */
+  | { readonly type: 'isolated'; readonly outageMs: number }
+  /** The wait is over. */
+  | { readonly type: 'resumed' }
   /** The size of a task list, and how many of its tasks the journal has as done. */
   | { readonly type: 'tasks'; readonly total: number; readonly done: number }
   /** A line of a daemon's log, or of the error that ended it. */

@@ -1,7 +1,6 @@
 // Only this file and serving/overlay-adapter.ts, of all in lib/jobs, know the overlay's classes.
 
 import { parentSeat } from '../overlay/consensus/tree.ts';
-import { silenceTimeoutMs } from '../overlay/link/keepalive.ts';
 import { controlOf, type Member } from '../overlay/member.ts';
 import { NO_INCARNATION } from './daemon-id.ts';
 import type { JobClock, Overlay } from './overlay.ts';
@@ -32,7 +31,7 @@ export function overlayOf(member: Member, clock: JobClock): Overlay {
     get repairBoundMs() {
       return control.repairBoundMs;
     },
-    outageMs: 15 * silenceTimeoutMs(control.settings.keepalive),
+    outageMs: control.settings.outageMs,
     setSuspended: (suspended) => control.setSuspended(suspended),
     fail: (cause) => control.fail(cause),
     closed: member.closed,

@@ -89,6 +89,7 @@ export class Core {
       makeFenceArbiter: () =>
         new Rounds({ loop, applied: this.applied, generation: () => this.#fenceCalls.generation }),
       messagesDrained: () => this.streams.drain() && this.xcasts.idle && this.inbox.drained,
+      announceIsolation: (isolated) => notifier.isolation(isolated, settings.outageMs),
       stopped: (closure, rootClosed) => this.#stopped(closure, rootClosed),
     }));
     const { proposals, replicator, roles, shutdown } = consensus;
@@ -121,6 +122,7 @@ export class Core {
       limits,
       countersStartAt,
       silenceTimeoutMs: timing.timeoutMs,
+      isolation: consensus.isolation,
       lost: (loss) => notifier.nextTurn(() => this.#lost(loss)),
     }));
     const xcasts = (this.xcasts = new XcastSender({

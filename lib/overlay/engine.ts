@@ -169,10 +169,11 @@ export class Engine implements OverlayControl {
 
   /** Each try has a nonce of its own, so that the overlay takes an earlier try that it had admitted for a dead daemon. */
   #tryToJoin(joining: Joining): void {
-    const { rank = null, strategy } = joining.options;
+    const { rank = null, reuseRank = false, strategy } = joining.options;
     joining.joiner = new Joiner(this.#loop, {
       nonce: `${this.#identity.nonce}.${joining.attempts++}`,
       rank,
+      reuseRank,
       strategy: strategy === undefined ? null : resolveStrategy(strategy).name,
       address: (localHost) => this.#identity.address(localHost),
       contacts: joining.contacts,

@@ -69,6 +69,17 @@ export class Member extends EventEmitter<MemberEvents> {
     return this.#core.applied.roster.view;
   }
 
+  /** The same for all members, and for no other overlay. */
+  get overlayId(): string {
+    return this.#core.consensus.log.overlay;
+  }
+
+  /** Whether this daemon is waiting out an outage. Calls wait with it, for `outageMs` at most. */
+  get isolated(): boolean {
+    const { isolation, shutdown } = this.#core.consensus;
+    return isolation.active && !shutdown.stopped;
+  }
+
   /** Null at the root. */
   get parent(): number | null {
     return this.#core.applied.roster.tree.parent(this.rank);

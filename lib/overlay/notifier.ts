@@ -21,6 +21,13 @@ export class Notifier {
     this.#emit('view', view);
   }
 
+  isolation(isolated: boolean, outageMs: number): void {
+    const { log } = this.#loop;
+    if (isolated) log.warn({ outageMs }, 'too few members are within reach; waiting for the network');
+    else log.info({}, 'back in touch');
+    this.nextTurn(() => this.#emit(isolated ? 'isolated' : 'resumed', undefined));
+  }
+
   loss(loss: Loss): void {
     this.#loop.log.warn(loss, 'messages were lost');
     this.#emit('loss', loss);

@@ -11,11 +11,16 @@ import {
 } from '../validation.ts';
 import { checkName, rankSchema } from './arguments.ts';
 import { DEFAULT_FLOW_LIMITS, type FlowLimits, LIMITS } from './limits.ts';
-import { KEEPALIVE_PROFILES, type Keepalive, type KeepaliveProfile } from './link/keepalive.ts';
+import {
+  KEEPALIVE_PROFILES,
+  type Keepalive,
+  type KeepaliveProfile,
+  silenceTimeoutMs,
+} from './link/keepalive.ts';
 import { ackStrategy } from './messaging/reliable/ack.ts';
 import { ringStrategy } from './messaging/reliable/ring.ts';
 import type { Strategy } from './messaging/reliable/strategy.ts';
-import type { SharedSettings } from './wire/messages.ts';
+import type { SharedSettings, Survivors } from './wire/messages.ts';
 
 export type StrategyOption = 'ack' | 'ring' | Strategy;
 
@@ -26,8 +31,15 @@ export interface OverlayOptions {
   /** Reserves the ranks below it for daemons that join with `rank`. */
   readonly size?: number | undefined;
   readonly strategy?: StrategyOption | undefined;
-  /** Who goes on after a partition or the root's death: the `'majority'` (default), or the `'root'`'s side. */
-  readonly survivors?: 'majority' | 'root' | undefined;
+  /**
+   * Who goes on after a partition or the root's death: the `'majority'` (default), or the `'root'`'s side. `'quorum'` is
+   * a majority that takes no refused connection for a death, however long it lasts.
+   */
+  readonly survivors?: 'majority' | 'quorum' | 'root' | undefined;
+  /** How long a daemon that has lost its majority, or its root, waits before it closes: 15 keepalive timeouts. */
+  readonly outageMs?: number | undefined;
+  /** @internal The rank that will run on the founder's own machine. The two share one vote. */
+  readonly companion?: number | undefined;
   readonly keepalive?: KeepaliveProfile | Partial<Keepalive> | undefined;
   readonly limits?: Partial<FlowLimits> | undefined;
   /** @internal Where the log and every stream begin to count, so that tests can pass 2^32. */
@@ -39,6 +51,8 @@ export interface JoinOptions {
   readonly contacts: readonly string[];
   /** The rank to take, which must be absent. By default, a new one. */
   readonly rank?: number | undefined;
+  /** Without `rank`, takes the lowest rank of a daemon that has died or left, and a new one only if there is none. */
+  readonly reuseRank?: boolean | undefined;
   /** Needed if the overlay was founded with a custom strategy. */
   readonly strategy?: StrategyOption | undefined;
   /** 30 s by default. */
@@ -51,7 +65,9 @@ export interface Settings {
   readonly radix: number;
   readonly size: number;
   readonly strategy: Strategy;
-  readonly survivors: 'majority' | 'root';
+  readonly survivors: Survivors;
+  readonly outageMs: number;
+  readonly companion: number | null;
   readonly keepalive: Keepalive;
   readonly limits: FlowLimits;
   readonly countersStartAt: number;
@@ -61,6 +77,8 @@ const customStrategy = v.custom<Strategy>(
   (value) => typeof (value as Partial<Strategy> | undefined)?.create === 'function',
   `'ack', 'ring', or an object with a name and a create method`,
 );
+
+const DEFAULT_OUTAGE_TIMEOUTS = 15;
 
 const usual = KEEPALIVE_PROFILES.default;
 
@@ -83,7 +101,9 @@ function flowLimit(name: keyof FlowLimits, max = 2 ** 40): v.NullishSchema<Schem
 const overlayOptions = v.object({
   radix: v.nullish(wholeNumber(2, LIMITS.maxRadix), 64),
   size: v.nullish(wholeNumber(1, LIMITS.maxSize), 1),
-  survivors: v.nullish(oneOf('majority', 'root'), 'majority'),
+  survivors: v.nullish(oneOf('majority', 'quorum', 'root'), 'majority'),
+  outageMs: v.nullish(milliseconds(0)),
+  companion: v.nullish(rankSchema, null),
   keepalive: v.nullish(
     v.lazy((value) => (typeof value === 'string' ? keepaliveProfile : keepaliveTimes)),
     'default',
@@ -107,6 +127,7 @@ const joinOptions = v.object({
     `an array of 1 to ${LIMITS.maxContacts} addresses`,
   ),
   rank: v.optional(rankSchema),
+  reuseRank: v.optional(v.boolean('true or false')),
   timeoutMs: v.optional(milliseconds(1)),
   signal: v.optional(abortSignal),
 });
@@ -128,7 +149,9 @@ export function resolveStrategy(option: StrategyOption): Strategy {
 /** Throws BAD_ARGUMENT. */
 export function resolveSettings(options: OverlayOptions): Settings {
   const { radix, size, ...rest } = checked('the options', overlayOptions, options);
-  return { radix, size, strategy: resolveStrategy(options.strategy ?? 'ack'), ...rest };
+  const timeoutMs = silenceTimeoutMs(rest.keepalive.timeMs > 0 ? rest.keepalive : usual);
+  const outageMs = rest.outageMs ?? DEFAULT_OUTAGE_TIMEOUTS * timeoutMs;
+  return { radix, size, strategy: resolveStrategy(options.strategy ?? 'ack'), ...rest, outageMs };
 }
 
 /** Throws BAD_ARGUMENT. */

@@ -8,7 +8,7 @@ export interface Peer {
   readonly address: string;
 }
 
-/** `gone`: its host refused a connection, so the process is dead. `silent`: it did not answer in time. */
+/** `gone`: there is proof that the process is dead. `silent`: it did not answer in time, and may still run. */
 export type DeathCause = 'gone' | 'silent';
 
 export interface Death {
@@ -106,6 +106,10 @@ export interface MemberEvents {
   view: [view: View];
   loss: [loss: Loss];
   warning: [warning: Warning];
+  /** The daemon has lost its majority or its root, and waits for the network. */
+  isolated: [];
+  /** It is back in touch, and still a member. */
+  resumed: [];
 }
 
 export type CloseReason = 'closed' | 'evicted' | 'root-lost' | 'outnumbered' | 'error';

@@ -7,6 +7,9 @@ import { inCheckout } from '../checkout.ts';
 
 const TESTNET = inCheckout('test/testnet');
 
+/** What nftables answers with. */
+const REJECTIONS = { reset: 'tcp reset', icmp: 'icmp port-unreachable', 'no-route': 'icmp host-unreachable' };
+
 /** How to start a process on one host. */
 export interface ChaosHost {
   /** The words that go before the command. */
@@ -47,25 +50,42 @@ export class LoopbackHosts implements ChaosHosts {
   close(): void {}
 }
 
+function addressOf(number: number): string {
+  return `10.77.0.${number + 1}`;
+}
+
 export class TestnetHosts implements ChaosHosts {
-  static readonly faults: readonly FaultKind[] = [...LoopbackHosts.faults, 'crash', 'cut', 'partition'];
+  static readonly faults: readonly FaultKind[] = [
+    ...LoopbackHosts.faults,
+    'crash',
+    'cut',
+    'partition',
+    'outage',
+    'reject',
+    'crash-run',
+  ];
   readonly standbys = 0;
   readonly #env = { TESTNET_PREFIX: `c${randomBytes(4).toString('hex')}`, TESTNET_DIR: '' };
   readonly #hostOfLife: number[] = [];
+  readonly #all: string[];
   #used = 0;
+  #firewalls = 0;
+  #isClosed = false;
   readonly #crashed = new Set<string>();
   /** The cuts and splits in force, each as the arguments that make it. */
   readonly #barriers = new Set<string[]>();
 
   constructor({ size, steps }: Plan) {
-    this.#testnet('up', String(size + steps.filter(({ kind }) => kind.endsWith('join')).length));
+    const length = size + steps.filter(({ kind }) => kind.endsWith('join')).length;
+    this.#all = Array.from({ length }, (_, index) => `node${index + 1}`);
+    this.#testnet('up', String(length));
   }
 
   assign(life: Life, hostOf: Life | undefined): ChaosHost {
     const number = hostOf === undefined ? ++this.#used : this.#hostOfLife[hostOf]!;
     this.#hostOfLife[life] = number;
     if (this.#crashed.delete(`node${number}`)) this.#testnet('boot', `node${number}`);
-    return { prefix: [TESTNET, 'on', `node${number}`], listen: `10.77.0.${number + 1}:7000`, env: this.#env };
+    return { prefix: [TESTNET, 'on', `node${number}`], listen: `${addressOf(number)}:7000`, env: this.#env };
   }
 
   hostOfClient(beside: Life | undefined): ChaosHost {
@@ -81,19 +101,46 @@ export class TestnetHosts implements ChaosHosts {
       this.#crashed.add(hosts);
       return () => {};
     }
+    if (harm.kind === 'reject') return this.#reject(lives, REJECTIONS[harm.form]);
+    if (kind === 'outage') return this.#bar(this.#all.map((host) => ['cut', host]));
     if (kind !== 'partition' && !(kind === 'cut' && harm.direction === 'both')) return undefined;
-    const barrier = [kind === 'cut' ? 'cut' : 'split', hosts];
-    this.#testnet(...barrier);
-    this.#barriers.add(barrier);
+    return this.#bar([[kind === 'cut' ? 'cut' : 'split', hosts]]);
+  }
+
+  #bar(barriers: readonly string[][]): () => void {
+    for (const barrier of barriers) {
+      this.#testnet(...barrier);
+      this.#barriers.add(barrier);
+    }
     // testnet can only heal all splits at once, so the other barriers are lifted too, and then set up again.
     return () => {
-      if (!this.#barriers.delete(barrier)) return;
+      if (barriers.filter((barrier) => this.#barriers.delete(barrier)).length === 0) return;
       this.#testnet('heal');
       for (const other of this.#barriers) this.#testnet(...other);
     };
   }
 
+  /** Gives each host a firewall that turns away what comes from the other side, but for the answers of its firewalls. */
+  #reject(side: readonly Life[], answer: string): () => void {
+    const numbers = side.map((life) => this.#hostOfLife[life]!);
+    const table = `ip wall${++this.#firewalls}`;
+    const onEach = (script: (isOfSide: boolean) => string): void => {
+      for (const [index, host] of this.#all.entries()) {
+        if (!this.#crashed.has(host)) this.#testnet('on', host, 'nft', script(numbers.includes(index + 1)));
+      }
+    };
+    onEach(
+      (isOfSide) =>
+        `add table ${table}; add chain ${table} in { type filter hook input priority 0; }; add rule ${table} in ` +
+        `ip saddr ${isOfSide ? '!=' : ''} { ${[...new Set(numbers)].map(addressOf).join()} } tcp flags & rst == 0 reject with ${answer}`,
+    );
+    return () => {
+      if (!this.#isClosed) onEach(() => `add table ${table}; delete table ${table}`);
+    };
+  }
+
   close(): void {
+    this.#isClosed = true;
     this.#barriers.clear();
     this.#testnet('down');
   }

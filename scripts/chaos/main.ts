@@ -15,7 +15,10 @@ const args = yargs(process.argv.slice(2))
     from: { type: 'number', default: 1, describe: 'The first seed' },
     count: { type: 'number', default: 5, describe: 'How many seeds' },
     jobs: { type: 'boolean', describe: 'Histories of jobs, with real ranks and clients' },
-    hosts: { type: 'boolean', describe: 'Use test hosts, with crashes, cuts and splits too (needs root)' },
+    hosts: {
+      type: 'boolean',
+      describe: 'Use test hosts, with crashes, splits, outages and rejects too (needs root)',
+    },
     size: { type: 'number', describe: 'Daemons at the start' },
     timeout: { type: 'number', default: 3, describe: 'Seconds until a silent daemon is dead' },
     plan: { type: 'string', describe: 'Run this plan, in JSON, and no seeds' },
@@ -40,9 +43,11 @@ interface ChaosArguments {
 function planOf({ plan, jobs, hosts, size, timeout }: ChaosArguments, seed: number): Plan {
   const { faults } = hosts ? TestnetHosts : LoopbackHosts;
   const keepalive = { timeMs: 400 * timeout, intervalMs: 200 * timeout, probes: 3 };
-  if (plan) return { ...parsePlan(plan), keepalive };
-  if (!jobs) return { ...drawPlan(seed, { faults, size, maxSteps: 8 }), keepalive };
-  return { ...withoutBinding(drawJobPlan(seed, { faults, size })), keepalive };
+  // Between test hosts, a refused connection proves nothing.
+  const real = { keepalive, firewalls: hosts };
+  if (plan) return { ...parsePlan(plan), ...real };
+  if (!jobs) return { ...drawPlan(seed, { faults, size, maxSteps: 8 }), ...real };
+  return { ...withoutBinding(drawJobPlan(seed, { faults, size })), ...real };
 }
 
 /** The hosts share this machine's cores, so a binding says nothing here. */

@@ -118,8 +118,8 @@ export const BUGS: readonly Bug[] = [
   },
   {
     name: 'a parent vouches for a child that is being evicted',
-    file: 'link/outbound-link.ts',
-    right: ' || vouchedAtMs < this.#vouchFromMs',
+    file: 'consensus/membership/lease.ts',
+    right: ' || this.#pulse?.suspects.includes(child)',
     wrong: '',
   },
   {
@@ -141,10 +141,10 @@ export const BUGS: readonly Bug[] = [
     wrong: 'this.#applied',
   },
   {
-    name: 'a majority is counted against an unconfirmed view',
-    file: 'consensus/root/root.ts',
-    right: '[log.confirmed, ...this.#inheritedViews]',
-    wrong: '[log.tip]',
+    name: 'a majority is counted in a view that is not stable',
+    file: 'consensus/root/root-quorum.ts',
+    right: '[stableView, ...inherited]',
+    wrong: '[tip]',
   },
   {
     name: 'a tie is won by both sides',
@@ -167,7 +167,7 @@ export const BUGS: readonly Bug[] = [
   {
     name: 'a broken link is taken for a death',
     file: 'link/outbound-link.ts',
-    right: "if (cause !== 'broken') this.#gone",
+    right: 'if (PROOFS_OF_DEATH.has(cause)) this.#gone',
     wrong: 'this.#gone',
   },
   {
@@ -175,6 +175,102 @@ export const BUGS: readonly Bug[] = [
     file: 'core.ts',
     right: 'this.#rpc.membersRemoved();',
     wrong: '',
+  },
+  {
+    name: 'a view waits for all its members',
+    file: 'consensus/root/root.ts',
+    right: 'if (!quorum.hasMajority((rank) => !lackingView.has(rank))) return;',
+    wrong: 'return;',
+  },
+  {
+    name: 'a view is confirmed by a minority',
+    file: 'consensus/root/root.ts',
+    right: 'if (!quorum.hasMajority((rank) => !lackingView.has(rank))) return;',
+    wrong: '',
+  },
+  {
+    name: 'the log is stable without the stragglers',
+    file: 'consensus/root/progress-tracker.ts',
+    right: 'leastProgress([status, ...this.#stragglers.values()])',
+    wrong: 'status',
+  },
+  {
+    name: 'a new view forgets what the silent held',
+    file: 'consensus/root/progress-tracker.ts',
+    right: 'this.#stragglers.get(member) ?? this.#common',
+    wrong: '{ index: 0, held: [] }',
+  },
+  {
+    name: 'the root does not bypass a silent relay',
+    file: 'consensus/root/progress-tracker.ts',
+    right: 'bypass.serve(members);',
+    wrong: '',
+  },
+  {
+    name: 'a joiner is admitted before it is reached',
+    file: 'consensus/root/admissions.ts',
+    right: 'this.#mustBeReached(join) ?',
+    wrong: 'false ?',
+  },
+  {
+    name: 'an isolated daemon closes at once',
+    file: 'consensus/consensus.ts',
+    right: 'else if (!isolation.expired) return;',
+    wrong: '',
+  },
+  {
+    name: 'an isolated daemon waits for ever',
+    file: 'consensus/membership/isolation.ts',
+    right: 'clock.now() - this.#sinceMs >= outageMs',
+    wrong: 'false',
+  },
+  {
+    name: 'the last links to heal are evicted',
+    file: 'consensus/membership/healing-wait.ts',
+    right: 'nowMs + Math.min(nowMs - this.#lostAtMs, longestMs)',
+    wrong: '0',
+  },
+  {
+    name: 'a lone root blames all its hosts',
+    file: 'consensus/root/root-quorum.ts',
+    right: 'others.length >= 2 &&',
+    wrong: 'false &&',
+  },
+  {
+    name: "a firewall's refusal is taken for a death",
+    file: 'link/outbound-link.ts',
+    right: "new Set(['vacant',",
+    wrong: "new Set(['refused', 'vacant',",
+  },
+  {
+    name: 'long refusals are trusted under quorum',
+    file: 'consensus/consensus.ts',
+    right: "trustsLongRefusals: survivors === 'majority'",
+    wrong: 'trustsLongRefusals: true',
+  },
+  {
+    name: 'a lifeline ends without a bye',
+    file: 'link/lifelines.ts',
+    right: 'line?.channel.close(bye(reason));',
+    wrong: 'line?.channel.close();',
+  },
+  {
+    name: 'no lifeline is held',
+    file: 'consensus/log/downlink.ts',
+    right: '!channel.sameMachine',
+    wrong: 'false',
+  },
+  {
+    name: 'a witness tells nobody',
+    file: 'consensus/consensus.ts',
+    right: 'this.#links.shareDeaths();',
+    wrong: '',
+  },
+  {
+    name: 'a lease does not count the time asleep',
+    file: 'consensus/membership/lease.ts',
+    right: 'loop.runtime.now() < this.#vouchedAtMs + timing.leaseMs',
+    wrong: 'loop.runtime.now() - (clock.recentPauseMs() ?? 0) < this.#vouchedAtMs + timing.leaseMs',
   },
   {
     name: 'the lowest child is promoted',

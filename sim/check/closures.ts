@@ -53,7 +53,20 @@ function endOf({ killedAtMs, leftAtMs, closed }: DaemonHistory): number {
   return Math.min(killedAtMs ?? Infinity, leftAtMs ?? Infinity, closed?.atMs ?? Infinity);
 }
 
+/** An isolated daemon waits before it is lost, so the cause may lie at the start of its wait. */
 function hasCause(
+  history: IndexedHistory,
+  outages: readonly Outage[],
+  life: DaemonHistory,
+  atMs: number,
+): boolean {
+  const wait = life.isolations.findLast(
+    ({ fromMs, untilMs = Infinity }) => fromMs <= atMs && atMs <= untilMs,
+  );
+  return [atMs, wait?.fromMs ?? atMs].some((ms) => hasCauseAt(history, outages, life, ms));
+}
+
+function hasCauseAt(
   history: IndexedHistory,
   outages: readonly Outage[],
   life: DaemonHistory,
@@ -70,7 +83,7 @@ function hasCause(
 
 /** The links of a root that was cut off come back one by one, so it may still evict a daemon just after the heal. */
 function healsAroundRoot({ lives, terms }: IndexedHistory, outage: Outage, atMs: number): boolean {
-  if (outage.kind !== 'cut' && outage.kind !== 'partition') return false;
+  if (!['cut', 'partition', 'reject'].includes(outage.kind)) return false;
   if (atMs < outage.untilMs || atMs > outage.untilMs + terms.timeoutMs) return false;
   return outage.lives.some((life) => {
     const { views, rank } = lives[life]!;
@@ -83,7 +96,7 @@ function healsAroundRoot({ lives, terms }: IndexedHistory, outage: Outage, atMs:
  * killed lately counts against them, since one that is cut off cannot tell it from a silent one, and a joiner
  * never counts for them.
  */
-function healthyOutnumber(
+export function healthyOutnumber(
   { lives, terms }: IndexedHistory,
   silent: Set<Life>,
   fromMs: number,

@@ -1,4 +1,5 @@
 import type { IndexedHistory } from './indexed-history.ts';
+import { isSilentEnd } from './outages.ts';
 import type { Report } from './violation.ts';
 
 /** The deadlines for announcing a death, in timeouts after the last fault. The 1.01 allows for a drifting clock. */
@@ -10,13 +11,16 @@ const TAKEOVER_TIMEOUTS = 3;
 export function checkDeadlines(history: IndexedHistory, report: Report): void {
   const { harms, terms, views, lives } = history;
   if (!terms.timed) return;
-  const crashed = new Set(harms.flatMap((harm) => (harm.kind === 'crash' ? harm.lives : [])));
+  const crashed = new Set(harms.flatMap((harm) => (isSilentEnd(terms, harm) ? harm.lives : [])));
   const roots = new Set([...views.values()].map(({ view }) => view.root));
   for (const { view, atMs } of views.values()) {
     const earlier = harms.filter((harm) => harm.atMs <= atMs);
     const changesMs = lives.flatMap(({ leftAtMs, calls }) => [leftAtMs ?? 0, calls[0]?.atMs ?? 0]);
     const endsMs = earlier.map((harm) => harm.atMs + ('forMs' in harm ? harm.forMs : 0));
-    const calmSinceMs = Math.max(...endsMs, ...changesMs.filter((ms) => ms <= atMs));
+    const resumedMs = lives.flatMap(({ isolations }) =>
+      isolations.flatMap(({ fromMs, untilMs = atMs }) => (fromMs <= atMs ? Math.min(untilMs, atMs) : [])),
+    );
+    const calmSinceMs = Math.max(...endsMs, ...resumedMs, ...changesMs.filter((ms) => ms <= atMs));
     const isDisturbed = earlier.some((harm) => 'forMs' in harm && harm.kind !== 'slow');
     const isTakeover =
       [...crashed].some((life) => roots.has(lives[life]!.rank)) || (crashed.size > 0 && roots.size > 1);

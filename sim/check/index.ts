@@ -4,7 +4,10 @@ import { checkClosures } from './closures.ts';
 import { checkDeadlines } from './deadlines.ts';
 import { checkFences } from './fences.ts';
 import { IndexedHistory } from './indexed-history.ts';
+import { checkIsolation } from './isolation.ts';
 import { checkMessages, checkWindows } from './messages.ts';
+import { checkProgress } from './progress.ts';
+import { checkProofs } from './proofs.ts';
 import { checkSends } from './sends.ts';
 import { checkTrees } from './trees.ts';
 import { checkViews } from './views.ts';
@@ -15,7 +18,9 @@ export { describeViolation, type Violation } from './violation.ts';
 
 /** In the order of causes, so that the first violation is the most telling: a wrong closure also fails calls. */
 const CHECKS = [
+  checkProofs,
   checkClosures,
+  checkIsolation,
   checkViews,
   checkTrees,
   checkMessages,
@@ -26,9 +31,10 @@ const CHECKS = [
   checkWindows,
   checkNothingLeft,
   checkDeadlines,
+  checkProgress,
 ];
 
-/** Judges a finished run, simulated or real, against G1 to G9. Gives the first violation of each rule. */
+/** Judges a finished run, simulated or real, against the guarantees. Gives the first violation of each rule. */
 export function checkHistory(history: History): Violation[] {
   const indexed = new IndexedHistory(history);
   return firstOfEachRule((report) => {

@@ -42,6 +42,9 @@ export class DaemonHistory {
   closed:
     | { readonly reason: CloseReason; readonly message: string | undefined; readonly atMs: number }
     | undefined;
+  /** The times for which it was isolated. The last may have no end. */
+  readonly isolations: Array<{ readonly fromMs: number; untilMs?: number }> = [];
+  evictedInTouchAtMs: number | undefined;
   killedAtMs: number | undefined;
   leftAtMs: number | undefined;
   stats: Stats | undefined;
@@ -174,6 +177,13 @@ export class IndexedHistory {
         return void life.receipts.push(
           Object.assign(seen, { viewEpoch: life.views.at(-1)?.view.epoch ?? -1 }),
         );
+      case 'isolated':
+        return void life.isolations.push({ fromMs: seen.atMs });
+      case 'resumed':
+        // A joiner can have been isolated before its application began to listen.
+        return void Object.assign(life.isolations.at(-1) ?? {}, { untilMs: seen.atMs });
+      case 'evicted-in-touch':
+        return void (life.evictedInTouchAtMs ??= seen.atMs);
       case 'warning':
         return void life.warnings.push(seen);
       case 'stats':

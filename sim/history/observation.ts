@@ -64,6 +64,9 @@ export type DaemonObservation =
       readonly intact: boolean;
       readonly info: MessageInfo;
     }
+  | { readonly type: 'isolated' | 'resumed' }
+  /** A view without this daemon has just taken effect, while it held a lease. Only the simulator can see this. */
+  | { readonly type: 'evicted-in-touch' }
   | { readonly type: 'loss'; readonly loss: Loss }
   | { readonly type: 'warning'; readonly code: string; readonly message: string }
   | { readonly type: 'stats'; readonly stats: Stats }
@@ -73,7 +76,10 @@ export type DaemonObservation =
 export type Harm = { readonly lives: readonly Life[] } & (
   | { readonly kind: 'kill' | 'crash' | 'reset' }
   | { readonly kind: 'drift'; readonly rate: number }
-  | { readonly kind: 'pause' | 'partition'; readonly forMs: number }
+  | { readonly kind: 'pause' | 'suspend' | 'partition' | 'undialable'; readonly forMs: number }
+  /** `alone`: no other fault is near it in time. */
+  | { readonly kind: 'outage'; readonly alone: boolean; readonly forMs: number }
+  | { readonly kind: 'reject'; readonly form: 'reset' | 'icmp' | 'no-route'; readonly forMs: number }
   | { readonly kind: 'cut'; readonly direction: 'in' | 'out' | 'both'; readonly forMs: number }
   | { readonly kind: 'cut-link'; readonly oneWay: boolean; readonly forMs: number }
   | { readonly kind: 'slow'; readonly delayMs: number; readonly forMs: number }
@@ -104,9 +110,12 @@ export type Observation = { readonly atMs: number } & (
 /** What the overlay promises under this run's options. The checker holds it to these terms. */
 export interface Terms {
   readonly radix: number;
-  readonly survivors: 'root' | 'majority';
+  readonly survivors: 'root' | 'majority' | 'quorum';
   /** The silence timeout: the keepalive's time + interval × probes. */
   readonly timeoutMs: number;
+  readonly outageMs: number;
+  /** A refused connection proves no death, so a killed daemon that no neighbour has witnessed is only silent. */
+  readonly firewalls: boolean;
   /** A send resolves only when the destination has it. */
   readonly acknowledged: boolean;
   /** Nothing is kept for a replay once traffic has stopped. */
@@ -114,6 +123,8 @@ export interface Terms {
   /** How long a message is sure to be kept for a replay: Infinity if it is never lost. */
   readonly keptForMs: number;
   readonly windowMessages: number;
+  /** A script may hold frames back, which delays calls without any fault on record. */
+  readonly holdsFrames?: boolean;
   /** Whether deadlines are judged too. They are not on real processes, where the machine's load decides them. */
   readonly timed: boolean;
 }

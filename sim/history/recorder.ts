@@ -27,6 +27,7 @@ export class HistoryRecorder {
     this.record({ type: 'up', rank, incarnation, address });
     recordView(daemon.view);
     daemon.on('view', recordView);
+    for (const type of ['isolated', 'resumed'] as const) daemon.on(type, () => this.record({ type }));
     daemon.on('loss', (loss) => this.record({ type: 'loss', loss }));
     daemon.on('warning', ({ code, message }) => this.record({ type: 'warning', code, message }));
     void daemon.closed.then(({ reason, error }) => {

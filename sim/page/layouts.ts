@@ -87,6 +87,10 @@ export function conditionOf(
     'cut-link': 'link cut',
     partition: 'split off',
     slow: 'slow',
+    suspend: 'suspended',
+    outage: 'cut off',
+    reject: 'rejected',
+    undialable: 'undialable',
   };
   return { word: words[harm.kind], lives: harm.lives, forMs: harm.forMs };
 }

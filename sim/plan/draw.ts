@@ -3,6 +3,7 @@ import * as v from '../../lib/valibot.ts';
 import { checked, oneOf, optionsObject, wholeNumber } from '../../lib/validation.ts';
 import { ACTIVITIES } from '../history/workload.ts';
 import { seedSchema } from '../schemas.ts';
+import { REJECT_FORMS } from '../world/network.ts';
 import { Random } from '../world/random.ts';
 import {
   FAULT_KINDS,
@@ -48,6 +49,11 @@ const WEIGHTS: Record<FaultKind, number> = {
   slow: 1,
   stall: 1,
   drift: 1,
+  suspend: 1,
+  outage: 3,
+  reject: 3,
+  'undialable-join': 2,
+  'crash-run': 2,
 };
 
 const SIZES = [2, 3, 3, 4, 4, 4, 5, 5, 5, 5, 6, 6, 6, 7, 7, 7, 8, 8, 10, 16];
@@ -58,6 +64,19 @@ const KEEPALIVES: readonly Keepalive[] = [
 ];
 /** How long a fault lasts, in timeouts. Most are close to 1 or 1.25, where a daemon is just evicted or just kept. */
 const DURATIONS = [0.01, 0.1, 0.3, 0.7, 0.9, 1, 1.1, 1.2, 1.4, 2, 3, 5];
+/** Most are shorter than the default, since a daemon's wait takes time to simulate. */
+const OUTAGE_LIMITS = [undefined, 0, 2, 4, 4, 6, 6];
+const SPACINGS = [0.02, 0.1, 0.2, 0.35, 0.5, 0.75, 0.75, 0.95, 1.1];
+/** How likely a plan is to have a kind of fault turned on. */
+const CHANCES: Partial<Record<FaultKind, number>> = {
+  kill: 0.92,
+  rejoin: 0.7,
+  suspend: 0.2,
+  outage: 0.25,
+  reject: 0.25,
+  'undialable-join': 0.2,
+  'crash-run': 0.15,
+};
 const WAITS = [0.01, 0.2, 0.5, 0.8, 0.95, 1.05, 1.2, 2];
 
 /** The plan that a seed stands for. */
@@ -70,14 +89,14 @@ export function drawPlan(seed: number, options: PlanOptions = {}): Plan {
     size: pick(...SIZES),
     radix: pick(2, 2, 2, 2, 2, 3, 4, 64),
     strategy: pick<Plan['strategy']>('ack', 'ring'),
-    survivors: pick<Plan['survivors']>('majority', 'majority', 'majority', 'root'),
+    survivors: pick<Plan['survivors']>('majority', 'majority', 'quorum', 'root'),
     ringMessages: pick(undefined, undefined, 1, 3, 8),
   };
   const strategy = options.strategy ?? drawn.strategy;
   const survivors = options.survivors ?? drawn.survivors;
   const activities = ACTIVITIES.filter(() => random.chance(0.7));
   const tight = { windowMessages: pick(1, 2, 4, 16), windowBytes: pick(4096, 65_536), chunkBytes: 1024 };
-  const plan: Plan = {
+  const basic: Plan = {
     version: PLAN_VERSION,
     seed,
     size: options.size ?? drawn.size,
@@ -93,13 +112,16 @@ export function drawPlan(seed: number, options: PlanOptions = {}): Plan {
     callsPerBurst: pick(3, 6, 12),
     steps: drawSteps(random, options),
   };
+  const mayReject = (options.faults ?? FAULT_KINDS).includes('reject');
+  const firewalls = basic.steps.some(({ kind }) => kind === 'reject') || (mayReject && random.chance(0.2));
+  const plan = { ...basic, outageTimeouts: pick(...OUTAGE_LIMITS), firewalls: firewalls || undefined };
   validatePlan(plan);
   return plan;
 }
 
 /** Each plan turns only some kinds of fault on: with all of them at once, few runs would get deep into any. */
 function drawSteps(random: Random, { faults = FAULT_KINDS, maxSteps = 14 }: PlanOptions): Step[] {
-  const on = faults.filter((kind) => random.chance(kind === 'kill' ? 0.92 : kind === 'rejoin' ? 0.7 : 0.35));
+  const on = faults.filter((kind) => random.chance(CHANCES[kind] ?? 0.35));
   const kinds = (on.length > 0 ? on : faults).flatMap((kind) => Array<FaultKind>(WEIGHTS[kind]).fill(kind));
   if (kinds.length === 0) return [];
   return Array.from({ length: Math.min(2 + random.below(maxSteps), maxSteps) }, () => ({
@@ -116,7 +138,15 @@ function drawFault(random: Random, kind: FaultKind): Fault {
       return { kind, sameHost: random.chance(0.5) };
     case 'pause':
     case 'slow':
+    case 'suspend':
+    case 'undialable-join':
       return { kind, timeouts };
+    case 'outage':
+      return { kind, timeouts, alone: random.chance(0.5) };
+    case 'reject':
+      return { kind, timeouts, count: 1 + random.below(4), form: random.pick(REJECT_FORMS)! };
+    case 'crash-run':
+      return { kind, timeouts: random.pick(SPACINGS)!, count: 2 + random.below(7) };
     case 'cut':
       return { kind, timeouts, direction: random.pick(['both', 'both', 'in', 'out'] as const)! };
     case 'cut-link':

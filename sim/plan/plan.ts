@@ -23,6 +23,21 @@ export type Fault =
   | { readonly kind: 'cut-link'; readonly direction: 'up' | 'down' | 'both'; readonly timeouts: number }
   /** The victim and some others, `count` in all but at most half, are split from the rest. */
   | { readonly kind: 'partition'; readonly count: number; readonly timeouts: number }
+  /** The victim's machine is suspended. */
+  | { readonly kind: 'suspend'; readonly timeouts: number }
+  /** Nobody hears anybody. With `alone`, it waits for earlier faults to pass, and later ones wait for it. */
+  | { readonly kind: 'outage'; readonly timeouts: number; readonly alone: boolean }
+  /** As `partition`, by a firewall that answers. It needs a plan with `firewalls`. */
+  | {
+      readonly kind: 'reject';
+      readonly form: 'reset' | 'icmp' | 'no-route';
+      readonly count: number;
+      readonly timeouts: number;
+    }
+  /** A daemon asks to join from a host that cannot be dialled. */
+  | { readonly kind: 'undialable-join'; readonly timeouts: number }
+  /** The victim crashes, and then others do, `count` in all and `timeouts` apart, each with a burst of work. */
+  | { readonly kind: 'crash-run'; readonly count: number; readonly timeouts: number }
   | { readonly kind: 'slow'; readonly timeouts: number }
   /** The victim's handler of one topic does not return until all else has settled. */
   | { readonly kind: 'stall' }
@@ -43,6 +58,11 @@ export const FAULT_KINDS: readonly FaultKind[] = [
   'slow',
   'stall',
   'drift',
+  'suspend',
+  'outage',
+  'reject',
+  'undialable-join',
+  'crash-run',
 ];
 
 /** The moments that show a repair under way: a daemon dials, takes a recovery branch, or applies a view. */
@@ -74,7 +94,11 @@ export interface Plan {
   readonly strategy: 'ack' | 'ring';
   /** A ring this small overflows. Without it, the ring has its default size. */
   readonly ringMessages?: number | undefined;
-  readonly survivors: 'root' | 'majority';
+  readonly survivors: 'root' | 'majority' | 'quorum';
+  /** The outage limit, in timeouts. By default it is the overlay's. */
+  readonly outageTimeouts?: number | undefined;
+  /** As the option of `simulate`. */
+  readonly firewalls?: boolean | undefined;
   readonly keepalive: Keepalive;
   readonly limits?: Partial<FlowLimits> | undefined;
   readonly latencyMs: number;

@@ -39,10 +39,11 @@ export async function runPlan(plan: Plan, options: RunOptions = {}): Promise<Ver
   const overlay = { ...overlayOptionsOf(plan), ...options.overlay };
   const terms = { ...termsOf(plan), ...options.terms };
   const { seed, latencyMs, bufferBytes } = plan;
+  const { firewalls } = terms;
   const maxEvents = EVENTS_PER_DAEMON_AND_STEP * (plan.size + 4) * Math.max(plan.steps.length / 4, 1);
   let runner: PlanRunner | undefined;
   try {
-    await simulate({ seed, latencyMs, bufferBytes, maxEvents, maxTimeMs: Infinity }, (sim) => {
+    await simulate({ seed, latencyMs, bufferBytes, firewalls, maxEvents, maxTimeMs: Infinity }, (sim) => {
       const jobs = plan.jobs && new SimulatedJobTestbed(sim, plan.jobs.on);
       const testbed = new SimulatedTestbed(sim, overlay, jobs?.serve ?? application);
       runner = new PlanRunner(plan, testbed, jobs && ((run) => new JobDirector(plan, run, testbed, jobs)));

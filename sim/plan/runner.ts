@@ -1,4 +1,3 @@
-import { silenceTimeoutMs } from '../../lib/overlay/link/keepalive.ts';
 import type { Instruction } from '../history/driver.ts';
 import type {
   DaemonObservation,
@@ -10,6 +9,7 @@ import type {
 } from '../history/observation.ts';
 import { Random } from '../world/random.ts';
 import type { Cue, Plan, Step, Who } from './plan.ts';
+import { termsOf } from './settings.ts';
 import type { StartRequest, Testbed } from './testbed.ts';
 import { DaemonTracker, type Neighbours, type TrackedDaemon } from './tracker.ts';
 
@@ -20,7 +20,7 @@ const CUE_TIMEOUTS = 1.5;
 const BRIEF_TIMEOUTS = 0.05;
 /** The longest wait for a step's count of frames. */
 const FRAMES_TIMEOUTS = 3;
-/** The longest wait for the daemons to settle. After it the run goes on, and the checker says what was wrong. */
+/** The longest wait for the daemons to settle, beside the outage limit. After it the run goes on, and the checker says what was wrong. */
 const GIVE_UP_TIMEOUTS = 12;
 /** Long enough for a wrong suspicion to end in an eviction. */
 const AFTERMATH_TIMEOUTS = 1.5;
@@ -49,18 +49,20 @@ export class PlanRunner {
   readonly #director: Director | undefined;
   readonly #random: Random;
   readonly #timeoutMs: number;
+  readonly #outageMs: number;
   readonly #healings: Array<Promise<void>> = [];
   #phase: Phase | undefined;
   #neighbours: Neighbours | undefined;
   #onView: ((life: Life) => void) | undefined;
   #lastActivityMs = 0;
   #stepsTaken = 0;
+  #rejectedMs = 0;
 
   constructor(plan: Plan, testbed: Testbed, makeDirector?: (run: DirectedRun) => Director) {
     this.#plan = plan;
     this.#testbed = testbed;
     this.#random = new Random(plan.seed + 1);
-    this.#timeoutMs = silenceTimeoutMs(plan.keepalive);
+    ({ timeoutMs: this.#timeoutMs, outageMs: this.#outageMs } = termsOf(plan));
     this.daemons = new DaemonTracker(plan.radix);
     this.#director = makeDirector?.(this);
   }
@@ -86,6 +88,8 @@ export class PlanRunner {
   async runStep(step: Step): Promise<void> {
     let actorLife: Life | undefined;
     this.#stepsTaken++;
+    const isAlone = step.kind === 'outage' && step.alone;
+    if (isAlone) await this.#awaitCalm(this.#healings.length > 0);
     if (step.waitTimeouts) await this.#testbed.sleep(step.waitTimeouts * this.#timeoutMs);
     if (step.cue) actorLife = await this.#awaitCue(step.cue);
     if (step.burst) this.#tellAll('burst');
@@ -96,6 +100,9 @@ export class PlanRunner {
     if (!victim) return;
     this.#neighbours = this.daemons.neighboursOf(victim);
     this.#applyStep(step, victim, this.#neighbours);
+    if (step.kind === 'crash-run')
+      await this.#continueCrashes(step.count - 1, step.timeouts * this.#timeoutMs);
+    if (isAlone) await this.#awaitCalm(true);
   }
 
   /** Waits until the daemons agree on who is there, or have had more than enough time to. */
@@ -106,14 +113,9 @@ export class PlanRunner {
   /** Lets the faults heal, and takes the workload through its remaining phases. */
   async finish(): Promise<void> {
     if (this.#random.chance(0.5)) this.#tellAll('burst');
-    await Promise.all(this.#healings);
-    await this.settle();
-    // A fault can cause an eviction a whole timeout after it has healed. Simulating idle time is slow, so of the
-    // runs without a lasting fault only a quarter wait for that. A director's work outlasts the faults by itself.
-    if (!this.#director && (this.#healings.length > 0 || this.#plan.seed % 4 === 0)) {
-      await this.#testbed.sleep(AFTERMATH_TIMEOUTS * this.#timeoutMs);
-    }
-    await this.settle();
+    // Simulating idle time is slow, so of the runs without a lasting fault only a quarter wait for an aftermath.
+    // A director's work outlasts the faults by itself.
+    await this.#awaitCalm(!this.#director && (this.#healings.length > 0 || this.#plan.seed % 4 === 0));
     this.#enterPhase('calm');
     if (this.#director) await this.#director.finish();
     this.#tellAll('burst');
@@ -133,6 +135,37 @@ export class PlanRunner {
     this.observations.push({ atMs, ...observation });
   }
 
+  /** A fault can cause an eviction a whole timeout after it has healed. With `aftermath` this waits for that too. */
+  async #awaitCalm(aftermath: boolean): Promise<void> {
+    await Promise.all(this.#healings);
+    await this.settle();
+    if (aftermath) await this.#testbed.sleep(AFTERMATH_TIMEOUTS * this.#timeoutMs);
+    await this.settle();
+  }
+
+  /** It spares the root, so that the run tests one root's progress and not a series of takeovers. */
+  async #continueCrashes(count: number, spacingMs: number): Promise<void> {
+    for (let left = count; left > 0; left--) {
+      this.#tellAll('burst');
+      await this.#testbed.sleep(spacingMs);
+      const { up, root } = this.daemons;
+      const victim = this.#random.pick(up.filter((daemon) => daemon !== root));
+      if (victim && up.length > 3) this.#end(victim, 'crash');
+    }
+  }
+
+  #end(victim: TrackedDaemon, kind: 'kill' | 'crash'): void {
+    if (this.#mayRemove(victim) && this.#inflict({ kind, lives: [victim.life] })) victim.state = 'killed';
+  }
+
+  /** Under `'majority'`, refusals that last for the outage limit may rightly split the overlay, so they stop short of it. */
+  #mayReject(forMs: number): boolean {
+    if (this.#plan.survivors !== 'majority') return true;
+    const totalMs = this.#rejectedMs + forMs + this.#timeoutMs / 2;
+    if (totalMs < this.#outageMs) this.#rejectedMs = totalMs;
+    return totalMs < this.#outageMs;
+  }
+
   #applyStep(step: Step, victim: TrackedDaemon, neighbours: Neighbours): void {
     const lives = [victim.life];
     const forMs = 'timeouts' in step ? step.timeouts * this.#timeoutMs : 0;
@@ -142,16 +175,22 @@ export class PlanRunner {
     switch (step.kind) {
       case 'kill':
       case 'crash':
-        if (this.#mayRemove(victim) && this.#inflict({ kind: step.kind, lives })) victim.state = 'killed';
-        return;
+        return this.#end(victim, step.kind);
+      case 'crash-run':
+        return this.#end(victim, 'crash');
       case 'leave':
         if (victim.state !== 'up' || !this.#mayRemove(victim)) return;
         victim.state = 'leaving';
         return this.#testbed.tell(victim.life, 'leave');
       case 'join':
-        return this.#join(undefined, false);
+        return void this.#join(undefined, false);
+      case 'undialable-join': {
+        const joiner = this.#join(undefined, false);
+        if (joiner) this.#inflict({ kind: 'undialable', lives: [joiner.life], forMs });
+        return;
+      }
       case 'rejoin':
-        return this.#join(this.#random.pick(this.daemons.departed), step.sameHost);
+        return void this.#join(this.#random.pick(this.daemons.departed), step.sameHost);
       case 'stall':
         return this.#testbed.tell(victim.life, 'stall');
       case 'reset':
@@ -168,7 +207,21 @@ export class PlanRunner {
         });
       }
       case 'pause':
-        return void this.#inflict({ kind: 'pause', lives, forMs });
+      case 'suspend':
+        return void this.#inflict({ kind: step.kind, lives, forMs });
+      case 'outage': {
+        const all = this.daemons.running.map(({ life }) => life);
+        return void this.#inflict({ kind: 'outage', lives: all, alone: step.alone, forMs });
+      }
+      case 'reject':
+        if (this.#mayReject(forMs))
+          this.#inflict({
+            kind: 'reject',
+            lives: this.#drawSide(victim, step.count),
+            form: step.form,
+            forMs,
+          });
+        return;
       case 'cut':
         return void this.#inflict({ kind: 'cut', lives, direction: step.direction, forMs });
       case 'partition':
@@ -183,7 +236,7 @@ export class PlanRunner {
   /** A run without survivors proves little, so the last daemon is kept, and only the last step may end the overlay. */
   #mayRemove(victim: TrackedDaemon): boolean {
     if (!this.daemons.up.some((daemon) => daemon !== victim)) return false;
-    if (this.#plan.survivors === 'majority' || victim.life !== 0) return true;
+    if (this.#plan.survivors !== 'root' || victim.life !== 0) return true;
     return this.#stepsTaken >= this.#plan.steps.length;
   }
 
@@ -219,14 +272,14 @@ export class PlanRunner {
     return roles[who]?.isRunning ? roles[who] : this.#random.pick(running);
   }
 
-  #join(former: TrackedDaemon | undefined, sameHost: boolean): void {
+  #join(former: TrackedDaemon | undefined, sameHost: boolean): TrackedDaemon | undefined {
     const addresses = this.daemons.up.map((daemon) => daemon.address!);
-    if (addresses.length === 0) return;
+    if (addresses.length === 0) return undefined;
     const first = this.#random.below(addresses.length);
     const contacts = [...addresses.slice(first), ...addresses.slice(0, first)].slice(0, 3);
     const reuse = sameHost && former !== undefined && former.outages === 0 && !former.hostIsTaken;
     if (reuse) former.hostIsTaken = true;
-    this.#launch({ contacts, rank: former?.rank, hostOf: reuse ? former.life : undefined });
+    return this.#launch({ contacts, rank: former?.rank, hostOf: reuse ? former.life : undefined });
   }
 
   #launch(request: StartRequest): TrackedDaemon {
@@ -266,7 +319,7 @@ export class PlanRunner {
 
   async #until(condition: () => boolean): Promise<void> {
     const startMs = this.#testbed.now();
-    const limitMs = GIVE_UP_TIMEOUTS * this.#timeoutMs + CALL_LIMIT_MS;
+    const limitMs = GIVE_UP_TIMEOUTS * this.#timeoutMs + this.#outageMs + CALL_LIMIT_MS;
     for (let waitedMs = 0; !condition() && waitedMs < limitMs; waitedMs = this.#testbed.now() - startMs) {
       await this.#testbed.sleep(Math.min(2 + waitedMs / 2, this.#timeoutMs / 10));
     }

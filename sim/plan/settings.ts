@@ -8,7 +8,10 @@ import type { Plan } from './plan.ts';
 export function overlayOptionsOf(plan: Plan): OverlayOptions {
   const { size, radix, survivors, keepalive, limits, ringMessages } = plan;
   const strategy = ringMessages === undefined ? plan.strategy : ringStrategy({ maxMessages: ringMessages });
-  return { size, radix, survivors, keepalive, limits, strategy };
+  const { outageTimeouts } = plan;
+  const outageMs =
+    typeof outageTimeouts === 'number' ? outageTimeouts * silenceTimeoutMs(keepalive) : undefined;
+  return { size, radix, survivors, outageMs, keepalive, limits, strategy };
 }
 
 export function workloadOptionsOf({ seed, activities, callsPerBurst, limits }: Plan): WorkloadOptions {
@@ -28,6 +31,8 @@ export function termsOf(plan: Plan): Terms {
     radix: plan.radix,
     survivors: plan.survivors,
     timeoutMs,
+    outageMs: resolveSettings(overlayOptionsOf(plan)).outageMs,
+    firewalls: plan.firewalls === true,
     acknowledged: plan.strategy === 'ack',
     retainsNothing: plan.strategy === 'ack',
     keptForMs: plan.strategy === 'ack' ? Infinity : ringKeepsForMs,

@@ -38,7 +38,7 @@ function* withPlainerSettings(plan: Plan): Generator<Plan> {
   for (const index of plan.activities.keys())
     yield { ...plan, activities: plan.activities.toSpliced(index, 1) };
   if (plan.callsPerBurst > 1) yield { ...plan, callsPerBurst: plan.callsPerBurst >> 1 };
-  for (const key of ['limits', 'bufferBytes', 'ringMessages'] as const) {
+  for (const key of ['limits', 'bufferBytes', 'ringMessages', 'outageTimeouts'] as const) {
     if (plan[key] !== undefined) yield { ...plan, [key]: undefined };
   }
 }

@@ -1,4 +1,6 @@
+import { controlOf } from '../../lib/overlay/member.ts';
 import type { OverlayOptions } from '../../lib/overlay/options.ts';
+import type { View } from '../../lib/overlay/types.ts';
 import type { SimDaemon, SimHost } from '../daemon.ts';
 import { type Application, DaemonDriver, type Instruction } from '../history/driver.ts';
 import type { DaemonObservation, Harm, Life } from '../history/observation.ts';
@@ -17,6 +19,7 @@ export class SimulatedTestbed implements Testbed {
   readonly #overlay: OverlayOptions;
   readonly #makeApplication: MakeApplication;
   readonly #lives: Array<{ host: SimHost; process: HostProcess; driver: DaemonDriver<SimDaemon> }> = [];
+  readonly #daemons: Array<{ daemon: SimDaemon; recorder: HistoryRecorder }> = [];
 
   constructor(sim: Simulation, overlay: OverlayOptions, makeApplication: MakeApplication) {
     this.#sim = sim;
@@ -47,7 +50,11 @@ export class SimulatedTestbed implements Testbed {
       recorder,
       () =>
         life === 0 ? sim.start({ ...this.#overlay, host }) : sim.join({ contacts, rank, strategy, host }),
-      (daemon) => this.#makeApplication(daemon, recorder),
+      (daemon) => {
+        this.#daemons.push({ daemon, recorder });
+        this.#watchLeases(daemon);
+        return this.#makeApplication(daemon, recorder);
+      },
     );
     this.#lives[life] = { host, driver, process: sim.network.hostAt(host.address)!.process! };
   }
@@ -64,6 +71,14 @@ export class SimulatedTestbed implements Testbed {
     switch (harm.kind) {
       case 'pause':
         return sim.pause(first);
+      case 'suspend':
+        return sim.suspend(first);
+      case 'outage':
+        return sim.outage();
+      case 'reject':
+        return sim.reject(hosts, harm.form);
+      case 'undialable':
+        return sim.blockDials(first);
       case 'cut':
         return sim.cut(first, harm.direction);
       case 'cut-link':
@@ -104,6 +119,18 @@ export class SimulatedTestbed implements Testbed {
       }[event];
       const timer = clock.after(withinMs, end);
       taps.add(tap);
+    });
+  }
+
+  /** At the moment at which a view takes effect, looks whether a daemon that it evicts still trusts its lease. */
+  #watchLeases(observer: SimDaemon): void {
+    observer.on('view', ({ deaths }: View) => {
+      for (const { rank, incarnation } of deaths) {
+        for (const { daemon, recorder } of this.#daemons) {
+          const isEvicted = daemon.alive && daemon.rank === rank && daemon.incarnation === incarnation;
+          if (isEvicted && controlOf(daemon).inTouch) recorder.record({ type: 'evicted-in-touch' });
+        }
+      }
     });
   }
 }

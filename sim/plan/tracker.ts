@@ -11,6 +11,7 @@ export class TrackedDaemon {
   view: View | undefined;
   /** The faults in force on its host. */
   outages = 0;
+  isolated = false;
   /** A later daemon has been started on its host. */
   hostIsTaken = false;
   /** It has reported its statistics at the end of the run. */
@@ -31,6 +32,7 @@ export class TrackedDaemon {
     if (seen.type === 'call') this.pending.set(seen.id, seen.call);
     else if (seen.type === 'view') this.view = seen.view;
     else if (seen.type === 'closed') this.state = 'closed';
+    else if (seen.type === 'isolated' || seen.type === 'resumed') this.isolated = seen.type === 'isolated';
     else if (seen.type === 'stats') this.hasReported = true;
     else if (seen.type === 'settled') {
       this.pending.delete(seen.id);
@@ -99,12 +101,13 @@ export class DaemonTracker {
     return [...latest.values()].filter((daemon) => daemon.rank !== undefined && !daemon.isRunning);
   }
 
-  /** Nobody is joining or leaving, and everyone's view holds exactly those who are up. */
+  /** Nobody is joining, leaving or isolated, and everyone's view holds exactly those who are up. */
   get isSettled(): boolean {
     const { running } = this;
     const epoch = running[0]?.view?.epoch;
     return running.every(
-      ({ state, view }) => state === 'up' && view?.epoch === epoch && view?.members.length === running.length,
+      ({ state, view, isolated }) =>
+        state === 'up' && !isolated && view?.epoch === epoch && view?.members.length === running.length,
     );
   }
 

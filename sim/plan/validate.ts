@@ -6,6 +6,7 @@ import { checked, oneOf, optionsObject, wholeNumber } from '../../lib/validation
 import { ACTIVITIES } from '../history/workload.ts';
 import { jobPlanSchemas } from '../jobs/plan/schema.ts';
 import { numberBetween, seedSchema } from '../schemas.ts';
+import { REJECT_FORMS } from '../world/network.ts';
 import { CUES, FAULT_KINDS, type FaultKind, PLAN_LIMITS, PLAN_VERSION, type Plan, ROLES } from './plan.ts';
 import { overlayOptionsOf } from './settings.ts';
 
@@ -21,6 +22,11 @@ const FAULT_FIELDS: Partial<Record<FaultKind, v.ObjectEntries>> = {
   cut: { timeouts, direction: oneOf('in', 'out', 'both') },
   'cut-link': { timeouts, direction: oneOf('up', 'down', 'both') },
   partition: { timeouts, count: wholeNumber(1, PLAN_LIMITS.size) },
+  suspend: { timeouts },
+  outage: { timeouts, alone: flag },
+  reject: { timeouts, count: wholeNumber(1, PLAN_LIMITS.size), form: oneOf(...REJECT_FORMS) },
+  'undialable-join': { timeouts },
+  'crash-run': { timeouts, count: wholeNumber(1, PLAN_LIMITS.size) },
   slow: { timeouts },
   drift: { rate: numberBetween(0.5, 2) },
 };
@@ -58,7 +64,9 @@ const planSchema = optionsObject({
   size: wholeNumber(1, PLAN_LIMITS.size),
   radix: wholeNumber(2, LIMITS.maxRadix),
   strategy: oneOf('ack', 'ring'),
-  survivors: oneOf('majority', 'root'),
+  survivors: oneOf('majority', 'quorum', 'root'),
+  outageTimeouts: v.nullish(timeouts),
+  firewalls: v.nullish(flag),
   keepalive: optionsObject({ timeMs: keepaliveField, intervalMs: keepaliveField, probes: keepaliveField }),
   latencyMs: numberBetween(0.001, 1000),
   bufferBytes: v.nullish(wholeNumber(1, 2 ** 30)),
@@ -72,6 +80,7 @@ const planSchema = optionsObject({
 });
 
 const stepCount = wholeNumber(0, PLAN_LIMITS.steps);
+const withFirewalls = v.literal(true, 'true in a plan with a reject');
 const ringOnly = v.literal('ring', "'ring' in a plan with ringMessages");
 
 export function parsePlan(json: string): Plan {
@@ -98,5 +107,6 @@ export function validatePlan(plan: Plan): void {
       plan.survivors,
     );
   }
+  if (plan.steps.some(({ kind }) => kind === 'reject')) checked('firewalls', withFirewalls, plan.firewalls);
   resolveSettings(overlayOptionsOf(plan));
 }

@@ -28,6 +28,12 @@ export function describeObservation(seen: Observation, name: (life: Life) => str
       return `#${seen.id} ${describeOutcome(seen.outcome)}`;
     case 'message':
       return `gets ${seen.info.kind} #${seen.id} of ${name(seen.sender)} on ${seen.topic}`;
+    case 'isolated':
+      return 'is isolated';
+    case 'resumed':
+      return 'is back in touch';
+    case 'evicted-in-touch':
+      return 'is evicted while it holds a lease';
     case 'loss':
       return `is told of a loss: ${compact(seen.loss)}`;
     case 'warning':
@@ -53,6 +59,14 @@ function describeHarm(harm: Harm, names: readonly string[]): string {
       return `run the clock of ${first} at ${harm.rate}`;
     case 'pause':
       return `pause ${first}${lasting}`;
+    case 'suspend':
+      return `suspend the machine of ${first}${lasting}`;
+    case 'outage':
+      return `cut everyone off${lasting}`;
+    case 'undialable':
+      return `drop the dials to ${first}${lasting}`;
+    case 'reject':
+      return `reject (${harm.form}) the packets between ${names.join(', ')} and the rest${lasting}`;
     case 'partition':
       return `split ${names.join(', ')} from the rest${lasting}`;
     case 'cut':

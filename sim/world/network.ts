@@ -57,7 +57,21 @@ export type Obstacle = (from: Host, to: Host) => number;
 /** How many bytes at the start of a batch may pass. The rest, and all that follows it, waits. */
 export type Gate = (from: HostProcess, to: HostProcess, batch: Uint8Array) => number;
 
+/**
+ * How a firewall turns a packet away.
+ * - `reset`: with a TCP reset, which refuses a dial and breaks an open connection.
+ * - `icmp`: with "port unreachable", which refuses a dial. An open connection only stalls.
+ * - `no-route`: with "host unreachable", which fails a dial. An open connection only stalls.
+ */
+export type RejectForm = (typeof REJECT_FORMS)[number];
+export const REJECT_FORMS = ['reset', 'icmp', 'no-route'] as const;
+
+/** What a firewall does with a packet, if anything. `drop-dials` drops only the packets that open a connection. */
+export type Firewall = (from: Host, to: Host) => RejectForm | 'drop-dials' | undefined;
+
 export interface NetworkOptions {
+  /** Whether firewalls may stand between the hosts. If not, a refused dial proves a death, as it does on one machine. */
+  readonly firewalls: boolean;
   /** The mean time that a packet takes one way. */
   readonly latencyMs: number;
   /** What a connection holds before `send` asks for a pause. */
@@ -74,6 +88,7 @@ export class Network {
   readonly #hosts = new Map<string, Host>();
   readonly #obstacles = new Set<Obstacle>();
   readonly #gates = new Set<Gate>();
+  readonly #firewalls = new Set<Firewall>();
   readonly #stalled = new Set<HostSocket>();
 
   constructor(clock: Clock, random: Random, options: NetworkOptions) {
@@ -107,6 +122,19 @@ export class Network {
   /** Returns the function that removes the gate. */
   guard(gate: Gate): () => void {
     return this.#install(this.#gates, gate);
+  }
+
+  /** Returns the function that removes the firewall. */
+  filter(firewall: Firewall): () => void {
+    return this.#install(this.#firewalls, firewall);
+  }
+
+  filtered(from: Host, to: Host): ReturnType<Firewall> {
+    for (const firewall of this.#firewalls) {
+      const action = firewall(from, to);
+      if (action) return action;
+    }
+    return undefined;
   }
 
   blocked(from: Host, to: Host): boolean {

@@ -31,6 +31,8 @@ export class Process implements Runtime, HostProcess {
   #pauses = 0;
   /** What came due during a pause, and what has to queue behind that. */
   #backlog: Array<{ readonly kind: TaskKind; readonly run: () => void }> = [];
+  /** The time for which the machine has been suspended, which timers do not count. */
+  #suspendedMs = 0;
   #turnEndsAtMs = 0;
   #clockRate = 1;
   #clockOffsetMs: number;
@@ -58,11 +60,18 @@ export class Process implements Runtime, HostProcess {
 
   after(delayMs: number, run: () => void): Timer {
     let cancelled = false;
+    let suspendedMs = this.#suspendedMs;
     const fire = (): void => {
-      if (!cancelled) run();
+      if (cancelled) return;
+      const owedMs = this.#suspendedMs - suspendedMs;
+      suspendedMs = this.#suspendedMs;
+      if (owedMs === 0) return run();
+      dueAtMs += owedMs;
+      this.#network.clock.at(dueAtMs, () => this.perform('timer', fire));
     };
     // As in Node, a timer takes at least a millisecond and is a little late.
     const waitMs = Math.max(delayMs, 1) / this.#clockRate + this.#drawTurnMs();
+    let dueAtMs = this.#network.clock.nowMs + waitMs;
     const alarm = this.#network.clock.after(waitMs, () => this.perform('timer', fire));
     return {
       cancel() {
@@ -106,6 +115,18 @@ export class Process implements Runtime, HostProcess {
       const first = this.#network.random.chance(0.7) ? 'timer' : 'io';
       this.#backlog.sort((a, b) => Number(b.kind === first) - Number(a.kind === first));
       this.#network.clock.after(0, this.#catchUp);
+    };
+  }
+
+  /** As `pause`, but the timers stand still too. The clock does not. */
+  suspend(): () => void {
+    const { clock } = this.#network;
+    let sinceMs: number | undefined = clock.nowMs;
+    const resume = this.pause();
+    return () => {
+      this.#suspendedMs += clock.nowMs - (sinceMs ?? clock.nowMs);
+      sinceMs = undefined;
+      resume();
     };
   }
 

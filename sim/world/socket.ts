@@ -19,6 +19,9 @@ const MAX_RETRANSMIT_MS = 1000;
 const PROBES = 10;
 const PROBE_INTERVAL_MS = 1000;
 const RESET: Content = { kind: 'end', cause: 'broken', detail: 'ECONNRESET' };
+const FIN: Content = { kind: 'end', cause: 'broken', detail: 'the connection was closed' };
+const REFUSAL: Content = { kind: 'end', cause: 'refused', detail: 'ECONNREFUSED' };
+const NO_ROUTE: Content = { kind: 'end', cause: 'broken', detail: 'EHOSTUNREACH' };
 
 /**
  * One end of a connection, and the packets on their way from it. As in TCP they arrive in order or wait,
@@ -26,6 +29,7 @@ const RESET: Content = { kind: 'end', cause: 'broken', detail: 'ECONNRESET' };
  */
 export class Socket implements Connection, HostSocket {
   readonly remote: string;
+  hungUp = false;
   readonly #network: Network;
   readonly #host: Host;
   readonly #remoteHost: Host | undefined;
@@ -62,6 +66,10 @@ export class Socket implements Connection, HostSocket {
     return this.#state === 'opening' ? undefined : this.#host.ip;
   }
 
+  get sameMachine(): boolean {
+    return !this.#network.options.firewalls;
+  }
+
   send(batch: Uint8Array): boolean {
     assert(this.#state !== 'opening', 'nothing is sent on a connection before it is open');
     if (this.#state === 'closed') return true;
@@ -80,7 +88,7 @@ export class Socket implements Connection, HostSocket {
   close(): void {
     if (this.#state === 'closed') return;
     if (!this.#peer) this.#packets.length = 0;
-    else this.#post(RESET);
+    else this.#post(FIN);
     this.#shut();
   }
 
@@ -147,7 +155,17 @@ export class Socket implements Connection, HostSocket {
   }
 
   #isBlocked(): boolean {
-    return !this.#remoteHost || this.#network.blocked(this.#host, this.#remoteHost);
+    if (!this.#remoteHost || this.#network.blocked(this.#host, this.#remoteHost)) return true;
+    const action = this.#network.filtered(this.#host, this.#remoteHost);
+    return action === 'drop-dials' ? !this.#peer : action !== undefined;
+  }
+
+  /** What a firewall sends back for the next packet. The other end hears nothing of it. */
+  #firewallsAnswer(): Content | undefined {
+    const action = this.#remoteHost && this.#network.filtered(this.#host, this.#remoteHost);
+    if (this.#peer) return action === 'reset' ? RESET : undefined;
+    if (action === 'no-route') return NO_ROUTE;
+    return action === 'reset' || action === 'icmp' ? REFUSAL : undefined;
   }
 
   #post(content: Content): void {
@@ -165,6 +183,8 @@ export class Socket implements Connection, HostSocket {
   readonly #advance = (): void => {
     const { clock } = this.#network;
     if (this.#packets.length > 0 && this.#isBlocked()) {
+      const answer = this.#firewallsAnswer();
+      if (answer) return this.#turnedAway(answer);
       this.#cutAtMs = clock.nowMs;
       return this.#network.stall(this);
     }
@@ -176,6 +196,13 @@ export class Socket implements Connection, HostSocket {
     else this.#moving = false;
     if (packet) (this.#peer ?? this.#makePeer()).#arrive(packet, this);
   };
+
+  #turnedAway(content: Content): void {
+    const { nowMs } = this.#network.clock;
+    this.#packets.length = 0;
+    this.#moving = this.#endSent = false;
+    this.#owner?.perform('io', () => this.#read({ content, sentAtMs: nowMs, dueAtMs: nowMs }, this));
+  }
 
   /** Takes the first packet, or as much of it as the network's gates let pass. */
   #takePassable(first: Packet): Packet | undefined {
@@ -200,7 +227,7 @@ export class Socket implements Connection, HostSocket {
 
   /** The kernel's part: it answers for a process that is gone, and queues for one that is paused. */
   #arrive(packet: Packet, sender: Socket): void {
-    if (!this.#owner) this.#post({ kind: 'end', cause: 'refused', detail: 'ECONNREFUSED' });
+    if (!this.#owner) this.#post(REFUSAL);
     else if (this.#state === 'closed') this.#post(RESET);
     else this.#owner.perform('io', () => this.#read(packet, sender));
   }
@@ -217,6 +244,7 @@ export class Socket implements Connection, HostSocket {
       case 'batch':
         return this.#receive(content.batch, sentAtMs, sender);
       case 'end':
+        this.hungUp = content === FIN && this.#state === 'open';
         this.#shut();
         return listener?.ended(content.cause, content.detail);
     }

@@ -121,6 +121,7 @@ const control = (body: Uint8Array) => [VERSION_FRAME, frameOf(FrameType.CONTROL,
 
 test.for([
   ['another protocol version', [OTHER_VERSION], /99/],
+  ['the version of release 0.1.0', [frameOf(FrameType.VERSION, Uint8Array.of(1, 0))], /version 1, and/],
   ['a truncated frame', [VERSION_FRAME.subarray(0, -1)], /cut short/],
   ['a frame that claims 4 GiB', [VERSION_FRAME, Buffer.from('ffffffff01', 'hex')], /cut short/],
   ['a frame of an unknown type', [VERSION_FRAME, frameOf(200, Buffer.alloc(3))], /"reason"/],

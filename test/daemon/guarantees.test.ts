@@ -32,7 +32,7 @@ describeWith([needs.sshd], 'five hosts split three to two', () => {
       const starters = net.hosts.map((host) => net.startOn.bind(net, host));
       const all = await startOverlay(
         5,
-        { radix: 2, strategy, keepalive: KEEPALIVE },
+        { radix: 2, strategy, keepalive: KEEPALIVE, outageMs: 1000 },
         { listen: '*:0' },
         starters,
       );

@@ -82,6 +82,8 @@ export function loneServer() {
     incarnationOf: () => 1,
     addressOf: (daemon: number) => `h${daemon}:1`,
     parentOf: (daemon: number) => (daemon === 0 ? null : 0),
+    isIsolated: () => false,
+    onIsolation() {},
     onView() {},
     subscribe() {},
     send: async () => {},

@@ -42,7 +42,7 @@ describeWith([needs.sshd], 'a DVM on 8 ssh hosts', () => {
   });
 
   test('a host is crashed, booted, grown back in and used, with jobs running throughout', async () => {
-    const keepalive = '--keepalive-time 2 --keepalive-interval 1 --keepalive-probes 4';
+    const keepalive = '--keepalive-time 2 --keepalive-interval 1 --keepalive-probes 4 --outage-limit 1';
     const dvm = await newDvm(net).up(`--host node[1-8]:3 --radix 2 ${keepalive}`);
     const job = dvm.startJob('-N 1 --on-failure continue', COUNTING);
     let isOver = false;

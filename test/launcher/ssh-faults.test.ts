@@ -9,7 +9,7 @@ import { isAlive } from '../support/processes.ts';
 import { useTestnet } from '../support/testnet.ts';
 import { until } from '../support/wait.ts';
 
-const QUICK_KEEPALIVE = '--keepalive-time 2 --keepalive-interval 1 --keepalive-probes 2';
+const QUICK_KEEPALIVE = '--keepalive-time 2 --keepalive-interval 1 --keepalive-probes 2 --outage-limit 1';
 const QUICK_TIMEOUT_MS = 4000;
 
 /** Prints `RANK N` for N from 0 until the file appears, and then `RANK end COUNT`. */

@@ -64,9 +64,8 @@ describe('send', () => {
       const [receiver, sender] = [daemons[1], daemons[7]];
       const seen = [];
       receiver.subscribe('t', (word) => seen.push(word));
-      let packets = 0;
       // The second hop, from the relay to the receiver.
-      const release = sim.hold(({ type }) => type === 'packet' && ++packets === 2);
+      const release = sim.hold((frame) => frame.type === 'packet' && frame.sender === daemons[3].host);
       sender.send(1, 't', 'late').catch(() => {});
       await sender.close({ timeoutMs: 100 });
       await sim.until(() => !receiver.view.members.includes(7));

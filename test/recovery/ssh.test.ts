@@ -10,7 +10,7 @@ import { run } from '../support/processes.ts';
 import { useTestnet } from '../support/testnet.ts';
 import { until } from '../support/wait.ts';
 
-const KEEPALIVE = '--keepalive-time 1 --keepalive-interval 0.5 --keepalive-probes 4';
+const KEEPALIVE = '--keepalive-time 1 --keepalive-interval 0.5 --keepalive-probes 4 --outage-limit 1';
 const HEAT = [process.execPath, inRepository('examples/checkpoint/heat.js')];
 
 const linesOf = (path: string) =>

@@ -6,7 +6,7 @@ import { durationMs } from '../../lib/duration.ts';
 import { Roster } from '../../lib/overlay/consensus/membership/roster.ts';
 import { WireError } from '../../lib/overlay/wire/codec.ts';
 import { ENTRY_HEADER_BYTES, readEntry } from '../../lib/overlay/wire/entries.ts';
-import { FrameType, frameOf, readVersion, splitBatch } from '../../lib/overlay/wire/frame.ts';
+import { FrameType, frameOf, readVersions, splitBatch } from '../../lib/overlay/wire/frame.ts';
 import { inspectBatch } from '../../lib/overlay/wire/inspect.ts';
 import { decodeMessage, encodeMessage } from '../../lib/overlay/wire/messages.ts';
 import { decodePayload, encodePayload } from '../../lib/overlay/wire/payload.ts';
@@ -17,7 +17,7 @@ import { drawPlan, simulate } from '../../sim/index.ts';
 import { runPlan } from '../../sim/plan/run.ts';
 
 const READERS = {
-  [FrameType.VERSION]: readVersion,
+  [FrameType.VERSION]: readVersions,
   [FrameType.CONTROL]: decodeMessage,
   [FrameType.ENTRY]: readEntry,
   [FrameType.ROUTED]: readRoute,

@@ -112,13 +112,15 @@ describe('rare branches', () => {
       await views[2].caught;
       await story.pause(2, 1.7);
       await story.kill(0);
-      const newTerm = story.hold({ type: 'status', from: 3, where: ({ body }) => body.term > 1 });
+      const newTerm = story.hold({ type: 'status', where: ({ body }) => body.term > 1 });
       const old = [1, 4, 6].map((to) =>
         story.hold({ type: 'view', to, where: ({ body }) => body.term === 1 }),
       );
+      // Otherwise the heir may back the winner's stale request, and never stand and fetch its log.
+      const request = story.hold({ type: 'request', from: 6, to: 2 });
       for (const { release } of views) release();
       await reached;
-      for (const { release } of [newTerm, ...old]) release();
+      for (const { release } of [newTerm, request, ...old]) release();
       await story.settle();
       expect(story.daemons[3].view).toMatchObject({ root: 6, failed: [0, 2, 5] });
     },

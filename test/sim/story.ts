@@ -120,6 +120,7 @@ export function scenario(
       const daemons: SimDaemon[] = [];
       const trace = await tracePlan(plan, {
         overlay,
+        terms: { holdsFrames: true },
         internals: false,
         application(daemon, recorder) {
           daemons[recorder.life] = daemon;

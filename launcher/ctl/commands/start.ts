@@ -1,8 +1,9 @@
 import { accessSync, constants, statSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { dirname, resolve } from 'node:path';
-import { TEXT } from '../../../daemon/cli/kinds.ts';
+import { choice, TEXT } from '../../../daemon/cli/kinds.ts';
 import type { OptionTable } from '../../../daemon/cli/option.ts';
+import { SURVIVORS } from '../../../daemon/cli/shared-options.ts';
 import { newSecret } from '../../../daemon/daemon.ts';
 import { addressesOf, type Contact, writeContact } from '../../../daemon/dvm/contact-file.ts';
 import { newContactPath, register } from '../../../daemon/dvm/registry.ts';
@@ -14,6 +15,7 @@ import { override } from '../../cli/draft.ts';
 import { OVERLAY_FLAGS, REACH_FLAGS } from '../../cli/flags/daemons.ts';
 import { HOST_FLAGS } from '../../cli/flags/hosts.ts';
 import { MCA_FLAGS, PRTEMCA_FLAG } from '../../cli/flags/mca.ts';
+import { companionAmong } from '../../daemons/companion.ts';
 import { DaemonStarter } from '../../daemons/daemon-starter.ts';
 import { launcherHosts } from '../../daemons/interfaces.ts';
 import { startError } from '../../daemons/start-error.ts';
@@ -26,6 +28,7 @@ import { show } from '../dvm.ts';
 import { hostSettingsOf, type Reach, reachIn, startDaemons } from '../start-daemons.ts';
 
 const OPTIONS = {
+  survivors: { ...SURVIVORS, kind: choice(['majority', 'quorum']), default: 'majority' },
   logDirectory: {
     names: ['log-dir'],
     kind: TEXT,
@@ -54,10 +57,11 @@ async function start(invocation: Invocation<typeof OPTIONS>): Promise<number> {
   const options = override({ ...invocation.fromMca }, invocation.options);
   const resolver = new HostResolver(options, process.env);
   const { hosts } = resolver.named(invocation.program) ?? resolver.thisMachine();
-  const { radix, strategy, keepalive } = options;
-  const founds = { radix, strategy, keepalive, size: hosts.length + 1, survivors: 'majority' } as const;
+  const { radix, strategy, keepalive, outageMs } = options;
+  const { survivors, logDirectory } = invocation.values;
+  const [size, companion] = [hosts.length + 1, companionAmong(hosts)];
+  const founds = { radix, strategy, keepalive, outageMs, size, survivors, companion };
   withCause('', () => resolveSettings(founds));
-  const { logDirectory } = invocation.values;
   const reach = reachIn({
     ...options,
     launcher: resolver.agent.name,

@@ -62,7 +62,7 @@ function frameOf(lines: readonly string[]): string {
 }
 
 function statusLines(status: DvmStatus): string[] {
-  const { epoch, radix, strategy, stopping, hosts, jobs, ended } = status;
+  const { epoch, radix, strategy, stopping, isolated, hosts, jobs, ended } = status;
   const living = hosts.filter(({ health }) => health !== 'down');
   const sum = (key: 'slots' | 'usedSlots'): number => living.reduce((total, host) => total + host[key], 0);
   const queued = jobs.filter(({ state }) => state === 'queued').length;
@@ -80,6 +80,7 @@ function statusLines(status: DvmStatus): string[] {
   return [
     `DVM${stopping ? ' (stopping)' : ''}: epoch ${epoch}, radix ${radix}, ${strategy}; ${living.length} of ${counted(hosts.length, 'daemon')} up`,
     `${sum('usedSlots')} of ${counted(sum('slots'), 'slot')} in use; ${counted(jobs.length - queued, 'job')} running, ${queued} queued`,
+    ...(isolated ? ['ISOLATED: this daemon has no majority within reach, and waits for the network'] : []),
     '',
     ...table([['HOST', 'DAEMON', 'HEALTH', 'SLOTS', 'MEMORY', 'PID'], ...treeRows(hosts)]),
     ...(jobRows.length === 0

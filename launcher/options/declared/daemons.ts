@@ -9,7 +9,7 @@ import {
   SWITCH,
   TEXT,
 } from '../../../daemon/cli/kinds.ts';
-import { LOG_LEVELS, RADIX, STRATEGY } from '../../../daemon/cli/shared-options.ts';
+import { LOG_LEVELS, OUTAGE_LIMIT, RADIX, STRATEGY } from '../../../daemon/cli/shared-options.ts';
 import * as v from '../../../lib/valibot.ts';
 import { plainObject, type Schema } from '../../../lib/validation.ts';
 import { AGENTS } from '../../agents/index.ts';
@@ -89,6 +89,7 @@ export const OVERLAY_OPTIONS = {
   radix: RADIX,
   strategy: STRATEGY,
   keepalive: { kind: { schema: KEEPALIVE } },
+  outageMs: OUTAGE_LIMIT,
 } satisfies Section;
 
 export const LOG_OPTIONS = {

@@ -9,7 +9,7 @@ export class EventDeduplicator {
   #young = new Set<string>();
   #old = new Set<string>();
 
-  /** Two losses of one host can give equal events, so those on each link are numbered. */
+  /** Two losses of one host, or two outages, can give equal events, so those on each link are numbered. */
   readonly #losses = new WeakMap<object, Map<string, number>>();
 
   /** It remembers at least the last `most`. */
@@ -19,7 +19,7 @@ export class EventDeduplicator {
 
   isNew(event: { readonly type: string }, link: object): boolean {
     let key = JSON.stringify(event);
-    if (event.type === 'host-lost') {
+    if (['host-lost', 'isolated', 'resumed'].includes(event.type)) {
       const counts = this.#losses.get(link) ?? new Map<string, number>();
       this.#losses.set(link, counts.set(key, (counts.get(key) ?? 0) + 1));
       key += counts.get(key);

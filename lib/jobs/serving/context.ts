@@ -30,6 +30,9 @@ export interface ServingOverlay
   readonly strategyName: string;
   /** The silence after which a daemon is declared dead. Infinity if keepalives are off. */
   readonly silenceMs: number;
+  /** Whether this daemon has lost its majority, and waits for the network. */
+  isIsolated(): boolean;
+  onIsolation(listener: (isolated: boolean) => void): void;
   /** Null for a daemon that is not in the current view. */
   addressOf(daemon: number): string | null;
   /** For a daemon in the current view. Null for the root. */

@@ -117,6 +117,8 @@ function eventSchemas(): { jobEvent: Schema<JobEvent>; dvmEvent: Schema<DvmEvent
     view: { ...numbers('epoch', 'root'), failed: list },
     'daemon-up': { ...daemon, ...numbers('pid', 'slots') },
     'daemon-draining': daemon,
+    isolated: numbers('daemon'),
+    resumed: numbers('daemon'),
     'daemon-down': { ...numbers('daemon', 'epoch'), host: text, cause: word<LossCause | 'left'>() },
   });
   return { jobEvent: extensible(ofJobs), dvmEvent };
@@ -214,6 +216,8 @@ function statusSchema(): Schema<DvmStatus> {
     ...numbers('epoch', 'root', 'radix'),
     strategy: text,
     stopping: flag,
+    // A daemon of release 0.1.0 does not say.
+    isolated: v.optional(flag) as Schema<boolean>,
     hosts: v.array(host),
     jobs: v.array(job),
     ended: v.array(v.object({ ...numbers('job', 'status'), outcome, message: text, command: text })),

@@ -13,6 +13,9 @@ export function servingOverlayOf(member: Member, clock: JobClock): ServingOverla
     radix,
     strategyName: strategy.name,
     silenceMs: silenceTimeoutMs(keepalive),
+    isIsolated: () => member.isolated,
+    onIsolation: (listener) =>
+      void member.on('isolated', () => listener(true)).on('resumed', () => listener(false)),
     addressOf: (daemon) => member.peer(daemon)?.address ?? null,
     parentOf: (daemon) => control.tree.parent(daemon),
     stats: () => member.stats(),

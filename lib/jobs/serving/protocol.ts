@@ -85,6 +85,9 @@ export type DvmEvent =
     }
   | ({ readonly type: 'daemon-up'; readonly pid: number; readonly slots: number } & DaemonLife)
   | ({ readonly type: 'daemon-draining' } & DaemonLife)
+  /** Of the daemon that tells the event: it has lost its majority, or is back in touch. */
+  | { readonly type: 'isolated'; readonly daemon: number }
+  | { readonly type: 'resumed'; readonly daemon: number }
   | {
       readonly type: 'daemon-down';
       readonly daemon: number;
@@ -145,6 +148,8 @@ export interface DvmStatus {
   readonly radix: number;
   readonly strategy: string;
   readonly stopping: boolean;
+  /** The daemon that answers has lost its majority and waits for the network, so the rest may be out of date. */
+  readonly isolated: boolean;
   readonly hosts: readonly HostStatus[];
   readonly jobs: readonly JobStatus[];
   /** The latest, oldest first. */

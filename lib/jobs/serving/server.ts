@@ -38,6 +38,9 @@ export class DvmServer {
     this.#calls = new CallHandler(context, new DaemonQueries(context));
     this.#membership = new PoolMembership(context, host);
     overlay.onView((view) => this.#viewChanged(view));
+    overlay.onIsolation((isolated) =>
+      this.#history.add({ type: isolated ? 'isolated' : 'resumed', daemon: overlay.self.daemon }),
+    );
     jobs.watch({
       adopted: () => this.#adopted(),
       applied: (input, effects) => this.#applied(input, effects),

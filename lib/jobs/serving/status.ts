@@ -32,6 +32,7 @@ export function statusOf(context: StatusContext, vitals: ReadonlyMap<number, Vit
     radix,
     strategy: strategyName,
     stopping,
+    isolated: context.overlay.isIsolated(),
     hosts: hostsOf(context, vitals),
     jobs: jobs.map((job) => jobStatusOf(job, context.jobs.timeMs)),
     ended: ended.slice(-SHOWN_ENDED_JOBS).map(({ command, result: { job, status, outcome, message } }) => ({

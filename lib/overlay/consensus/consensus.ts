@@ -13,19 +13,24 @@ import { RootWatch } from './election/root-watch.ts';
 import { Term } from './election/term.ts';
 import { Voter } from './election/voter.ts';
 import { Applier, type LogEffects } from './log/applier.ts';
+import { DirectFeed } from './log/direct-feed.ts';
 import type { Log } from './log/log.ts';
 import { Proposals } from './log/proposals.ts';
 import { Replicator } from './log/replicator.ts';
 import { sendSnapshot } from './log/snapshot.ts';
 import { Uplink } from './log/uplink.ts';
 import { Handshakes } from './membership/handshakes.ts';
+import { Isolation } from './membership/isolation.ts';
 import { Lease } from './membership/lease.ts';
-import type { MemberRecord } from './membership/roster.ts';
+import type { MemberRecord, Roster } from './membership/roster.ts';
 import { Shutdown } from './membership/shutdown.ts';
 import { Roles } from './roles.ts';
 import { Admissions } from './root/admissions.ts';
+import { Bypass } from './root/bypass.ts';
 import { FailureDetector } from './root/failure-detector.ts';
+import { ProgressTracker } from './root/progress-tracker.ts';
 import { type ElectionWin, Root } from './root/root.ts';
+import { RootQuorum } from './root/root-quorum.ts';
 import { type FenceArbiter, Sequencer } from './root/sequencer.ts';
 
 /** All that consensus needs of the layers above it. */
@@ -40,6 +45,7 @@ export interface ConsensusDeps extends Timekeeping {
   heldTopics(): HeldTopics;
   makeFenceArbiter(): FenceArbiter;
   messagesDrained(): boolean;
+  announceIsolation(isolated: boolean): void;
   stopped(closure: Closure, rootClosed: boolean): void;
 }
 
@@ -50,6 +56,7 @@ export interface ConsensusDeps extends Timekeeping {
 export class Consensus {
   readonly log: Log;
   readonly lease: Lease;
+  readonly isolation: Isolation;
   readonly roles: Roles;
   readonly replicator: Replicator;
   readonly proposals: Proposals;
@@ -61,13 +68,15 @@ export class Consensus {
   readonly #term: Term;
   readonly #rootWatch: RootWatch;
   readonly #uplink: Uplink;
+  readonly #directFeed: DirectFeed;
   readonly #voter: Voter;
   readonly #election: Election;
+  #lifelinesPrunedIn: Roster | undefined;
 
   constructor(deps: ConsensusDeps) {
     const { loop, clock, timing, self, log, settings } = deps;
-    const { survivors, countersStartAt } = settings;
-    const base = { loop, clock, timing, self, log, survivors };
+    const { survivors, outageMs, companion, countersStartAt } = settings;
+    const base = { loop, clock, timing, self, log, survivors, outageMs, companion };
     this.#deps = deps;
     this.log = log;
 
@@ -76,12 +85,25 @@ export class Consensus {
       addressOf: (callee) => deps.addressOf(callee),
       sendSnapshot: (channel) => sendSnapshot(channel, log, settings),
       holdsLease: () => lease.valid,
+      trustsLongRefusals: survivors === 'majority',
+      member: (daemon) => (log.tip.has(daemon) ? log.tip.member(daemon.rank) : undefined),
+      isForgotten: (daemon) => log.stableView.isPast(daemon),
       heardBye: (message) => this.shutdown.hearBye(message),
     }));
     const term = (this.#term = new Term(log, () => this.#termRaised()));
     const rootWatch = (this.#rootWatch = new RootWatch({ ...base, term, isRoot: () => this.#isRoot }));
-    const lease: Lease = (this.lease = new Lease({ ...base, heardRoot: () => rootWatch.heard() }));
-    const shared = { ...base, links, term, rootWatch, lease };
+    const lease: Lease = (this.lease = new Lease({
+      ...base,
+      heardRoot: (pulse) => {
+        rootWatch.heard();
+        rootWatch.notePulse(pulse);
+      },
+    }));
+    const isolation = (this.isolation = new Isolation({
+      ...base,
+      announce: (isolated) => deps.announceIsolation(isolated),
+    }));
+    const shared = { ...base, links, term, rootWatch, lease, isolation };
 
     const proposals = (this.proposals = new Proposals({
       ...base,
@@ -106,6 +128,7 @@ export class Consensus {
       takeJoinChannel: (child) => this.roles.root?.admissions.takeChannel(child),
     }));
     const uplink = (this.#uplink = new Uplink({ ...treeLinks, replicator }));
+    const directFeed = (this.#directFeed = new DirectFeed({ ...shared, replicator }));
     this.applier = new Applier({
       ...base,
       proposals,
@@ -121,7 +144,7 @@ export class Consensus {
     });
 
     const voting = { ...shared, excused: new Excused(), role: () => this.roles.announced };
-    const voter = (this.#voter = new Voter(voting));
+    const voter = (this.#voter = new Voter({ ...voting, isOutnumbered: () => this.roles.isOutnumbered }));
     const poll = new Poll({ ...voting, receiveEntry: (frame) => replicator.receive(frame) });
     const roles = (this.roles = new Roles({
       loop,
@@ -135,17 +158,16 @@ export class Consensus {
       roles,
       voter,
       poll,
-      search: new RootSearch({ ...voting, poll }),
+      search: new RootSearch({ ...voting, poll, lifelines: links.lifelines }),
       isOrphaned: () => uplink.orphaned,
-      outnumbered: () => this.shutdown.concede(),
       noRoot: () => this.shutdown.giveUp(),
     });
 
+    const receivers = { adopt: uplink, lifeline: links.lifelines, feed: directFeed };
     this.handshakes = new Handshakes({
       ...base,
       addressOf: (member) => deps.addressOf(member),
-      acceptParent: (channel, hello) => uplink.accept(channel, hello),
-      acceptPeer: (channel, hello) => voter.accept(channel, hello),
+      receiverOf: (purpose) => receivers[purpose as keyof typeof receivers] ?? voter,
       admissions: () => roles.root?.admissions,
     });
     this.shutdown = new Shutdown({
@@ -170,7 +192,9 @@ export class Consensus {
 
   /** Votes, and looks for a root if this daemon has lost its own. */
   elect(): void {
-    if (!this.shutdown.decided) this.#election.step();
+    if (this.shutdown.decided) return;
+    this.#election.step();
+    this.#reviewIsolation();
   }
 
   /** Moves the log along: the root adds to it, and every daemon passes it down and applies what is confirmed. */
@@ -179,20 +203,28 @@ export class Consensus {
     const { root } = this.roles;
     if (root && !this.shutdown.decided) {
       root.review(this.replicator.status());
-      root.sequencer.step();
+      this.#reviewIsolation();
+      // Without a lease there may be another root by now, and what this one logged would only mislead its side.
+      if (this.lease.valid) root.sequencer.step();
     }
     // A root that has stepped down is still the root of its newest view, but must not call its old children.
     if (root || this.log.tip.root.nonce !== this.#deps.self.nonce) this.replicator.spread();
+    if (this.lease.catchUp()) this.replicator.pingChildren();
+    root?.feedStragglers();
     root?.admissions.releaseChannels();
     this.applier.run();
   }
 
   /** Tells callers and the parent what has changed in this turn, and drops the entries that all have. */
   report(): void {
+    this.#links.shareDeaths();
     this.#voter.publish();
     const { kind } = this.roles.current;
-    if ((kind === 'follower' || kind === 'candidate') && !this.#term.frozen)
+    if ((kind === 'follower' || kind === 'candidate') && !this.#term.frozen) {
       this.#uplink.report(this.replicator.status());
+      this.#directFeed.report();
+    }
+    this.#pruneLifelines();
     this.log.trim();
   }
 
@@ -217,10 +249,33 @@ export class Consensus {
     return this.roles.current.kind === 'root';
   }
 
+  /** Isolation ends when the daemon is in touch with a root that has a majority, or else with the daemon. */
+  #reviewIsolation(): void {
+    const { isolation, shutdown, lease } = this;
+    if (!isolation.active) return;
+    const { root } = this.roles;
+    if (lease.valid && !(root ? root.isolated : this.#rootWatch.lost)) isolation.end();
+    else if (!isolation.expired) return;
+    else if (this.#deps.settings.survivors !== 'root') shutdown.concede();
+    // A root that needs no majority goes on alone.
+    else if (!root) shutdown.giveUp();
+  }
+
+  /** While views are spreading, the lifelines of the old tree may be the only witnesses of a death, so they stay. */
+  #pruneLifelines(): void {
+    const { tip, stableView } = this.log;
+    if (tip !== stableView || tip === this.#lifelinesPrunedIn) return;
+    this.#lifelinesPrunedIn = tip;
+    this.#links.lifelines.prune(
+      (peer) => tip.has(peer) && tip.tree.parent(peer.rank) === this.#deps.self.rank,
+    );
+  }
+
   /** The tree of the earlier term is void, and the new term's root gets a whole timeout to make itself heard. */
   #termRaised(): void {
     if (this.#isRoot) this.roles.becomeFollower();
     this.#uplink.drop();
+    this.#directFeed.drop();
     this.replicator.dropChildren();
     this.#rootWatch.heard();
     this.#deps.loop.wake();
@@ -228,20 +283,24 @@ export class Consensus {
 
   #makeRoot(win: ElectionWin | undefined): Root {
     const { loop, clock, timing, self, log, settings } = this.#deps;
-    const { survivors, countersStartAt, strategy } = settings;
-    const shared = { loop, clock, timing, self, log, links: this.#links, lease: this.lease };
+    const { survivors, companion, radix, countersStartAt, strategy } = settings;
+    const { lease, replicator, isolation } = this;
+    const shared = { loop, clock, timing, self, log, survivors, links: this.#links, lease };
     const fences = this.#deps.makeFenceArbiter();
+    const bypass = new Bypass({ ...shared, receiveRouted: () => {}, linkMended: () => {} });
     return new Root(
       {
         ...shared,
-        survivors,
         fences,
-        replicator: this.replicator,
-        admissions: new Admissions({ ...shared, strategyName: strategy.name }),
+        replicator,
+        isolation,
+        bypass,
+        tracker: new ProgressTracker({ ...shared, bypass }, replicator.committed),
+        quorum: new RootQuorum({ ...shared, companion }),
+        admissions: new Admissions({ ...shared, radix, strategyName: strategy.name }),
         sequencer: new Sequencer({ ...shared, countersStartAt, fences }, win?.term ?? log.tip.term),
         detector: new FailureDetector({ ...shared, term: this.#term }),
         leavers: () => this.#voter.leavers(),
-        outnumbered: () => this.shutdown.concede(),
       },
       win,
     );

@@ -52,6 +52,10 @@ export class Roles {
     return this.#deps.isConfirmedMember() ? 'member' : 'joining';
   }
 
+  get isOutnumbered(): boolean {
+    return this.#role.kind === 'candidate' && this.#role.candidate.priority[0];
+  }
+
   becomeFounder(): void {
     assert(this.#role.kind === 'follower', 'an overlay is founded once');
     this.#role = { kind: 'root', root: this.#deps.makeRoot() };

@@ -2,12 +2,15 @@ import { Queue } from '../../queue.ts';
 import type { Connection, ConnectionListener, EndCause } from '../../runtime.ts';
 import { WireError } from '../wire/codec.ts';
 import {
+  commonVersion,
+  describeVersions,
   FrameType,
-  PROTOCOL_VERSION,
-  readVersion,
+  PROTOCOL_VERSIONS,
+  readVersions,
   splitBatch,
   typeOf,
   VERSION_FRAME,
+  type VersionRange,
 } from '../wire/frame.ts';
 import { decodeMessage, encodeMessage, type Message } from '../wire/messages.ts';
 import type { PartLoop } from './loop.ts';
@@ -15,7 +18,12 @@ import type { PartLoop } from './loop.ts';
 /** Frames keep their order within a lane. `control` never waits; `log` and `data` share what is left. */
 export type Lane = 'control' | 'log' | 'data';
 
-export type ChannelEnd = EndCause | 'version';
+/**
+ * - `vacant`: this same machine has refused the dial. Unlike another's refusal, that is no firewall's word.
+ * - `hung-up`: the other end has closed the connection in good order.
+ * - `version`: the two ends have no version of the protocol in common.
+ */
+export type ChannelEnd = EndCause | 'vacant' | 'hung-up' | 'version';
 
 export interface ChannelHandler {
   opened?(): void;
@@ -39,7 +47,7 @@ export class Channel implements ConnectionListener {
   readonly #lanes = { control: new Queue<Buffer>(), log: new Queue<Buffer>(), data: new Queue<Buffer>() };
   #handler: ChannelHandler;
   #versionSent = false;
-  #versionChecked = false;
+  #version: number | undefined;
   #congested = false;
   #preferLog = true;
   #over = false;
@@ -58,6 +66,10 @@ export class Channel implements ConnectionListener {
 
   get remote(): string {
     return this.#connection.remote;
+  }
+
+  get sameMachine(): boolean {
+    return this.#connection.sameMachine === true;
   }
 
   probeHost(idleMs: number | null): void {
@@ -127,7 +139,10 @@ export class Channel implements ConnectionListener {
   }
 
   ended(cause: EndCause, detail: string): void {
-    if (this.#end()) this.#loop.guard(() => this.#handler.ended(cause, detail));
+    let end: ChannelEnd = cause;
+    if (cause === 'refused' && this.sameMachine) end = 'vacant';
+    if (cause === 'broken' && this.#connection.hungUp) end = 'hung-up';
+    if (this.#end()) this.#loop.guard(() => this.#handler.ended(end, detail));
   }
 
   /** Returns false if the channel had ended already. */
@@ -145,16 +160,16 @@ export class Channel implements ConnectionListener {
 
   #dispatch(frame: Buffer): void {
     this.#loop.countReceived(1, 0);
-    if (!this.#versionChecked) this.#checkVersion(readVersion(frame));
+    if (this.#version === undefined) this.#agreeOnVersion(readVersions(frame));
     else if (typeOf(frame) === FrameType.CONTROL) this.#handler.message(decodeMessage(frame));
     else if (this.#handler.frame) this.#handler.frame(frame);
     else throw new WireError('a frame came before the handshake');
   }
 
-  #checkVersion(version: number): void {
-    this.#versionChecked = true;
-    if (version === PROTOCOL_VERSION) return;
-    const reason = `it speaks protocol version ${version}, and this daemon version ${PROTOCOL_VERSION}`;
+  #agreeOnVersion(theirs: VersionRange): void {
+    this.#version = commonVersion(PROTOCOL_VERSIONS, theirs);
+    if (this.#version !== undefined) return;
+    const reason = `it speaks protocol ${describeVersions(theirs)}, and this daemon ${describeVersions(PROTOCOL_VERSIONS)}`;
     this.#loop.log.warn({ remote: this.remote, reason }, 'dropped a connection of another version');
     this.#sendVersion();
     this.close();

@@ -1,6 +1,7 @@
 import { WireError } from '../wire/codec.ts';
 import type { Bye, Identity, Message, MessageOf } from '../wire/messages.ts';
 import type { Channel } from './channel.ts';
+import type { Deaths } from './deaths.ts';
 import type { Timekeeping } from './timekeeping.ts';
 
 /** The part that has accepted the link. */
@@ -13,6 +14,7 @@ export interface InboundLinkOwner {
 }
 
 export interface InboundLinkDeps extends Timekeeping {
+  readonly deaths: Pick<Deaths, 'witness'>;
   heardBye(bye: Bye): void;
   closed(link: InboundLink): void;
 }
@@ -67,7 +69,9 @@ export class InboundLink {
       this.#deps.heardBye(message);
       this.channel.close();
       this.#end(message);
-    } else this.#owner.message?.(message);
+    } else if (message.type === 'dead')
+      for (const daemon of message.daemons) this.#deps.deaths.witness(daemon);
+    else this.#owner.message?.(message);
   }
 
   #end(lastWord: Bye | undefined): void {

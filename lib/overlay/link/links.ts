@@ -1,6 +1,8 @@
-import type { Bye, Hello, Identity, Position } from '../wire/messages.ts';
+import type { Bye, Hello, Identity, Message, Position } from '../wire/messages.ts';
 import type { Channel } from './channel.ts';
+import { Deaths } from './deaths.ts';
 import { InboundLink, type InboundLinkDeps, type InboundLinkOwner } from './inbound-link.ts';
+import { Lifelines } from './lifelines.ts';
 import {
   type Callee,
   OutboundLink,
@@ -8,12 +10,14 @@ import {
   type OutboundLinkOptions,
   type OutboundLinkOwner,
 } from './outbound-link.ts';
+import { AddressProbe } from './probe.ts';
 import type { Timekeeping } from './timekeeping.ts';
 
-export interface LinksDeps extends Timekeeping {
+export interface LinksDeps extends Timekeeping, Pick<OutboundLinkDeps, 'outageMs' | 'trustsLongRefusals'> {
   readonly self: Identity;
   /** A hello names the caller's newest view, and an accept says how far the callee's log goes. */
   readonly log: {
+    readonly overlay: string;
     readonly tip: { readonly term: number; readonly epoch: number };
     readonly position: Position;
   };
@@ -21,6 +25,10 @@ export interface LinksDeps extends Timekeeping {
   /** Gives a joiner the overlay's state. */
   sendSnapshot(channel: Channel): void;
   holdsLease(): boolean;
+  /** Undefined unless the daemon is in the newest view. */
+  member(daemon: Identity): Callee | undefined;
+  /** Whether the daemon has been removed so surely that no majority will count it again. */
+  isForgotten(daemon: Identity): boolean;
   /** A bye may concern the whole daemon, whichever link it came on. */
   heardBye(bye: Bye): void;
 }
@@ -31,7 +39,11 @@ function identityOf({ rank, incarnation, nonce }: Identity): Identity {
 
 /** All of one daemon's links to other members: it opens them, keeps their keepalives going, and closes them. */
 export class Links {
+  readonly lifelines: Lifelines;
   readonly #deps: LinksDeps;
+  readonly #deaths: Deaths;
+  /** The deaths that were last told on each connection. */
+  readonly #told = new WeakMap<Channel, readonly Identity[]>();
   readonly #outbound = new Set<OutboundLink>();
   readonly #inbound = new Set<InboundLink>();
   readonly #outboundDeps: OutboundLinkDeps;
@@ -40,12 +52,17 @@ export class Links {
 
   constructor(deps: LinksDeps) {
     this.#deps = deps;
+    const deaths = (this.#deaths = new Deaths(deps));
+    const hello: OutboundLinkDeps['hello'] = (purpose, callee) => this.#hello(purpose, callee);
+    this.lifelines = new Lifelines({ ...deps, deaths, hello, accept: () => this.#acceptance() });
     this.#outboundDeps = {
       ...deps,
-      hello: (purpose, callee) => this.#hello(purpose, callee),
+      deaths,
+      hello,
+      lifelines: this.lifelines,
       closed: (link) => this.#outbound.delete(link),
     };
-    this.#inboundDeps = { ...deps, closed: (link) => this.#inbound.delete(link) };
+    this.#inboundDeps = { ...deps, deaths, closed: (link) => this.#inbound.delete(link) };
   }
 
   dial(
@@ -60,11 +77,29 @@ export class Links {
   }
 
   accept(channel: Channel, hello: Hello, owner: InboundLinkOwner): InboundLink {
-    const { log, loop } = this.#deps;
     const link = new InboundLink(this.#inboundDeps, channel, hello.from, owner);
     this.#inbound.add(link);
-    channel.tell({ type: 'accept', position: log.position, clockMs: loop.runtime.now() });
+    channel.tell(this.#acceptance());
     return link;
+  }
+
+  probe({ nonce, address }: Pick<Callee, 'nonce' | 'address'>): AddressProbe {
+    // A joiner has no rank yet, and no member's incarnation is 0.
+    const hello = this.#hello('probe', { rank: 0, incarnation: 0, nonce, address });
+    return new AddressProbe(this.#deps, address, hello);
+  }
+
+  /** Passes witnessed deaths on towards those who decide: up the tree, and both ways on the links outside it. */
+  shareDeaths(): void {
+    this.#deaths.prune();
+    const daemons = this.#deaths.toShare;
+    if (daemons.length === 0) return;
+    const outside = [...this.#outbound].filter(({ purpose }) => purpose !== 'adopt');
+    for (const { channel } of [...this.#inbound, ...outside]) {
+      if (!channel || this.#told.get(channel) === daemons) continue;
+      this.#told.set(channel, daemons);
+      channel.tell({ type: 'dead', daemons });
+    }
   }
 
   /** To be called every `tickMs`. */
@@ -84,10 +119,16 @@ export class Links {
     for (const link of this.#inbound) link.close(lastWordFor(link.responsive));
   }
 
+  #acceptance(): Message {
+    const { log, loop } = this.#deps;
+    return { type: 'accept', position: log.position, clockMs: loop.runtime.now() };
+  }
+
   #hello(purpose: Hello['purpose'], callee: Callee): Hello {
     const { self, log } = this.#deps;
     const { term, epoch } = log.tip;
     const serial = ++this.#helloSerial;
-    return { type: 'hello', purpose, from: identityOf(self), to: identityOf(callee), term, epoch, serial };
+    const [from, to] = [identityOf(self), identityOf(callee)];
+    return { type: 'hello', purpose, overlay: log.overlay, from, to, term, epoch, serial };
   }
 }

@@ -10,8 +10,12 @@ import {
   type Pulse,
 } from '../wire/messages.ts';
 import type { Channel, ChannelEnd } from './channel.ts';
+import type { Deaths } from './deaths.ts';
 import { Dialer } from './dialer.ts';
 import type { Timekeeping } from './timekeeping.ts';
+
+/** The callee's own machine says that its port is free, or another process answers there. No firewall does either. */
+const PROOFS_OF_DEATH: ReadonlySet<ChannelEnd> = new Set(['vacant', 'denied', 'version']);
 
 export interface Callee extends Identity {
   readonly address: string;
@@ -41,6 +45,14 @@ export interface OutboundLinkOptions {
 }
 
 export interface OutboundLinkDeps extends Timekeeping {
+  readonly deaths: Pick<
+    Deaths,
+    'witness' | 'witnessed' | 'refused' | 'answered' | 'refusals' | 'sawKillUnderLease'
+  >;
+  readonly lifelines: { isOpenTo(daemon: Identity): boolean };
+  readonly outageMs: number;
+  /** Whether refusals that have lasted for `outageMs` count as a death, as they do under `survivors: 'majority'`. */
+  readonly trustsLongRefusals: boolean;
   addressOf(callee: Callee): string;
   hello(purpose: Hello['purpose'], callee: Callee): Hello;
   sendSnapshot(channel: Channel): void;
@@ -57,8 +69,8 @@ export interface OutboundLinkDeps extends Timekeeping {
  */
 export class OutboundLink {
   readonly peer: Callee;
+  readonly purpose: Hello['purpose'];
   readonly #deps: OutboundLinkDeps;
-  readonly #purpose: Hello['purpose'];
   readonly #owner: OutboundLinkOwner;
   readonly #dialer: Dialer;
   readonly #startedAtMs: number;
@@ -69,12 +81,12 @@ export class OutboundLink {
   #everHeard = false;
   #everFailed = false;
   #revivedAtMs = -Infinity;
+  /** When the latest hello or ping that the callee has answered was sent, on the runtime's clock. */
   #confirmedAtMs = -Infinity;
+  #answeredPingAtMs = -Infinity;
   #gone: { readonly excused: boolean } | undefined;
   #pingedAtMs = -Infinity;
   #unansweredSinceMs: number | undefined;
-  /** The callee's lease is not renewed from any earlier time than this, on the runtime's clock. */
-  #vouchFromMs = -Infinity;
   /** The callee's clock minus this daemon's. It errs low by the time that a pong takes, which shortens a lease. */
   #clockOffsetMs = 0;
 
@@ -87,7 +99,7 @@ export class OutboundLink {
   ) {
     this.#deps = deps;
     this.peer = peer;
-    this.#purpose = purpose;
+    this.purpose = purpose;
     this.#owner = owner;
     this.#startedAtMs = deps.clock.now();
     this.#heardAtMs = options.quietSinceMs ?? this.#startedAtMs;
@@ -128,8 +140,8 @@ export class OutboundLink {
   }
 
   /** When the latest ping that the callee has answered was sent, on the runtime's clock. */
-  get confirmedAtMs(): number {
-    return this.#confirmedAtMs;
+  get answeredPingAtMs(): number {
+    return this.#answeredPingAtMs;
   }
 
   get responsive(): boolean {
@@ -142,17 +154,36 @@ export class OutboundLink {
     return this.#everFailed || this.#everHeard || this.ageMs >= this.#deps.timing.graceMs;
   }
 
-  /** The callee has not been heard for a whole timeout. */
+  /** The callee has not been heard for a whole timeout. With keepalives off, it has refused for the outage limit. */
   get silent(): boolean {
-    return this.quietMs >= this.#deps.timing.timeoutMs;
+    const { timeoutMs } = this.#deps.timing;
+    return timeoutMs === Infinity ? this.#hasRefusedForLong : this.quietMs >= timeoutMs;
+  }
+
+  /** Dials are being refused, by the callee's host or by a firewall. */
+  get refused(): boolean {
+    return !this.responsive && this.#deps.deaths.refusals(this.peer) !== undefined;
   }
 
   /**
-   * Set once a dial has shown that the callee's process is dead. It is `excused` from majorities only if this daemon
-   * held a lease at that moment.
+   * Set once there is proof that the callee's process is dead. It is `excused` from majorities only if this daemon
+   * held a lease when it got the proof.
    */
   get gone(): { readonly excused: boolean } | undefined {
-    return this.#gone;
+    const witnessed = this.#deps.deaths.witnessed(this.peer);
+    return this.#gone ?? (witnessed && { excused: witnessed.underLease });
+  }
+
+  /**
+   * The callee is excused from majorities without proof: it has refused for longer than any outage is meant to last.
+   * That is meant for daemons that were killed together with their witnesses, while this one held a lease. Some
+   * survivor then saw a kill. If none did, or the callee's own lifeline outlasted the lease, a firewall is refusing.
+   */
+  get presumedDead(): boolean {
+    const { deaths, lifelines, trustsLongRefusals } = this.#deps;
+    if (!trustsLongRefusals || !deaths.refusals(this.peer)?.beganUnderLease) return false;
+    if (this.gone || lifelines.isOpenTo(this.peer)) return false;
+    return this.silent && this.#hasRefusedForLong && deaths.sawKillUnderLease;
   }
 
   /** Another daemon heard the callee at this time, so its silence counts from then at the earliest. */
@@ -183,9 +214,15 @@ export class OutboundLink {
     this.#channel = this.#greeting = undefined;
   }
 
+  get #hasRefusedForLong(): boolean {
+    const { deaths, outageMs } = this.#deps;
+    const refusals = deaths.refusals(this.peer);
+    return refusals !== undefined && refusals.lastMs - refusals.sinceMs >= outageMs;
+  }
+
   /** The time on the callee's clock from which its lease may run, given how far this daemon can vouch. */
   #vouch(vouchedAtMs: number | null, nowMs: number): number | null {
-    if (vouchedAtMs === null || vouchedAtMs < this.#vouchFromMs) return null;
+    if (vouchedAtMs === null) return null;
     // A callee that has stopped answering is on its way to eviction, so its lease must run out.
     const limitMs = Math.min(nowMs, this.#confirmedAtMs + this.#deps.timing.suspectMs);
     const atMs = Math.min(vouchedAtMs, limitMs) + this.#clockOffsetMs;
@@ -203,7 +240,7 @@ export class OutboundLink {
     let helloAtMs = 0;
     const sayHello = (): void => {
       helloAtMs = deps.loop.runtime.now();
-      channel.tell(deps.hello(this.#purpose, this.peer), 'log');
+      channel.tell(deps.hello(this.purpose, this.peer), 'log');
     };
     channel.handOver({
       message: (message) => {
@@ -229,8 +266,12 @@ export class OutboundLink {
     channel.handOver({
       message: (message) => {
         this.#hear();
-        if (message.type === 'pong') this.#answered(message.pingSentAtMs, message.clockMs);
-        else if (message.type === 'bye') this.#hearBye(channel, message);
+        if (message.type === 'pong') {
+          this.#answeredPingAtMs = message.pingSentAtMs;
+          this.#answered(message.pingSentAtMs, message.clockMs);
+        } else if (message.type === 'bye') this.#hearBye(channel, message);
+        else if (message.type === 'dead')
+          for (const daemon of message.daemons) this.#deps.deaths.witness(daemon);
         else this.#owner.message?.(message);
       },
       frame: (frame) => {
@@ -250,17 +291,14 @@ export class OutboundLink {
   }
 
   #answered(sentAtMs: number, calleeClockMs: number): void {
-    const { clock, loop, timing } = this.#deps;
+    const { clock, loop } = this.#deps;
     const wasSuspect = !this.responsive;
-    // When a child comes back this late, the root may evict it before the news arrives. So the child gets no lease
-    // until a later pulse shows that the root did not.
-    if (this.#purpose === 'adopt' && this.quietMs >= timing.timeoutMs - timing.graceMs)
-      this.#vouchFromMs = loop.runtime.now() + 2 * timing.graceMs;
     this.#unansweredSinceMs = undefined;
     this.#heardAtMs = clock.now();
     this.#confirmedAtMs = sentAtMs;
     this.#clockOffsetMs = calleeClockMs - loop.runtime.now();
     this.#dialer.succeeded();
+    this.#deps.deaths.answered(this.peer);
     if (wasSuspect) {
       this.#revivedAtMs = this.#heardAtMs;
       this.#pingedAtMs = -Infinity;
@@ -275,7 +313,7 @@ export class OutboundLink {
   }
 
   #hearBye(channel: Channel, message: Bye): void {
-    this.#lose(channel, message.reason === 'stranger' ? 'refused' : 'broken', message.reason);
+    this.#lose(channel, message.reason === 'stranger' ? 'vacant' : 'broken', message.reason);
     this.#deps.heardBye(message);
   }
 
@@ -290,10 +328,10 @@ export class OutboundLink {
   #fail(cause: ChannelEnd, detail: string): void {
     const { loop } = this.#deps;
     if (!this.#everFailed)
-      loop.log.debug({ rank: this.peer.rank, purpose: this.#purpose, cause, detail }, 'a link failed');
+      loop.log.debug({ rank: this.peer.rank, purpose: this.purpose, cause, detail }, 'a link failed');
     this.#everFailed = true;
-    // A process with another secret or version can hold the callee's port only if the callee is dead.
-    if (cause !== 'broken') this.#gone ??= { excused: this.#deps.holdsLease() };
+    if (cause === 'refused') this.#deps.deaths.refused(this.peer);
+    if (PROOFS_OF_DEATH.has(cause)) this.#gone ??= { excused: this.#deps.holdsLease() };
     loop.wake();
   }
 }

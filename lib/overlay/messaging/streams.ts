@@ -18,6 +18,7 @@ export interface StreamsDeps extends InboundStreamDeps, OutboundStreamDeps {
   readonly router: OutboundStreamDeps['router'];
   readonly strategy: Strategy;
   readonly silenceTimeoutMs: number;
+  readonly isolation: { readonly totalMs: number };
 }
 
 /** Reliable send: one stream to each daemon and one from it, and the strategy that decides what is kept for a replay. */
@@ -130,7 +131,7 @@ export class Streams {
         );
       },
       nextHop: (to) => applied.roster.tree.nextHop(self.rank, to) ?? to,
-      now: () => loop.runtime.now(),
+      now: () => loop.runtime.now() - this.#deps.isolation.totalMs,
       after: (delayMs, run) =>
         loop.after(delayMs, () => {
           run();

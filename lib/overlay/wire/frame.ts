@@ -2,11 +2,19 @@
 // little-endian, and counters are f64, so that they never wrap.
 import { WireError } from './codec.ts';
 
-/** Daemons of different versions refuse each other. The VERSION frame itself must never change. */
-export const PROTOCOL_VERSION = 1;
+export interface VersionRange {
+  readonly oldest: number;
+  readonly newest: number;
+}
+
+/**
+ * The versions of the protocol that this build speaks. A connection uses the newest one that both ends do, so an
+ * overlay can be upgraded one daemon at a time while the ranges overlap.
+ */
+export const PROTOCOL_VERSIONS: VersionRange = { oldest: 2, newest: 2 };
 
 export const FrameType = {
-  /** The first frame in each direction: the version, as a u16. */
+  /** The first frame in each direction: the oldest and the newest version, each a u16. This must never change. */
   VERSION: 0,
   /** One message of messages.ts, for the other end of the link. */
   CONTROL: 1,
@@ -64,13 +72,32 @@ export function splitBatch(batch: Uint8Array): Buffer[] {
   return frames;
 }
 
-export const VERSION_FRAME = frameOf(
-  FrameType.VERSION,
-  Uint8Array.of(PROTOCOL_VERSION & 255, PROTOCOL_VERSION >> 8),
-);
+export function versionFrame({ oldest, newest }: VersionRange): Buffer {
+  const frame = allocateFrame(FrameType.VERSION, FRAME_HEADER_BYTES + 4);
+  frame.writeUInt16LE(oldest, FRAME_HEADER_BYTES);
+  frame.writeUInt16LE(newest, FRAME_HEADER_BYTES + 2);
+  return frame;
+}
 
-export function readVersion(frame: Buffer): number {
+export const VERSION_FRAME = versionFrame(PROTOCOL_VERSIONS);
+
+/** Version 1 sends, and reads, only the first number. That is enough to tell it that it is not understood. */
+export function readVersions(frame: Buffer): VersionRange {
   if (typeOf(frame) !== FrameType.VERSION) throw new WireError('the first frame does not give a version');
   requireLength(frame, FRAME_HEADER_BYTES + 2, 'the version');
-  return frame.readUInt16LE(FRAME_HEADER_BYTES);
+  const oldest = frame.readUInt16LE(FRAME_HEADER_BYTES);
+  const isOurs = commonVersion(PROTOCOL_VERSIONS, { oldest, newest: oldest }) !== undefined;
+  if (!isOurs && frame.length === FRAME_HEADER_BYTES + 2) return { oldest, newest: oldest };
+  requireLength(frame, FRAME_HEADER_BYTES + 4, 'the version');
+  return { oldest, newest: frame.readUInt16LE(FRAME_HEADER_BYTES + 2) };
+}
+
+/** The newest version in both ranges, if there is one. */
+export function commonVersion(a: VersionRange, b: VersionRange): number | undefined {
+  const version = Math.min(a.newest, b.newest);
+  return version >= Math.max(a.oldest, b.oldest) ? version : undefined;
+}
+
+export function describeVersions({ oldest, newest }: VersionRange): string {
+  return oldest === newest ? `version ${oldest}` : `versions ${oldest} to ${newest}`;
 }

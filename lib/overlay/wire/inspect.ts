@@ -1,6 +1,6 @@
 import { unpack, unpackAny } from './codec.ts';
 import { entryBody, fenceOutcome, mendedEdge, readEntry, viewChange } from './entries.ts';
-import { FrameType, readVersion, requireLength, splitBatch, typeOf } from './frame.ts';
+import { FrameType, readVersions, requireLength, splitBatch, typeOf } from './frame.ts';
 import { decodeMessage } from './messages.ts';
 import { decodePayload } from './payload.ts';
 import { readPiece } from './piece.ts';
@@ -61,7 +61,7 @@ function inspectRouted(kind: RoutedKind, body: Buffer): { type: string; body: ob
 function inspectFrame(frame: Buffer): Omit<InspectedFrame, 'bytes'> {
   switch (typeOf(frame)) {
     case FrameType.VERSION:
-      return { type: 'version', body: { version: readVersion(frame) } };
+      return { type: 'version', body: readVersions(frame) };
     case FrameType.CONTROL: {
       const { type, ...body } = decodeMessage(frame);
       return { type, body };

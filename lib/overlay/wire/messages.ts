@@ -15,8 +15,18 @@ const position = v.object({ term: whole, index: whole, applied: whole });
 /** For each topic that a slow handler is holding back, the index of the oldest xcast that is not handled yet. */
 const heldTopics = v.array(v.tuple([text, whole]));
 
-/** The root's heartbeat: its term, and the time on its own clock at which it sent the pulse. */
-const pulse = v.tuple([whole, real]);
+/** The root's heartbeat. */
+const pulse = v.object({
+  /** The root's newest view. */
+  term: whole,
+  epoch: whole,
+  /** When it was sent, on the root's own clock. */
+  atMs: real,
+  /** The ranks that the root may be about to evict. This pulse renews no lease of theirs. */
+  suspects: v.array(whole),
+  /** The root has lost its majority, so the members are free to vote for another. */
+  isolated: flag,
+});
 
 /** A link from a parent to `child` that does not work. `heard` is whether it ever did. */
 const brokenEdge = v.object({ child: whole, quietMs: real, heard: flag });
@@ -25,7 +35,9 @@ const brokenEdge = v.object({ child: whole, quietMs: real, heard: flag });
 const sharedSettings = v.object({
   radix: whole,
   strategy: v.object({ name: text, parameters: v.optional(v.unknown()) }),
-  survivors: oneOf('majority', 'root'),
+  survivors: oneOf('majority', 'quorum', 'root'),
+  outageMs: real,
+  companion: v.nullable(whole),
   keepalive: v.object({ timeMs: real, intervalMs: real, probes: whole }),
   limits: v.object({
     windowMessages: whole,
@@ -47,6 +59,17 @@ const peerStatus = v.object({
   ballot: oneOf('none', 'backs', 'promised'),
   /** How far its log goes. Only a candidate is told. */
   log: v.nullable(v.object({ term: whole, index: whole, stable: whole })),
+  /** The term of its newest view. */
+  viewTerm: whole,
+  /** Whether it is waiting out an outage. */
+  isolated: flag,
+  /**
+   * It is isolated, and either reaches no majority or has given way to another candidate. So those after it in the
+   * succession should not wait for it.
+   */
+  outnumbered: flag,
+  /** A root's latest pulse. */
+  pulse: v.nullable(pulse),
 });
 
 /** A request stands until the caller sends another, or the link ends. */
@@ -58,21 +81,28 @@ const request = tagged({
   /** A vote request: the caller is a candidate. */
   canvass: {
     promised: whole,
-    /** The term and epoch of the candidate's newest view, and its place in that view's succession. */
-    priority: v.tuple([whole, whole, whole]),
+    /** Whether it is outnumbered, the term and epoch of its newest view, and its place in that view's succession. */
+    priority: v.tuple([flag, whole, whole, whole]),
     /** The nonce of a root that the candidate knows to be gone or leaving. */
     rootOut: v.nullable(text),
     /** The nonces of daemons that count for no side: see consensus/membership/quorum.ts. */
     excused: v.array(text),
     /** The term that it asks the callee to promise. Null until it has enough backers. */
     claim: v.nullable(whole),
+    /** The candidate is waiting out an outage. */
+    isolated: flag,
   },
 });
 
 const message = tagged({
-  /** Opens a link between members. A parent `adopt`s a child, the root `check`s a suspect, and anyone `seek`s a root. */
+  /**
+   * Opens a link. A parent `adopt`s a child, and holds a `lifeline` to it. The root `check`s a suspect, `feed`s the log
+   * to a member that the tree does not reach, and `probe`s a joiner's address. Anyone `seek`s a root.
+   */
   hello: {
-    purpose: oneOf('adopt', 'check', 'seek'),
+    purpose: oneOf('adopt', 'lifeline', 'check', 'feed', 'probe', 'seek'),
+    /** The overlay's id. */
+    overlay: text,
     from: identity,
     to: identity,
     /** The term and epoch of the caller's newest view. */
@@ -134,13 +164,19 @@ const message = tagged({
   status: {
     term: whole,
     epoch: whole,
-    index: v.nullable(whole),
+    index: whole,
     held: heldTopics,
+    unreported: v.array(whole),
     pulse: v.nullable(real),
     edges: v.array(brokenEdge),
   },
-  /** From parent to child: every member holds the log up to `stable`. */
-  commit: { stable: whole, held: heldTopics },
+  /**
+   * From the root, down the tree: every member holds the log up to `stable`, and it may be applied up to `confirmed`.
+   * `serial` counts the commits of one term.
+   */
+  commit: { term: whole, serial: whole, stable: whole, confirmed: whole, held: heldTopics },
+  /** The sender has proof that these daemons are dead: see link/deaths.ts. */
+  dead: { daemons: v.array(identity) },
 
   request: { request },
   /** From a callee outside the tree, whenever its status changes. */
@@ -148,7 +184,8 @@ const message = tagged({
   /** From a candidate: asks for the entries that follow a position. */
   fetch: { position },
 
-  join: { nonce: text, address: text, rank: v.nullable(whole), strategy: v.nullable(text) },
+  /** Without a `rank`, the joiner gets a new one, or with `reuseRank` that of a daemon which has ended. */
+  join: { nonce: text, address: text, rank: v.nullable(whole), reuseRank: flag, strategy: v.nullable(text) },
   /** The answer to a join. `root` is null if the sender is the root itself. `others` are further members to ask. */
   directions: { nonce: text, root: v.nullable(text), others: v.array(text) },
   denied: { reason: text },
@@ -160,6 +197,8 @@ export type Identity = Infer<typeof identity>;
 export type Position = Infer<typeof position>;
 export type Pulse = Infer<typeof pulse>;
 export type SharedSettings = Infer<typeof sharedSettings>;
+export type Survivors = SharedSettings['survivors'];
+export type Commit = MessageOf<'commit'>;
 export type PeerStatus = Infer<typeof peerStatus>;
 export type PeerRole = PeerStatus['role'];
 export type Request = Infer<typeof request>;

@@ -67,7 +67,15 @@ export function drawJobPlan(seed: number, options: PlanOptions = {}): Plan {
     drawAction(random, 'submit'),
   );
   const steps = plan.steps.map(withActions);
-  return { ...plan, limits: undefined, activities: [], callsPerBurst: 0, steps, jobs: { on, first } };
+  return {
+    ...plan,
+    limits: undefined,
+    outageTimeouts: undefined,
+    activities: [],
+    callsPerBurst: 0,
+    steps,
+    jobs: { on, first },
+  };
 }
 
 /** Jobs go wrong mostly where a daemon is silent and then comes back, so many plans have no kills to crowd that out. */

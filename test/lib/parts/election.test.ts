@@ -34,8 +34,11 @@ function elector(world, rank, roster, { lease = true, hearsRoot = false, survivo
     rootWatch,
     survivors,
     excused: new Excused(),
-    lease: { valid: lease },
+    lease: { valid: lease, pulse: null },
+    companion: null,
+    isolation: { active: false, begin: () => (state.outcome = 'outnumbered') },
     role: () => roles.announced,
+    isOutnumbered: () => false,
     receiveEntry: (frame) => log.add(readEntry(frame)) && loop.wake(),
   };
   const [voter, poll] = [new Voter(deps), new Poll(deps)];
@@ -52,7 +55,6 @@ function elector(world, rank, roster, { lease = true, hearsRoot = false, survivo
     poll,
     search: new RootSearch({ ...deps, poll }),
     isOrphaned: () => !hearsRoot,
-    outnumbered: () => (state.outcome = 'outnumbered'),
     noRoot: () => (state.outcome = 'no root'),
   });
   return Object.assign(state, { rank, log, term, roles });

@@ -9,18 +9,31 @@ function suspecting({ living, holdsLease = () => true, promised = 1 }) {
   const world = new World();
   const roster = rosterOf(7);
   const seen = { verdicts: new Map(), vouches: [], terms: [], called: [] };
+  const nobody = new Set();
   const tree = { edges: [{ child: 1, sinceMs: 0, heard: true }] };
   for (const rank of living) {
     world.daemon(rank, logOf(roster), {
       greet(channel, hello, links) {
         seen.called.push(rank);
         links.accept(channel, hello, { pinged: (ping) => seen.vouches.push(ping.vouchedAtMs), ended() {} });
-        channel.tell({ type: 'standing', standing: { role: 'member', promised, ballot: 'none', log: null } });
+        channel.tell({
+          type: 'standing',
+          standing: {
+            role: 'member',
+            promised,
+            ballot: 'none',
+            log: null,
+            viewTerm: 1,
+            isolated: false,
+            outnumbered: false,
+            pulse: null,
+          },
+        });
       },
     });
   }
   const turn = () => {
-    for (const { rank, ...verdict } of detector.review({ pulse: 0, edges: tree.edges })) {
+    for (const { rank, ...verdict } of detector.review(tree, nobody)) {
       if (!seen.verdicts.has(rank)) seen.verdicts.set(rank, { ...verdict, atMs: world.nowMs });
     }
   };
@@ -29,7 +42,7 @@ function suspecting({ living, holdsLease = () => true, promised = 1 }) {
     ...root,
     lease: {
       get heartbeat() {
-        return { pulse: [1, world.nowMs], vouchedAtMs: world.nowMs };
+        return { pulse: null, vouchedAtMs: world.nowMs };
       },
     },
     term: { raise: (term) => seen.terms.push(term) },

@@ -19,16 +19,18 @@ function applyDue(log) {
   return indexes;
 }
 
-test('an xcast may be applied on arrival, and a view only once all hold it', () => {
+test('an xcast may be applied on arrival, and a view only once it is confirmed', () => {
   const log = logWith([xcastEntry(1, 1), viewEntry(1, 2, { removed: [3] })]);
   expect(applyDue(log)).toEqual([1]);
   expect([log.tip.members, log.confirmed.members]).toEqual([
     [0, 1, 2],
     [0, 1, 2, 3],
   ]);
-  log.stabilize(2);
+  log.confirm(2);
   expect(applyDue(log)).toEqual([2]);
-  expect(log.unconfirmed).toEqual([]);
+  expect([log.stableView.members.length, log.unstableViews]).toEqual([4, [log.tip]]);
+  log.stabilize(2);
+  expect([log.stableView, log.unstableViews]).toEqual([log.tip, []]);
 });
 
 test('an xcast confirms the views before it', () => {

@@ -100,6 +100,8 @@ export class World {
       self,
       log,
       holdsLease,
+      outageMs: 15 * TIMING.timeoutMs,
+      isForgotten: () => false,
       addressOf: ({ address }) => address,
       heardBye() {},
     });
@@ -133,7 +135,7 @@ export class World {
         travel(() => listeners[1 - side]?.ended('broken', 'closed'));
       };
       const send = (batch) => Boolean(travel(() => listeners[1 - side]?.received(batch)));
-      return { send, close, abort: close };
+      return { send, close, abort: close, sameMachine: true };
     };
     travel(() => {
       const serve = this.#services.get(to);

@@ -3,7 +3,9 @@ import type { Timekeeping } from '../../link/timekeeping.ts';
 import type { Removal } from '../../wire/entries.ts';
 import type { Identity, VoteRequest } from '../../wire/messages.ts';
 import type { Log } from '../log/log.ts';
-import { excusedIn, outnumbers } from '../membership/quorum.ts';
+import { HealingWait } from '../membership/healing-wait.ts';
+import type { Isolation } from '../membership/isolation.ts';
+import { excusedIn, outnumbers, type Stance } from '../membership/quorum.ts';
 import type { MemberRecord } from '../membership/roster.ts';
 import type { Excused } from './excused.ts';
 import type { Poll, PolledPeer } from './poll.ts';
@@ -15,29 +17,26 @@ const MAX_WAIT_TIMEOUTS = 2;
 
 export interface CandidateDeps extends Timekeeping {
   readonly self: Identity;
-  readonly log: Pick<Log, 'tip' | 'confirmed' | 'unconfirmed' | 'position' | 'stabilize'>;
+  readonly log: Pick<Log, 'tip' | 'stableView' | 'unstableViews' | 'position' | 'stabilize'>;
+  readonly companion: number | null;
+  readonly isolation: Pick<Isolation, 'active'>;
   readonly term: Pick<Term, 'promised' | 'raise'>;
   readonly rootWatch: Pick<RootWatch, 'lost' | 'departed'>;
   readonly poll: Pick<Poll, 'want'>;
   readonly excused: Pick<Excused, 'has' | 'toShare'>;
 }
 
-/** A term that the candidate has asked its backers to promise. `atMs` is on the runtime's clock. */
-interface Claim {
-  readonly term: number;
-  readonly atMs: number;
-}
-
 export type Campaign =
   | { readonly state: 'open' }
   | { readonly state: 'lost' }
-  | { readonly state: 'won'; readonly claim: Claim; readonly removed: readonly Removal[] };
+  | { readonly state: 'won'; readonly term: number; readonly removed: readonly Removal[] };
 
 /**
  * One bid to become the root.
  *
  * 1. The candidate calls every member, and fetches the newest log that any of them has.
- * 2. It waits until each one backs it, has departed or is silent. It has lost unless its side is a majority.
+ * 2. It waits until each one backs it, has departed or is silent. It has lost unless its side is a majority,
+ *    but goes on calling, since the network may come back.
  * 3. It claims a new term. Its backers promise that term, which stops their logs.
  * 4. If its log is still the newest, it wins. Its first view removes everyone who did not back it.
  *
@@ -47,54 +46,62 @@ export type Campaign =
 export class Candidate {
   readonly #deps: CandidateDeps;
   readonly #sinceMs: number;
-  #claim: Claim | undefined;
+  readonly #healing: HealingWait;
+  /** The term that the candidate has asked its backers to promise. */
+  #claim: number | undefined;
+  #reachesMajority = false;
 
   constructor(deps: CandidateDeps) {
     this.#deps = deps;
     this.#sinceMs = deps.clock.now();
+    this.#healing = new HealingWait(deps);
     deps.loop.log.info({ root: deps.log.tip.root.rank }, 'the root does not answer; calling all members');
   }
 
   get priority(): VoteRequest['priority'] {
-    const { log, self } = this.#deps;
-    return [log.tip.term, log.tip.epoch, log.tip.succession.indexOf(self.rank)];
+    const { log, self, isolation } = this.#deps;
+    const outnumbered = isolation.active && !this.#reachesMajority;
+    return [outnumbered, log.tip.term, log.tip.epoch, log.tip.succession.indexOf(self.rank)];
   }
 
   get voteRequest(): VoteRequest {
-    const { term, rootWatch, excused } = this.#deps;
+    const { term, rootWatch, excused, isolation } = this.#deps;
     return {
       type: 'canvass',
       promised: term.promised,
       priority: this.priority,
       rootOut: rootWatch.departed,
       excused: excused.toShare(),
-      claim: this.#claim?.term ?? null,
+      claim: this.#claim ?? null,
+      isolated: isolation.active,
     };
   }
 
   step(): Campaign {
-    const { log, self, poll, rootWatch, clock } = this.#deps;
+    const { log, self, poll, rootWatch, clock, excused } = this.#deps;
     const others = log.tip.members
       .filter((rank) => rank !== self.rank)
       .map((rank) => poll.want(log.tip.member(rank) as MemberRecord));
     const waitedMs = clock.now() - this.#sinceMs;
+    this.#reachesMajority = this.#hasMajority(others.filter(({ status, departure }) => status && !departure));
+    this.#healing.note(this.#reachesMajority);
     if (!rootWatch.lost || this.#catchUp(others)) return { state: 'open' };
 
     const backers = new Set(others.filter(({ status }) => status && status.ballot !== 'none'));
     const rest = others.filter((peer) => !backers.has(peer));
     if (!rest.every(this.#canDoWithout(others, waitedMs))) return { state: 'open' };
     if (!this.#hasMajority(backers)) return { state: 'lost' };
+    const mayReturn = ({ departure, link }: PolledPeer): boolean =>
+      !departure && !excused.has(link.peer.nonce);
+    if (this.#healing.active && rest.some(mayReturn)) return { state: 'open' };
 
     const claim = this.#renewClaim(others, backers);
     const hasPromised = ({ status }: PolledPeer): boolean =>
-      status?.ballot === 'promised' && status.promised === claim.term;
+      status?.ballot === 'promised' && status.promised === claim;
     if (![...backers].every(hasPromised)) return { state: 'open' };
-    assert(
-      claim.term === this.#deps.term.promised,
-      'a winner has promised its term to itself, and no later one',
-    );
-    assert(claim.term > log.tip.term, 'a term has one root');
-    return { state: 'won', claim, removed: rest.map((peer) => this.#removalOf(peer)) };
+    assert(claim === this.#deps.term.promised, 'a winner has promised its term to itself, and no later one');
+    assert(claim > log.tip.term, 'a term has one root');
+    return { state: 'won', term: claim, removed: rest.map((peer) => this.#removalOf(peer)) };
   }
 
   /** If a peer has a newer log than this daemon, fetches the newest and returns true. */
@@ -125,34 +132,33 @@ export class Candidate {
       departure !== undefined || (link.silent && !healing) || (waitedEnough && link.responsive);
   }
 
-  /** The lost root may have confirmed any of the unconfirmed views, so it takes a majority of each. */
-  #hasMajority(backers: ReadonlySet<PolledPeer>): boolean {
-    const { log, self, excused, loop } = this.#deps;
-    const { confirmed, unconfirmed } = log;
-    if (unconfirmed.length > 0) loop.mark('takeover-with-unconfirmed-view');
-    const side = new Set([self.nonce, ...Array.from(backers, ({ link }) => link.peer.nonce)]);
-    const excusedByViews = excusedIn(unconfirmed);
-    return [confirmed, ...unconfirmed].every((roster) =>
-      outnumbers(roster, ({ nonce }) => {
-        if (side.has(nonce)) return 'with';
-        return excusedByViews.has(nonce) || excused.has(nonce) ? 'excused' : 'against';
-      }),
-    );
+  /** Any of the views since the last stable one may have become stable, so it takes a majority of each. */
+  #hasMajority(peers: Iterable<PolledPeer>): boolean {
+    const { log, self, excused, loop, companion } = this.#deps;
+    const { stableView, unstableViews } = log;
+    if (unstableViews.length > 0) loop.mark('takeover-with-unconfirmed-view');
+    const side = new Set([self.nonce, ...Array.from(peers, ({ link }) => link.peer.nonce)]);
+    const excusedByViews = excusedIn(unstableViews);
+    const stanceOf = ({ nonce }: MemberRecord): Stance => {
+      if (side.has(nonce)) return 'with';
+      return excusedByViews.has(nonce) || excused.has(nonce) ? 'excused' : 'against';
+    };
+    return [stableView, ...unstableViews].every((roster) => outnumbers(roster, stanceOf, companion));
   }
 
   /** Keeps the present claim if every backer can still promise it. Otherwise claims a term above all that are known. */
-  #renewClaim(others: readonly PolledPeer[], backers: ReadonlySet<PolledPeer>): Claim {
+  #renewClaim(others: readonly PolledPeer[], backers: ReadonlySet<PolledPeer>): number {
     const { term, loop, self } = this.#deps;
     const claim = this.#claim;
-    if (claim) {
+    if (claim !== undefined) {
       const isOutbid = ({ status }: PolledPeer): boolean =>
-        status !== undefined && status.promised >= claim.term + (status.ballot === 'promised' ? 1 : 0);
-      if (term.promised === claim.term && ![...backers].some(isOutbid)) return claim;
+        status !== undefined && status.promised >= claim + (status.ballot === 'promised' ? 1 : 0);
+      if (term.promised === claim && ![...backers].some(isOutbid)) return claim;
       loop.mark('claim-outbid');
     }
     const highest = others.reduce((most, { status }) => Math.max(most, status?.promised ?? 0), term.promised);
     term.raise(highest + 1, self.nonce);
-    return (this.#claim = { term: highest + 1, atMs: loop.runtime.now() });
+    return (this.#claim = highest + 1);
   }
 
   #removalOf({ link, departure }: PolledPeer): Removal {

@@ -1,5 +1,6 @@
 import type { Timekeeping } from '../../link/timekeeping.ts';
 import type { Request } from '../../wire/messages.ts';
+import type { Isolation } from '../membership/isolation.ts';
 import type { Roles } from '../roles.ts';
 import type { Poll } from './poll.ts';
 import type { RootSearch } from './root-search.ts';
@@ -11,13 +12,12 @@ export interface ElectionDeps extends Pick<Timekeeping, 'loop' | 'timing'> {
   readonly roles: Pick<Roles, 'current' | 'becomeCandidate' | 'becomeRoot' | 'becomeFollower'>;
   readonly term: Pick<Term, 'promised'>;
   readonly rootWatch: Pick<RootWatch, 'lost' | 'notePresent'>;
-  readonly voter: Pick<Voter, 'choose' | 'backed' | 'urged'>;
+  readonly voter: Pick<Voter, 'choose' | 'backed' | 'backsIsolated' | 'backsOutnumbered' | 'urged'>;
   readonly search: Pick<RootSearch, 'step'>;
   readonly poll: Pick<Poll, 'endStep' | 'release'>;
+  readonly isolation: Pick<Isolation, 'begin'>;
   /** Whether this daemon has no parent that answers, and no longer expects one. */
   isOrphaned(): boolean;
-  /** This daemon was a candidate, and is on the smaller side of a partition. */
-  outnumbered(): void;
   /** There is no root, and nobody who could become one. */
   noRoot(): void;
 }
@@ -33,9 +33,10 @@ export class Election {
 
   /** Once a turn. */
   step(): void {
-    const { roles, voter, poll } = this.#deps;
+    const { roles, voter, poll, rootWatch, isolation } = this.#deps;
     const role = roles.current;
     voter.choose(role.kind === 'candidate' ? role.candidate.priority : undefined);
+    if (voter.backsIsolated && rootWatch.lost) isolation.begin();
     if (this.#needsRoot()) return poll.endStep(this.#search());
     this.#withdraw();
     poll.endStep(undefined);
@@ -48,7 +49,8 @@ export class Election {
     // A leaving daemon needs a root to make the view that removes it.
     if (roles.current.kind === 'leaving') return true;
     // While a candidate is calling, this daemon only has to settle whether it has lost the root too.
-    if (voter.backed !== undefined) return deps.isOrphaned() && !rootWatch.lost;
+    // One that is outnumbered does not hold it back, because this daemon's own links may reach a majority.
+    if (voter.backed !== undefined && !voter.backsOutnumbered) return deps.isOrphaned() && !rootWatch.lost;
     return deps.isOrphaned() || rootWatch.lost || voter.urged;
   }
 
@@ -59,6 +61,7 @@ export class Election {
     if (finding === 'myself') return this.#campaign();
     this.#withdraw();
     if (finding === 'nobody') this.#deps.noRoot();
+    if (finding === 'cut-off') this.#deps.isolation.begin();
     if (finding === 'waiting') this.#lookAgainSoon();
     return roles.current.kind === 'leaving' ? { type: 'leave' } : { type: 'urge', promised: term.promised };
   }
@@ -71,12 +74,12 @@ export class Election {
     const campaign = candidate.step();
     if (campaign.state === 'lost') {
       loop.mark('candidate-outnumbered');
-      this.#deps.outnumbered();
+      this.#deps.isolation.begin();
     }
     if (campaign.state !== 'won') return candidate.voteRequest;
-    const { claim, removed } = campaign;
+    const { term, removed } = campaign;
     rootWatch.notePresent();
-    roles.becomeRoot({ term: claim.term, claimedAtMs: claim.atMs, removed, voterLinks: poll.release() });
+    roles.becomeRoot({ term, removed, voterLinks: poll.release() });
     return undefined;
   }
 

@@ -3,7 +3,7 @@ const MAX_SHARED = 64;
 
 /**
  * The daemons that count for no side in an election, by nonce: see membership/quorum.ts. Each was found dead or leaving
- * by a daemon that held a lease, either this one or a candidate that passed the news on. That is never taken back.
+ * by this daemon, or by a candidate that passed the news on, while this daemon held a lease. That is never taken back.
  */
 export class Excused {
   readonly #nonces = new Set<string>();

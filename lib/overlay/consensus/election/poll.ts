@@ -100,7 +100,7 @@ export class Poll {
     const peer = this.#peers.get(member.nonce) ?? new PolledPeer(this.#deps, member);
     this.#peers.set(member.nonce, peer);
     this.#wanted.add(peer);
-    if (peer.link.gone?.excused) this.#deps.excused.add(member.nonce);
+    if (peer.link.gone?.excused || peer.link.presumedDead) this.#deps.excused.add(member.nonce);
     return peer;
   }
 

@@ -1,5 +1,5 @@
 import type { Timekeeping } from '../../link/timekeeping.ts';
-import type { Identity, PeerRole } from '../../wire/messages.ts';
+import type { Identity, PeerRole, Survivors } from '../../wire/messages.ts';
 import type { Log } from '../log/log.ts';
 import type { MemberRecord } from '../membership/roster.ts';
 import type { Poll, PolledPeer } from './poll.ts';
@@ -11,17 +11,22 @@ const WIDENING = 3;
 /**
  * - `someone`: the root answers, or a member does that comes before this one in the succession.
  * - `waiting`: some calls have had no answer yet.
- * - `myself`: all who come before this daemon are gone or silent, so it should stand for election.
+ * - `myself`: all who come before this daemon are gone, silent or without a majority, so it should stand for election.
+ * - `cut-off`: the root is out of reach, and nobody who answers has a majority.
  * - `nobody`: there is no root, and nobody who could become one.
  */
-export type Finding = 'someone' | 'waiting' | 'myself' | 'nobody';
+export type Finding = 'someone' | 'waiting' | 'myself' | 'cut-off' | 'nobody';
 
 export interface RootSearchDeps extends Pick<Timekeeping, 'loop' | 'timing'> {
   readonly self: Identity;
-  readonly survivors: 'majority' | 'root';
+  readonly survivors: Survivors;
   readonly log: Pick<Log, 'tip'>;
-  readonly rootWatch: Pick<RootWatch, 'lost' | 'heard' | 'noteDeparted' | 'notePresent'>;
+  readonly rootWatch: Pick<
+    RootWatch,
+    'lost' | 'rootIsIsolated' | 'heard' | 'notePulse' | 'noteDeparted' | 'notePresent'
+  >;
   readonly poll: Pick<Poll, 'want'>;
+  readonly lifelines: { readonly everAccepted: boolean };
   role(): PeerRole;
 }
 
@@ -34,9 +39,12 @@ export class RootSearch {
   }
 
   step(): Finding {
-    if (this.#deps.survivors === 'majority') return this.#walkSuccession();
+    if (this.#deps.survivors !== 'root') return this.#walkSuccession();
     const { link, departure } = this.#callRoot();
-    return departure || (link.silent && this.#deps.rootWatch.lost) ? 'nobody' : 'someone';
+    if (departure) return 'nobody';
+    if (!link.silent || !this.#deps.rootWatch.lost) return 'someone';
+    // A root that was killed just as this daemon joined has left it no lifeline, and so no proof to wait for.
+    return link.refused && !this.#deps.lifelines.everAccepted ? 'nobody' : 'cut-off';
   }
 
   #callRoot(): PolledPeer {
@@ -45,13 +53,14 @@ export class RootSearch {
     if (root.departure) rootWatch.noteDeparted();
     if (root.status?.role === 'root') {
       rootWatch.heard(root.link.heardAtMs);
+      rootWatch.notePulse(root.status.pulse);
       rootWatch.notePresent();
     }
     return root;
   }
 
   #walkSuccession(): Finding {
-    const { log, self, poll, timing, loop } = this.#deps;
+    const { log, self, poll, timing, loop, rootWatch } = this.#deps;
     const role = this.#deps.role();
     let passedSelf = false;
     /** How many new calls may be waiting at once, how many are, and how many calls are undecided in all. */
@@ -68,16 +77,19 @@ export class RootSearch {
       const { link, departure, status } = isRoot
         ? this.#callRoot()
         : poll.want(log.tip.member(rank) as MemberRecord);
-      if (status?.role === 'root' || status?.role === 'member') return 'someone';
+      if (status?.outnumbered || (isRoot && status?.role === 'root' && rootWatch.rootIsIsolated)) continue;
+      if (status?.role === 'root' || status?.role === 'member')
+        return status.isolated && rootWatch.lost ? 'cut-off' : 'someone';
       // When many leave together, the first of them searches for all.
       if (status?.role === 'leaving' && role === 'leaving' && !passedSelf) return 'someone';
       if (departure && !isRoot) loop.mark('heir-passed-over');
       if (departure || status || link.silent) continue;
       undecided++;
-      const isSlow = link.everHeard ? !link.responsive : link.ageMs >= timing.graceMs / 2;
+      const isSlow = link.everHeard ? !link.responsive : link.refused || link.ageMs >= timing.graceMs / 2;
       if (isSlow) width += WIDENING;
       else if (++fresh >= width) return 'waiting';
     }
-    return undecided > 0 ? 'waiting' : 'nobody';
+    if (undecided > 0) return 'waiting';
+    return rootWatch.rootIsIsolated ? 'cut-off' : 'nobody';
   }
 }

@@ -1,5 +1,7 @@
 import type { Timekeeping } from '../../link/timekeeping.ts';
+import type { Pulse } from '../../wire/messages.ts';
 import type { Log } from '../log/log.ts';
+import { isLaterPulse } from '../membership/lease.ts';
 import type { Term } from './term.ts';
 
 export interface RootWatchDeps extends Pick<Timekeeping, 'clock' | 'timing'> {
@@ -15,6 +17,7 @@ export class RootWatch {
   #heardAtMs: number;
   #departed: string | null = null;
   #conceded: string | null = null;
+  #pulse: Pulse | null = null;
 
   constructor(deps: RootWatchDeps) {
     this.#deps = deps;
@@ -35,6 +38,11 @@ export class RootWatch {
     return this.#departed === this.#deps.log.tip.root.nonce;
   }
 
+  /** The root lives, but says that it has no majority. */
+  get rootIsIsolated(): boolean {
+    return this.#pulse?.isolated === true && this.#pulse.term === this.#deps.log.tip.term;
+  }
+
   /**
    * True once this daemon has lost the root. It votes only then, so one bad link cannot depose a root that the others
    * hear.
@@ -42,7 +50,7 @@ export class RootWatch {
   get lost(): boolean {
     const { term, timing } = this.#deps;
     if (this.#deps.isRoot()) return false;
-    return term.frozen || this.hasDeparted || this.quietMs >= timing.timeoutMs;
+    return term.frozen || this.hasDeparted || this.rootIsIsolated || this.quietMs >= timing.timeoutMs;
   }
 
   /**
@@ -51,13 +59,18 @@ export class RootWatch {
    */
   get presumedSilenceMs(): number {
     const { log, timing } = this.#deps;
-    if (this.#conceded === log.tip.root.nonce) return timing.timeoutMs / 2;
+    if (this.#conceded === log.tip.root.nonce || this.rootIsIsolated) return timing.timeoutMs / 2;
     return this.hasDeparted ? 0 : Math.min(this.quietMs, timing.timeoutMs / 2);
   }
 
   /** There was a sign of life from the root, now or at the given time on the listening clock. */
   heard(atMs = this.#deps.clock.now()): void {
     this.#heardAtMs = Math.max(this.#heardAtMs, atMs);
+  }
+
+  /** Pulses come by several ways, and only the latest counts. */
+  notePulse(pulse: Pulse | null): void {
+    if (pulse && isLaterPulse(pulse, this.#pulse)) this.#pulse = pulse;
   }
 
   noteDeparted(): void {

@@ -5,6 +5,7 @@ import type { Loop } from '../../link/loop.ts';
 import type { Removal } from '../../wire/entries.ts';
 import type { Hello, Message, PeerRole, PeerStatus, Request, VoteRequest } from '../../wire/messages.ts';
 import type { Log } from '../log/log.ts';
+import type { Isolation } from '../membership/isolation.ts';
 import type { Lease } from '../membership/lease.ts';
 import type { Excused } from './excused.ts';
 import type { RootWatch } from './root-watch.ts';
@@ -15,10 +16,14 @@ export interface VoterDeps {
   readonly links: Pick<Links, 'accept'>;
   readonly log: Pick<Log, 'tip' | 'last' | 'stable' | 'after' | 'sharedWith'>;
   readonly term: Pick<Term, 'promised' | 'promisedTo' | 'raise'>;
-  readonly rootWatch: Pick<RootWatch, 'lost' | 'heard' | 'noteDeparted'>;
-  readonly lease: Pick<Lease, 'valid' | 'renew'>;
+  readonly rootWatch: Pick<RootWatch, 'lost' | 'heard' | 'notePulse' | 'noteDeparted'>;
+  readonly lease: Pick<Lease, 'valid' | 'renew' | 'pulse'>;
+  readonly isolation: Pick<Isolation, 'active'>;
   readonly excused: Pick<Excused, 'add'>;
+  readonly self: { readonly nonce: string };
   role(): PeerRole;
+  /** Whether this daemon is a candidate that is isolated, and still reaches no majority. */
+  isOutnumbered(): boolean;
 }
 
 interface Caller {
@@ -35,9 +40,9 @@ interface Backing {
   readonly request: VoteRequest;
 }
 
-/** Below 0 if `a` goes first. The newer view goes first, and then the earlier place in its succession. */
+/** Below 0 if `a` goes first. One that is outnumbered goes last. Then the newer view goes first, and then the earlier place. */
 function comparePriorities(a: VoteRequest['priority'], b: VoteRequest['priority']): number {
-  return b[0] - a[0] || b[1] - a[1] || a[2] - b[2];
+  return Number(a[0]) - Number(b[0]) || b[1] - a[1] || b[2] - a[2] || a[3] - b[3];
 }
 
 /**
@@ -61,6 +66,15 @@ export class Voter {
     return this.#backing?.nonce;
   }
 
+  /** Whether that candidate is waiting out an outage. */
+  get backsIsolated(): boolean {
+    return this.#backing?.request.isolated === true;
+  }
+
+  get backsOutnumbered(): boolean {
+    return this.#backing?.request.priority[0] === true;
+  }
+
   /** Whether some caller needs a root, so that this daemon should check that there is one. */
   get urged(): boolean {
     for (const { link, request } of this.#callers) if (request && link.responsive) return true;
@@ -72,8 +86,9 @@ export class Voter {
     const link = links.accept(channel, hello, {
       // The root pings a daemon directly while the tree cannot reach it.
       pinged: ({ pulse, vouchedAtMs }) => {
-        if (pulse?.[0] !== term.promised || hello.from.nonce !== log.tip.root.nonce) return;
+        if (pulse?.term !== term.promised || hello.from.nonce !== log.tip.root.nonce) return;
         rootWatch.heard();
+        rootWatch.notePulse(pulse);
         lease.renew(vouchedAtMs);
       },
       message: (message) => this.#receive(caller, message),
@@ -121,8 +136,10 @@ export class Voter {
     }
   }
 
+  /** A deposed root is elected again or is evicted, so it votes for no other. */
   get #mayVote(): boolean {
-    return this.#deps.rootWatch.lost && this.#deps.role() !== 'leaving';
+    const { rootWatch, log, self } = this.#deps;
+    return rootWatch.lost && this.#deps.role() !== 'leaving' && log.tip.root.nonce !== self.nonce;
   }
 
   /** It runs in every turn, because the view that names the departed root may arrive after the vote request. */
@@ -133,14 +150,19 @@ export class Voter {
   }
 
   #statusFor({ link, request }: Caller): PeerStatus {
-    const { log, term } = this.#deps;
+    const { log, term, lease, isolation } = this.#deps;
+    const role = this.#deps.role();
     const { nonce } = link.caller;
     const backs = nonce === this.backed && this.#mayVote;
     return {
-      role: this.#deps.role(),
+      role,
       promised: term.promised,
       ballot: backs ? (nonce === term.promisedTo ? 'promised' : 'backs') : 'none',
       log: request?.type === 'canvass' ? { term: log.tip.term, index: log.last, stable: log.stable } : null,
+      viewTerm: log.tip.term,
+      isolated: isolation.active,
+      outnumbered: this.#deps.isOutnumbered() || (isolation.active && this.backed !== undefined),
+      pulse: role === 'root' ? lease.pulse : null,
     };
   }
 
@@ -156,7 +178,9 @@ export class Voter {
     caller.heardUnderLease = lease.valid;
     // A member that has promised a newer term will never follow this root again, so the root steps down.
     if (this.#deps.role() === 'root' && request.type !== 'leave') term.raise(request.promised);
-    if (request.type === 'canvass') for (const nonce of request.excused) this.#deps.excused.add(nonce);
+    // Without a lease this daemon may have been evicted, whatever the candidate has found.
+    if (request.type === 'canvass' && lease.valid)
+      for (const nonce of request.excused) this.#deps.excused.add(nonce);
     loop.wake();
   }
 }

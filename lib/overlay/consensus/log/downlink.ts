@@ -7,18 +7,21 @@ import type { Position } from '../../wire/messages.ts';
 import type { Lease } from '../membership/lease.ts';
 import { compareViews, type Roster } from '../membership/roster.ts';
 import type { Log } from './log.ts';
-import { NO_STATUS, readStatus, type Status } from './status.ts';
+import { readStatus, type Status, unreportedStatus } from './status.ts';
 
 export interface DownlinkDeps extends Pick<Timekeeping, 'loop' | 'clock'> {
-  readonly links: Pick<Links, 'dial'>;
+  readonly links: Pick<Links, 'dial' | 'lifelines'>;
   readonly log: Pick<Log, 'after' | 'sharedWith'>;
-  readonly lease: Pick<Lease, 'pulse' | 'heartbeat'>;
+  readonly lease: Pick<Lease, 'pulse' | 'heartbeatFor'>;
   receiveRouted(frame: Buffer, neighbour: number): void;
   /** The link is back on a new connection, and the old one may have lost frames. */
   linkMended(neighbour: number): void;
 }
 
-/** A parent's link to one child: the log goes down it, and the child's status comes up. */
+/**
+ * A parent's link to one child: the log goes down it, and the child's status comes up. The root also opens one to
+ * `feed` a member that the tree does not reach. That one carries no routed frames, and renews no lease.
+ */
 export class Downlink {
   readonly link: OutboundLink;
   readonly hop = new Hop();
@@ -28,11 +31,11 @@ export class Downlink {
   #sentCommit: Buffer | undefined;
   #reported: { term: number; epoch: number; status: Status } | undefined;
 
-  constructor(deps: DownlinkDeps, child: Callee, joinChannel: Channel | undefined) {
+  constructor(deps: DownlinkDeps, child: Callee, purpose: 'adopt' | 'feed', joinChannel?: Channel) {
     this.#deps = deps;
     this.link = deps.links.dial(
       child,
-      'adopt',
+      purpose,
       {
         connected: (channel, position) => this.#connected(channel, position),
         disconnected: () => this.hop.detach(),
@@ -43,7 +46,7 @@ export class Downlink {
           deps.loop.wake();
         },
         frame: (frame) => deps.receiveRouted(frame, child.rank),
-        heartbeat: () => deps.lease.heartbeat,
+        ...(purpose === 'adopt' && { heartbeat: () => deps.lease.heartbeatFor(child.rank) }),
       },
       { channel: joinChannel },
     );
@@ -51,9 +54,10 @@ export class Downlink {
 
   statusIn(view: Roster): Status {
     const reported = this.#reported;
-    const status = reported && compareViews(reported, view) === 0 ? reported.status : NO_STATUS;
-    if (!this.link.troubled) return status;
     const { peer, heardAtMs, everHeard } = this.link;
+    const status =
+      reported && compareViews(reported, view) === 0 ? reported.status : unreportedStatus(peer.rank);
+    if (!this.link.troubled) return status;
     // The root checks on the daemons below a broken edge itself, so they must not hold the merged pulse back.
     return {
       ...status,
@@ -77,6 +81,8 @@ export class Downlink {
   #connected(channel: Channel, position: Position): void {
     this.#sentIndex = this.#deps.log.sharedWith(position);
     this.#sentCommit = undefined;
-    if (this.hop.attach(channel)) this.#deps.linkMended(this.link.peer.rank);
+    const { peer, purpose } = this.link;
+    if (purpose === 'adopt' && !channel.sameMachine) this.#deps.links.lifelines.holdTo(peer);
+    if (this.hop.attach(channel)) this.#deps.linkMended(peer.rank);
   }
 }

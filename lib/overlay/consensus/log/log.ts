@@ -4,7 +4,7 @@ import type { Loop } from '../../link/loop.ts';
 import { unpack, WireError } from '../../wire/codec.ts';
 import { type Entry, entryBody, viewChange } from '../../wire/entries.ts';
 import { type EntryContent, readContent } from '../../wire/entry-content.ts';
-import type { Position } from '../../wire/messages.ts';
+import type { Position, Survivors } from '../../wire/messages.ts';
 import type { Roster } from '../membership/roster.ts';
 
 export type LogDeps = Pick<Loop, 'mark' | 'share'>;
@@ -35,28 +35,30 @@ function noteSerial(serials: Map<number, number>, entry: LoggedEntry): void {
  * - confirmed once it may be applied, and
  * - dropped once it is both stable and applied.
  *
- * Most entries are confirmed on arrival. Under `survivors: 'majority'` a view is confirmed only when it is stable, and
- * until then the root adds nothing but further views. So all that a new root can take back from a survivor is a run
- * of unconfirmed views at the end.
+ * Most entries are confirmed on arrival. A view is confirmed only when the root says that a majority holds it, except
+ * under `survivors: 'root'`, and until then the root adds nothing but further views. So all that a new root can take
+ * back from a survivor is a run of unconfirmed views at the end.
  */
 export class Log {
-  /** Names this overlay among others in one process. */
+  /** The overlay's id. */
   readonly overlay: string;
   readonly #deps: LogDeps;
   readonly #viewsNeedConfirming: boolean;
   readonly #base: LogBase;
   readonly #entries = new Queue<LoggedEntry>();
+  /** The views that are not stable yet. */
+  #unstableViews: LoggedEntry[] = [];
   #stable: number;
   #confirmed: number;
   #applied: number;
   #awaited = 0;
   #retainedBytes = 0;
 
-  constructor(deps: LogDeps, overlay: string, base: LogBase, survivors: 'majority' | 'root') {
+  constructor(deps: LogDeps, overlay: string, base: LogBase, survivors: Survivors) {
     this.#deps = deps;
     this.overlay = overlay;
     this.#base = base;
-    this.#viewsNeedConfirming = survivors === 'majority';
+    this.#viewsNeedConfirming = survivors !== 'root';
     this.#stable = this.#applied = this.#confirmed = base.index;
   }
 
@@ -104,9 +106,14 @@ export class Log {
     return (this.at(this.#confirmed) ?? this.#base).roster;
   }
 
+  /** The newest view that every member holds. Majorities are counted in it: see membership/quorum.ts. */
+  get stableView(): Roster {
+    return (this.at(this.#stable) ?? this.#base).roster;
+  }
+
   /** The views after that one, oldest first. */
-  get unconfirmed(): Roster[] {
-    return [...this.after(this.#confirmed)].map(({ roster }) => roster);
+  get unstableViews(): Roster[] {
+    return this.#unstableViews.map(({ roster }) => roster);
   }
 
   /** The next entry to apply, if it is confirmed. */
@@ -153,7 +160,9 @@ export class Log {
     if (entry.index <= this.last) this.#truncate(entry.index - 1);
     const roster = entry.kind === 'view' ? this.#rosterAfter(entry) : this.tip;
     assert(roster.term === entry.term, 'a term begins with a view');
-    this.#entries.push({ ...entry, content, roster });
+    const logged = { ...entry, content, roster };
+    this.#entries.push(logged);
+    if (entry.kind === 'view') this.#unstableViews.push(logged);
     this.#retainedBytes += entry.frame.length;
     if (entry.kind !== 'fence') this.#awaited = entry.index;
     // The root adds other entries only after its views are confirmed, so such an entry confirms them too.
@@ -164,7 +173,14 @@ export class Log {
   /** Every member holds the entries up to `index`. */
   stabilize(index: number): void {
     this.#stable = Math.max(this.#stable, Math.min(index, this.last));
-    this.#confirmed = Math.max(this.#confirmed, this.#stable);
+    this.confirm(this.#stable);
+    if (this.#unstableViews.length > 0)
+      this.#unstableViews = this.#unstableViews.filter((view) => view.index > this.#stable);
+  }
+
+  /** A majority holds the entries up to `index`. */
+  confirm(index: number): void {
+    this.#confirmed = Math.max(this.#confirmed, Math.min(index, this.last));
   }
 
   markApplied({ index }: LoggedEntry): void {
@@ -189,6 +205,7 @@ export class Log {
     this.#deps.mark('log-truncated');
     for (const { frame } of this.after(last)) this.#retainedBytes -= frame.length;
     this.#entries.truncate(last - this.#base.index);
+    this.#unstableViews = this.#unstableViews.filter(({ index }) => index <= last);
     this.#confirmed = Math.min(this.#confirmed, last);
   }
 

@@ -3,15 +3,16 @@ import type { Hop } from '../../link/hop.ts';
 import { WireError } from '../../wire/codec.ts';
 import { readEntry } from '../../wire/entries.ts';
 import { FrameType, typeOf } from '../../wire/frame.ts';
-import { type Bye, encodeMessage, type HeldTopics, type Identity } from '../../wire/messages.ts';
+import { type Bye, type Commit, encodeMessage, type HeldTopics, type Identity } from '../../wire/messages.ts';
 import type { MemberRecord, Roster } from '../membership/roster.ts';
 import { Downlink, type DownlinkDeps } from './downlink.ts';
 import type { Log } from './log.ts';
-import { mergeStatuses, NO_STATUS, type Status, sameHeld } from './status.ts';
+import { mergeStatuses, type Progress, type Status, sameHeld, unreportedStatus } from './status.ts';
 
 export interface ReplicatorDeps extends DownlinkDeps {
   readonly self: Identity;
-  readonly log: DownlinkDeps['log'] & Pick<Log, 'tip' | 'last' | 'applied' | 'due' | 'add' | 'stabilize'>;
+  readonly log: DownlinkDeps['log'] &
+    Pick<Log, 'tip' | 'last' | 'applied' | 'due' | 'add' | 'stabilize' | 'confirm'>;
   /** False in the root, which makes its own entries, and in a daemon whose end has been decided. */
   takesEntries(): boolean;
   /** The log's newest view is of this term. `isNew` says that the entry just added changed it. */
@@ -24,13 +25,6 @@ export interface ReplicatorDeps extends DownlinkDeps {
   takeJoinChannel(child: MemberRecord): Channel | undefined;
 }
 
-/** The root's latest word on what all members hold, and on the topics that some handler is holding back. */
-interface Commit {
-  readonly stable: number;
-  readonly held: HeldTopics;
-  readonly frame: Buffer;
-}
-
 /**
  * This daemon's part in copying the log down the tree. It takes entries, passes them and the root's commits on to its
  * children in the newest view, and merges the children's statuses with its own.
@@ -40,13 +34,30 @@ export class Replicator {
   readonly #children = new Map<number, Downlink>();
   /** The view that `#children` was made for. */
   #linkedView: Roster | undefined;
-  #commit: Commit | undefined;
+  /** The root's latest word on what the members hold, and on the topics that some handler is holding back. */
+  #commit: (Commit & { readonly frame: Buffer }) | undefined;
 
   constructor(deps: ReplicatorDeps) {
     this.#deps = deps;
   }
 
-  /** Takes an entry from the parent, or in a candidate from a voter. */
+  get commitFrame(): Buffer | undefined {
+    return this.#commit?.frame;
+  }
+
+  /** What the latest commit says of all members. */
+  get committed(): Progress {
+    return { index: this.#commit?.stable ?? 0, held: this.#commit?.held ?? [] };
+  }
+
+  /** What this daemon itself has done with the log. */
+  get progress(): Progress {
+    const deps = this.#deps;
+    // An entry that could be applied counts only once it is, so that `held` covers every xcast up to `index`.
+    return { index: deps.log.due ? deps.log.applied : deps.log.last, held: deps.heldTopics() };
+  }
+
+  /** Takes an entry from the parent or the root, or in a candidate from a voter. */
   receive(frame: Buffer): void {
     const deps = this.#deps;
     const { log, self, loop } = deps;
@@ -65,11 +76,23 @@ export class Replicator {
     for (const child of this.#children.values()) child.feed(this.#commit?.frame);
   }
 
-  commit(stable: number, held: HeldTopics): void {
-    if (stable === this.#commit?.stable && sameHeld(held, this.#commit.held)) return;
-    this.#deps.log.stabilize(stable);
-    this.#commit = { stable, held, frame: encodeMessage({ type: 'commit', stable, held }) };
-    this.#deps.loop.wake();
+  /** For the root: all members have come as far as `progress`, and entries up to `confirmed` may be applied. */
+  commit({ index: stable, held }: Progress, confirmed: number): void {
+    const last = this.#commit;
+    if (stable === last?.stable && confirmed === last.confirmed && sameHeld(held, last.held)) return;
+    const { term } = this.#deps.log.tip;
+    this.receiveCommit({ type: 'commit', term, serial: (last?.serial ?? 0) + 1, stable, confirmed, held });
+  }
+
+  /** Commits can come both from the parent and straight from the root, so an older one may come later. */
+  receiveCommit(commit: Commit): void {
+    const { log, loop } = this.#deps;
+    const last = this.#commit;
+    if (last && (commit.term - last.term || commit.serial - last.serial) <= 0) return;
+    log.stabilize(commit.stable);
+    log.confirm(commit.confirmed);
+    this.#commit = { ...commit, frame: encodeMessage(commit) };
+    loop.wake();
   }
 
   /**
@@ -77,23 +100,21 @@ export class Replicator {
    * commit and not by the log's `stable`, which a candidate also learns from voters, who say nothing of handlers.
    */
   handledUpTo(): (topic: string) => number {
-    const { stable = 0, held } = this.#commit ?? {};
+    const { index: stable, held } = this.committed;
     const oldest = new Map(held);
     return (topic) => Math.min(stable, (oldest.get(topic) ?? Infinity) - 1);
   }
 
   /** The status of this daemon's subtree in the newest view. */
   status(): Status {
-    const { log, lease } = this.#deps;
+    const { log, lease, self } = this.#deps;
     const { tip } = log;
-    if (tip !== this.#linkedView) return NO_STATUS;
-    const pulse = lease.pulse?.[0] === tip.term ? lease.pulse[1] : null;
-    // An entry that could be applied counts only once it is, so that `held` covers every xcast up to `index`.
-    const index = log.due ? log.applied : log.last;
-    return mergeStatuses(
-      { index, held: this.#deps.heldTopics(), pulse, edges: [] },
-      Array.from(this.#children.values(), (child) => child.statusIn(tip)),
-    );
+    const { index, held } = this.progress;
+    const pulse = lease.pulse?.term === tip.term ? lease.pulse.atMs : null;
+    const statuses: Status[] = [{ index, held, unreported: [], pulse, edges: [] }];
+    if (tip !== this.#linkedView) statuses.push(unreportedStatus(self.rank));
+    else for (const child of this.#children.values()) statuses.push(child.statusIn(tip));
+    return mergeStatuses(statuses);
   }
 
   hopToChild(rank: number): Hop | undefined {
@@ -125,7 +146,7 @@ export class Replicator {
     for (const rank of roster.has(self) ? roster.tree.children(self.rank) : []) {
       if (this.#children.has(rank)) continue;
       const child = roster.member(rank) as MemberRecord;
-      this.#children.set(rank, new Downlink(deps, child, deps.takeJoinChannel(child)));
+      this.#children.set(rank, new Downlink(deps, child, 'adopt', deps.takeJoinChannel(child)));
     }
   }
 }

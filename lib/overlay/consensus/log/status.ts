@@ -9,33 +9,53 @@ export interface BrokenEdge {
   readonly heard: boolean;
 }
 
-/** What holds for a whole subtree in one view. Statuses are merged on their way up to the root. */
-export interface Status {
-  /** All hold the log up to here. Null while some have not reported in this view. */
-  readonly index: number | null;
+/** How far some daemons have come with the log. Once true of a daemon, it stays true. */
+export interface Progress {
+  /** All hold the log up to here. */
+  readonly index: number;
   readonly held: HeldTopics;
+}
+
+/** What holds for a subtree in one view. Statuses are merged on their way up to the root. */
+export interface Status extends Progress {
+  /** The daemons that have not reported in this view. The other fields say nothing of them, or of those below them. */
+  readonly unreported: readonly number[];
   /** The time of the newest pulse that all have seen, except for those below `edges`. Null while some have seen none. */
   readonly pulse: number | null;
   readonly edges: readonly BrokenEdge[];
 }
 
-export const NO_STATUS: Status = { index: null, held: [], pulse: null, edges: [] };
-
-function least(a: number | null, b: number | null): number | null {
-  return a === null || b === null ? null : Math.min(a, b);
+/** The status of a subtree whose top daemon has not reported. */
+export function unreportedStatus(rank: number): Status {
+  return { index: Infinity, held: [], unreported: [rank], pulse: Infinity, edges: [] };
 }
 
-export function mergeStatuses(own: Status, children: Iterable<Status>): Status {
-  let { index, pulse } = own;
-  const held = new Map(own.held);
-  const edges = [...own.edges];
-  for (const child of children) {
-    index = least(index, child.index);
-    pulse = least(pulse, child.pulse);
-    for (const [topic, oldest] of child.held) held.set(topic, Math.min(oldest, held.get(topic) ?? oldest));
-    for (const edge of child.edges) edges.push(edge);
+/** What is true of all of them. */
+export function leastProgress(all: Iterable<Progress>): Progress {
+  let index = Infinity;
+  const held = new Map<string, number>();
+  for (const each of all) {
+    index = Math.min(index, each.index);
+    for (const [topic, oldest] of each.held) held.set(topic, Math.min(oldest, held.get(topic) ?? oldest));
   }
-  return { index, held: index === null ? [] : [...held], pulse, edges };
+  return { index, held: [...held] };
+}
+
+export function mergeStatuses(all: readonly Status[]): Status {
+  let pulse: number | null = Infinity;
+  const unreported: number[] = [];
+  const edges: BrokenEdge[] = [];
+  for (const each of all) {
+    pulse = pulse === null || each.pulse === null ? null : Math.min(pulse, each.pulse);
+    for (const rank of each.unreported) unreported.push(rank);
+    for (const edge of each.edges) edges.push(edge);
+  }
+  const { index, held } = leastProgress(all);
+  return { index, held, unreported, pulse, edges };
+}
+
+export function sameRanks(a: readonly number[], b: readonly number[]): boolean {
+  return a.length === b.length && a.every((rank, at) => b[at] === rank);
 }
 
 export function sameHeld(a: HeldTopics, b: HeldTopics): boolean {
@@ -49,10 +69,14 @@ export function sameEdges(a: readonly BrokenEdge[], b: readonly BrokenEdge[]): b
   );
 }
 
-export function readStatus({ index, held, pulse, edges }: MessageOf<'status'>, nowMs: number): Status {
+export function readStatus(
+  { index, held, unreported, pulse, edges }: MessageOf<'status'>,
+  nowMs: number,
+): Status {
   return {
     index,
     held,
+    unreported,
     pulse,
     edges: edges.map(({ child, quietMs, heard }) => ({ child, sinceMs: nowMs - quietMs, heard })),
   };
@@ -64,5 +88,12 @@ export function writeStatus(
   nowMs: number,
 ): MessageOf<'status'> {
   const edges = status.edges.map(({ child, sinceMs, heard }) => ({ child, quietMs: nowMs - sinceMs, heard }));
-  return { type: 'status', term: view.term, epoch: view.epoch, ...status, edges };
+  return {
+    type: 'status',
+    term: view.term,
+    epoch: view.epoch,
+    ...status,
+    unreported: [...status.unreported],
+    edges,
+  };
 }

@@ -12,7 +12,8 @@ import type { Lease } from '../membership/lease.ts';
 import { compareViews, type Roster } from '../membership/roster.ts';
 import type { Log } from './log.ts';
 import type { Replicator } from './replicator.ts';
-import { NO_STATUS, type Status, sameEdges, sameHeld, writeStatus } from './status.ts';
+import { ReportWait } from './report-wait.ts';
+import { type Status, sameEdges, sameHeld, sameRanks, writeStatus } from './status.ts';
 
 /** A daemon without a parent waits this long for a new one before it calls the root. */
 const ADOPTION_WAIT_MS = 100;
@@ -25,7 +26,7 @@ export interface UplinkDeps extends Timekeeping {
   readonly term: Pick<Term, 'promised' | 'raise'>;
   readonly rootWatch: Pick<RootWatch, 'heard'>;
   readonly lease: Pick<Lease, 'inherit'>;
-  readonly replicator: Pick<Replicator, 'receive' | 'commit' | 'pingChildren'>;
+  readonly replicator: Pick<Replicator, 'receive' | 'receiveCommit' | 'pingChildren'>;
   receiveRouted(frame: Buffer, neighbour: number): void;
   /** The link is back on a new connection, and the old one may have lost frames. */
   linkMended(neighbour: number): void;
@@ -34,6 +35,7 @@ export interface UplinkDeps extends Timekeeping {
 /** A child's link to its parent. It is always the parent that dials, because the view that pairs them reaches it first. */
 export class Uplink {
   readonly #deps: UplinkDeps;
+  readonly #wait: ReportWait;
   #parent: Identity | undefined;
   #link: InboundLink | undefined;
   #hop = new Hop();
@@ -43,11 +45,12 @@ export class Uplink {
   #adoptedIn = { term: 0, epoch: 0, serial: 0 };
   /** Runs while a new parent is expected. */
   #adoptionWait: Timer | undefined;
-  #sent: { view: Roster | undefined; status: Status } = { view: undefined, status: NO_STATUS };
+  #sent: { readonly view: Roster; readonly status: Status } | undefined;
   #lazyStatus: Timer | 'due' | undefined;
 
   constructor(deps: UplinkDeps) {
     this.#deps = deps;
+    this.#wait = new ReportWait(deps);
     this.#awaitAdoption();
   }
 
@@ -83,7 +86,7 @@ export class Uplink {
     this.#expectedParent = undefined;
     this.#parent = from;
     this.#adoptedIn = hello;
-    this.#sent = { view: undefined, status: NO_STATUS };
+    this.#sent = undefined;
     this.#link = this.#openLink(channel, hello);
     if (this.#hop.attach(channel)) this.#deps.linkMended(from.rank);
     loop.wake();
@@ -104,11 +107,16 @@ export class Uplink {
     if (!this.#link) return;
     const { log, loop, clock } = this.#deps;
     const view = log.tip;
-    const sent = this.#sent.view === view ? this.#sent.status : NO_STATUS;
+    const sent = this.#sent?.view === view ? this.#sent.status : undefined;
+    const edgesAreKnown = sameEdges(sent?.edges ?? [], status.edges);
+    if (!this.#wait.admits(status) && edgesAreKnown) return;
     const onlyIndex =
-      sent.pulse === status.pulse && sameHeld(sent.held, status.held) && sameEdges(sent.edges, status.edges);
+      sent?.pulse === status.pulse &&
+      edgesAreKnown &&
+      sameHeld(sent.held, status.held) &&
+      sameRanks(sent.unreported, status.unreported);
     if (onlyIndex && sent.index === status.index) return;
-    if (onlyIndex && sent.index !== null && sent.index >= log.awaited && this.#lazyStatus !== 'due') {
+    if (onlyIndex && sent.index >= log.awaited && this.#lazyStatus !== 'due') {
       this.#lazyStatus ??= loop.after(LAZY_STATUS_MS, () => {
         this.#lazyStatus = 'due';
         loop.wake();
@@ -128,7 +136,7 @@ export class Uplink {
         if (lease.inherit(ping)) replicator.pingChildren();
       },
       message: (message) => {
-        if (message.type === 'commit') replicator.commit(message.stable, message.held);
+        if (message.type === 'commit') replicator.receiveCommit(message);
       },
       frame: (frame) => {
         const isEntry = typeOf(frame) === FrameType.ENTRY;

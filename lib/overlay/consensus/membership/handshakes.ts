@@ -10,11 +10,10 @@ const FURTHER_CONTACTS = 8;
 export interface HandshakesDeps {
   readonly loop: Pick<Loop, 'mark'>;
   readonly self: Identity;
-  readonly log: Pick<Log, 'tip' | 'confirmed'>;
+  readonly log: Pick<Log, 'overlay' | 'tip' | 'confirmed'>;
   addressOf(member: MemberRecord): string;
-  acceptParent(channel: Channel, hello: Hello): void;
-  /** Takes any caller but a parent. */
-  acceptPeer(channel: Channel, hello: Hello): void;
+  /** The part that takes a link with this purpose. */
+  receiverOf(purpose: Hello['purpose']): { accept(channel: Channel, hello: Hello): void };
   /** Undefined unless this daemon is the root. */
   admissions(): { apply(channel: Channel, join: MessageOf<'join'>): void } | undefined;
 }
@@ -28,9 +27,10 @@ export class Handshakes {
   }
 
   hello(channel: Channel, hello: Hello): void {
-    const { self, loop } = this.#deps;
-    const { to, purpose } = hello;
-    if (to.nonce !== self.nonce || to.rank !== self.rank || to.incarnation !== self.incarnation) {
+    const { self, loop, log } = this.#deps;
+    const { to, purpose, overlay } = hello;
+    const isForMe = to.nonce === self.nonce && to.rank === self.rank && to.incarnation === self.incarnation;
+    if (!isForMe || overlay !== log.overlay) {
       loop.mark('call-for-a-stranger');
       return channel.close(bye('stranger'));
     }
@@ -38,8 +38,7 @@ export class Handshakes {
       loop.mark('removed-caller-refused');
       return channel.close(bye('removed'));
     }
-    if (purpose === 'adopt') this.#deps.acceptParent(channel, hello);
-    else this.#deps.acceptPeer(channel, hello);
+    this.#deps.receiverOf(purpose).accept(channel, hello);
   }
 
   /** Every member tells a joiner where the root is. Only the root takes its request. */

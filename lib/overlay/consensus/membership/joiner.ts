@@ -28,6 +28,7 @@ export interface JoinedState {
 export interface JoinRequest {
   readonly nonce: string;
   readonly rank: number | null;
+  readonly reuseRank: boolean;
   readonly strategy: string | null;
   address(localHost: string | undefined): string;
   /** Whom to ask. */
@@ -107,12 +108,12 @@ export class Joiner {
   }
 
   #ask(address: string): void {
-    const { nonce, rank, strategy } = this.#request;
+    const { nonce, rank, reuseRank, strategy } = this.#request;
     const channel: Channel = new Channel(this.#loop, address, {
       opened: () => {
         this.#address ??= this.#request.address(channel.localHost);
         channel.handOver(this.#receiveState(channel, (message) => this.#hear(address, message), ended));
-        channel.tell({ type: 'join', nonce, address: this.#address, rank, strategy });
+        channel.tell({ type: 'join', nonce, address: this.#address, rank, reuseRank, strategy });
       },
       message: () => {},
       ended: (cause, detail) => ended(cause, detail),
@@ -148,7 +149,11 @@ export class Joiner {
   /** Fails the join, and returns true, once every contact has shown that it is no member. */
   #giveUp(): boolean {
     const causes = [...this.#request.contacts].map((address) => this.#outcomes.get(address)?.cause);
-    if (!causes.every((cause) => cause === 'refused' || cause === 'denied' || cause === 'version'))
+    if (
+      !causes.every(
+        (cause) => cause === 'refused' || cause === 'vacant' || cause === 'denied' || cause === 'version',
+      )
+    )
       return false;
     const code = causes.includes('denied')
       ? 'AUTH_FAILED'

@@ -1,14 +1,17 @@
 import type { Heartbeat } from '../../link/outbound-link.ts';
 import type { Timekeeping } from '../../link/timekeeping.ts';
 import type { Pulse } from '../../wire/messages.ts';
+import type { Log } from '../log/log.ts';
+import { compareViews } from './roster.ts';
 
 export interface LeaseDeps extends Timekeeping {
+  readonly log: Pick<Log, 'tip'>;
   /** A new pulse shows that the root lives. */
-  heardRoot(): void;
+  heardRoot(pulse: Pulse): void;
 }
 
-function isLater(a: Pulse, b: Pulse): boolean {
-  return (a[0] - b[0] || a[1] - b[1]) > 0;
+export function isLaterPulse(a: Pulse, b: Pulse | null): boolean {
+  return b === null || (a.term - b.term || a.atMs - b.atMs) > 0;
 }
 
 /**
@@ -18,6 +21,8 @@ function isLater(a: Pulse, b: Pulse): boolean {
  * which no eviction of the child was under way, and the child's lease runs for `leaseMs` from that time.
  * - A parent vouches for no later time than it is vouched for itself, and no later than `suspectMs` after it last
  *   heard the child.
+ * - A child may answer its parent again, and be evicted all the same because the news does not reach the root. So a
+ *   parent vouches for no child that the pulse lists as a suspect, and for none while it lacks the pulse's view.
  * - The root vouches for no later than `suspectMs` after a majority last answered a pulse.
  * Nobody is evicted before a whole timeout of silence, and that is longer than `suspectMs + leaseMs`.
  *
@@ -31,6 +36,8 @@ export class Lease {
   #vouchedAtMs = -Infinity;
   /** The same, by the parent's word alone. Only this is passed on: the root's direct pings say nothing of the children. */
   #inheritedAtMs = -Infinity;
+  /** The children have been sent a pulse without the word that goes with it. */
+  #owesChildren = false;
 
   constructor(deps: LeaseDeps) {
     this.#deps = deps;
@@ -47,9 +54,14 @@ export class Lease {
     return this.#pulse;
   }
 
-  /** What this daemon passes on with its pings. */
+  /** What this daemon can pass on with its pings. */
   get heartbeat(): Heartbeat {
     return { pulse: this.#pulse, vouchedAtMs: this.#inheritedAtMs };
+  }
+
+  heartbeatFor(child: number): Heartbeat {
+    const mayBeEvicted = this.#lacksView || this.#pulse?.suspects.includes(child);
+    return mayBeEvicted ? { pulse: this.#pulse, vouchedAtMs: null } : this.heartbeat;
   }
 
   /** Extends this daemon's own lease, and not its children's. */
@@ -62,11 +74,23 @@ export class Lease {
     const gainedMs = (vouchedAtMs ?? -Infinity) - this.#inheritedAtMs;
     if (gainedMs > 0) this.#inheritedAtMs = vouchedAtMs as number;
     this.renew(vouchedAtMs);
-    const isNew = pulse !== null && (this.#pulse === null || isLater(pulse, this.#pulse));
+    const isNew = pulse !== null && isLaterPulse(pulse, this.#pulse);
     if (isNew) {
       this.#pulse = pulse;
-      this.#deps.heardRoot();
+      this.#deps.heardRoot(pulse);
     }
+    this.#owesChildren = this.#lacksView;
     return isNew || gainedMs > this.#deps.timing.graceMs;
+  }
+
+  /** To be called when the log has grown. Returns true once, when the view that the pulse names has come after it. */
+  catchUp(): boolean {
+    if (!this.#owesChildren || this.#lacksView) return false;
+    this.#owesChildren = false;
+    return true;
+  }
+
+  get #lacksView(): boolean {
+    return this.#pulse !== null && compareViews(this.#deps.log.tip, this.#pulse) < 0;
   }
 }

@@ -1,3 +1,6 @@
+// Majorities are counted in the newest view that every member holds, and not in the newest that has taken effect.
+// Raft can do the latter because any two of its majorities share a voter. Here that voter may have died and been
+// excused, so a member that missed a view could otherwise win in the view before it.
 import type { MemberRecord, Roster } from './roster.ts';
 
 /**
@@ -11,9 +14,19 @@ export type Stance = 'with' | 'excused' | 'against';
 /**
  * Whether this side outnumbers the rest of a roster. A tie goes to the side of the first in succession.
  * Two sides cannot both win: each counts the other against itself, and excuses only those who are on neither.
+ *
+ * The `companion` is the rank that shares the founder's machine. The two fail together, so they have one vote: it is
+ * the founder's for as long as the founder counts.
  */
-export function outnumbers(roster: Roster, stanceOf: (member: MemberRecord) => Stance): boolean {
+export function outnumbers(
+  roster: Roster,
+  stanceOf: (member: MemberRecord) => Stance,
+  companion: number | null,
+): boolean {
+  const founder = roster.member(0);
+  const voteless = founder?.incarnation === 1 && stanceOf(founder) !== 'excused' ? companion : null;
   const counted = roster.succession
+    .filter((rank) => rank !== voteless)
     .map((rank) => stanceOf(roster.member(rank) as MemberRecord))
     .filter((stance) => stance !== 'excused');
   const lead = counted.reduce((sum, stance) => sum + (stance === 'with' ? 1 : -1), 0);

@@ -1,7 +1,7 @@
 import type { Links } from '../../link/links.ts';
 import type { Timekeeping } from '../../link/timekeeping.ts';
 import type { Closure } from '../../types.ts';
-import { type Bye, bye, type Identity } from '../../wire/messages.ts';
+import { type Bye, bye, type Identity, type Survivors } from '../../wire/messages.ts';
 import type { RootWatch } from '../election/root-watch.ts';
 import type { Term } from '../election/term.ts';
 import type { Voter } from '../election/voter.ts';
@@ -9,10 +9,12 @@ import type { Log } from '../log/log.ts';
 import type { Roles } from '../roles.ts';
 import { closedError, evicted, outnumbered, rootLost } from './closures.ts';
 import { Drain } from './drain.ts';
+import type { Isolation } from './isolation.ts';
 
 export interface ShutdownDeps extends Timekeeping {
   readonly self: Identity;
-  readonly survivors: 'majority' | 'root';
+  readonly survivors: Survivors;
+  readonly isolation: Pick<Isolation, 'active'>;
   readonly links: Pick<Links, 'closeAll'>;
   readonly log: Pick<Log, 'tip' | 'due' | 'last' | 'stable'>;
   readonly roles: Pick<Roles, 'current' | 'becomeLeaving'>;
@@ -70,7 +72,7 @@ export class Shutdown {
     this.#decide({ reason: 'closed' });
   }
 
-  /** This daemon, as root or candidate, is on the smaller side of a partition. */
+  /** This daemon has been without a majority for the outage limit. */
   concede(): void {
     this.#decide(outnumbered(), bye('outnumbered', this.#deps.self.nonce));
   }
@@ -83,10 +85,11 @@ export class Shutdown {
     this.#decide(rootLost(root), survivors === 'root' ? news : bye('dissolved'));
   }
 
-  /** The overlay has a view without this daemon. */
+  /** The overlay has a view without this daemon. If it was isolated, it has been on the losing side of a partition. */
   removed(): void {
-    const { timing, clock } = this.#deps;
-    this.#decide(evicted(timing.timeoutMs, clock.recentPauseMs()));
+    const { timing, clock, isolation, survivors, log } = this.#deps;
+    if (!isolation.active) this.#decide(evicted(timing.timeoutMs, clock.recentPauseMs()));
+    else this.#decide(survivors === 'root' ? rootLost(log.tip.root) : outnumbered());
   }
 
   /** Most byes end only their link. This acts on those that end the daemon too: see `bye` in wire/messages.ts. */

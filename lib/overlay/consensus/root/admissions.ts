@@ -3,6 +3,7 @@ import { LIMITS } from '../../limits.ts';
 import type { Channel } from '../../link/channel.ts';
 import type { Links } from '../../link/links.ts';
 import type { OutboundLink } from '../../link/outbound-link.ts';
+import type { AddressProbe } from '../../link/probe.ts';
 import type { Timekeeping } from '../../link/timekeeping.ts';
 import type { Removal, ViewChange } from '../../wire/entries.ts';
 import type { MessageOf } from '../../wire/messages.ts';
@@ -15,7 +16,8 @@ const BATCH_WAIT_MS = 500;
 export interface AdmissionsDeps extends Timekeeping {
   readonly self: { readonly rank: number };
   readonly strategyName: string;
-  readonly links: Pick<Links, 'dial'>;
+  readonly radix: number;
+  readonly links: Pick<Links, 'dial' | 'probe'>;
   readonly log: Pick<Log, 'tip'>;
 }
 
@@ -23,9 +25,15 @@ interface Applicant {
   readonly channel: Channel;
   readonly join: MessageOf<'join'>;
   /** On the listening clock. */
-  readonly askedAtMs: number;
+  askedAtMs: number;
+  /** Set until the applicant has been reached at its address, if it has to be. */
+  probe: AddressProbe | undefined;
   /** A link to the member that holds the rank asked for, to find out whether it has just died. */
   holder?: OutboundLink | undefined;
+}
+
+function unreachableAt(address: string): string {
+  return `the overlay could not reach this daemon at ${address}; check the options listen and advertise`;
 }
 
 /** The root's queue of daemons that ask to join. */
@@ -54,7 +62,8 @@ export class Admissions {
     if (this.#recordOf(join.nonce)) return channel.close();
     this.#drop(join.nonce)?.close();
     channel.handOver({ message: () => {}, ended: () => this.#drop(join.nonce) });
-    this.#waiting.set(join.nonce, { channel, join, askedAtMs: this.#deps.clock.now() });
+    const probe = this.#mustBeReached(join) ? this.#deps.links.probe(join) : undefined;
+    this.#waiting.set(join.nonce, { channel, join, askedAtMs: this.#deps.clock.now(), probe });
     this.#deps.loop.wake();
   }
 
@@ -76,13 +85,15 @@ export class Admissions {
   }
 
   /**
-   * Drops the applicants that have waited long. One that had died meanwhile would hold its view up for a whole
-   * timeout, and one that lives asks again.
+   * Denies the applicants that cannot be dialled, and drops those that have waited long. One that had died meanwhile
+   * would hold xcasts up for a whole timeout, and one that lives asks again.
    */
   dismissStale(): void {
     const { clock, timing, loop } = this.#deps;
-    for (const { join, holder, askedAtMs } of this.#waiting.values()) {
-      if (holder || clock.now() - askedAtMs < timing.graceMs) continue;
+    for (const applicant of this.#waiting.values()) {
+      this.#reviewProbe(applicant);
+      const { join, holder, probe, askedAtMs } = applicant;
+      if (holder || probe || clock.now() - askedAtMs < timing.graceMs) continue;
       loop.mark('stale-applicant-dismissed');
       this.#drop(join.nonce)?.close();
     }
@@ -112,10 +123,12 @@ export class Admissions {
       (most, { join }) => Math.max(most, (join.rank ?? 0) + 1),
       this.#deps.log.tip.size,
     );
+    const vacated = this.#vacatedRanks(ready);
     const joined = new Map<number, ViewChange['joined'][number]>();
     for (const applicant of ready) {
       const { nonce, address } = applicant.join;
-      const rank = applicant.join.rank ?? size++;
+      const rank =
+        applicant.join.rank ?? (applicant.join.reuseRank ? vacated.next().value : undefined) ?? size++;
       if (rank >= LIMITS.maxSize)
         this.#deny(applicant, `all ${LIMITS.maxSize} ranks are used: ask for an absent one`);
       else if (!joined.has(rank)) {
@@ -142,9 +155,41 @@ export class Admissions {
     for (const nonce of this.#waiting.keys()) this.#drop(nonce)?.close();
   }
 
-  /** The applicants whose ranks are free. */
+  /** The applicants that have been reached, and whose ranks are free. */
   #ready(): Applicant[] {
-    return [...this.#waiting.values()].filter(({ holder }) => !holder);
+    return [...this.#waiting.values()].filter(({ holder, probe }) => !holder && !probe);
+  }
+
+  /** The ranks of daemons that have ended, lowest first. A reserved rank that nobody has held yet is not among them. */
+  *#vacatedRanks(ready: readonly Applicant[]): Generator<number, undefined> {
+    const { tip } = this.#deps.log;
+    const asked = new Set(ready.map(({ join }) => join.rank));
+    for (let rank = 0; rank < tip.size; rank++) {
+      if (tip.record(rank) && !tip.member(rank) && !asked.has(rank) && !this.#expected.has(rank)) yield rank;
+    }
+  }
+
+  /**
+   * A joiner that its parent cannot dial would hold every xcast back until it was evicted, so the root dials it first.
+   * The root's own children need no dial, since they keep the connection that they asked on. Nor does it dial the
+   * daemons that its own launcher has started, which would double the cost of a large launch.
+   */
+  #mustBeReached({ rank }: MessageOf<'join'>): boolean {
+    const { log, self, radix } = this.#deps;
+    if (rank !== null && this.#expected.has(rank)) return false;
+    if (rank === null) return log.tip.size + this.#waiting.size > radix;
+    return (rank === 0 ? self.rank : rank) > radix;
+  }
+
+  #reviewProbe(applicant: Applicant): void {
+    const reached = applicant.probe?.reached;
+    if (reached === false) {
+      this.#deps.loop.mark('joiner-unreachable');
+      this.#deny(applicant, unreachableAt(applicant.join.address));
+    } else if (reached) {
+      applicant.probe = undefined;
+      applicant.askedAtMs = this.#deps.clock.now();
+    }
   }
 
   #objection({ nonce, address, rank, strategy }: MessageOf<'join'>): string | undefined {
@@ -154,10 +199,7 @@ export class Admissions {
     }
     if (rank === this.#deps.self.rank) return `rank ${rank} is taken, by the root`;
     const known = this.#recordOf(nonce);
-    if (known && known.state !== 'member') {
-      return `the overlay could not reach this daemon at ${address}; check the options listen and advertise`;
-    }
-    return undefined;
+    return known && known.state !== 'member' ? unreachableAt(address) : undefined;
   }
 
   #recordOf(nonce: string): MemberRecord | undefined {
@@ -179,6 +221,7 @@ export class Admissions {
     const applicant = this.#waiting.get(nonce);
     this.#waiting.delete(nonce);
     applicant?.holder?.close();
+    applicant?.probe?.close();
     return applicant?.channel;
   }
 }

@@ -19,6 +19,8 @@ interface Check {
   readonly link: OutboundLink;
   /** The broken edge that leads to this very daemon, if one does. */
   edge: BrokenEdge | undefined;
+  /** It has said that it holds a view of this root's, and so no longer votes while it hears this root. */
+  follows: boolean;
   /** Since when it has been answering the root while its parent could not reach it. */
   onlyRootReachesSinceMs: number | undefined;
 }
@@ -27,7 +29,7 @@ interface Check {
  * Decides who is dead. It runs only in the root, so that one daemon's bad link cannot evict another.
  *
  * Parents report the edges of the tree that do not work. The root then calls the daemons below those edges itself, and
- * removes one that refuses (`gone`) or does not answer for a timeout (`silent`).
+ * removes one that is proved dead (`gone`) or does not answer for a timeout (`silent`).
  */
 export class FailureDetector {
   readonly #deps: FailureDetectorDeps;
@@ -35,16 +37,27 @@ export class FailureDetector {
   #edges: readonly BrokenEdge[] = [];
   /** Everyone below a broken edge. */
   #cutOff = new Set<number>();
-  /** `complete` is true if every subtree had reported in that view. */
-  #surveyed: { roster: Roster; complete: boolean; atMs: number } | undefined;
+  #surveyed: { roster: Roster; unreported: ReadonlySet<number> | undefined; atMs: number } | undefined;
 
   constructor(deps: FailureDetectorDeps) {
     this.#deps = deps;
   }
 
+  /** How many members are being checked. */
+  get checking(): number {
+    return this.#checks.size;
+  }
+
+  /** The ranks that may be evicted before a lease that began now would end. */
+  get suspects(): number[] {
+    return [...this.#checks].flatMap(([rank, { edge }]) => (edge || this.doubts(rank) ? rank : []));
+  }
+
   /** Given that `pulse` has come back from the tree: whether this member has had it, or a direct ping no older. */
   reached(rank: number, pulse: number): boolean {
-    return !this.#cutOff.has(rank) || (this.#checks.get(rank)?.link.confirmedAtMs ?? -Infinity) >= pulse;
+    const isInTree = !this.#cutOff.has(rank) && this.#hasReported(rank);
+    const check = this.#checks.get(rank);
+    return isInTree || (check?.follows === true && check.link.answeredPingAtMs >= pulse);
   }
 
   /** Whether this member is being checked, and does not answer the root either. */
@@ -57,17 +70,20 @@ export class FailureDetector {
     for (const { link } of this.#checks.values()) link.ping();
   }
 
-  /** Opens and closes checks to match the status of the whole tree, and returns those found dead. */
-  review(status: Pick<Status, 'pulse' | 'edges'>): Removal[] {
+  /**
+   * Opens and closes checks to match the status of the whole tree, and returns those found dead. `unreported` is the
+   * members that the status says nothing of, or undefined if it is too early to tell.
+   */
+  review(status: Pick<Status, 'edges'>, unreported: ReadonlySet<number> | undefined): Removal[] {
     const { log, clock, timing } = this.#deps;
-    const now = { roster: log.tip, complete: status.pulse !== null, atMs: clock.now() };
+    const now = { roster: log.tip, unreported, atMs: clock.now() };
     const last = this.#surveyed;
     const same =
-      last?.roster === now.roster && last.complete === now.complete && sameEdges(status.edges, this.#edges);
+      last?.roster === now.roster && last.unreported === unreported && sameEdges(status.edges, this.#edges);
     // A survey takes time for each daemon that is cut off, so one of unchanged edges is repeated only now and then.
     if (!same || (status.edges.length > 0 && now.atMs - last.atMs >= timing.tickMs / 2)) {
       this.#surveyed = now;
-      this.#survey(now.roster, status.edges, now.complete);
+      this.#survey(now.roster, status.edges);
     }
     return [...this.#checks.values()].flatMap((check) => this.#verdict(check) ?? []);
   }
@@ -76,7 +92,11 @@ export class FailureDetector {
     for (const { link } of this.#checks.values()) link.close();
   }
 
-  #survey(roster: Roster, edges: readonly BrokenEdge[], complete: boolean): void {
+  #hasReported(rank: number): boolean {
+    return this.#surveyed?.unreported?.has(rank) === false;
+  }
+
+  #survey(roster: Roster, edges: readonly BrokenEdge[]): void {
     const { clock, timing } = this.#deps;
     this.#edges = edges;
     this.#cutOff = new Set();
@@ -94,7 +114,8 @@ export class FailureDetector {
         this.#check(roster.member(rank) as MemberRecord, edge);
     }
     // A new view voids all statuses. Until they are back, checks go on, so that no suspect's silence starts over.
-    if (complete) for (const rank of this.#checks.keys()) if (!this.#cutOff.has(rank)) this.#endCheck(rank);
+    for (const rank of this.#checks.keys())
+      if (this.#hasReported(rank) && !this.#cutOff.has(rank)) this.#endCheck(rank);
   }
 
   #endCheck(rank: number): void {
@@ -109,14 +130,16 @@ export class FailureDetector {
   }
 
   #startCheck(member: MemberRecord, edge: BrokenEdge): Check {
-    const { links, loop, clock, timing, lease, term } = this.#deps;
+    const { links, log, loop, clock, timing, lease, term } = this.#deps;
     loop.mark(edge.child === member.rank ? 'suspect-checked' : 'subtree-checked');
     const link = links.dial(
       member,
       'check',
       {
         message: (message) => {
-          if (message.type === 'standing') term.raise(message.standing.promised);
+          if (message.type !== 'standing') return;
+          check.follows = message.standing.viewTerm === log.tip.term;
+          term.raise(message.standing.promised);
         },
         // A daemon that only the root can reach may be evicted though it answers, so its lease must run out first.
         heartbeat: () =>
@@ -127,7 +150,7 @@ export class FailureDetector {
       // However old the report is, the daemon gets most of a timeout to answer the root.
       { quietSinceMs: Math.max(edge.sinceMs, clock.now() - timing.suspectMs - timing.tickMs) },
     );
-    const check: Check = { link, edge: undefined, onlyRootReachesSinceMs: undefined };
+    const check: Check = { link, edge: undefined, follows: false, onlyRootReachesSinceMs: undefined };
     this.#checks.set(member.rank, check);
     return check;
   }
@@ -138,8 +161,8 @@ export class FailureDetector {
     const { rank } = link.peer;
     const nowMs = clock.now();
     if (link.gone) return { rank, cause: 'gone', excused: link.gone.excused };
-    if (link.silent) return { rank, cause: 'silent', excused: false };
-    if (!link.responsive || (!edge && this.#surveyed?.complete)) check.onlyRootReachesSinceMs = undefined;
+    if (link.silent) return { rank, cause: 'silent', excused: link.presumedDead };
+    if (!link.responsive || (!edge && this.#hasReported(rank))) check.onlyRootReachesSinceMs = undefined;
     else if (edge) check.onlyRootReachesSinceMs ??= nowMs;
     if (!edge || nowMs - edge.sinceMs < timing.timeoutMs) return undefined;
     if (nowMs - (check.onlyRootReachesSinceMs ?? nowMs) < timing.leaseMs) return undefined;

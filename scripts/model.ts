@@ -1,0 +1,53 @@
+// Checks model/overlay.pml exhaustively with Spin, and shows that it fails without each of its rules.
+// Usage: npm run model -- [DAEMONS [VIEWS]]. It needs spin and gcc.
+import { execFileSync } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { inCheckout } from './checkout.ts';
+
+/** Each rule, with the number of daemons and of views that it takes to miss it. */
+const RULES = [
+  ['TIE_BREAK', 4, 2],
+  ['STABLE_BASE', 4, 2],
+  ['MAJORITY_TO_CONFIRM', 3, 2],
+  ['NEWEST_LOG', 3, 2],
+  ['PROMISES', 3, 2],
+  ['VIEW_TO_FOLLOW', 3, 3],
+  ['LEASE_TO_EXCUSE', 3, 2],
+] as const;
+
+/** Returns the number of states, or undefined if an assertion fails in one of them. */
+function explore(daemons: number, views: number, ...macros: string[]): number | undefined {
+  const cwd = mkdtempSync(join(tmpdir(), 'radixrun-model-'));
+  const run = (command: string, ...args: string[]): string =>
+    execFileSync(command, args, { cwd, encoding: 'utf8' });
+  try {
+    const definitions = [`N=${daemons}`, `VIEWS=${views}`, ...macros].map((macro) => `-D${macro}`);
+    run('spin', ...definitions, '-a', inCheckout('model/overlay.pml'));
+    run('gcc', macros.length > 0 ? '-O0' : '-O1', '-w', '-DSAFETY', '-DNOREDUCE', '-o', 'pan', 'pan.c');
+    const report = run('./pan', '-m1000000', '-w22', '-n');
+    if (report.includes('pan:1: assertion violated')) return undefined;
+    if (!report.includes('errors: 0') || /not completed|depth too small/.test(report))
+      throw new Error(`the search did not finish:\n${report}`);
+    return Number(/([\d.e+]+) states, stored/.exec(report)?.[1]);
+  } finally {
+    rmSync(cwd, { recursive: true });
+  }
+}
+
+const [daemons = 3, views = 3] = process.argv.slice(2).map(Number);
+if (![3, 4, 5].includes(daemons) || !Number.isInteger(views) || views < 1) {
+  console.error('usage: npm run model -- [DAEMONS (3 to 5) [VIEWS]]');
+  process.exit(2);
+}
+const states = explore(daemons, views);
+console.log(
+  `${daemons} daemons, ${views} views: ${states === undefined ? 'FAILED' : `all ${states} states are safe`}`,
+);
+if (states === undefined) process.exitCode = 1;
+for (const [rule, size, length] of RULES) {
+  const isMissed = explore(size, length, `WITHOUT_${rule}`) === undefined;
+  console.log(`without ${rule}: ${isMissed ? 'fails, as it should' : 'STILL PASSES'}`);
+  if (!isMissed) process.exitCode = 1;
+}
