@@ -67,15 +67,23 @@ function isJustified(history: IndexedHistory, record: CallRecord, error: string)
   }
 }
 
-/** A join may fail if a daemon is lost or out of reach at about that time: it may be the contact. */
+/** A join may fail if a daemon is lost, isolated or out of reach at about that time: it may be the contact. */
 function mayFailToJoin(history: IndexedHistory, { atMs, settled }: CallRecord): boolean {
   const sinceMs = atMs - 3 * history.terms.timeoutMs;
   const isNear = (ms: number | undefined): boolean =>
     ms !== undefined && ms >= sinceMs && ms <= settled!.atMs;
+  const isIsolated = history.lives.some(({ isolations, closed, killedAtMs }) =>
+    isolations.some(
+      ({ fromMs, untilMs = closed?.atMs ?? killedAtMs ?? Infinity }) =>
+        fromMs <= settled!.atMs && untilMs >= atMs,
+    ),
+  );
   return (
+    isIsolated ||
     history.lives.some(({ killedAtMs, leftAtMs, closed }) =>
       [killedAtMs, leftAtMs, closed?.atMs].some(isNear),
-    ) || findOutages(history).some(({ fromMs, untilMs }) => fromMs <= settled!.atMs && untilMs >= sinceMs)
+    ) ||
+    findOutages(history).some(({ fromMs, untilMs }) => fromMs <= settled!.atMs && untilMs >= sinceMs)
   );
 }
 
