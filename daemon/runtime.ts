@@ -22,7 +22,7 @@ export function after(delayMs: number, run: () => void): Timer {
 }
 
 export const REAL_CLOCK: Pick<Runtime, 'now' | 'after' | 'defer'> = {
-  now: () => performance.now(),
+  now: wakingClock(),
   after,
   defer: (run) => void setImmediate(run),
 };
@@ -31,7 +31,6 @@ export const REAL_CLOCK: Pick<Runtime, 'now' | 'after' | 'defer'> = {
 export function socketRuntime(dialer: SocketDialer, log: Logger): Runtime {
   return {
     ...REAL_CLOCK,
-    now: wakingClock(),
     dial: (address, listener) => dialer.dial(address, listener),
     log,
   };

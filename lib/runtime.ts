@@ -51,7 +51,7 @@ export interface Connection {
   readonly localHost: string | undefined;
   /** The other end, for logs. */
   readonly remote: string;
-  /** Whether a dial was answered, or refused, by this same machine, so that no network lay in between. */
+  /** Whether the other end, or what refused a dial, is this same machine, so that no network lay in between. */
   readonly sameMachine?: boolean;
   /** Whether the other end has closed the connection in good order, and not by a reset. */
   readonly hungUp?: boolean;

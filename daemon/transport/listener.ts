@@ -155,6 +155,7 @@ export class Listener {
     served.webSockets.handleUpgrade(request, socket, head, (webSocket) => {
       this.#forget(nameOf(socket));
       const connection = new SocketConnection(socket, remoteOf(socket), this.#log);
+      connection.sameMachine = socket.remoteAddress === socket.localAddress;
       connection.use(webSocket);
       connection.reportTo(served.accept(connection));
     });

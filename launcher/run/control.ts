@@ -79,7 +79,7 @@ export class RunControl {
     this.endStartup();
     // A job cannot end while its output waits for a reader, and its time limit must hold even then.
     const overdue = afterLimit(this.#policy.timeoutMs, this.#lastOutputMs, () => {
-      this.#endReason ??= TIMED_OUT_IN_OUTPUT;
+      this.interrupt(TIMED_OUT_IN_OUTPUT);
       this.outputDeadline.endsIn(0);
     });
     try {

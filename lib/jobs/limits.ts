@@ -6,6 +6,9 @@ export const JOB_LIMITS = {
   maxRanks: 1_000_000,
   /** A spec as a payload: arguments, environment, placement and task list. */
   maxSpecBytes: 160 * MIB,
+  /** All of a DVM's jobs, each counting its spec and `rankBytes` for each rank. A joiner gets them as one payload. */
+  maxJobsBytes: 640 * MIB,
+  rankBytes: 200,
   maxPreloadFiles: 10_000,
   maxPreloadBytes: 64 * 1024 * MIB,
 

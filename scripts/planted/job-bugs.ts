@@ -17,14 +17,14 @@ export const JOB_BUGS: readonly Bug[] = [
   {
     name: 'the end of a Ctrl-Z renews the lease',
     file: 'jobs/host/rank-lease.ts',
-    right: 'this.#keptFromMs = this.#timing.clock.now();',
-    wrong: 'this.#keptFromMs = this.#timing.clock.now(); this.vouchedFor(this.#keptFromMs);',
+    right: 'this.#keepFrom(this.#timing.clock.now());',
+    wrong: 'this.vouchedFor(this.#timing.clock.now());',
   },
   {
     name: 'ranks are killed as soon as their lease lapses',
     file: 'jobs/host/rank-lease.ts',
-    right: 'Infinity : this.#timing.outageMs',
-    wrong: 'Infinity : 0',
+    right: 'Math.max(this.#timing.outageMs, this.#timing.repairBoundMs)',
+    wrong: '0',
   },
   {
     name: 'a restart does not wait for the lease',
@@ -85,6 +85,36 @@ export const JOB_BUGS: readonly Bug[] = [
     file: 'jobs/serving/calls.ts',
     right: 'return this.#confirmed(await this.#kill(',
     wrong: 'return (await this.#kill(',
+  },
+  {
+    name: 'output is dropped before the job has been given up',
+    file: 'jobs/serving/relay.ts',
+    right: 'if (follower === this.#owner) this.#giveUp();',
+    wrong: '',
+  },
+  {
+    name: 'a daemon that closes tells a client that nobody reads its input',
+    file: 'jobs/serving/session.ts',
+    right: 'if (!handle.hasLostJob)',
+    wrong: '',
+  },
+  {
+    name: 'a client stays with an isolated daemon',
+    file: 'jobs/remote/client.ts',
+    right: 'if (roster.isolated) this.#search',
+    wrong: 'if (false) this.#search',
+  },
+  {
+    name: 'a client does not wait out an outage',
+    file: 'jobs/remote/client.ts',
+    right: '? welcome.outageMs :',
+    wrong: '? 0 :',
+  },
+  {
+    name: 'stopped ranks are kept for ever',
+    file: 'jobs/host/rank-lease.ts',
+    right: ' + keptMs }',
+    wrong: ' + Infinity }',
   },
   {
     name: 'one daemon is a majority',

@@ -18,6 +18,8 @@ export function describeJobObservation(seen: JobObservation): string {
       return `process ${seen.pid} starts on ${seen.host} as attempt ${seen.attempt} of rank ${seen.rank} of job ${nameOfJob(seen.job)}`;
     case 'executes':
       return `process ${seen.pid} executes`;
+    case 'gone':
+      return `process ${seen.pid} is gone`;
     case 'entered':
       return `process ${seen.pid} enters fence ${seen.round}`;
     case 'passed':
@@ -45,7 +47,7 @@ export function describeJobObservation(seen: JobObservation): string {
 export function isJobMilestone(seen: JobObservation): boolean {
   if (seen.what === 'event')
     return ['job-queued', 'job-start', 'host-lost', 'restart'].includes(seen.event.type);
-  return !['compared', 'executes', 'entered', 'passed', 'output'].includes(seen.what);
+  return !['compared', 'executes', 'gone', 'entered', 'passed', 'output'].includes(seen.what);
 }
 
 /** Letters, so that a reader does not take the name for the job's number. */

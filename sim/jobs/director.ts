@@ -17,7 +17,7 @@ import type { ClientProcess, JobTestbed } from './testbed.ts';
 /** The longest wait for a rank to start or to end, in timeouts. */
 const AWAIT_TIMEOUTS = 3;
 /** The longest wait for something to happen while a client waits or a rank exists. The checker says what did not. */
-const GIVE_UP_TIMEOUTS = 30;
+const GIVE_UP_TIMEOUTS = 40;
 /** Added to that wait, since radixrun gives a lost client a fixed time, whatever the keepalive. */
 const CLIENT_LIMIT_MS = 150_000;
 
@@ -130,9 +130,9 @@ export class JobDirector implements Director {
     if (action.kind === 'suspend' && !owner.suspension) {
       did();
       this.#suspend(owner, action.timeouts);
-    } else if (action.kind === 'interrupt' && !owner.suspension) {
+    } else if ((action.kind === 'interrupt' || (action.kind === 'discard' && isOnDvm)) && !owner.suspension) {
       did();
-      owner.process.signal('interrupt');
+      owner.process.signal(action.kind);
     } else if (action.kind === 'kill-client' && isOnDvm) {
       did();
       owner.isOver = true;
@@ -189,13 +189,14 @@ export class JobDirector implements Director {
 
   #suspend(client: TrackedClient, timeouts: number): void {
     client.hasSuspended = true;
-    let goOn = (): void => {};
-    client.suspension = { stop: () => void (goOn = client.process.pause()) };
+    let goOn: (() => void) | undefined;
+    // An earlier Ctrl-Z may be passed on just as late, and the client stops itself once.
+    client.suspension = { stop: () => void (goOn ??= client.process.pause()) };
     client.process.signal('suspend');
     const resume = (): void => {
       client.suspension = undefined;
       this.#record({ what: 'did', job: client.job, action: 'resume' });
-      goOn();
+      goOn?.();
       client.process.signal('resume');
     };
     this.#lasting.push(this.#sleep(timeouts).then(resume));

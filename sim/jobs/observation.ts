@@ -32,6 +32,8 @@ export type RankObservation =
       readonly met: readonly number[];
       readonly got: readonly number[];
     }
+  /** The process is no more. Only the simulator sees this. */
+  | { readonly what: 'gone'; readonly pid: number }
   /** It is about to exit with 0, having read this input. */
   | { readonly what: 'finished'; readonly pid: number; readonly input: string };
 

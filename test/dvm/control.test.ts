@@ -133,9 +133,9 @@ test('a DVM of another version is named as such, and can still be stopped', asyn
 
 test('a client passes over messages that it does not know, and says what is wrong with a malformed one', async () => {
   const dvm = newDvm();
-  const roster = { epoch: 1, failed: [], members: [], hosts: [] };
+  const roster = { isolated: false, stopping: false, epoch: 1, failed: [], members: [], hosts: [] };
   const greeting = [
-    { type: 'welcome', version: DVM_PROTOCOL_VERSION, daemon: 0, silenceMs: Infinity, roster },
+    { type: 'welcome', version: DVM_PROTOCOL_VERSION, daemon: 0, silenceMs: Infinity, outageMs: 0, roster },
     { type: 'novelty' },
   ];
   await pretendToServe(dvm, greeting, ({ type, id }, connection) => {

@@ -48,7 +48,7 @@ export class MemoryClient {
       probeHost() {},
       close: drop,
       abort: drop,
-      localHost: undefined,
+      hungUp: true,
       remote: 'a test',
     });
   }
@@ -78,6 +78,7 @@ export function loneServer() {
     strategyName: 'ack',
     silenceMs: 2000,
     repairBoundMs: 3000,
+    outageMs: 30_000,
     closed: deferred().promise,
     incarnationOf: () => 1,
     addressOf: (daemon: number) => `h${daemon}:1`,

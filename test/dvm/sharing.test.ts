@@ -58,7 +58,12 @@ class Pool {
       sharing: { ...sharing, hosts: hosts.map(({ name }) => name) },
     });
     const client = { daemon: 0, incarnation: 1 };
-    this.apply({ type: 'attach', token: `${this.state.nextJob}`, client, submit: { spec, hosts: [] } });
+    this.apply({
+      type: 'attach',
+      token: `${this.state.nextJob}`,
+      client,
+      submit: { spec, specBytes: 0, hosts: [] },
+    });
     this.answer();
   }
 

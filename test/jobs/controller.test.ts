@@ -16,7 +16,12 @@ function runningJob() {
     );
   const spec = specOn([1, 2], 1, { onFailure: 'restart', backoffMs: 0 });
   const hosts = spec.hosts.map((host) => ({ ...host, incarnation: 1 }));
-  eventsOf({ type: 'attach', token: 'a', client: { daemon: 0, incarnation: 1 }, submit: { spec, hosts } });
+  eventsOf({
+    type: 'attach',
+    token: 'a',
+    client: { daemon: 0, incarnation: 1 },
+    submit: { spec, specBytes: 0, hosts },
+  });
   eventsOf({ type: 'prepared', host: 0, round: 1, endpoint: ENDPOINT });
   return { job: state.jobs[0]!, eventsOf };
 }

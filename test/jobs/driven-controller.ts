@@ -23,6 +23,9 @@ export class DrivenController {
   expectsBugs = false;
   nowMs = 0;
 
+  /** The size that the next specs are said to have. */
+  specBytes = 0;
+
   /** With `slots` it is a DVM, which has daemon 0 without slots, and then a host for each number. */
   constructor(slots: number[] = []) {
     if (slots.length > 0) for (const [daemon, count] of [0, ...slots].entries()) this.enlist(daemon, count);
@@ -49,7 +52,12 @@ export class DrivenController {
   submit(spec) {
     const hosts = spec.hosts.map((host) => ({ ...host, incarnation: 1 }));
     const client = { daemon: 0, incarnation: 1 };
-    this.apply({ type: 'attach', token: `${this.state.nextJob}`, client, submit: { spec, hosts } });
+    this.apply({
+      type: 'attach',
+      token: `${this.state.nextJob}`,
+      client,
+      submit: { spec, specBytes: this.specBytes, hosts },
+    });
   }
 
   /** Submits a detached job that takes `count` slots of the DVM. */

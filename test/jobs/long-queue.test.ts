@@ -57,3 +57,14 @@ test('queued jobs time out in the order of their deadlines, also on a daemon tha
   dvm.tick(100);
   expect([left(), jobsOf(dvm.state).wakeMs]).toEqual([[1, 2, 4], 300]);
 });
+
+test('a job that would make the state too large to send is refused, until others have ended', () => {
+  const dvm = new DrivenController([1]);
+  dvm.specBytes = JOB_LIMITS.maxSpecBytes;
+  for (let count = 0; count < 4; count++) dvm.share(1);
+  const ends = () => dvm.events.filter(({ type }) => type === 'job-end');
+  expect(ends()).toMatchObject([{ id: 4, status: 125, message: expect.stringContaining('640 MiB') }]);
+  dvm.exit(1, 0);
+  dvm.share(1);
+  expect(dvm.state.jobs.map(({ id }) => id)).toEqual([2, 3, 5]);
+});

@@ -3,6 +3,7 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { readCpus } from '../../daemon/jobs/describe.ts';
 import type { JobExtension } from '../../daemon/jobs/extension.ts';
@@ -98,6 +99,21 @@ describeWith([needs.linux], 'the supervisor', () => {
         });
         await until(() => !rank.pids.some(isAlive));
       }
+    });
+
+    test('spares the ranks when it has itself stood still past the second deadline', async () => {
+      const job = escaping();
+      const rank = await job.run(0);
+      const supervisor = parentOf(parentOf(rank.seen.pid));
+      job.machine.lease(leaseFor(10, 1800));
+      await allIn('T', rank.pids);
+      process.kill(supervisor, 'SIGSTOP');
+      await sleep(2000);
+      process.kill(supervisor, 'SIGCONT');
+      // The supervisor has had several turns by the time that a second one has run a rank.
+      await shell('sleep 0.2').ended;
+      job.machine.lease(leaseFor(600_000));
+      await allIn('S', rank.pids);
     });
 
     test('holds a start until there is a lease', async () => {
@@ -241,12 +257,14 @@ for (const name of ['perl', 'dash', 'bash', 'busybox']) {
       const odd: [string, string][] = [
         ['BASH_FUNC_f%%', '() {  echo hi\n}'],
         ['a.b', '\udcff'],
+        ['OPTIND', 'seven'],
       ];
       const run = async (variables: [string, string][]) => {
         const programs = [{ ...program('cat', '/proc/self/cmdline', '/proc/self/environ'), env: variables }];
         return (await open([], { spec: { programs } }).start().ended).stdout.split('\0');
       };
       const seen = await run([...env, ...odd]);
+      expect(seen).toContain('OPTIND=seven');
       expect(seen[0]).toBe('cat');
       expect(seen).toEqual(
         expect.arrayContaining(["LATIN=caf\xe9 '\xc3\xa9'\n", 'BASH_FUNC_f%%=() {  echo hi\n}', 'a.b=\xff']),

@@ -101,7 +101,7 @@ test('no task runs twice at once when a host and the root are cut off together',
     let isOver = false;
     void job.result.then(() => (isOver = true));
     await sim.until(() => {
-      const tasks = cluster.ranks.filter(({ alive }) => alive).map(({ launch }) => launch.rank);
+      const tasks = cluster.ranks.filter(({ executes }) => executes).map(({ launch }) => launch.rank);
       for (const [index, task] of tasks.entries()) if (tasks.indexOf(task) < index) overlaps.add(task);
       return isOver;
     });

@@ -98,7 +98,7 @@ export const JOB_SCENARIOS = {
     'launch',
     3,
     [submit({ size: 2, timeouts: 12, onFailure: 'abort' })],
-    [{ kind: 'pause', who: 1, timeouts: 20, waitTimeouts: 0.3 }],
+    [{ kind: 'pause', who: 1, timeouts: 25, waitTimeouts: 0.3 }],
   ),
   'a host that was cut off during Ctrl-Z hears of the resumption late': on(
     'launch',
@@ -128,7 +128,7 @@ export const JOB_SCENARIOS = {
     'launch',
     4,
     [submit({ size: 3, onFailure: 'abort' })],
-    [after(0.3, { kind: 'freeze', timeouts: 3 })],
+    [after(0.3, { kind: 'freeze', timeouts: 20 })],
   ),
   'three hosts go silent at once': on(
     'launch',
@@ -146,6 +146,35 @@ export const JOB_SCENARIOS = {
     [submit({ size: 3, layout: 'ppr', bound: true })],
     [{ kind: 'kill', who: 1, waitTimeouts: 0.3 }],
   ),
+  'a client drops the last output of ranks that have exited': on(
+    'dvm',
+    3,
+    [submit({ size: 2, timeouts: 0.01, slowReader: true })],
+    [after(0.03, { kind: 'discard', job: 0 })],
+  ),
+  "a client's daemon closes while it feeds a job": on(
+    'dvm',
+    4,
+    [submit({ size: 2, timeouts: 3, reads: true }, 3)],
+    [{ kind: 'cut-link', who: 3, direction: 'both', timeouts: 4, waitTimeouts: 0.3 }],
+  ),
+  "a client's daemon is isolated, and the client is not": on(
+    'dvm',
+    3,
+    [submit({ size: 2, timeouts: 6 })],
+    [
+      { kind: 'cut-link', who: 1, direction: 'both', timeouts: 10, waitTimeouts: 0.3 },
+      { kind: 'cut-link', who: 2, direction: 'both', timeouts: 10 },
+    ],
+    SLOW_KEEPALIVE,
+  ),
+  'nobody hears anybody for two minutes': on(
+    'dvm',
+    4,
+    [submit({ size: 4, timeouts: 2, onFailure: 'abort', reads: true })],
+    [{ kind: 'outage', who: 0, alone: true, timeouts: 6, waitTimeouts: 0.5 }],
+    SLOW_KEEPALIVE,
+  ),
   "one job's controller meets a bug": on(
     'dvm',
     3,
@@ -156,7 +185,7 @@ export const JOB_SCENARIOS = {
     'dvm',
     3,
     [submit({ size: 2, timeouts: 0.2 })],
-    [after(0.1, { kind: 'reset-client', job: 0 }), after(0.01, { kind: 'cut-client', job: 0, timeouts: 1 })],
+    [after(0.1, { kind: 'reset-client', job: 0 }), after(0.01, { kind: 'cut-client', job: 0, timeouts: 6 })],
   ),
   "a detached job's client moves while the root is out of reach": on(
     'dvm',
@@ -179,6 +208,23 @@ export const JOB_SCENARIOS = {
       { kind: 'kill', who: 0 },
       after(2, submit()),
     ],
+  ),
+  'two daemons are killed as a firewall rejects the clients of the third': on(
+    'dvm',
+    3,
+    [submit({ timeouts: 2 }, 0)],
+    [
+      { kind: 'kill', who: 1, waitTimeouts: 0.2 },
+      { kind: 'kill', who: 0, waitTimeouts: 0.01 },
+      { kind: 'reject', form: 'reset', count: 1, who: 0, timeouts: 0.5 },
+    ],
+    { firewalls: true },
+  ),
+  'the client of a detached job gives up its output': on(
+    'dvm',
+    2,
+    [],
+    [after(0, submit({ detached: true }), { kind: 'discard', job: 0 })],
   ),
   'a silent host has none of the ranks that meet in a fence': on(
     'dvm',

@@ -32,12 +32,13 @@ function supervise(parts: typeof PARTS, shell: string, hasProc: boolean): void {
   const fs = process.getBuiltinModule('node:fs');
   const { connect } = process.getBuiltinModule('node:net');
   const os = process.getBuiltinModule('node:os');
-  const [TURN_MS, PIPES_AT_ONCE, SIGNAL_BASE, LAST_SIGNAL] = [100, 12, 128, 64];
+  const [TURN_MS, STILL_MS, PIPES_AT_ONCE, SIGNAL_BASE, LAST_SIGNAL] = [100, 1500, 12, 128, 64];
   const table = parts.processTable(hasProc);
   const keepers = new Map<string, Keeper>();
   let setup = { token: '', address: '', directory: Buffer.alloc(0), openFiles: 0 };
   let lease = { stopAtMs: Infinity, killAtMs: Infinity };
-  let wasLapsed = false;
+  let [wasLapsed, hasExpired] = [false, false];
+  let [lookedMs, sparedMs] = [0, 0];
   let timer: NodeJS.Timeout | undefined;
   let nextTurn: NodeJS.Immediate | undefined;
   /** What was asked for since the last turn, so that all share their searches for processes. */
@@ -167,7 +168,7 @@ function supervise(parts: typeof PARTS, shell: string, hasProc: boolean): void {
     if (verb === 'setup') {
       const [address, directory] = words.map((word) => Buffer.from(word, 'hex'));
       setup = { token: id, address: address!.toString(), directory: directory!, openFiles: third };
-    } else if (verb === 'lease') lease = { stopAtMs: Number(id), killAtMs: first };
+    } else if (verb === 'lease') [lease, hasExpired] = [{ stopAtMs: Number(id), killAtMs: first }, false];
     else if (verb === 'keeper') {
       const made: Keeper = { id, hasInput: first === 1, channels: {}, pipes: [], phase: 'idle' };
       keepers.set(id, made);
@@ -193,12 +194,15 @@ function supervise(parts: typeof PARTS, shell: string, hasProc: boolean): void {
   function keepLease(): void {
     const live = [...keepers.values()].filter(isLive);
     const isLapsed = nowMs() >= lease.stopAtMs;
+    // If this process has stood still, so may all others have, and the daemon gets its time to be back in touch.
+    if (isLapsed && nowMs() - lookedMs > STILL_MS) sparedMs = nowMs() + lease.killAtMs - lease.stopAtMs;
+    lookedMs = nowMs();
     // At every turn, because something else may continue the ranks.
     if (isLapsed) table.freeze(familiesOf(live));
     else if (wasLapsed) for (const keeper of live) due.toggled.add(keeper);
     wasLapsed = isLapsed;
-    if (nowMs() < lease.killAtMs) return;
-    lease.killAtMs = Infinity;
+    if (hasExpired || nowMs() < Math.max(lease.killAtMs, sparedMs)) return;
+    hasExpired = true;
     for (const keeper of live) end(keeper, 'lease');
   }
 

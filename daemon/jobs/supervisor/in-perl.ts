@@ -19,7 +19,7 @@ const PRELUDE = String.raw`
 use strict;
 my ($PRCTL, $PRLIMIT, $DUP3, $EXECVE) = map { $_ + 0 } @ARGV;
 my ($PR_SET_PDEATHSIG, $PR_SET_CHILD_SUBREAPER, $RLIMIT_NOFILE, $WNOHANG, $ENOEXEC) = (1, 36, 7, 1, 8);
-my ($AF_UNIX, $SOCK_STREAM, $MSG_DONTWAIT, $SIGHUP, $SIGCONT) = (1, 1, 64, 1, 18);
+my ($AF_UNIX, $SOCK_STREAM, $MSG_DONTWAIT, $SIGHUP, $SIGKILL, $SIGCONT) = (1, 1, 64, 1, 9, 18);
 my ($token, $address, $directory, $open_files);
 my $supervisor = $$;
 
@@ -91,10 +91,14 @@ sub fork_rank {
   my @words = splice(@variables, 0, $count);
   my ($argv, $envp) = (pack('p*', @words, undef), pack('p*', @variables, undef));
   pipe(my $verdict, my $complaint) or return (0, 'failed ' . ($! + 0));
+  my $keeper = $$;
   my $pid = fork // return (0, 'failed ' . ($! + 0));
   if (!$pid) {
     # Checked after the fork, so a process that passes is one that the supervisor finds when the lease ends.
     if (now_ms() >= $stop_ms) { syswrite($complaint, 'held'); exit }
+    # The keeper and the supervisor may be killed together, and then nobody else is left to kill the rank.
+    syscall($PRCTL, $PR_SET_PDEATHSIG, $SIGKILL, 0, 0, 0);
+    exit if getppid != $keeper;
     setpgrp(0, 0);
     syscall($DUP3, $descriptors->[$_], $_, 0) for 0 .. $#$descriptors;
     syscall($PRLIMIT, 0, $RLIMIT_NOFILE, $open_files, 0) if $open_files;
@@ -170,6 +174,7 @@ sub keep {
 const SUPERVISOR = String.raw`
 my (%pid_of, %id_of, %input_of, %suspended);
 my ($stop_ms, $kill_ms, $lapsed, $expired) = (9**9**9, 9**9**9);
+my ($looked_ms, $spared_ms) = (0, 0);
 my ($orders, $reports) = ('', "ready\n");
 # What the orders that were read together ask for, so that they share their searches of /proc.
 my (%toggled, %to_kill, %to_end, @to_signal);
@@ -224,6 +229,9 @@ sub reap {
 
 sub keep_lease {
   my $now_ms = now_ms();
+  # If this process has stood still, so may all others have, and the daemon gets its time to be back in touch.
+  $spared_ms = $now_ms + $kill_ms - $stop_ms if $now_ms - $looked_ms > 1500 && $now_ms >= $stop_ms;
+  $looked_ms = $now_ms;
   if ($now_ms < $stop_ms) {
     $toggled{$_} = 1 for $lapsed ? keys %pid_of : ();
     return $lapsed = 0;
@@ -231,7 +239,7 @@ sub keep_lease {
   $lapsed = 1;
   # At every turn, because something else may continue the ranks.
   freeze(sub { below(@_, values %pid_of) }) if %pid_of;
-  return if $now_ms < $kill_ms || $expired++;
+  return if $now_ms < $kill_ms || $now_ms < $spared_ms || $expired++;
   my $children = children_by_parent();
   $to_end{$_} ||= 'lease' for grep { $children->{ $pid_of{$_} } } keys %pid_of;
 }

@@ -23,8 +23,11 @@ export function shellStart(order: string, openFiles: number, inputPath?: string)
     variables.find((variable) => variable.startsWith(`${wanted}=`))?.slice(wanted.length + 1);
   const quoted = (words: string[]): string =>
     words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(' ');
-  // A shell cannot set a variable with another name, such as an exported function of bash.
-  const isPlain = (variable: string): boolean => /^[A-Za-z_]\w*=/.test(variable);
+  // A shell cannot set a variable with another name, such as an exported function of bash. And some names it
+  // keeps for itself, refusing their values or taking them for arithmetic.
+  const shellsOwn =
+    /^(OPTIND|S?RANDOM|SECONDS|LINENO|HISTCMD|MAILCHECK|E?UID|PPID|SHELLOPTS|BASH(PID|OPTS|_\w+))=/;
+  const isPlain = (variable: string): boolean => /^[A-Za-z_]\w*=/.test(variable) && !shellsOwn.test(variable);
   const odd = variables.filter((variable) => !isPlain(variable));
   // The rank gets the name that it was called by only if the shell finds the file by that name.
   const isOnPath = valueOf('PATH')

@@ -61,6 +61,8 @@ export interface JobHandle {
 }
 
 export interface LocalJobHandle extends JobHandle {
+  /** The job has gone to another client, or this daemon has closed. So `writeStdin` says nothing of its ranks. */
+  readonly hasLostJob: boolean;
   /**
    * For a client that takes a job over, before all else: the input that it writes next begins at this offset.
    */

@@ -41,6 +41,7 @@ export class Submission implements LocalJobHandle {
   #failure: { error: unknown } | undefined;
   #transfers = Promise.resolve();
   #over = false;
+  #hasLostJob = false;
 
   constructor(context: ClientContext, listener: JobListener) {
     this.#context = context;
@@ -120,6 +121,10 @@ export class Submission implements LocalJobHandle {
     this.#command({ type: 'crash', daemon });
   }
 
+  get hasLostJob(): boolean {
+    return this.#hasLostJob;
+  }
+
   get session(): number {
     return this.#session;
   }
@@ -162,6 +167,7 @@ export class Submission implements LocalJobHandle {
 
   /** This client will hear no more of the job. */
   abandon(code: OverlayError['code'], message: string, cause?: unknown): void {
+    this.#hasLostJob = true;
     this.#close(() => this.#settle({ error: new OverlayError(code, message, { cause }) }));
   }
 

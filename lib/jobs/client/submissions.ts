@@ -4,7 +4,7 @@ import type { ControllerState } from '../controller/state.ts';
 import { type DaemonId, isSameDaemon, NO_INCARNATION } from '../daemon-id.ts';
 import type { HostReport } from '../host-report.ts';
 import { currentDaemon, isAlive } from '../overlay.ts';
-import { checkSpec } from '../spec/check.ts';
+import { bytesOf, checkSpec } from '../spec/check.ts';
 import type { JobSpec } from '../spec/spec.ts';
 import type { StdinWantedMessage } from '../wire/messages.ts';
 import type { OutputMessage } from '../wire/output.ts';
@@ -110,7 +110,7 @@ export class Submissions implements JobClient {
     const { overlay, writer } = this.#context;
     const submission = new Submission(this.#context, listener);
     this.#attaching.push({ token, submission });
-    const submit = spec && { spec, hosts: withIncarnations(overlay, spec.hosts) };
+    const submit = spec && { spec, specBytes: bytesOf(spec), hosts: withIncarnations(overlay, spec.hosts) };
     writer.put({ type: 'attach', token, client: overlay.self, submit });
     return submission;
   }

@@ -24,6 +24,13 @@ export function findOrCreateJob(
   return job;
 }
 
+/** A daemon that joins could not be sent a state that is any larger. */
+export function refuseIfTooMuch(state: ControllerState, step: Step): void {
+  if (step.job.queue !== 'new' || jobsOf(state).weightBytes <= JOB_LIMITS.maxJobsBytes) return;
+  const message = `the DVM's jobs would take more than ${JOB_LIMITS.maxJobsBytes / 2 ** 20} MiB of commands, environment and placement: submit it when others have ended`;
+  end(step, { reason: 'not-started', status: STATUS.notStarted, signal: 'SIGTERM', message });
+}
+
 export function attachClient(step: Step, { daemon, incarnation }: DaemonId): void {
   const { job } = step;
   if (job.client.session === 0 && !job.queue && !job.breakdown)

@@ -5,7 +5,13 @@ import { assert } from '../../errors.ts';
 import { isSameDaemon } from '../daemon-id.ts';
 import { STATUS } from '../events.ts';
 import { advance } from './advance.ts';
-import { attachClient, clientAbandoned, detachIfClient, findOrCreateJob } from './attachment.ts';
+import {
+  attachClient,
+  clientAbandoned,
+  detachIfClient,
+  findOrCreateJob,
+  refuseIfTooMuch,
+} from './attachment.ts';
 import { breakDown, describeBug, finishIfCleared, hostCleared, hostLostInBreakdown } from './breakdown.ts';
 import { changed, type Effect, type Step, type Update, warnOnce } from './effects.ts';
 import { end } from './ending.ts';
@@ -61,7 +67,11 @@ function dispatch(
     case 'attach': {
       const job = findOrCreateJob(state, input, nowMs);
       effects.push({ type: 'attached', token: input.token, client: input.client, job });
-      if (job) update(job, (step) => attachClient(step, input.client));
+      if (job)
+        update(job, (step) => {
+          attachClient(step, input.client);
+          refuseIfTooMuch(state, step);
+        });
       break;
     }
     case 'tick':

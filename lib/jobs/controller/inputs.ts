@@ -42,7 +42,7 @@ const host = whole;
 /** What a client asks of its job. */
 const COMMANDS = {
   cancel: { job, status: numeric, signal: text, message: v.optional(text) },
-  /** The client of this session is gone for good. */
+  /** The client of this session is gone for good, or drops all further output. */
   abandon: { job, session: whole },
   /** A null rank means all of them. */
   signal: { job, name: text, rank: v.nullable(numeric) },
@@ -83,7 +83,7 @@ export const inputSchema = tagged({
   attach: {
     token: text,
     client: v.object(daemonIdFields),
-    submit: v.nullable(v.object({ spec: loggedSpec, hosts: v.array(resolvedHostSchema) })),
+    submit: v.nullable(v.object({ spec: loggedSpec, specBytes: whole, hosts: v.array(resolvedHostSchema) })),
   },
   /** The daemon is about to leave, and its ranks are using their grace time. */
   preempted: daemonIdFields,

@@ -21,6 +21,7 @@ export class JobIndex {
   readonly #byId = new Map<number, Job>();
   readonly #byToken = new Map<string, Job>();
   #running: readonly Job[] = [];
+  #weightBytes = 0;
   /** Soonest first. */
   readonly #deadlines: Deadline[] = [];
   readonly #deadlineOf = new Map<Job, number>();
@@ -33,6 +34,10 @@ export class JobIndex {
   /** The jobs that are not queued, oldest first. The list is replaced and never changed, so it can be walked. */
   get running(): readonly Job[] {
     return this.#running;
+  }
+
+  get weightBytes(): number {
+    return this.#weightBytes;
   }
 
   get queueLength(): number {
@@ -73,6 +78,7 @@ export class JobIndex {
 
   /** Call it after each change to a job. One that is over leaves the state's list here. */
   refile(job: Job): void {
+    this.#weightBytes += job.weightBytes * (Number(!job.over) - Number(this.#byId.has(job.id)));
     this.#setDeadline(job, job.over ? null : job.wakeMs);
     const isOlder = ({ id }: Job): boolean => id < job.id;
     const at = countWhile(this.#running, isOlder);

@@ -1,6 +1,7 @@
 // Making a job's state, and the questions that several parts ask of it.
 
 import { assert } from '../../errors.ts';
+import { JOB_LIMITS } from '../limits.ts';
 import { sizeOf } from '../spec/spec.ts';
 import type { InputOf, ResolvedHost } from './inputs.ts';
 import type { Host, Job, Rank } from './state.ts';
@@ -16,6 +17,7 @@ export function newJob(
     id,
     token,
     spec: submit.spec,
+    weightBytes: submit.specBytes + sizeOf(work) * JOB_LIMITS.rankBytes,
     submittedMs: nowMs,
     client: { state: 'away', session: 0, untilMs: nowMs },
     queue: sharing ? 'new' : null,

@@ -62,6 +62,8 @@ export interface Job {
   /** The client's own random name for the job. */
   readonly token: string;
   readonly spec: JobSpec;
+  /** About the most that it takes up in a copy of this state. */
+  readonly weightBytes: number;
   readonly submittedMs: number;
   client: Client;
   /**
@@ -103,7 +105,7 @@ export interface Job {
   /** Set while the job lacks hosts. */
   search: Search | null;
   suspended: boolean;
-  /** It has lost its client for good, so its output is being dropped, and no exit can be a success. */
+  /** Its client is gone for good or has stopped taking output. That is being dropped, so no exit can be a success. */
   abandoned: boolean;
   ending: Ending | null;
   breakdown: Breakdown | null;

@@ -29,7 +29,7 @@ export interface Lease {
    * continues the ranks that the job has not suspended, and lets the held starts go.
    */
   readonly stopAtMs: number;
-  /** Then the ranks are killed, and their exits are of the kind `lost`. */
+  /** Then the ranks are killed, and their exits are of the kind `lost`. A supervisor that has itself stood still counts the time between the two anew. */
   readonly killAtMs: number;
 }
 

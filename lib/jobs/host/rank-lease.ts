@@ -47,7 +47,7 @@ export class RankLease {
   /** Runs for as long as the machine has a lease. */
   #timer: Timer | undefined;
   #stopAtMs = -Infinity;
-  /** The end of the last suspension. Time before it does not count towards killing stopped ranks. */
+  /** When the overlay was last known to be suspended. Time before that does not count towards killing stopped ranks. */
   #keptFromMs = -Infinity;
   #retryMs = 0;
 
@@ -68,13 +68,13 @@ export class RankLease {
     if (!this.#renew()) this.#tellMachine();
   }
 
-  /** While the whole overlay is suspended nobody can renew a lease, so the ranks are kept however long it lapses. */
+  /** While the whole overlay is suspended nobody can renew a lease, so the ranks are kept for as long as the daemon runs. */
   setSuspended(suspended: boolean): void {
     this.#suspended = suspended;
     if (!this.#timer) return;
-    this.#keptFromMs = this.#timing.clock.now();
+    this.#keepFrom(this.#timing.clock.now());
     this.#retryMs = 0;
-    if (!this.#renew()) this.#tellMachine();
+    this.#renew();
   }
 
   /** The daemon had not been evicted at this time on its own clock. */
@@ -106,13 +106,19 @@ export class RankLease {
       this.#needed ? this.#renew() : this.release(),
     );
     if (inTouch) this.vouchedFor(nowMs);
+    else if (this.#suspended) this.#keepFrom(nowMs);
     else if (isUrgent && endsWithRoot) this.#deps.askRoot(nowMs);
     return inTouch;
   }
 
+  #keepFrom(atMs: number): void {
+    this.#keptFromMs = atMs;
+    this.#tellMachine();
+  }
+
   #tellMachine(): void {
     const stopAtMs = this.#stopAtMs;
-    const keptMs = this.#suspended ? Infinity : this.#timing.outageMs;
+    const keptMs = Math.max(this.#timing.outageMs, this.#timing.repairBoundMs);
     this.#deps.machine.lease({ stopAtMs, killAtMs: Math.max(stopAtMs, this.#keptFromMs) + keptMs });
   }
 }

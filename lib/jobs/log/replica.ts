@@ -9,7 +9,9 @@ import type { Messenger } from '../messenger.ts';
 import { isFounder, type Overlay } from '../overlay.ts';
 import type { Entry } from '../wire/entries.ts';
 import type { SnapshotMessage } from '../wire/messages.ts';
+import { appendEntry } from './append.ts';
 import { LogClock, type LogTime } from './log-clock.ts';
+import { afterReset, resetEntry } from './reset.ts';
 import { type LoggedEntry, SnapshotFetcher } from './snapshot-fetcher.ts';
 import { LogWriter } from './writer.ts';
 
@@ -44,7 +46,9 @@ export class Replica {
     this.#root = overlay.view.root;
     this.writer = new LogWriter(overlay, messenger, () => this.timeMs());
     if (isFounder(overlay)) return;
-    this.#fetcher = new SnapshotFetcher(overlay);
+    this.#fetcher = new SnapshotFetcher(overlay, () =>
+      appendEntry(overlay, resetEntry(overlay, this.timeMs())),
+    );
     this.#fetcher.ask();
   }
 
@@ -83,9 +87,9 @@ export class Replica {
         stampMs: this.timeMs(),
       });
     }
-    if (entry.type === 'reset')
-      return this.#adopt({ ...initialState(), nextJob: entry.firstJob }, { loggedMs: 0, holds: [] }, []);
-    this.#applyOrKeep({ entry, from });
+    if (entry.type !== 'reset') return this.#applyOrKeep({ entry, from });
+    const { state, time } = afterReset(entry);
+    this.#adopt(state, time, []);
   }
 
   snapshotArrived(message: SnapshotMessage, from: DaemonId): void {

@@ -5,9 +5,6 @@ import type { Overlay } from '../overlay.ts';
 import type { Entry } from '../wire/entries.ts';
 import { appendEntry } from './append.ts';
 
-/** Clients may still hold the numbers of jobs that are forgotten, so after a reset the numbers begin far above them. */
-const NUMBERS_PER_EPOCH = 1_000_000;
-
 export interface LoggedEntry {
   readonly entry: Entry;
   readonly from: DaemonId;
@@ -20,6 +17,8 @@ export interface LoggedEntry {
  */
 export class SnapshotFetcher {
   readonly #overlay: Overlay;
+  /** Called on the root, when no daemon has the state. */
+  readonly #nobodyHasIt: () => void;
   readonly #kept: LoggedEntry[] = [];
   /** The daemons that have answered that they have no state either. */
   readonly #lacking = new Set<number>();
@@ -27,7 +26,8 @@ export class SnapshotFetcher {
   #helper = -1;
   #timer: Timer | undefined;
 
-  constructor(overlay: Overlay) {
+  constructor(overlay: Overlay, nobodyHasIt: () => void) {
+    this.#nobodyHasIt = nobodyHasIt;
     this.#overlay = overlay;
   }
 
@@ -38,8 +38,7 @@ export class SnapshotFetcher {
     const others = [root, ...members.filter((rank) => rank !== root)].filter(
       (rank) => rank !== self.daemon && !this.#lacking.has(rank),
     );
-    if (others.length === 0 && root === self.daemon)
-      return appendEntry(this.#overlay, { type: 'reset', firstJob: view.epoch * NUMBERS_PER_EPOCH + 1 });
+    if (others.length === 0 && root === self.daemon) return this.#nobodyHasIt();
     const waitMs = Math.min(JOB_LIMITS.snapshotWaitMs * (this.#hellos + 1), JOB_LIMITS.maxBackoffMs);
     this.#timer = clock.after(waitMs, () => this.ask());
     const helper = others[(others.indexOf(this.#helper) + 1) % others.length];

@@ -49,6 +49,10 @@ export class DvmClient {
   #link: DvmLink | undefined;
   #subscriber: Subscriber | undefined;
   #roster!: Roster;
+  /** How long it goes without any daemon before it gives up. */
+  #patienceMs = 0;
+  /** Runs while its daemon is isolated. */
+  #search: AbortController | undefined;
   #nextCall = 0;
   #loss: DvmLost | undefined;
 
@@ -109,6 +113,7 @@ export class DvmClient {
   close(): void {
     if (this.#closing.signal.aborted) return;
     this.#closing.abort();
+    this.#search?.abort();
     for (const link of [this.#link, ...this.#silentLinks.keys()]) link?.close();
     for (const timer of this.#silentLinks.values()) timer?.cancel();
     this.#link = undefined;
@@ -116,12 +121,13 @@ export class DvmClient {
 
   #use({ link, welcome }: Reached): void {
     this.#link = link;
+    this.#patienceMs = CLIENT_LIMITS.reconnectMs + (Number.isFinite(welcome.outageMs) ? welcome.outageMs : 0);
     this.#setRoster(welcome.roster);
     for (const [id, { request }] of this.#calls) link.send({ type: 'call', id, request });
     this.#subscriber?.connected(link);
     link.listen((message) => this.#heard(message, link));
     void link.ended.then((cause) => {
-      if (cause === 'silent') this.#silentLinks.set(link, undefined);
+      if (cause === 'silent' && !this.#silentLinks.has(link)) this.#silentLinks.set(link, undefined);
       if (this.#link !== link) return;
       // Every other daemon would say the same again.
       if (link.fault !== undefined)
@@ -170,15 +176,19 @@ export class DvmClient {
 
   #setRoster(roster: Roster): void {
     this.#roster = roster;
+    if (roster.isolated) this.#search ??= this.#seekMajority();
+    else this.#endSearch();
     for (const listener of this.#rosterListeners) listener();
   }
 
   async #reconnect(last: DvmLink, wanted: string | null): Promise<void> {
     const { signal } = this.#closing;
-    const deadlineMs = this.runtime.now() + CLIENT_LIMITS.reconnectMs;
+    const deadlineMs = this.runtime.now() + this.#patienceMs;
+    let refusedSinceMs = this.#trustsRefusalsAfter(last) ? -Infinity : Infinity;
     const known = this.#roster.members.map(({ address }) => address);
     const members = [...new Set([wanted ?? [], known.filter((each) => each !== last.address), known].flat())];
     this.#link = undefined;
+    this.#endSearch();
     // Even a redirection waits a moment, because two daemons can send a reader back and forth until they agree.
     for (
       await sleep(this.runtime, wanted === null ? CLIENT_LIMITS.restMs : 1);
@@ -188,13 +198,54 @@ export class DvmClient {
       const found = await this.#dialer.first(members, signal);
       if (!Array.isArray(found)) return signal.aborted ? found.link.close() : this.#use(found);
       if (signal.aborted) return;
-      if (found.every((end) => end === 'refused' || end === 'denied'))
+      const isRefused = found.every((end) => end === 'refused' || end === 'denied');
+      refusedSinceMs = isRefused ? Math.min(refusedSinceMs, this.runtime.now()) : Infinity;
+      if (this.runtime.now() - refusedSinceMs >= CLIENT_LIMITS.refusedMs)
         return this.#giveUp(new DvmLost('the DVM has ended', true));
       if (this.runtime.now() > deadlineMs)
         return this.#giveUp(
-          new DvmLost(`no daemon of the DVM has answered for ${CLIENT_LIMITS.reconnectMs / 1000} s`),
+          new DvmLost(`no daemon of the DVM has answered for ${Math.round(this.#patienceMs / 1000)} s`),
         );
     }
+  }
+
+  /** A firewall refuses as a closed port does. One daemon's end says nothing of those on other machines. */
+  #trustsRefusalsAfter(last: DvmLink): boolean {
+    const { stopping, members } = this.#roster;
+    const machines = new Set(members.map(({ address }) => address.slice(0, address.lastIndexOf(':'))));
+    return last.endedForSure && (stopping || machines.size === 1);
+  }
+
+  /**
+   * An isolated daemon answers nothing that counts, and the others may be going on without it. Its link stays until
+   * one of them is found, since all may be isolated, and this one still tells what it sees.
+   */
+  #seekMajority(): AbortController {
+    const search = new AbortController();
+    const { signal } = search;
+    const tryOthers = async (): Promise<void> => {
+      const isolated = this.#link;
+      const others = this.#roster.members.flatMap(({ address }) =>
+        address === isolated?.address ? [] : address,
+      );
+      if (!isolated || others.length === 0) return;
+      const found = await this.#dialer.first(others, signal, ({ roster }) => !roster.isolated);
+      if (Array.isArray(found)) return void (signal.aborted || tryLater());
+      if (signal.aborted) return found.link.close();
+      isolated.leave();
+      this.#silentLinks.set(isolated, undefined);
+      this.#use(found);
+    };
+    let timer: Timer | undefined;
+    const tryLater = (): Timer => (timer = this.runtime.after(CLIENT_LIMITS.waveMs, () => void tryOthers()));
+    signal.addEventListener('abort', () => timer?.cancel());
+    tryLater();
+    return search;
+  }
+
+  #endSearch(): void {
+    this.#search?.abort();
+    this.#search = undefined;
   }
 
   #giveUp(loss: DvmLost): void {

@@ -20,9 +20,13 @@ export class DvmDialer {
 
   /**
    * Dials the members in order, the next as soon as one fails or is slow, and gives the first that answers.
-   * If none does, it gives how each attempt ended.
+   * If none does, it gives how each attempt ended. One whose welcome does not `suit` counts as broken.
    */
-  first(members: readonly string[], signal?: AbortSignal): Promise<Reached | LinkEnd[]> {
+  first(
+    members: readonly string[],
+    signal?: AbortSignal,
+    suits?: (welcome: Welcome) => boolean,
+  ): Promise<Reached | LinkEnd[]> {
     const addresses = members.flatMap((member) => this.runtime.waysTo(member));
     const links: DvmLink[] = [];
     const ends: LinkEnd[] = [];
@@ -44,7 +48,8 @@ export class DvmDialer {
         const link = new DvmLink(this.runtime, address);
         links.push(link);
         void link.welcome.then(async (welcome) => {
-          if (welcome) return finish({ link, welcome });
+          if (welcome && (suits?.(welcome) ?? true)) return finish({ link, welcome });
+          if (welcome) link.close();
           if (ends.push(await link.ended) === addresses.length) finish();
           dialNext();
         });

@@ -11,7 +11,14 @@ import type { ClientRuntime } from './runtime.ts';
 
 export type LinkEnd = EndCause | 'silent';
 
-const NO_ROSTER: Welcome['roster'] = { epoch: 0, failed: [], members: [], hosts: [] };
+const NO_ROSTER: Welcome['roster'] = {
+  isolated: false,
+  stopping: false,
+  epoch: 0,
+  failed: [],
+  members: [],
+  hosts: [],
+};
 
 /** A client's connection to one daemon. */
 export class DvmLink {
@@ -54,6 +61,11 @@ export class DvmLink {
     return this.#fault;
   }
 
+  /** Whether its end is sure to be the doing of the daemon or its machine, and not of a firewall. */
+  get endedForSure(): boolean {
+    return this.#connection.hungUp === true || this.#connection.sameMachine === true;
+  }
+
   listen(listener: (message: FromDvm) => void): void {
     this.#listener = listener;
     for (const message of this.#early.splice(0)) this.#deliver(message);
@@ -61,6 +73,11 @@ export class DvmLink {
 
   send(message: ToDvm): void {
     this.#connection.send(encodePayload(message));
+  }
+
+  /** Stops using it, and leaves it open. */
+  leave(): void {
+    this.#end('silent');
   }
 
   close(cause: LinkEnd = 'broken'): void {
@@ -87,7 +104,7 @@ export class DvmLink {
     const isOurs = version === DVM_PROTOCOL_VERSION;
     const welcome = isOurs
       ? this.#check(sent)
-      : { type, version, daemon: 0, silenceMs: 0, roster: NO_ROSTER };
+      : { type, version, daemon: 0, silenceMs: 0, outageMs: 0, roster: NO_ROSTER };
     if (welcome?.type !== 'welcome') return;
     this.#phase = isOurs ? 'open' : 'other-version';
     this.#startPinging(isOurs ? welcome.silenceMs : Infinity);

@@ -9,7 +9,9 @@ export const CLIENT_LIMITS = {
   minSilenceMs: 1000,
   maxSilenceMs: 25_000,
   pingsInSilence: 5,
-  /** How long a client looks for another member, and how long it waits between two rounds of dials. */
+  /** Unless the DVM was stopping or is on one machine, refusals must last this long to show that the DVM has ended. */
+  refusedMs: 10_000,
+  /** How long a client looks for another member, beyond the DVM's outage limit, and how long it waits between two rounds of dials. */
   reconnectMs: 60_000,
   restMs: 100,
   /** How long a cancelled job's client waits for a DVM that does not answer. */

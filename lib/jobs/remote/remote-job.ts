@@ -54,6 +54,7 @@ export class RemoteJob implements JobHandle, Subscriber {
       failed: (error) => {
         this.#failure ??= { error };
         this.cancel({ status: STATUS.notStarted, signal: 'SIGTERM' });
+        this.#sendOnEveryLink({ type: 'discard' });
       },
     });
     void client.lost.then(({ message }) => this.#end(new OverlayError('CLOSED', message)));

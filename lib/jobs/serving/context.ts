@@ -24,7 +24,16 @@ export interface ServingContext {
 export interface ServingOverlay
   extends Pick<
     Overlay,
-    'self' | 'view' | 'incarnationOf' | 'onView' | 'send' | 'subscribe' | 'repairBoundMs' | 'fail' | 'closed'
+    | 'self'
+    | 'view'
+    | 'incarnationOf'
+    | 'onView'
+    | 'send'
+    | 'subscribe'
+    | 'repairBoundMs'
+    | 'outageMs'
+    | 'fail'
+    | 'closed'
   > {
   readonly radix: number;
   readonly strategyName: string;

@@ -71,7 +71,7 @@ function messageSchema(): Schema<FromDvm> {
     last: flag,
   });
   return extensible({
-    welcome: { ...numbers('version', 'daemon', 'silenceMs'), roster },
+    welcome: { ...numbers('version', 'daemon', 'silenceMs', 'outageMs'), roster },
     pong: {},
     roster: { roster },
     answer: { id: number, value: v.unknown(), error: v.nullable(text) },
@@ -186,6 +186,8 @@ function rosterSchema(): Schema<Roster> {
     port: v.optional(number),
   });
   return v.object({
+    isolated: flag,
+    stopping: flag,
     epoch: number,
     failed: v.array(number),
     members: v.array(v.object({ daemon: number, address: text })),

@@ -21,6 +21,8 @@ export const DVM_LIMITS = {
 
   /** How long a job waits for a client whose connection was closed, in case that client is alive. */
   comebackMs: 1000,
+  /** The same after a reset of a connection from another machine. */
+  resetComebackMs: 10_000,
   /** A client that says nothing for this many checks is dead, unless it has suspended its job. */
   silentChecks: 12,
   checkMs: 5000,

@@ -61,11 +61,17 @@ export interface Welcome {
   readonly daemon: number;
   /** After this much silence the DVM gives a daemon up, and so should a client. */
   readonly silenceMs: number;
+  /** For this long the DVM waits out an outage of its network, and so should a client. */
+  readonly outageMs: number;
   readonly roster: Roster;
 }
 
 /** The DVM's daemons and hosts. */
 export interface Roster {
+  /** The daemon that tells it has lost its majority, so the DVM may be going on elsewhere. */
+  readonly isolated: boolean;
+  /** The DVM has been told to stop, so its daemons' ends are no surprise. */
+  readonly stopping: boolean;
   readonly epoch: number;
   readonly failed: readonly number[];
   /** The root first. */

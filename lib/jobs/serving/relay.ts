@@ -38,7 +38,9 @@ export class JobRelay {
   /** Its attachments that are not in the job log yet. */
   #attaching = 0;
   #delivery: Delivery | undefined;
-  /** Set once a job that is not detached has no owner, until that has ended it. Output waits meanwhile. */
+  /** No output is confirmed, because the owner is not taking it, and the job could still succeed. */
+  #isHolding = false;
+  /** Runs while a job that is not detached has no owner. The job ends if it fires. */
   #comeback: Timer | undefined;
 
   constructor(
@@ -99,13 +101,19 @@ export class JobRelay {
     this.#settle();
   }
 
-  left(follower: JobFollower): void {
+  left(follower: JobFollower, comebackMs: number): void {
     this.#followers.delete(follower);
     if (follower === this.#owner && !this.detached) {
       this.#owner = undefined;
-      this.#comeback = this.#clock.after(DVM_LIMITS.comebackMs, () => this.#ownerLost());
+      this.#isHolding = true;
+      this.#comeback = this.#clock.after(comebackMs, () => this.#giveUp());
     }
     this.confirmed(follower);
+  }
+
+  /** The owner drops all further output. That of a detached job is kept for others, and was never the owner's. */
+  discard(follower: JobFollower): void {
+    if (follower === this.#owner && !this.detached) this.#giveUp();
   }
 
   forward(event: JobEvent): void {
@@ -125,18 +133,19 @@ export class JobRelay {
 
   #settle(): void {
     const delivery = this.#delivery;
-    if (!delivery || delivery.awaiting.size > 0 || this.#comeback) return;
+    if (!delivery || delivery.awaiting.size > 0 || this.#isHolding) return;
     this.#delivery = undefined;
     this.backlog.add(delivery.chunks);
     delivery.resolve();
   }
 
-  #ownerLost(): void {
+  /** Output that is dropped counts as delivered, so none may be until the job can no longer succeed. */
+  #giveUp(): void {
     const handle = this.#handle;
-    // Output that is dropped counts as delivered, so none may be until the job can no longer succeed.
+    this.#isHolding = true;
     void handle?.giveUp().then(() => {
       if (this.#handle !== handle) return;
-      this.#comeback = undefined;
+      this.#isHolding = false;
       this.#settle();
     });
   }
@@ -155,6 +164,7 @@ export class JobRelay {
 
   #forgetAttachment(): void {
     this.#comeback?.cancel();
+    this.#isHolding = false;
     this.#comeback = this.#handle = this.#delivery = undefined;
   }
 }

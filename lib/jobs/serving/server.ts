@@ -15,7 +15,7 @@ import { JobRelays } from './relays.ts';
 import { DvmSession } from './session.ts';
 import { rosterOf } from './status.ts';
 
-const POOL_CHANGES: readonly Input['type'][] = ['enlist', 'drain', 'preempted', 'daemon-lost'];
+const POOL_CHANGES: readonly Input['type'][] = ['enlist', 'drain', 'preempted', 'daemon-lost', 'stop'];
 
 /** Makes a daemon a member of a DVM. Every member serves clients, so the DVM depends on no single one. */
 export class DvmServer {
@@ -38,9 +38,10 @@ export class DvmServer {
     this.#calls = new CallHandler(context, new DaemonQueries(context));
     this.#membership = new PoolMembership(context, host);
     overlay.onView((view) => this.#viewChanged(view));
-    overlay.onIsolation((isolated) =>
-      this.#history.add({ type: isolated ? 'isolated' : 'resumed', daemon: overlay.self.daemon }),
-    );
+    overlay.onIsolation((isolated) => {
+      this.#history.add({ type: isolated ? 'isolated' : 'resumed', daemon: overlay.self.daemon });
+      if (jobs.state) this.#poolChanged();
+    });
     jobs.watch({
       adopted: () => this.#adopted(),
       applied: (input, effects) => this.#applied(input, effects),
@@ -104,14 +105,22 @@ export class DvmServer {
   #checkSilenceLater(): void {
     this.#silenceTimer = this.#context.clock.after(DVM_LIMITS.checkMs, () => {
       this.#checkSilenceLater();
-      for (const session of this.#sessions) session.checkAlive();
+      // In an outage the clients are as silent as the other daemons.
+      if (!this.#context.overlay.isIsolated()) for (const session of this.#sessions) session.checkAlive();
     });
   }
 
   #welcome(session: DvmSession): void {
-    const { self, silenceMs } = this.#context.overlay;
+    const { self, silenceMs, outageMs } = this.#context.overlay;
     const roster = rosterOf(this.#context);
-    session.send({ type: 'welcome', version: DVM_PROTOCOL_VERSION, daemon: self.daemon, silenceMs, roster });
+    session.send({
+      type: 'welcome',
+      version: DVM_PROTOCOL_VERSION,
+      daemon: self.daemon,
+      silenceMs,
+      outageMs,
+      roster,
+    });
   }
 
   #recordPoolChange(input: Input): void {

@@ -114,8 +114,14 @@ export class DvmSession implements ConnectionListener, JobFollower {
     this.#over = true;
     this.#unwatch?.();
     this.#services.ended();
-    if (this.#token !== undefined) this.#services.relays.get(this.#token)?.left(this);
+    if (this.#token !== undefined) this.#services.relays.get(this.#token)?.left(this, this.#comebackMs);
     if (this.#holdsDvm) void this.#context.jobs.put({ type: 'stop', signal: 'SIGTERM' });
+  }
+
+  /** A client that ends closes its connection. A reset from another machine may be the work of a firewall. */
+  get #comebackMs(): number {
+    const { hungUp, sameMachine } = this.#connection;
+    return hungUp || sameMachine ? DVM_LIMITS.comebackMs : DVM_LIMITS.resetComebackMs;
   }
 
   #drop(reason: string): void {
@@ -184,14 +190,19 @@ export class DvmSession implements ConnectionListener, JobFollower {
     handle.resumeStdin(input.offset);
     const room = input.pieces.map((bytes) => handle.writeStdin(bytes)).at(-1);
     if (input.ended) handle.endStdin();
-    else void room?.then((more) => this.send({ type: 'stdin-room', more }));
+    else void room?.then((more) => this.#tellRoom(handle, more));
+  }
+
+  /** The client asks again at its next daemon. A no from this one would make it stop feeding a job that goes on. */
+  #tellRoom(handle: LocalJobHandle, more: boolean): void {
+    if (!handle.hasLostJob) this.send({ type: 'stdin-room', more });
   }
 
   #command(handle: LocalJobHandle, command: OwnerCommand): void {
     switch (command.type) {
       case 'stdin':
         if (command.bytes === null) return handle.endStdin();
-        return void handle.writeStdin(command.bytes).then((more) => this.send({ type: 'stdin-room', more }));
+        return void handle.writeStdin(command.bytes).then((more) => this.#tellRoom(handle, more));
       case 'signal':
         return handle.signal(command.name, command.rank ?? undefined);
       case 'suspend':
@@ -203,7 +214,7 @@ export class DvmSession implements ConnectionListener, JobFollower {
       case 'cancel':
         return handle.cancel({ status: command.status, signal: command.signal });
       case 'discard':
-        return handle.discardOutput();
+        return this.#services.relays.get(this.#token ?? '')?.discard(this);
       case 'offer':
         return handle.offerHosts(command.hosts);
       case 'crash':

@@ -13,6 +13,8 @@ const SHOWN_ENDED_JOBS = 10;
 export function rosterOf({ overlay, jobs }: StatusContext): Roster {
   const { epoch, root, members, failed } = overlay.view;
   return {
+    isolated: overlay.isIsolated(),
+    stopping: jobs.state?.stopping ?? false,
     epoch,
     failed,
     members: [root, ...members.filter((daemon) => daemon !== root)].map((daemon) => ({

@@ -191,7 +191,7 @@ const jobSpecSchema: Schema<JobSpec> = v.pipe(
 );
 
 /** A spec never changes and may hold a million tasks, so each is checked once, however many layers ask. */
-const accepted = new WeakSet<object>();
+const accepted = new WeakMap<object, number>();
 
 /** Throws BAD_ARGUMENT or TOO_LARGE, with a message for the user, unless the value is a spec that can run. */
 export function checkSpec(spec: unknown): asserts spec is JobSpec {
@@ -206,5 +206,10 @@ export function checkSpec(spec: unknown): asserts spec is JobSpec {
   const bytes = encodePayload(spec).length;
   const tooLarge = excess(bytes, JOB_LIMITS.maxSpecBytes, 'bytes of commands, environment and placement');
   if (tooLarge) throw new OverlayError('TOO_LARGE', tooLarge);
-  accepted.add(spec as JobSpec);
+  accepted.set(spec as JobSpec, bytes);
+}
+
+/** The size of a spec that has passed `checkSpec`, as a payload. */
+export function bytesOf(spec: JobSpec): number {
+  return accepted.get(spec) ?? 0;
 }

@@ -22,8 +22,11 @@ const entrySchema = tagged({
   hello: { hello: whole, helper: whole },
   /** Marks a place in the log, which its sender wants confirmed. If it is `counted`, each daemon answers. */
   barrier: { serial: whole, counted: flag },
-  /** No living daemon has the state, so all begin with an empty one. */
-  reset: { firstJob: whole },
+  /**
+   * No living daemon has the state, so all begin with an empty one. Ranks of the forgotten jobs may execute for
+   * `deadAfterMs` more, and a client that has no number yet submits its job again.
+   */
+  reset: { atMs: numeric, firstJob: whole, deadAfterMs: numeric },
 });
 
 export type Entry = Infer<typeof entrySchema>;

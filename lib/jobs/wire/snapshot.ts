@@ -71,6 +71,7 @@ const job: Schema<Job> = v.object({
   id: whole,
   token: text,
   spec: loggedSpec,
+  weightBytes: numeric,
   submittedMs: numeric,
   client: v.variant('state', [
     v.object({ state: v.literal('attached'), session: whole, ...daemonIdFields }),

@@ -19,6 +19,7 @@ export interface RunRecord extends RunIdentity {
   readonly signsMs: number[];
   readonly fences: Timed<Extract<RankObservation, { what: 'entered' | 'passed' }>>[];
   finished?: Timed<{ readonly input: string }>;
+  goneMs?: number;
   isLeftOver?: boolean;
 }
 
@@ -139,7 +140,8 @@ export class IndexedJobHistory {
       this.jobs[seen.job]!.runs.push(started);
     }
     const run = this.#runs.get(seen.pid)!;
-    run.signsMs.push(atMs);
+    if (seen.what === 'gone') run.goneMs = atMs;
+    else run.signsMs.push(atMs);
     if (seen.what === 'finished') run.finished = { ...seen, atMs };
     else if (seen.what === 'entered' || seen.what === 'passed') run.fences.push({ ...seen, atMs });
   }

@@ -10,6 +10,10 @@ import {
 } from './indexed-history.ts';
 import { mayHaveLostItsNumber } from './promises.ts';
 
+/** A client is taken for dead after a minute of silence, or ten seconds of resets. These leave time to reconnect. */
+const SILENT_CLIENT_MS = 45_000;
+const REJECTED_CLIENT_MS = 5000;
+
 /** J6 and G7: no daemon fails for a job, every client gets an answer, and a job fails only for a reason of its own. */
 export function checkOutcomes(history: IndexedJobHistory, report: Report): void {
   for (const job of history.jobs) {
@@ -52,10 +56,15 @@ function hasDied(
 
 /** Whether the DVM may have taken the client for dead, or the client the DVM. */
 function wasOutOfTouch(history: IndexedJobHistory, job: JobRecord, client: ClientRecord): boolean {
-  const isCutOff = history.harms.some(
-    ({ kind, lives }) =>
-      kind !== 'kill' && kind !== 'pause' && client.beside !== undefined && lives.includes(client.beside),
-  );
+  const { harms, terms } = history;
+  const lastedMs = (...kinds: string[]): number =>
+    harms.reduce((sum, harm) => sum + ('forMs' in harm && kinds.includes(harm.kind) ? harm.forMs : 0), 0);
+  const splitMs = lastedMs('cut', 'partition', 'reject');
+  // An outage of the whole network is to be waited out. Beside another fault, it only makes that one longer.
+  const isAlone = harms.every(({ kind }) => kind === 'outage');
+  const outageMs = isAlone && lastedMs('outage') < terms.outageMs ? 0 : lastedMs('outage');
+  const isCutOff =
+    splitMs + outageMs + terms.timeoutMs > SILENT_CLIENT_MS || lastedMs('reject') > REJECTED_CLIENT_MS;
   // A client that stops itself before any daemon has heard of its Ctrl-Z is just silent.
   const stoppedUnheard = client.stopsMs.some((stoppedMs) =>
     job.deeds.some(
@@ -64,7 +73,7 @@ function wasOutOfTouch(history: IndexedJobHistory, job: JobRecord, client: Clien
         Math.abs(stoppedMs - atMs - JOB_LIMITS.suspendWaitMs) < 0.05 * JOB_LIMITS.suspendWaitMs,
     ),
   );
-  const wasHarmed = client.role === 'owner' && did(job, 'cut-client', 'reset-client');
+  const wasHarmed = client.role === 'owner' && did(job, 'cut-client', 'reset-client', 'discard');
   return isCutOff || stoppedUnheard || wasHarmed || hasDied(history, job, client);
 }
 
@@ -75,7 +84,7 @@ function hasReasonForError(history: IndexedJobHistory, job: JobRecord, client: C
   if (terms.survivors === 'root')
     return wasThere[0]!.endedMs <= error!.atMs && harms.length + history.preemptionsMs.length > 0;
   // Those that it could have known of have all ended, or were out of reach as it began.
-  const isUnreachable = /no daemon|no host is up/.test(error!.message) && harms.length > 0;
+  const isUnreachable = /no daemon of the DVM answers|no host is up/.test(error!.message) && harms.length > 0;
   const hasOutlivedAll = wasThere.every(({ endedMs }) => endedMs < Infinity);
   return (
     isUnreachable ||

@@ -74,6 +74,8 @@ function numbersOf({ clients: [owner] }: JobRecord): Timed<{ number: number }>[]
  * gone if those all end before the others have it.
  */
 export function mayBeForgotten({ daemons, harms, terms }: IndexedJobHistory, atMs: number): boolean {
+  // A launcher is the only root that its job will ever have.
+  if (terms.survivors === 'root') return false;
   const holders = daemons.filter(({ upMs, endedMs }) => upMs <= atMs && endedMs > atMs);
   const ended = holders.filter(({ endedMs }) => endedMs < Infinity).length;
   const someAreSilent = harms.some(

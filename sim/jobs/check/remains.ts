@@ -14,10 +14,19 @@ export function checkRemains(history: IndexedJobHistory, report: Report): void {
       ({ atMs }) => !mayBeForgotten(history, atMs) && !mayHaveLostItsNumber(history, job),
     );
     const endedMs = Math.min(told?.atMs ?? Infinity, overlayEndedMs);
+    // A supervisor that was frozen counts the outage limit anew.
+    const wasFrozen = job.deeds.some(({ action }) => action === 'freeze');
+    const killedByMs = wasFrozen ? Infinity : endedMs + EXECUTES_TIMEOUTS * terms.timeoutMs + terms.outageMs;
     for (const run of job.runs) {
       if (run.isLeftOver) report('J4', 'left-over', `${nameOfRun(run)} of ${job.title} is still there`);
       else if (lastSignMs(run) > endedMs + EXECUTES_TIMEOUTS * terms.timeoutMs)
         report('J4', 'outlived-its-job', `${nameOfRun(run)} executed long after ${job.title} had ended`);
+      else if ((run.goneMs ?? 0) > killedByMs)
+        report(
+          'J4',
+          'killed-late',
+          `${nameOfRun(run)} was kept for more than the outage limit after ${job.title} had ended`,
+        );
     }
   }
 }

@@ -17,6 +17,9 @@ export const JOB_FAULTS: readonly FaultKind[] = [
   'partition',
   'slow',
   'drift',
+  'outage',
+  'reject',
+  'crash-run',
 ];
 
 /** How often each action is drawn. One that has no weight does not happen there. */
@@ -28,6 +31,7 @@ const WEIGHTS: Record<JobPlan['on'], Partial<Record<JobAction['kind'], number>>>
     kill: 3,
     attach: 2,
     interrupt: 1,
+    discard: 1,
     'kill-client': 1,
     'reset-client': 2,
     suspend: 3,

@@ -40,8 +40,8 @@ export type JobAction =
   | { readonly kind: 'submit'; readonly sketch: JobSketch; readonly beside?: number | undefined }
   /** The command of radixctl, once the job's number is known. */
   | { readonly kind: ClientCommand; readonly job: number; readonly beside?: number | undefined }
-  /** Ctrl-C, SIGKILL, and a reset of its connection, for the job's own client. */
-  | { readonly kind: 'interrupt' | 'kill-client' | 'reset-client'; readonly job: number }
+  /** For the job's own client: Ctrl-C, giving up on a stalled reader, SIGKILL, and a reset of its connection. */
+  | { readonly kind: 'interrupt' | 'discard' | 'kill-client' | 'reset-client'; readonly job: number }
   /** Ctrl-Z and later `fg`, or a cut of the client's machine that heals. */
   | { readonly kind: 'suspend' | 'cut-client'; readonly job: number; readonly timeouts: number }
   | { readonly kind: 'kill-rank'; readonly job: number }

@@ -27,6 +27,7 @@ export function jobPlanSchemas(timeouts: Schema<number>): JobPlanSchemas {
     kill: { job, beside },
     attach: { job, beside },
     interrupt: { job },
+    discard: { job },
     'kill-client': { job },
     'reset-client': { job },
     suspend: { job, timeouts },

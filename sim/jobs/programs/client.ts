@@ -16,7 +16,7 @@ export type ClientOrder = { readonly client: number } & (
   | { readonly role: ClientCommand; readonly number: number }
 );
 
-export type ClientSignal = 'interrupt' | 'suspend' | 'resume';
+export type ClientSignal = 'interrupt' | 'discard' | 'suspend' | 'resume';
 
 /** The daemons of a launch or of a DVM, as a client reaches them. */
 export interface JobServer {
@@ -53,6 +53,7 @@ export class ClientProgram {
   signal(signal: ClientSignal): void {
     const { client } = this.#order;
     if (signal === 'interrupt') this.#job?.cancel({ status: STATUS.signalBase + 2, signal: 'SIGINT' });
+    else if (signal === 'discard') this.#job?.discardOutput();
     else if (signal === 'resume') this.#job?.resume();
     else void this.#job?.suspend().then(() => this.#system.record({ what: 'suspended', client }));
   }

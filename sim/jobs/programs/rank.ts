@@ -53,8 +53,8 @@ export async function workAsRank(
 
 async function exchange(pid: number, round: number, system: RankSystem): Promise<void> {
   const key = `round ${round}`;
-  await system.put(key, pid);
   system.record({ what: 'entered', pid, round });
+  await system.put(key, pid);
   const met = await system.fence('round', pid);
   const got = await Promise.all(Array.from(met.keys(), (rank) => system.get(rank, key)));
   system.record({ what: 'passed', pid, round, met: [...met.values()], got: got.map((value) => value ?? 0) });

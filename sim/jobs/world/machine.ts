@@ -33,6 +33,8 @@ export class SimulatedMachine implements Machine, RankHost {
   #lease: Lease | null = null;
   #leaseTimer: Timer | undefined;
   #isFrozen = false;
+  /** After a freeze, the daemon gets its time to be back in touch. */
+  #sparedUntilMs = 0;
   #pids = 0;
   #ports = 0;
 
@@ -108,7 +110,9 @@ export class SimulatedMachine implements Machine, RankHost {
   /** Stops the supervisor and the ranks together. Returns the function that continues them. */
   freeze(): () => void {
     const setFrozen = (isFrozen: boolean): void => {
+      const { stopAtMs = 0, killAtMs = 0 } = this.#lease ?? {};
       this.#isFrozen = isFrozen;
+      this.#sparedUntilMs = this.#daemon.process.now() + killAtMs - stopAtMs;
       this.#enforceLease();
     };
     setFrozen(true);
@@ -132,7 +136,8 @@ export class SimulatedMachine implements Machine, RankHost {
 
   #enforceLease(): void {
     const nowMs = this.#daemon.process.now();
-    const { stopAtMs = Infinity, killAtMs = Infinity } = this.#lease ?? {};
+    const stopAtMs = this.#lease?.stopAtMs ?? Infinity;
+    const killAtMs = Math.max(this.#lease?.killAtMs ?? Infinity, this.#sparedUntilMs);
     this.#leaseTimer?.cancel();
     for (const rank of this.ranks) {
       if (nowMs >= killAtMs && !this.#isFrozen && rank.alive) {

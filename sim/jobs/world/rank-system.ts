@@ -16,6 +16,7 @@ export function runRankProgram(
   const order = JSON.parse(job.spec.programs[0]!.argv.at(-1)!) as RankOrder;
   if (order.sketch.stubborn) process.onTerm = () => {};
   process.onSwitch = () => record({ what: 'executes', pid });
+  process.onEnd = () => record({ what: 'gone', pid });
 
   /** A request to the daemon. One that is refused is never answered, since its rank has ended. */
   const ask = async <T>(

@@ -33,6 +33,7 @@ export class SimulatedRank implements RankProcess {
   onTerm = (): void => this.kill('SIGTERM');
   /** Called each time that it begins or ceases to execute. */
   onSwitch = (): void => {};
+  onEnd = (): void => {};
   readonly #host: RankHost;
   readonly #listener: ProcessListener;
   readonly #program: Program;
@@ -161,6 +162,7 @@ export class SimulatedRank implements RankProcess {
     const ended = { ...exit, ...this.#stoppedAs };
     this.exit = ended;
     this.schedule();
+    this.onEnd();
     this.tellDaemon(() => {
       this.#listener.exited(ended);
       this.#listener.closed();
