@@ -3,9 +3,9 @@
  * "Who goes on". `npm run model` checks every order of these steps with Spin.
  *
  * One step is one exchange between daemons, and any step may be left out for ever, which stands for every loss, delay
- * and partition. Time is reduced to the one fact that the timeouts provide: a living daemon's lease has run out before
- * it is evicted. The tree, joins and leaves are not modelled. Every entry is a view, since an xcast is no more than a
- * view that changes nothing.
+ * and partition. Time is reduced to two facts: a living daemon's lease has run out before it is evicted, and a lease
+ * ends no later than that of the root that gave it. The tree, joins and leaves are not modelled. Every entry is a view,
+ * since an xcast is no more than a view that changes nothing.
  *
  * It checks that
  * - no two sides go on: there is one root with a lease at most, and no daemon holds a lease while a view without it is
@@ -34,6 +34,7 @@ typedef Daemon {
   byte last; byte confirmed; byte stable; /* indexes into the log */
   byte promised;
   byte excused;
+  byte leasedBy;
   /* Only in a root: the index of its term's first view, and how far each member is known to hold its log. */
   byte termStart;
   byte holds[N]
@@ -124,13 +125,23 @@ inline appendView(kept) {
   daemon[a].holds[a] = place
 }
 
+inline lapse() {
+  for (j : 0 .. N - 1) {
+    if
+    :: j == a || daemon[j].leasedBy == a -> leased = leased & ~only(j); daemon[j].leasedBy = 0
+    :: else
+    fi
+  }
+}
+
 inline die() {
   alive = alive & ~only(a);
   leased = leased & ~only(a);
   forgetRoot(a);
   /* What a dead daemon knew makes no difference, so all its states are made one. */
   for (j : 0 .. VIEWS) { daemon[a].log[j].term = 0; daemon[a].log[j].members = 0; daemon[a].log[j].excused = 0 }
-  daemon[a].last = 0; daemon[a].confirmed = 0; daemon[a].stable = 0; daemon[a].promised = 0; daemon[a].excused = 0
+  daemon[a].last = 0; daemon[a].confirmed = 0; daemon[a].stable = 0; daemon[a].promised = 0; daemon[a].excused = 0;
+  daemon[a].leasedBy = 0
 }
 
 /* Root a evicts b, if those who stay are a majority. */
@@ -185,7 +196,10 @@ inline pulse() {
     side = side | (has(alive & tip(a).members, j) && follows(j, a) -> only(j) : 0)
   }
   rootOutnumbers(side);
-  leased = leased | (enough && has(side, b) -> only(a) | only(b) : 0)
+  if
+  :: enough && has(side, b) -> leased = leased | only(a) | only(b); daemon[a].leasedBy = a; daemon[b].leasedBy = a
+  :: else
+  fi
 }
 
 /* Candidate a is backed by `side`. It takes the newest log among them, and evicts everyone else. */
@@ -249,7 +263,7 @@ active proctype overlay() {
     pick(a);
     if
     :: d_step { has(alive, a) -> die() }
-    :: has(leased, a) -> leased = leased & ~only(a)
+    :: d_step { has(leased, a) -> lapse(); skip }
     :: d_step { isRoot(a) -> commit() }
     :: has(alive, a) -> pick(b);
       if

@@ -270,7 +270,8 @@ export const BUGS: readonly Bug[] = [
     name: 'a lease does not count the time asleep',
     file: 'consensus/membership/lease.ts',
     right: 'loop.runtime.now() < this.#vouchedAtMs + timing.leaseMs',
-    wrong: 'loop.runtime.now() - (clock.recentPauseMs() ?? 0) < this.#vouchedAtMs + timing.leaseMs',
+    wrong:
+      'loop.runtime.now() - (this.#deps.clock.recentPauseMs() ?? 0) < this.#vouchedAtMs + timing.leaseMs',
   },
   {
     name: 'the lowest child is promoted',

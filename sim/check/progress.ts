@@ -113,7 +113,8 @@ function crashesAround(history: IndexedHistory, fromMs: number, untilMs: number)
     [...history.views.values()].filter(({ atMs }) => isNear(atMs)).map(({ view }) => view.root),
   );
   if (roots.size > 1) return undefined;
-  return crashed.size === 0 || healthyOutnumber(history, crashed, sinceMs, untilMs) ? crashed : undefined;
+  const upByMs = Math.max(sinceMs, history.phases.get('begun')!.atMs);
+  return crashed.size === 0 || healthyOutnumber(history, crashed, upByMs, untilMs) ? crashed : undefined;
 }
 
 /** Whether a joiner that asked at this time may have been given a seat right below the root. */

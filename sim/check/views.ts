@@ -17,6 +17,7 @@ export function checkViews(history: IndexedHistory, report: Report): void {
       );
     }
   }
+  if (history.terms.survivors !== 'root') checkNoneUndone(history, report);
   const ranks = history.survivors.map(({ rank }) => rank).sort((a, b) => a - b);
   const lastEpoch = Math.max(...history.survivors.map(({ views }) => views.at(-1)!.view.epoch));
   for (const life of history.survivors) {
@@ -26,6 +27,24 @@ export function checkViews(history: IndexedHistory, report: Report): void {
       report('G8', 'overlay-split', `${ending}, but [${ranks.join()}] are running, up to view ${lastEpoch}`);
     } else if (members.join() !== ranks.join()) {
       report('G7', 'death-unnoticed', `${ending}, but only [${ranks.join()}] are running`);
+    }
+  }
+}
+
+/** G11: a majority held any view that took effect. So the survivors have it too, unless they excused those who did. */
+function checkNoneUndone({ lives, views, terms }: IndexedHistory, report: Report): void {
+  const mayExcuse = ({ changes, deaths }: View): boolean =>
+    changes.left.length > 0 || deaths.some(({ cause }) => cause === 'gone' || terms.firewalls);
+  const excusedUpTo = [...views.values()].findLast(({ view }) => mayExcuse(view))?.view.epoch ?? -1;
+  for (const life of lives) {
+    for (const { view } of life.views) {
+      const agreed = view.epoch > excusedUpTo && views.get(view.epoch)?.view;
+      if (agreed && agreed !== view && summary(agreed) !== summary(view))
+        report(
+          'G11',
+          'view-undone',
+          `${String(life)} saw ${summary(view)}, but the others ${summary(agreed)}`,
+        );
     }
   }
 }

@@ -1,15 +1,16 @@
 import { drawJobPlan } from '../../sim/jobs/plan/draw.ts';
 import { drawPlan } from '../../sim/plan/draw.ts';
 import type { Plan } from '../../sim/plan/plan.ts';
+import aimed from './aimed-plans.json' with { type: 'json' };
 import { JOB_SCENARIOS, plansOf } from './job-scenarios.ts';
 import kept from './kept-plans.json' with { type: 'json' };
 
 export const CI_SEEDS = 2000;
 export const CI_JOB_SEEDS = 600;
 
-/** The histories that every CI run judges: those that once found a bug, and the first seeds. */
+/** The histories that every CI run judges: those that once found a bug, those that aim at one rule, and the first seeds. */
 export function* ciPlans(): Generator<Plan> {
-  for (const { plan } of kept) yield plan;
+  for (const { plan } of [...kept, ...aimed]) yield plan;
   for (let seed = 1; seed <= CI_SEEDS; seed++) yield drawPlan(seed);
 }
 

@@ -11,6 +11,7 @@ import { describeTrace, replayCommand } from '../../sim/trace/report.ts';
 import { tracePlan } from '../../sim/trace/trace.ts';
 import { inRepository } from '../support/files.ts';
 import { run } from '../support/processes.ts';
+import aimed from './aimed-plans.json' with { type: 'json' };
 import { CI_SEEDS } from './ci-plans.ts';
 import kept from './kept-plans.json' with { type: 'json' };
 
@@ -44,10 +45,13 @@ test('daemons can be killed under traffic', () =>
     { seed: 1, numRuns: 40 },
   ));
 
-test.each(kept)('$found', async ({ plan }) => {
-  const trace = await tracePlan(parsePlan(JSON.stringify(plan)), { internals: false });
-  expect(trace.violations, describeTrace(trace)).toEqual([]);
-});
+test.each([...kept.map(({ found, plan }) => [found, plan]), ...aimed.map(({ aim, plan }) => [aim, plan])])(
+  '%s',
+  async (_title, plan) => {
+    const trace = await tracePlan(parsePlan(JSON.stringify(plan)), { internals: false });
+    expect(trace.violations, describeTrace(trace)).toEqual([]);
+  },
+);
 
 test('the fixed workload sends to another daemon, xcasts and fences before its first burst is over', async () => {
   for (const size of [2, 3, 4, 5]) {
