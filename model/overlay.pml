@@ -49,7 +49,7 @@ byte stableTerm[VIEWS + 1];
 
 /* The daemons and the set that a step concerns. They are 0 between steps. */
 byte a, b, side;
-hidden byte i, j, place, source, counted, excusedNow, enough;
+hidden byte i, j, place, source, counted, excusedNow, enough, waitedFor;
 
 #define tip(d) daemon[d].log[daemon[d].last]
 #define isRoot(d) has(roots, d)
@@ -214,9 +214,11 @@ inline elect() {
 #endif
   }
   outnumbers(side, source, base(source), VIEWS + 1, daemon[a].excused);
+  /* A root of a later term than this log's, which the excused followed, may have given leases to those that it evicts. */
+  waitedFor = (place > tip(source).term && excusedNow != 0 -> daemon[source].log[base(source)].members : tip(source).members);
   if
   :: enough && daemon[source].last < VIEWS && (side & ~tip(source).members) == 0 &&
-     (tip(source).members & ~side & leased) == 0 ->
+     (waitedFor & ~side & leased) == 0 ->
     copyLog(source, a);
     daemon[a].confirmed = daemon[source].confirmed;
     daemon[a].stable = daemon[source].stable;
@@ -265,7 +267,7 @@ active proctype overlay() {
     :: d_step { has(alive, a) -> die() }
     :: d_step { has(leased, a) -> lapse(); skip }
     :: d_step { isRoot(a) -> commit() }
-    :: has(alive, a) -> pick(b);
+    :: has(alive, a) && (isRoot(a) || alive != ALL) -> pick(b);
       if
       :: !has(alive, b) && mayExcuse(a) -> daemon[a].excused = daemon[a].excused | only(b)
       :: d_step { isRoot(a) && a != b && has(tip(a).members & ~leased, b) && daemon[a].last < VIEWS -> evict() }
@@ -273,7 +275,7 @@ active proctype overlay() {
       :: d_step { isRoot(a) -> pulse() }
       :: skip
       fi
-    :: has(alive, a) && !isRoot(a) -> select(side : 1 .. ALL);
+    :: has(alive, a) && !isRoot(a) && daemon[a].last < VIEWS -> select(side : 1 .. ALL);
       if
       :: d_step { has(side, a) && (side & ~alive) == 0 -> elect() }
       :: skip

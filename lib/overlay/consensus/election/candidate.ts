@@ -49,6 +49,8 @@ export class Candidate {
   readonly #healing: HealingWait;
   /** The term that the candidate has asked its backers to promise. */
   #claim: number | undefined;
+  /** On the listening clock. */
+  #claimedAtMs = 0;
   #reachesMajority = false;
 
   constructor(deps: CandidateDeps) {
@@ -98,7 +100,7 @@ export class Candidate {
     const claim = this.#renewClaim(others, backers);
     const hasPromised = ({ status }: PolledPeer): boolean =>
       status?.ballot === 'promised' && status.promised === claim;
-    if (![...backers].every(hasPromised)) return { state: 'open' };
+    if (![...backers].every(hasPromised) || this.#rivalMayHoldLeases(claim, rest)) return { state: 'open' };
     assert(claim === this.#deps.term.promised, 'a winner has promised its term to itself, and no later one');
     assert(claim > log.tip.term, 'a term has one root');
     return { state: 'won', term: claim, removed: rest.map((peer) => this.#removalOf(peer)) };
@@ -158,7 +160,23 @@ export class Candidate {
     }
     const highest = others.reduce((most, { status }) => Math.max(most, status?.promised ?? 0), term.promised);
     term.raise(highest + 1, self.nonce);
+    this.#claimedAtMs = this.#deps.clock.now();
     return (this.#claim = highest + 1);
+  }
+
+  /**
+   * A backer has promised a term that this log knows nothing of, and that term may have had a root. If its followers are
+   * among the dead that this candidate excuses, the leases that it gave to the living can last for another timeout.
+   */
+  #rivalMayHoldLeases(claim: number, rest: readonly PolledPeer[]): boolean {
+    const { log, clock, timing } = this.#deps;
+    if (claim === log.tip.term + 1 || timing.leaseMs === Infinity) return false;
+    if (clock.now() - this.#claimedAtMs >= timing.timeoutMs) return false;
+    const removals = [
+      ...log.unstableViews.flatMap(({ change }) => change.removed),
+      ...rest.map((peer) => this.#removalOf(peer)),
+    ];
+    return removals.some(({ excused }) => excused) && removals.some(({ cause }) => cause === 'silent');
   }
 
   #removalOf({ link, departure }: PolledPeer): Removal {
