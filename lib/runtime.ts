@@ -55,7 +55,12 @@ export interface Connection {
   readonly sameMachine?: boolean;
   /** Whether the other end has closed the connection in good order, and not by a reset. */
   readonly hungUp?: boolean;
+  /** Whether it has ended because the other machine answered nothing, for `HOST_PROBING_MS` at least. */
+  readonly timedOut?: boolean;
 }
+
+/** TCP gives a machine up after ten probes, a second apart. Node offers no way to change that. */
+export const HOST_PROBING_MS = 10_000;
 
 export interface ConnectionListener {
   /** A dialled connection is ready for `send`. An accepted one starts out ready. */

@@ -13,6 +13,8 @@ export const WEBSOCKET_OPTIONS = { perMessageDeflate: false, maxPayload: LIMITS.
 
 /** The status that ws gives a connection which ended without a WebSocket's goodbye. */
 const NO_CLOSE_FRAME = 1006;
+/** An open connection keeps an ICMP error to itself, and reports it only when it times out. */
+const TIMEOUT_CODES: readonly unknown[] = ['ETIMEDOUT', 'EHOSTUNREACH', 'ENETUNREACH'];
 
 /** A TLS socket, and then the WebSocket on it, as the protocol's `Connection`. */
 export class SocketConnection implements Connection {
@@ -20,6 +22,7 @@ export class SocketConnection implements Connection {
   localHost: string | undefined;
   sameMachine = false;
   hungUp = false;
+  timedOut = false;
   readonly #socket: Socket;
   readonly #log: Logger | undefined;
   /** Undefined once the connection is over, so that nothing more is heard from it. */
@@ -47,7 +50,10 @@ export class SocketConnection implements Connection {
     let failure: string | undefined;
     let sawEnd = false;
     // An error does not end the connection yet: ws hands over what it has already read, and then emits 'close'.
-    socket.on('error', (error) => (failure = describeSocketError(error)));
+    socket.on('error', (error: NodeJS.ErrnoException) => {
+      failure = describeSocketError(error);
+      this.timedOut = TIMEOUT_CODES.includes(error.code);
+    });
     // A write can take the error of a reset, after which a read finds only the end.
     socket.on('end', () => (sawEnd = failure === undefined));
     webSocket.on('close', (code) => {

@@ -89,7 +89,7 @@ export const JOB_BUGS: readonly Bug[] = [
   {
     name: 'output is dropped before the job has been given up',
     file: 'jobs/serving/relay.ts',
-    right: 'if (follower === this.#owner) this.#giveUp();',
+    right: 'if (follower === this.#owner && !this.detached) this.#giveUp();',
     wrong: '',
   },
   {

@@ -30,6 +30,7 @@ const NO_ROUTE: Content = { kind: 'end', cause: 'broken', detail: 'EHOSTUNREACH'
 export class Socket implements Connection, HostSocket {
   readonly remote: string;
   hungUp = false;
+  timedOut = false;
   readonly #network: Network;
   readonly #host: Host;
   readonly #remoteHost: Host | undefined;
@@ -135,6 +136,7 @@ export class Socket implements Connection, HostSocket {
       this.#probeTimer = this.#network.clock.after(PROBE_INTERVAL_MS, () => this.#probe(idleMs, left - 1));
       return;
     }
+    this.timedOut = !isAnswered;
     const timedOut = {
       content: { kind: 'end', cause: 'broken', detail: 'ETIMEDOUT' },
       sentAtMs: 0,

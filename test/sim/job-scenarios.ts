@@ -69,6 +69,21 @@ export const JOB_SCENARIOS = {
     [submit({ work: 'tasks', size: 12, timeouts: 2 })],
     [cut('root', 5, { waitTimeouts: 1.8 }), { kind: 'pause', who: 0, timeouts: 4, waitTimeouts: 0.4 }],
   ),
+  'a root loses its links one by one, and runs tasks itself': on(
+    'dvm',
+    3,
+    [submit({ work: 'tasks', size: 24 })],
+    [
+      { kind: 'cut-link', who: 1, direction: 'both', timeouts: 4, waitTimeouts: 0.2 },
+      { kind: 'cut-link', who: 2, direction: 'both', timeouts: 4, waitTimeouts: 0 },
+    ],
+  ),
+  'a root and a host that are cut off together go on with tasks': on(
+    'dvm',
+    5,
+    [submit({ work: 'tasks', size: 24, timeouts: 2 }, 0)],
+    [{ kind: 'partition', who: 'root', count: 2, timeouts: 5, waitTimeouts: 1.8 }],
+  ),
   'a client hears the start of a run that the survivors never do': on(
     'dvm',
     3,

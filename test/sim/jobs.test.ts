@@ -28,6 +28,16 @@ test.each(Object.entries(JOB_SCENARIOS))('%s', async (_name, scenario) => {
   }
 });
 
+test("the probing of a suspended launcher's dead machine counts towards the outage limit", async () => {
+  const [plan] = plansOf({ ...JOB_SCENARIOS["a suspended launcher's machine crashes"], radix: 64 });
+  const { terms, observations } = (await runPlan(plan)).history;
+  const crashMs = observations.find((seen) => seen.type === 'harm' && seen.harm.kind === 'crash').atMs;
+  const waitsMs = observations.filter(({ type }) => type === 'closed').map(({ atMs }) => atMs - crashMs);
+  expect(waitsMs).toHaveLength(3);
+  expect(Math.min(...waitsMs)).toBeGreaterThan(terms.outageMs);
+  expect(Math.max(...waitsMs)).toBeLessThan(terms.outageMs + 3 * terms.timeoutMs);
+});
+
 test('a seed gives one history, and its plan and every simpler one are valid', async () => {
   for (const seed of [1, 2, 3]) {
     const plan = drawJobPlan(seed);

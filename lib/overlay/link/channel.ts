@@ -72,6 +72,10 @@ export class Channel implements ConnectionListener {
     return this.#connection.sameMachine === true;
   }
 
+  get timedOut(): boolean {
+    return this.#connection.timedOut === true;
+  }
+
   probeHost(idleMs: number | null): void {
     this.#connection.probeHost(idleMs);
   }

@@ -1,9 +1,9 @@
 import type { Report } from '../../check/violation.ts';
-import { type IndexedJobHistory, lastSignMs, nameOfRun } from './indexed-history.ts';
+import { type IndexedJobHistory, lastSignMs, nameOfRun, type RunRecord } from './indexed-history.ts';
 
 /** J1: at most one attempt of a rank or task executes at any time, and no attempt begins after a later one. */
-export function checkAttempts({ jobs }: IndexedJobHistory, report: Report): void {
-  for (const { title, sketch, runs } of jobs) {
+export function checkAttempts(history: IndexedJobHistory, report: Report): void {
+  for (const { title, sketch, runs } of history.jobs) {
     for (const [index, later] of runs.entries()) {
       for (const earlier of runs.slice(0, index)) {
         // Under `restart-all` the ranks of two attempts share files and ports, whatever their numbers.
@@ -17,7 +17,7 @@ export function checkAttempts({ jobs }: IndexedJobHistory, report: Report): void
             'two-attempts',
             `in ${title}, ${nameOfRun(earlier)} executed after ${nameOfRun(later)} had started`,
           );
-        else if (earlier.attempt > later.attempt)
+        else if (earlier.attempt > later.attempt && !mayBeForgotten(history, earlier, later))
           report(
             'J1',
             'stale-attempt',
@@ -26,4 +26,10 @@ export function checkAttempts({ jobs }: IndexedJobHistory, report: Report): void
       }
     }
   }
+}
+
+/** A DVM's survivors count on from the last attempt that they heard of. One on a daemon that they lost may be later. */
+function mayBeForgotten(history: IndexedJobHistory, earlier: RunRecord, later: RunRecord): boolean {
+  const endOf = ({ host }: RunRecord): number => history.daemonOn(host)!.endedMs;
+  return history.terms.survivors !== 'root' && endOf(earlier) < endOf(later);
 }

@@ -1,4 +1,4 @@
-import type { Timer } from '../../../runtime.ts';
+import { HOST_PROBING_MS, type Timer } from '../../../runtime.ts';
 import type { Channel } from '../../link/channel.ts';
 import { Hop } from '../../link/hop.ts';
 import type { InboundLink } from '../../link/inbound-link.ts';
@@ -8,6 +8,7 @@ import { FrameType, typeOf } from '../../wire/frame.ts';
 import { type Bye, bye, type Hello, type Identity } from '../../wire/messages.ts';
 import type { RootWatch } from '../election/root-watch.ts';
 import type { Term } from '../election/term.ts';
+import type { Isolation } from '../membership/isolation.ts';
 import type { Lease } from '../membership/lease.ts';
 import { compareViews, type Roster } from '../membership/roster.ts';
 import type { Log } from './log.ts';
@@ -25,6 +26,7 @@ export interface UplinkDeps extends Timekeeping {
   readonly log: Pick<Log, 'tip' | 'awaited'>;
   readonly term: Pick<Term, 'promised' | 'raise'>;
   readonly rootWatch: Pick<RootWatch, 'heard'>;
+  readonly isolation: Pick<Isolation, 'countSilence'>;
   readonly lease: Pick<Lease, 'inherit'>;
   readonly replicator: Pick<Replicator, 'receive' | 'receiveCommit' | 'pingChildren'>;
   receiveRouted(frame: Buffer, neighbour: number): void;
@@ -151,6 +153,7 @@ export class Uplink {
   #ended(lastWord: Bye | undefined): void {
     // While the overlay is suspended, only this link shows that the machines above are still there.
     this.#deps.clock.setSuspended(false);
+    if (this.#link?.channel.timedOut) this.#deps.isolation.countSilence(HOST_PROBING_MS);
     this.#link = undefined;
     this.#hop.detach();
     this.#adoptionWait?.cancel();
