@@ -178,7 +178,9 @@ export class IndexedHistory {
           Object.assign(seen, { viewEpoch: life.views.at(-1)?.view.epoch ?? -1 }),
         );
       case 'isolated':
-        return void life.isolations.push({ fromMs: seen.atMs });
+        if (life.isolations.every(({ untilMs }) => untilMs !== undefined))
+          life.isolations.push({ fromMs: seen.atMs });
+        return;
       case 'resumed':
         // A joiner can have been isolated before its application began to listen.
         return void Object.assign(life.isolations.at(-1) ?? {}, { untilMs: seen.atMs });

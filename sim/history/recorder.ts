@@ -26,6 +26,8 @@ export class HistoryRecorder {
     };
     this.record({ type: 'up', rank, incarnation, address });
     recordView(daemon.view);
+    // A joiner can be isolated already when its join resolves.
+    if (daemon.isolated) this.record({ type: 'isolated' });
     daemon.on('view', recordView);
     for (const type of ['isolated', 'resumed'] as const) daemon.on(type, () => this.record({ type }));
     daemon.on('loss', (loss) => this.record({ type: 'loss', loss }));
