@@ -170,8 +170,13 @@ export const JOB_SCENARIOS = {
   "a client's daemon closes while it feeds a job": on(
     'dvm',
     4,
-    [submit({ size: 2, timeouts: 3, reads: true }, 3)],
-    [{ kind: 'cut-link', who: 3, direction: 'both', timeouts: 4, waitTimeouts: 0.3 }],
+    [],
+    [
+      // The stopped daemon puts the job's confirmation off, and so the news that sends the client elsewhere.
+      { kind: 'pause', who: 2, timeouts: 0.3 },
+      after(0, submit({ size: 2, timeouts: 1, reads: true, floods: true }, 3)),
+      { kind: 'cut-link', who: 3, direction: 'both', timeouts: 4, waitTimeouts: 0.05 },
+    ],
   ),
   "a client's daemon is isolated, and the client is not": on(
     'dvm',

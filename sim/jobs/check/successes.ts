@@ -1,6 +1,6 @@
 import { isClean, type JobResult } from '../../../lib/jobs/events.ts';
 import type { Report } from '../../check/violation.ts';
-import { INPUT_PIECES, outputOf } from '../programs/rank.ts';
+import { inputOf, outputOf } from '../programs/rank.ts';
 import {
   type ClientRecord,
   type IndexedJobHistory,
@@ -58,7 +58,7 @@ function textOf({ output }: ClientRecord, pid: number, byMs: number): string {
 
 /** The runs that had, by this time, read all input and finished, and whose output the job's client had. */
 function wholeRuns({ sketch, runs, clients }: JobRecord, byMs: number): RunRecord[] {
-  const input = sketch.reads ? INPUT_PIECES.join('') : '';
+  const input = inputOf(sketch).join('');
   const isDelivered = (pid: number): boolean =>
     sketch.detached === true || textOf(clients[0]!, pid, byMs) === outputOf(pid).join('');
   return runs.filter(

@@ -22,6 +22,8 @@ export interface JobSketch {
   readonly stubborn?: boolean | undefined;
   /** Its ranks read all of their input before they work. */
   readonly reads?: boolean | undefined;
+  /** The input is so large that its writer must wait for the ranks. No seed draws it, since it is slow. */
+  readonly floods?: boolean | undefined;
   /** Its client is slow to take output. */
   readonly slowReader?: boolean | undefined;
   /** Under `restart-all`, it may shrink to one rank. */

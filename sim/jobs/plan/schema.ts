@@ -19,7 +19,10 @@ export function jobPlanSchemas(timeouts: Schema<number>): JobPlanSchemas {
     onFailure: oneOf('abort', 'continue', 'restart', 'restart-all'),
     success: v.picklist(['all', 'any', 0], "'all', 'any' or 0"),
     layout: oneOf('slot', 'node', 'ppr'),
-    ...v.entriesFromList(['bound', 'flaky', 'stubborn', 'reads', 'slowReader', 'shrinks', 'detached'], flag),
+    ...v.entriesFromList(
+      ['bound', 'flaky', 'stubborn', 'reads', 'floods', 'slowReader', 'shrinks', 'detached'],
+      flag,
+    ),
   });
   const fields: Record<JobAction['kind'], v.ObjectEntries> = {
     submit: { sketch, beside },

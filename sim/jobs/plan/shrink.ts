@@ -1,7 +1,16 @@
 import type { Plan } from '../../plan/plan.ts';
 import type { JobAction, JobSketch } from './plan.ts';
 
-const TRAITS = ['bound', 'flaky', 'stubborn', 'reads', 'slowReader', 'shrinks', 'detached'] as const;
+const TRAITS = [
+  'bound',
+  'flaky',
+  'stubborn',
+  'floods',
+  'reads',
+  'slowReader',
+  'shrinks',
+  'detached',
+] as const;
 
 /** Plans with one action fewer, or with one action that is simpler. */
 export function* withSimplerJobs(plan: Plan): Generator<Plan> {

@@ -8,7 +8,7 @@ import type { JobHost, JobSpec } from '../../../lib/jobs/spec/spec.ts';
 import type { Runtime, Timer } from '../../../lib/runtime.ts';
 import type { ClientObservation } from '../observation.ts';
 import { type ClientCommand, SLOTS } from '../plan/plan.ts';
-import { INPUT_PIECES } from './rank.ts';
+import { inputOf } from './rank.ts';
 import { CORES, type JobOrder, specOf } from './spec.ts';
 
 export type ClientOrder = { readonly client: number } & (
@@ -93,14 +93,14 @@ export class ClientProgram {
       sketch.slowReader ? sleep(clock, timeoutMs / 20).then(() => this.#take(chunks)) : this.#take(chunks);
     const job = server.submit(`job ${order.job}`, specOf(order, hosts(), server.isShared), { event, output });
     this.#job = job;
-    if (sketch.reads) void this.#feed(job, (sketch.timeouts * timeoutMs) / INPUT_PIECES.length);
+    if (sketch.reads) void this.#feed(job, inputOf(sketch), sketch.timeouts * timeoutMs);
     return job.result;
   }
 
-  async #feed(job: JobHandle, pauseMs: number): Promise<void> {
-    for (const piece of INPUT_PIECES) {
+  async #feed(job: JobHandle, pieces: readonly string[], overMs: number): Promise<void> {
+    for (const piece of pieces) {
       if (!(await job.writeStdin(Buffer.from(piece)))) return;
-      await sleep(this.#system.clock, pauseMs);
+      await sleep(this.#system.clock, overMs / pieces.length);
     }
     job.endStdin();
   }

@@ -1,5 +1,6 @@
 // The program that every rank and task of a history runs, on a simulated machine or as a real process.
 
+import { JOB_LIMITS } from '../../../lib/jobs/limits.ts';
 import type { JobName, RankObservation, RunIdentity } from '../observation.ts';
 import type { JobSketch } from '../plan/plan.ts';
 
@@ -25,7 +26,9 @@ export interface RankSystem {
 
 const ROUNDS = 3;
 
-export const INPUT_PIECES = ['one ', 'two ', 'three\n'];
+export function inputOf({ reads, floods }: JobSketch): string[] {
+  return reads ? ['one ', 'two '.padEnd(floods ? JOB_LIMITS.stdinAheadBytes * 1.5 : 0), 'three\n'] : [];
+}
 
 /** All that a run prints. It holds the pid, so that the output of two runs cannot pass for that of one. */
 export function outputOf(pid: number): string[] {
