@@ -230,7 +230,10 @@ export class DvmClient {
       );
       if (!isolated || others.length === 0) return;
       const found = await this.#dialer.first(others, signal, ({ roster }) => !roster.isolated);
-      if (Array.isArray(found)) return void (signal.aborted || tryLater());
+      if (Array.isArray(found)) {
+        if (!signal.aborted) tryLater();
+        return;
+      }
       if (signal.aborted) return found.link.close();
       isolated.leave();
       this.#silentLinks.set(isolated, undefined);
