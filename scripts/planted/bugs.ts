@@ -221,7 +221,7 @@ export const BUGS: readonly Bug[] = [
   {
     name: 'an isolated daemon waits for ever',
     file: 'consensus/membership/isolation.ts',
-    right: 'clock.now() - this.#sinceMs >= outageMs',
+    right: 'clock.now() - this.#sinceMs + this.#spentMs >= outageMs',
     wrong: 'false',
   },
   {

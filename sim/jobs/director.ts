@@ -3,6 +3,7 @@ import type { Life } from '../history/observation.ts';
 import type { Plan, Step } from '../plan/plan.ts';
 import type { DirectedRun, Director } from '../plan/runner.ts';
 import type { Testbed } from '../plan/testbed.ts';
+import { endsClient } from './client-death.ts';
 import type {
   ClientObservation,
   ClientRole,
@@ -238,9 +239,9 @@ export class JobDirector implements Director {
   }
 
   #hasDied(life: Life): boolean {
-    const kinds = this.#plan.on === 'launch' ? ['kill', 'crash'] : ['crash'];
+    const isLaunch = this.#plan.on === 'launch';
     return this.#run.observations.some(
-      (seen) => seen.type === 'harm' && kinds.includes(seen.harm.kind) && seen.harm.lives[0] === life,
+      (seen) => seen.type === 'harm' && endsClient(seen.harm, life, isLaunch),
     );
   }
 

@@ -155,7 +155,8 @@ export class PlanRunner {
   }
 
   #end(victim: TrackedDaemon, kind: 'kill' | 'crash'): void {
-    if (this.#mayRemove(victim) && this.#inflict({ kind, lives: [victim.life] })) victim.state = 'killed';
+    const { life, before } = victim;
+    if (this.#mayRemove(victim) && this.#inflict({ kind, lives: [life], before })) victim.state = 'killed';
   }
 
   /** Under `'majority'`, refusals that last for the outage limit may rightly split the overlay, so they stop short of it. */
@@ -279,7 +280,9 @@ export class PlanRunner {
     const contacts = [...addresses.slice(first), ...addresses.slice(0, first)].slice(0, 3);
     const reuse = sameHost && former !== undefined && former.outages === 0 && !former.hostIsTaken;
     if (reuse) former.hostIsTaken = true;
-    return this.#launch({ contacts, rank: former?.rank, hostOf: reuse ? former.life : undefined });
+    const joiner = this.#launch({ contacts, rank: former?.rank, hostOf: reuse ? former.life : undefined });
+    if (reuse) joiner.before = [...former.before, former.life];
+    return joiner;
   }
 
   #launch(request: StartRequest): TrackedDaemon {

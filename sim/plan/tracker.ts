@@ -14,6 +14,8 @@ export class TrackedDaemon {
   isolated = false;
   /** A later daemon has been started on its host. */
   hostIsTaken = false;
+  /** The earlier lives on its host. */
+  before: readonly Life[] = [];
   /** It has reported its statistics at the end of the run. */
   hasReported = false;
   readonly pending = new Map<number, Call>();

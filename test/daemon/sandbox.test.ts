@@ -23,5 +23,6 @@ test("an address that cannot be shown to be this machine's is another's", () => 
 });
 
 test('a user without a home has the root directory', () => {
+  vi.stubEnv('HOME', undefined);
   expect(homeDirectory()).toBe('/');
 });

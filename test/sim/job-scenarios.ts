@@ -240,6 +240,28 @@ export const JOB_SCENARIOS = {
     ],
     { firewalls: true },
   ),
+  'a daemon that its client has left takes the job back late': on(
+    'dvm',
+    3,
+    [],
+    [
+      { kind: 'crash', who: 'root' },
+      { kind: 'pause', who: 0, timeouts: 1.4 },
+      after(0, submit({ timeouts: 6 })),
+      { kind: 'pause', who: 1, timeouts: 5, waitTimeouts: 1.41 },
+    ],
+    SLOW_KEEPALIVE,
+  ),
+  'an isolated daemon sends a reader to a dead one again and again': on(
+    'dvm',
+    3,
+    [submit({ timeouts: 0.01 })],
+    [
+      { kind: 'kill', who: 2, waitTimeouts: 0.1 },
+      { kind: 'kill', who: 'root', actions: [{ kind: 'attach', job: 0 }] },
+    ],
+    { ...SLOW_KEEPALIVE, firewalls: true },
+  ),
   'the client of a detached job gives up its output': on(
     'dvm',
     2,

@@ -51,6 +51,8 @@ export class DvmClient {
   #roster!: Roster;
   /** How long it goes without any daemon before it gives up. */
   #patienceMs = 0;
+  /** The last time that a daemon sent this client to another. */
+  #redirection = { atMs: -Infinity, waitMs: 0 };
   /** Runs while its daemon is isolated. */
   #search: AbortController | undefined;
   #nextCall = 0;
@@ -189,9 +191,8 @@ export class DvmClient {
     const members = [...new Set([wanted ?? [], known.filter((each) => each !== last.address), known].flat())];
     this.#link = undefined;
     this.#endSearch();
-    // Even a redirection waits a moment, because two daemons can send a reader back and forth until they agree.
     for (
-      await sleep(this.runtime, wanted === null ? CLIENT_LIMITS.restMs : 1);
+      await sleep(this.runtime, wanted === null ? CLIENT_LIMITS.restMs : this.#redirectionWaitMs());
       !signal.aborted;
       await sleep(this.runtime, CLIENT_LIMITS.restMs)
     ) {
@@ -207,6 +208,15 @@ export class DvmClient {
           new DvmLost(`no daemon of the DVM has answered for ${Math.round(this.#patienceMs / 1000)} s`),
         );
     }
+  }
+
+  /** An isolated daemon goes on naming a dead one, and two daemons can name each other until they agree. */
+  #redirectionWaitMs(): number {
+    const nowMs = this.runtime.now();
+    const { atMs, waitMs } = this.#redirection;
+    const isInARow = nowMs - atMs < waitMs + CLIENT_LIMITS.waveMs;
+    this.#redirection = { atMs: nowMs, waitMs: isInARow ? Math.min(2 * waitMs, CLIENT_LIMITS.waveMs) : 1 };
+    return this.#redirection.waitMs;
   }
 
   /** A firewall refuses as a closed port does. One daemon's end says nothing of those on other machines. */

@@ -41,7 +41,7 @@ export class JobRelay {
   /** No output is confirmed, because the owner is not taking it, and the job could still succeed. */
   #isHolding = false;
   /** Runs while a job that is not detached has no owner. The job ends if it fires. */
-  #comeback: Timer | undefined;
+  #comeback: { readonly timer: Timer; readonly waitMs: number } | undefined;
 
   constructor(
     clock: Pick<ServingClock, 'after'>,
@@ -83,9 +83,13 @@ export class JobRelay {
     return this.#attaching > 0;
   }
 
-  /** One of its attachments is in the job log. */
+  /**
+   * One of its attachments is in the job log. A late one takes the job from the daemon that the owner has gone to,
+   * which sends the owner back here. So its time to come back counts from now.
+   */
   attached(): void {
     this.#attaching--;
+    if (this.#comeback) this.#awaitComeback(this.#comeback.waitMs);
   }
 
   addReader(reader: JobFollower): void {
@@ -106,7 +110,7 @@ export class JobRelay {
     if (follower === this.#owner && !this.detached) {
       this.#owner = undefined;
       this.#isHolding = true;
-      this.#comeback = this.#clock.after(comebackMs, () => this.#giveUp());
+      this.#awaitComeback(comebackMs);
     }
     this.confirmed(follower);
   }
@@ -140,6 +144,14 @@ export class JobRelay {
   }
 
   /** Output that is dropped counts as delivered, so none may be until the job can no longer succeed. */
+  #awaitComeback(waitMs: number): void {
+    this.#comeback?.timer.cancel();
+    const timer = this.#clock.after(waitMs, () => {
+      if (!this.isAttaching) this.#giveUp();
+    });
+    this.#comeback = { timer, waitMs };
+  }
+
   #giveUp(): void {
     const handle = this.#handle;
     this.#isHolding = true;
@@ -163,7 +175,7 @@ export class JobRelay {
   }
 
   #forgetAttachment(): void {
-    this.#comeback?.cancel();
+    this.#comeback?.timer.cancel();
     this.#isHolding = false;
     this.#comeback = this.#handle = this.#delivery = undefined;
   }

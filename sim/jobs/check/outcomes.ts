@@ -1,6 +1,7 @@
 import { type JobResult, STATUS } from '../../../lib/jobs/events.ts';
 import { JOB_LIMITS } from '../../../lib/jobs/limits.ts';
 import type { Report } from '../../check/violation.ts';
+import { endsClient } from '../client-death.ts';
 import {
   type ClientRecord,
   type DaemonRecord,
@@ -46,11 +47,9 @@ function hasDied(
   job: JobRecord,
   { role, beside }: ClientRecord,
 ): boolean {
-  const isFatal = (kind: string): boolean =>
-    kind === 'crash' || (kind === 'kill' && terms.survivors === 'root');
   return (
     (role === 'owner' && did(job, 'kill-client')) ||
-    harms.some(({ kind, lives }) => isFatal(kind) && lives[0] === beside)
+    (beside !== undefined && harms.some((harm) => endsClient(harm, beside, terms.survivors === 'root')))
   );
 }
 

@@ -1,3 +1,4 @@
+import { HOST_PROBING_MS } from '../../../lib/runtime.ts';
 import type { Report } from '../../check/violation.ts';
 import { type IndexedJobHistory, lastSignMs, nameOfRun, resultsOf } from './indexed-history.ts';
 import { mayBeForgotten, mayHaveLostItsNumber } from './promises.ts';
@@ -16,7 +17,11 @@ export function checkRemains(history: IndexedJobHistory, report: Report): void {
     const endedMs = Math.min(told?.atMs ?? Infinity, overlayEndedMs);
     // A supervisor that was frozen counts the outage limit anew.
     const wasFrozen = job.deeds.some(({ action }) => action === 'freeze');
-    const killedByMs = wasFrozen ? Infinity : endedMs + EXECUTES_TIMEOUTS * terms.timeoutMs + terms.outageMs;
+    // A daemon that believes its launcher suspended learns of a silence only from TCP's probes.
+    const probingMs = job.deeds.some(({ action }) => action === 'suspend') ? HOST_PROBING_MS : 0;
+    const killedByMs = wasFrozen
+      ? Infinity
+      : endedMs + EXECUTES_TIMEOUTS * terms.timeoutMs + probingMs + terms.outageMs;
     for (const run of job.runs) {
       if (run.isLeftOver) report('J4', 'left-over', `${nameOfRun(run)} of ${job.title} is still there`);
       else if (lastSignMs(run) > endedMs + EXECUTES_TIMEOUTS * terms.timeoutMs)
