@@ -75,8 +75,7 @@ export type DaemonObservation =
 /** A harm is a plan's fault as it was inflicted. The first of `lives` is the victim, or the source of a link. */
 export type Harm = {
   readonly lives: readonly Life[];
-} & /** `before` are the lives that the victim's host had earlier. */
-(
+} /** `before` are the lives that the victim's host had earlier. */ & (
   | { readonly kind: 'kill' | 'crash' | 'reset'; readonly before?: readonly Life[] }
   | { readonly kind: 'drift'; readonly rate: number }
   | { readonly kind: 'pause' | 'suspend' | 'partition' | 'undialable'; readonly forMs: number }

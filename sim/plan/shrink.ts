@@ -3,6 +3,8 @@ import type { Plan, Step } from './plan.ts';
 
 /** Any change to a plan changes its network delays and may hide the race, so other seeds are tried too. */
 const OTHER_SEEDS = 6;
+/** A step that is tried alone strikes after each number of frames below this. */
+const MOMENTS = 40;
 
 /** Plans that are a little simpler than this one, with the largest cuts first. */
 export function* simplerPlans(plan: Plan): Generator<Plan> {
@@ -13,6 +15,7 @@ export function* simplerPlans(plan: Plan): Generator<Plan> {
   for (let offset = 1; offset <= OTHER_SEEDS; offset++) {
     for (const candidate of candidates) yield { ...candidate, seed: (plan.seed + offset) >>> 0 };
   }
+  yield* withLastStepAlone(plan);
 }
 
 /** The simplest plan found that still fails. */
@@ -28,6 +31,14 @@ function* withFewerSteps(plan: Plan): Generator<Plan> {
       yield { ...plan, steps: steps.toSpliced(end - count, count) };
     }
   }
+}
+
+/** Earlier steps often only bring about the moment at which the last one does harm, and a root for it to strike. */
+function* withLastStepAlone(plan: Plan): Generator<Plan> {
+  if (plan.steps.length < 2) return;
+  const last: Step = { ...plan.steps.at(-1)!, who: 'root', cue: undefined, waitTimeouts: undefined };
+  for (const size of new Set([Math.min(plan.size, 3), plan.size]))
+    for (let frames = 0; frames < MOMENTS; frames++) yield { ...plan, size, steps: [{ ...last, frames }] };
 }
 
 function* withPlainerSettings(plan: Plan): Generator<Plan> {
