@@ -68,7 +68,7 @@ export class MemoryClient {
   }
 }
 
-/** Daemon 0 of two. The other never answers, and nothing that is put into the job log is applied. */
+/** Daemon 0 of two. The other never answers, and of what is put into the job log only attachments are applied. */
 export function loneServer() {
   const time = new Clock();
   const overlay = {
@@ -93,7 +93,9 @@ export function loneServer() {
   };
   /** What the server has submitted or attached to, in order. */
   const attachments = [];
-  const attach = (listener) => {
+  const attach = (listener, token) => {
+    const effect = { type: 'attached', token, client: overlay.self };
+    time.after(0, () => jobs.watcher.applied({ type: 'attach' }, [effect]));
     const handle = { result: deferred().promise, giveUp: vi.fn(async () => {}), suspend: async () => {} };
     attachments.push({ listener, handle });
     return { ...handle, resumeStdin() {}, endStdin() {} };
@@ -101,7 +103,10 @@ export function loneServer() {
   const jobs = {
     state: initialState(),
     timeMs: 0,
-    client: { submit: (_, listener) => attach(listener), attach: (_, listener) => attach(listener) },
+    client: {
+      submit: (_, listener, token) => attach(listener, token),
+      attach: (token, listener) => attach(listener, token),
+    },
     put: vi.fn(async () => {}),
     confirm: vi.fn(async () => {}),
     watcher: undefined,

@@ -63,10 +63,13 @@ describeWith([needs.sshd], 'on ssh hosts', () => {
   });
 
   test('the ranks of a suspended job end when the machine of its launcher crashes', async () => {
-    const job = net.start(scriptLine(`--host node1,node2 ${KEEPALIVE}`, waitingFor('/nowhere')));
-    const ranks = await pidsOf(job, 2);
+    const options = `--host node1:2,node2:2 ${KEEPALIVE} --outage-limit 5`;
+    const job = net.start(scriptLine(options, waitingFor('/nowhere')));
+    const ranks = await pidsOf(job, 4);
     await suspend(job, ranks);
     await net.crash('node0');
+    // Its daemon's report is never acknowledged, and TCP does not probe a connection that has such data.
+    process.kill(ranks[0], 'SIGKILL');
     await until(() => !ranks.some(isAlive));
   });
 });

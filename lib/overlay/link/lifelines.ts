@@ -22,6 +22,8 @@ interface Lifeline {
   readonly peer: Identity;
   readonly channel: Channel;
   state: 'dialling' | 'greeting' | 'open';
+  /** Called if the peer's machine stops answering probes. */
+  silent?: () => void;
 }
 
 /**
@@ -83,9 +85,20 @@ export class Lifelines {
         this.#release(lines, from.nonce);
         if (message.type === 'bye') this.#deps.heardBye(message);
       },
-      ended: (cause) => this.#ended(lines, line, cause),
+      ended: (cause) => {
+        if (channel.timedOut) line.silent?.();
+        this.#ended(lines, line, cause);
+      },
     });
     channel.tell(this.#deps.accept());
+  }
+
+  /** TCP probes only a connection that has no unacknowledged data, which a lifeline never has. */
+  probeParent({ nonce }: Identity, idleMs: number | null, silent: () => void): void {
+    const line = this.#fromParents.get(nonce);
+    if (!line) return;
+    line.silent = silent;
+    line.channel.probeHost(idleMs);
   }
 
   isOpenTo({ nonce }: Identity): boolean {

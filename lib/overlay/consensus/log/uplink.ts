@@ -22,7 +22,7 @@ const ADOPTION_WAIT_MS = 100;
 const LAZY_STATUS_MS = 20;
 
 export interface UplinkDeps extends Timekeeping {
-  readonly links: Pick<Links, 'accept'>;
+  readonly links: Pick<Links, 'accept' | 'lifelines'>;
   readonly log: Pick<Log, 'tip' | 'awaited'>;
   readonly term: Pick<Term, 'promised' | 'raise'>;
   readonly rootWatch: Pick<RootWatch, 'heard'>;
@@ -97,6 +97,8 @@ export class Uplink {
   /** Returns false if there is no link to probe. */
   probeParent(idleMs: number | null): boolean {
     this.#link?.channel.probeHost(idleMs);
+    if (this.#parent)
+      this.#deps.links.lifelines.probeParent(this.#parent, idleMs, () => this.#parentFellSilent());
     return this.#link !== undefined;
   }
 
@@ -153,13 +155,20 @@ export class Uplink {
   #ended(lastWord: Bye | undefined): void {
     // While the overlay is suspended, only this link shows that the machines above are still there.
     this.#deps.clock.setSuspended(false);
-    if (this.#link?.channel.timedOut) this.#deps.isolation.countSilence(HOST_PROBING_MS);
+    if (this.#link?.channel.timedOut) this.#parentFellSilent();
     this.#link = undefined;
     this.#hop.detach();
     this.#adoptionWait?.cancel();
     this.#adoptionWait = undefined;
     // If the link to the root breaks, nobody above will send a new parent, so the search for a root starts at once.
     if (lastWord || this.#parent?.nonce !== this.#deps.log.tip.root.nonce) this.#awaitAdoption();
+  }
+
+  #parentFellSilent(): void {
+    const { clock, isolation, loop } = this.#deps;
+    clock.setSuspended(false);
+    isolation.countSilence(HOST_PROBING_MS);
+    loop.wake();
   }
 
   #awaitAdoption(): void {
