@@ -2,18 +2,11 @@
 
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { TO_A_CORE } from '../../sim/jobs/programs/spec.ts';
 import { cpusOf, DrivenController, tasksOf } from './driven-controller.ts';
 import { withCluster } from './simulated-cluster.ts';
 import { hostOn, program, specOn } from './specs.ts';
 
-const TO_CORE = {
-  spreadOver: 'core',
-  interleave: false,
-  unit: 'core',
-  width: 1,
-  bindTo: 'core',
-  overload: false,
-};
 const asked = (fields = {}) => ({
   perHost: [null],
   binding: null,
@@ -54,7 +47,7 @@ describe('a rank that moves', () => {
         [0, 0, [2, 3]],
         [1, 0, [0, 1]],
       ],
-      { binding: { ...TO_CORE, width: 2 } },
+      { binding: { ...TO_A_CORE, width: 2 } },
     );
     expect(moved(controller, [1], machine(3, 4, 1), hosts[1]!)).toEqual(['2@h2']);
     expect(controller.of('hosts-wanted').at(-1)).toMatchObject({
@@ -67,8 +60,8 @@ describe('a rank that moves', () => {
   });
 
   test.for([
-    [{ binding: { ...TO_CORE, overload: true } }, '0'],
-    [{ binding: TO_CORE, bindingIsOptional: true }, ''],
+    [{ binding: { ...TO_A_CORE, overload: true } }, '0'],
+    [{ binding: TO_A_CORE, bindingIsOptional: true }, ''],
   ] as const)('to a host without a free core, with %o, gets "%s"', ([constraints, cpus]) => {
     const hosts = [machine(1, 2, 1), machine(2, 2, 1)];
     const controller = started(
@@ -84,7 +77,7 @@ describe('a rank that moves', () => {
   });
 
   test('keeps to one for each socket', () => {
-    const binding = { ...TO_CORE, spreadOver: 'socket', bindTo: 'socket', ranksPerObject: 1 };
+    const binding = { ...TO_A_CORE, spreadOver: 'socket', bindTo: 'socket', ranksPerObject: 1 };
     const hosts = [1, 2, 3].map((daemon) => machine(daemon, 4, 2));
     const ranks = hosts.map((_, host) => [host, 0, [0, 1]]);
     const controller = started(hosts, ranks, { binding, perHost: [{ ranks: 1, per: 'socket' }] });
@@ -176,8 +169,8 @@ describe('on a DVM', () => {
         };
         dvm.share(count, policy, {
           ...(kind === 'tasks' && tasksOf(6)),
-          constraints: asked({ binding: TO_CORE, perHost: [{ ranks, per: 'host' }] }),
-          placement: { programs: [{ count, pool: 0, layout: { kind: 'ppr', hosts } }], binding: TO_CORE },
+          constraints: asked({ binding: TO_A_CORE, perHost: [{ ranks, per: 'host' }] }),
+          placement: { programs: [{ count, pool: 0, layout: { kind: 'ppr', hosts } }], binding: TO_A_CORE },
         });
       }
       for (const [event, first, second] of events) {
@@ -218,7 +211,7 @@ test('tasks that a host starts by itself, and those on a replacement, have cores
   };
   await withCluster({ hosts: 2, script }, async (cluster, sim) => {
     const hosts = [{ ...machine(1, 2), slotCpus: [[0], [1]] }];
-    const rest = { ...tasksOf(100), hosts, constraints: asked({ binding: TO_CORE }) };
+    const rest = { ...tasksOf(100), hosts, constraints: asked({ binding: TO_A_CORE }) };
     const { job, transcript } = cluster.submit(specOn([], 1, { onFailure: 'restart' }, rest));
     transcript.onEvent = ({ type }) => type === 'hosts-wanted' && job.offerHosts([machine(2, 2)]);
     await sim.until(() => cluster.ranks.length > 50);

@@ -17,7 +17,7 @@ export function checkAttempts(history: IndexedJobHistory, report: Report): void 
             'two-attempts',
             `in ${title}, ${nameOfRun(earlier)} executed after ${nameOfRun(later)} had started`,
           );
-        else if (earlier.attempt > later.attempt && !mayBeForgotten(history, earlier, later))
+        else if (earlier.attempt > later.attempt && !mayBeUnheardOf(history, earlier, later))
           report(
             'J1',
             'stale-attempt',
@@ -29,7 +29,7 @@ export function checkAttempts(history: IndexedJobHistory, report: Report): void 
 }
 
 /** A DVM's survivors count on from the last attempt that they heard of. One on a daemon that they lost may be later. */
-function mayBeForgotten(history: IndexedJobHistory, earlier: RunRecord, later: RunRecord): boolean {
+function mayBeUnheardOf(history: IndexedJobHistory, earlier: RunRecord, later: RunRecord): boolean {
   const endOf = ({ host }: RunRecord): number => history.daemonOn(host)!.endedMs;
   return history.terms.survivors !== 'root' && endOf(earlier) < endOf(later);
 }

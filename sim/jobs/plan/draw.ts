@@ -1,26 +1,13 @@
 import { drawPlan, type PlanOptions } from '../../plan/draw.ts';
-import type { FaultKind, Plan, Step } from '../../plan/plan.ts';
+import { FAULT_KINDS, type FaultKind, type Plan, type Step } from '../../plan/plan.ts';
 import { Random } from '../../world/random.ts';
 import type { JobAction, JobPlan, JobSketch } from './plan.ts';
 
+/** The faults that only plans without jobs draw. */
+const OVERLAY_ONLY: readonly FaultKind[] = ['stall', 'suspend', 'undialable-join'];
+
 /** `leave` is a preemption. */
-export const JOB_FAULTS: readonly FaultKind[] = [
-  'kill',
-  'crash',
-  'leave',
-  'join',
-  'rejoin',
-  'reset',
-  'pause',
-  'cut',
-  'cut-link',
-  'partition',
-  'slow',
-  'drift',
-  'outage',
-  'reject',
-  'crash-run',
-];
+export const JOB_FAULTS: readonly FaultKind[] = FAULT_KINDS.filter((kind) => !OVERLAY_ONLY.includes(kind));
 
 /** How often each action is drawn. One that has no weight does not happen there. */
 const WEIGHTS: Record<JobPlan['on'], Partial<Record<JobAction['kind'], number>>> = {

@@ -65,3 +65,15 @@ export const JOB_PLAN_LIMITS = { jobSize: 10_000 } as const;
 
 /** Each host has this many slots, and as many cores. */
 export const SLOTS = 2;
+
+/** The flags of a sketch. */
+export const TRAITS = [
+  'bound',
+  'flaky',
+  'stubborn',
+  'floods',
+  'reads',
+  'slowReader',
+  'shrinks',
+  'detached',
+] as const;

@@ -1,3 +1,4 @@
+import { TRAITS } from './plan.ts';
 import * as v from '../../../lib/valibot.ts';
 import { oneOf, optionsObject, type Schema, wholeNumber } from '../../../lib/validation.ts';
 import { JOB_PLAN_LIMITS, type JobAction } from './plan.ts';
@@ -19,10 +20,7 @@ export function jobPlanSchemas(timeouts: Schema<number>): JobPlanSchemas {
     onFailure: oneOf('abort', 'continue', 'restart', 'restart-all'),
     success: v.picklist(['all', 'any', 0], "'all', 'any' or 0"),
     layout: oneOf('slot', 'node', 'ppr'),
-    ...v.entriesFromList(
-      ['bound', 'flaky', 'stubborn', 'reads', 'floods', 'slowReader', 'shrinks', 'detached'],
-      flag,
-    ),
+    ...v.entriesFromList(TRAITS, flag),
   });
   const fields: Record<JobAction['kind'], v.ObjectEntries> = {
     submit: { sketch, beside },

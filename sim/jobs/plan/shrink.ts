@@ -1,16 +1,6 @@
+import { TRAITS } from './plan.ts';
 import type { Plan } from '../../plan/plan.ts';
 import type { JobAction, JobSketch } from './plan.ts';
-
-const TRAITS = [
-  'bound',
-  'flaky',
-  'stubborn',
-  'floods',
-  'reads',
-  'slowReader',
-  'shrinks',
-  'detached',
-] as const;
 
 /** Plans with one action fewer, or with one action that is simpler. */
 export function* withSimplerJobs(plan: Plan): Generator<Plan> {

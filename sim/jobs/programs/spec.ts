@@ -14,7 +14,7 @@ export const BUDGET = 100;
 
 export const CORES = Array.from({ length: SLOTS }, (_, id) => ({ id, core: id, socket: 0, numa: 0 }));
 
-const TO_A_CORE: BindingPolicy = {
+export const TO_A_CORE: BindingPolicy = {
   spreadOver: 'core',
   interleave: false,
   unit: 'core',
