@@ -15,6 +15,8 @@ const TASK_LIMIT_MS = 60_000;
 /** A recovery branch that is first reached after this many histories is rare, so its seed is printed. */
 const RARE_AFTER = 500;
 const SHOWN_PER_RULE = 3;
+/** Nearly all that a history allocates dies with it, so a young generation that holds a whole one saves time. */
+const resourceLimits = { maxYoungGenerationSizeMb: 192 };
 const PLAN_OPTIONS = ['size', 'radix', 'strategy', 'survivors', 'faults', 'max-steps'] as const;
 
 interface PlanArguments extends Omit<PlanOptions, 'faults' | 'maxSteps'> {
@@ -127,7 +129,8 @@ async function soak(args: SoakArguments): Promise<void> {
   let from = args.from;
   const work = (): Promise<number> =>
     new Promise((resolve, reject) => {
-      const worker = new Worker(new URL(import.meta.url)).on('error', reject).on('exit', resolve);
+      const worker = new Worker(new URL(import.meta.url), { resourceLimits });
+      worker.on('error', reject).on('exit', resolve);
       let watchdog: NodeJS.Timeout | undefined;
       const assign = (): void => {
         clearInterval(watchdog);
