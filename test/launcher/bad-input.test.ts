@@ -35,16 +35,17 @@ describe('a path', () => {
   ];
 
   test('to a pipe that nothing writes to is refused by all that read one', async () => {
-    const cwd = folderWithPipe();
     const ends = await Promise.all(
       READERS.map(async (line) => {
+        // Each has a pipe of its own: one that opens it to write would be a writer to the others.
+        const cwd = folderWithPipe();
         const { status, stderr } = await run(argvOf(line, './pipe'), { cwd });
+        expect(statSync(join(cwd, 'pipe')).isFIFO()).toBe(true);
         return [line, status, stderr];
       }),
     );
     const cause = expect.stringMatching(/pipe.*(?:nothing writes to|not a file|regular file)/);
     expect(ends).toEqual(READERS.map((line) => [line, line.startsWith('radixd') ? 2 : 125, cause]));
-    expect(statSync(join(cwd, 'pipe')).isFIFO()).toBe(true);
   });
 
   test.each([
