@@ -38,15 +38,15 @@ export class Lifelines {
   /** Both are by the peer's nonce. */
   readonly #toChildren = new Map<string, Lifeline>();
   readonly #fromParents = new Map<string, Lifeline>();
-  #everAccepted = false;
+  #everHeld = false;
 
   constructor(deps: LifelinesDeps) {
     this.#deps = deps;
   }
 
-  /** Whether any parent has ever held a lifeline to this daemon. */
-  get everAccepted(): boolean {
-    return this.#everAccepted;
+  /** Whether any parent has ever held a lifeline to this daemon, and has read all that came on it. */
+  get everHeld(): boolean {
+    return this.#everHeld;
   }
 
   /** To be called whenever the link to a child connects. */
@@ -62,8 +62,9 @@ export class Lifelines {
         channel.tell(deps.hello('lifeline', child));
       },
       message: ({ type }) => {
-        if (type === 'accept') line.state = 'open';
-        else this.#release(lines, child.nonce);
+        if (type !== 'accept') return this.#release(lines, child.nonce);
+        line.state = 'open';
+        channel.tell({ type: 'held' });
       },
       ended: (cause) => {
         this.#ended(lines, line, cause);
@@ -79,9 +80,9 @@ export class Lifelines {
     const line: Lifeline = { peer: from, channel, state: 'open' };
     this.#release(lines, from.nonce);
     lines.set(from.nonce, line);
-    this.#everAccepted = true;
     channel.handOver({
       message: (message) => {
+        if (message.type === 'held') return void (this.#everHeld = true);
         this.#release(lines, from.nonce);
         if (message.type === 'bye') this.#deps.heardBye(message);
       },

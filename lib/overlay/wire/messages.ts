@@ -113,6 +113,8 @@ const message = tagged({
   },
   /** A member's answer to a hello. */
   accept: { position, clockMs: real },
+  /** The parent has read a lifeline's accept. Had it died with that unread, the lifeline would have been reset. */
+  held: {},
   /** A joiner's answer to a hello. The caller is to send a snapshot, its roster and its log, and then a new hello. */
   blank: {},
   snapshot: {

@@ -26,7 +26,7 @@ export interface RootSearchDeps extends Pick<Timekeeping, 'loop' | 'timing'> {
     'lost' | 'rootIsIsolated' | 'heard' | 'notePulse' | 'noteDeparted' | 'notePresent'
   >;
   readonly poll: Pick<Poll, 'want'>;
-  readonly lifelines: { readonly everAccepted: boolean };
+  readonly lifelines: { readonly everHeld: boolean };
   role(): PeerRole;
 }
 
@@ -44,7 +44,7 @@ export class RootSearch {
     if (departure) return 'nobody';
     if (!link.silent || !this.#deps.rootWatch.lost) return 'someone';
     // A root that was killed just as this daemon joined has left it no lifeline, and so no proof to wait for.
-    return link.refused && !this.#deps.lifelines.everAccepted ? 'nobody' : 'cut-off';
+    return link.refused && !this.#deps.lifelines.everHeld ? 'nobody' : 'cut-off';
   }
 
   #callRoot(): PolledPeer {
