@@ -189,4 +189,29 @@ export const JOB_BUGS: readonly Bug[] = [
     wrong:
       "context.writer.put({ type: 'tick' }, () => messenger.send(hostAt(job, host), { ...message, job: job.id, world: attempt, from: self }))",
   },
+  {
+    name: "a client's stale session ends the job for lack of input",
+    file: 'jobs/client/stdin.ts',
+    right: 'if (taken < (this.#pieces[0]?.offset ?? this.#length)) {',
+    wrong:
+      'if (taken < (this.#pieces[0]?.offset ?? this.#length) || (taken > this.#length && taken < Infinity)) {',
+  },
+  {
+    name: 'an attempt that has ended is owed its input',
+    file: 'jobs/client/stdin.ts',
+    right: '|| this.#hasEnded(rank, attempt)',
+    wrong: '',
+  },
+  {
+    name: 'a client that was given up gets output with a gap',
+    file: 'jobs/remote/feed.ts',
+    right: 'listener.skipped !== undefined',
+    wrong: 'true',
+  },
+  {
+    name: 'a candidate withdraws when its backer stops urging it',
+    file: 'overlay/consensus/election/election.ts',
+    right: 'roles.current.candidate.isWanted',
+    wrong: 'false',
+  },
 ];

@@ -85,7 +85,7 @@ test('a backlog keeps the end of the output in whole lines, and counts the rest'
 test('output that comes again, cut at any byte, is let through once', () => {
   const all = 'abcdefghijklmnopqrstuvwxyz';
   const holds = (steps: [number, number][]) => {
-    const seen = new OutputDeduplicator();
+    const seen = new OutputDeduplicator(true);
     let taken = '';
     for (const [back, length] of [...steps, [0, all.length]]) {
       const offset = Math.max(0, taken.length - back!);

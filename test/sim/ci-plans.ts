@@ -3,6 +3,7 @@ import { drawPlan } from '../../sim/plan/draw.ts';
 import type { Plan } from '../../sim/plan/plan.ts';
 import aimed from './aimed-plans.json' with { type: 'json' };
 import { JOB_SCENARIOS, plansOf } from './job-scenarios.ts';
+import keptJobs from './kept-job-plans.json' with { type: 'json' };
 import kept from './kept-plans.json' with { type: 'json' };
 
 export const CI_SEEDS = 2000;
@@ -15,6 +16,7 @@ export function* ciPlans(): Generator<Plan> {
 }
 
 export function* ciJobPlans(): Generator<Plan> {
+  for (const { plan } of keptJobs) yield plan;
   for (const scenario of Object.values(JOB_SCENARIOS)) yield* plansOf(scenario);
   for (let seed = 1; seed <= CI_JOB_SEEDS; seed++) yield drawJobPlan(seed);
 }

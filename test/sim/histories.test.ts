@@ -13,6 +13,7 @@ import { inRepository } from '../support/files.ts';
 import { run } from '../support/processes.ts';
 import aimed from './aimed-plans.json' with { type: 'json' };
 import { CI_SEEDS } from './ci-plans.ts';
+import keptJobs from './kept-job-plans.json' with { type: 'json' };
 import kept from './kept-plans.json' with { type: 'json' };
 
 test(`${CI_SEEDS} histories break no guarantee, and reach every recovery branch that no scenario aims at`, {
@@ -45,13 +46,13 @@ test('daemons can be killed under traffic', () =>
     { seed: 1, numRuns: 40 },
   ));
 
-test.each([...kept.map(({ found, plan }) => [found, plan]), ...aimed.map(({ aim, plan }) => [aim, plan])])(
-  '%s',
-  async (_title, plan) => {
-    const trace = await tracePlan(parsePlan(JSON.stringify(plan)), { internals: false });
-    expect(trace.violations, describeTrace(trace)).toEqual([]);
-  },
-);
+test.each([
+  ...[...kept, ...keptJobs].map(({ found, plan }) => [found, plan]),
+  ...aimed.map(({ aim, plan }) => [aim, plan]),
+])('%s', async (_title, plan) => {
+  const trace = await tracePlan(parsePlan(JSON.stringify(plan)), { internals: false });
+  expect(trace.violations, describeTrace(trace)).toEqual([]);
+});
 
 test('the fixed workload sends to another daemon, xcasts and fences before its first burst is over', async () => {
   for (const size of [2, 3, 4, 5]) {

@@ -64,12 +64,13 @@ export class StdinSender {
 
   wanted({ rank, attempt, offset, again }: StdinWantedMessage, host: DaemonId): void {
     let reader = this.#readers.get(rank);
-    if (reader && reader.attempt > attempt) return;
+    if ((reader && reader.attempt > attempt) || this.#hasEnded(rank, attempt)) return;
     const taken = offset === 'no-more' ? Infinity : offset;
     if (reader?.attempt !== attempt || again) reader = { host, attempt, taken, sent: taken, sentEnd: false };
     reader.taken = taken;
     this.#readers.set(rank, reader);
-    if (taken < (this.#pieces[0]?.offset ?? this.#length) || (taken > this.#length && taken !== Infinity)) {
+    // A rank that is ahead has read from a later session of the client, which will take the job back.
+    if (taken < (this.#pieces[0]?.offset ?? this.#length)) {
       reader.taken = Infinity;
       this.#unreadable(rank);
     }
@@ -89,6 +90,12 @@ export class StdinSender {
     this.#closed = true;
     this.#pieces.length = 0;
     for (const resolve of this.#waiting.splice(0)) resolve(false);
+  }
+
+  /** An attempt's request can arrive after the news of its end, when its input has been dropped. */
+  #hasEnded(number: number, attempt: number): boolean {
+    const rank = this.#job?.ranks[number];
+    return rank !== undefined && attempt < rank.attempt + (rank.process === 'running' ? 0 : 1);
   }
 
   #pump(): void {

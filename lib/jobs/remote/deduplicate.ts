@@ -34,6 +34,12 @@ export class EventDeduplicator {
 export class OutputDeduplicator {
   /** For each stream of each attempt, the offset of its next byte. Infinity once it has ended. */
   readonly #next = new Map<string, number>();
+  readonly #allowsGaps: boolean;
+
+  /** Without `allowsGaps`, a stream is let through only up to its first missing byte. */
+  constructor(allowsGaps: boolean) {
+    this.#allowsGaps = allowsGaps;
+  }
 
   /** `skippedBytes` counts the gaps between the chunks of a stream. What precedes its first chunk is no gap. */
   take(chunks: readonly OutputChunk[]): { fresh: OutputChunk[]; skippedBytes: number } {
@@ -42,7 +48,8 @@ export class OutputDeduplicator {
     for (const chunk of chunks) {
       // A host that is lost with the root may have run an attempt whose number is then used again.
       const key = `${chunk.rank} ${chunk.attempt} ${chunk.stream} ${chunk.pid} ${chunk.host}`;
-      const next = this.#next.get(key) ?? chunk.offset;
+      const next = this.#next.get(key) ?? (this.#allowsGaps ? chunk.offset : 0);
+      if (chunk.offset > next && !this.#allowsGaps) continue;
       const end = chunk.offset + chunk.bytes.length;
       if (end < next || (end === next && !chunk.last)) continue;
       this.#next.set(key, chunk.last ? Infinity : end);

@@ -5,7 +5,10 @@ import { EventDeduplicator, OutputDeduplicator } from './deduplicate.ts';
 import type { DvmLink } from './dvm-link.ts';
 
 export interface FeedListener extends Pick<JobListener, 'event' | 'output'> {
-  /** Output was passed over. That happens only to a reader, never to a job's own client. */
+  /**
+   * Output was passed over. A job's own client lacks this method, and gets no output after a gap. It meets one only if
+   * it comes back to a job that has given it up.
+   */
   skipped?(bytes: number): void;
   /** One of the other methods threw. If that was `output`, no more output follows. */
   failed(error: unknown): void;
@@ -15,13 +18,14 @@ export interface FeedListener extends Pick<JobListener, 'event' | 'output'> {
 export class JobFeed {
   readonly #listener: FeedListener;
   readonly #events = new EventDeduplicator(DVM_LIMITS.jobEvents);
-  readonly #output = new OutputDeduplicator();
+  readonly #output: OutputDeduplicator;
   #isDiscarding = false;
   #writing = Promise.resolve();
   #finishWrite: () => void = () => {};
 
   constructor(listener: FeedListener) {
     this.#listener = listener;
+    this.#output = new OutputDeduplicator(listener.skipped !== undefined);
   }
 
   /** Resolves once the listener has taken all output so far. */

@@ -52,12 +52,22 @@ export class Candidate {
   /** On the listening clock. */
   #claimedAtMs = 0;
   #reachesMajority = false;
+  #isBacked = false;
 
   constructor(deps: CandidateDeps) {
     this.#deps = deps;
     this.#sinceMs = deps.clock.now();
     this.#healing = new HealingWait(deps);
     deps.loop.log.info({ root: deps.log.tip.root.rank }, 'the root does not answer; calling all members');
+  }
+
+  /**
+   * A daemon that backs a candidate stops urging it. So backing is a cause to go on, and a new candidate waits for it.
+   * Otherwise the two would call and release each other without a pause.
+   */
+  get isWanted(): boolean {
+    const { clock, timing } = this.#deps;
+    return this.#isBacked || clock.now() - this.#sinceMs < timing.graceMs;
   }
 
   get priority(): VoteRequest['priority'] {
@@ -87,9 +97,10 @@ export class Candidate {
     const waitedMs = clock.now() - this.#sinceMs;
     this.#reachesMajority = this.#hasMajority(others.filter(({ status, departure }) => status && !departure));
     this.#healing.note(this.#reachesMajority);
+    const backers = new Set(others.filter(({ status }) => status && status.ballot !== 'none'));
+    this.#isBacked = backers.size > 0;
     if (!rootWatch.lost || this.#catchUp(others)) return { state: 'open' };
 
-    const backers = new Set(others.filter(({ status }) => status && status.ballot !== 'none'));
     const rest = others.filter((peer) => !backers.has(peer));
     if (!rest.every(this.#canDoWithout(others, waitedMs))) return { state: 'open' };
     if (!this.#hasMajority(backers)) return { state: 'lost' };

@@ -51,6 +51,7 @@ export class Election {
     // While a candidate is calling, this daemon only has to settle whether it has lost the root too.
     // One that is outnumbered does not hold it back, because this daemon's own links may reach a majority.
     if (voter.backed !== undefined && !voter.backsOutnumbered) return deps.isOrphaned() && !rootWatch.lost;
+    if (roles.current.kind === 'candidate' && roles.current.candidate.isWanted) return true;
     return deps.isOrphaned() || rootWatch.lost || voter.urged;
   }
 
