@@ -214,4 +214,10 @@ export const JOB_BUGS: readonly Bug[] = [
     right: 'roles.current.candidate.isWanted',
     wrong: 'false',
   },
+  {
+    name: 'a client whose older connection takes its job is not told',
+    file: 'jobs/serving/relay.ts',
+    right: "this.#owner?.tell({ type: 'moved', address: null });",
+    wrong: '',
+  },
 ];

@@ -70,6 +70,8 @@ export class JobRelay {
     this.#attaching++;
     this.#handle = handle;
     if (this.#owner) this.#followers.delete(this.#owner);
+    // The connection that the owner has left may be the later to arrive. It then takes the job back on a new one.
+    this.#owner?.tell({ type: 'moved', address: null });
     if (owner) this.#followers.add(owner);
     this.#owner = owner;
     handle.result.then(
