@@ -10,7 +10,8 @@ const ECHO_MS = 50;
 /** Passes this process's signals on to the job. Call the result to give them back their usual effect. */
 export function relaySignals(job: Launch): () => void {
   let interruptedAt: number | undefined;
-  let isSuspended = false;
+  /** The Ctrl-Z in force. The answer to an earlier one, which SIGCONT took back, must not stop this process. */
+  let suspension: Promise<void> | undefined;
   const installed: [NodeJS.Signals, Handler][] = [];
   const handle = (signals: readonly NodeJS.Signals[], handler: Handler): void => {
     for (const signal of signals) {
@@ -26,16 +27,16 @@ export function relaySignals(job: Launch): () => void {
     interruptedAt ??= performance.now();
   };
   const suspend = (): void => {
-    if (isSuspended || interruptedAt !== undefined) return;
-    isSuspended = true;
-    void job
-      .suspend()
-      .then(() => isSuspended && interruptedAt === undefined && process.kill(process.pid, 'SIGSTOP'));
+    if (suspension || interruptedAt !== undefined) return;
+    const asked = (suspension = job.suspend());
+    void asked.then(
+      () => suspension === asked && interruptedAt === undefined && process.kill(process.pid, 'SIGSTOP'),
+    );
   };
   const resume = (): void => {
-    if (isSuspended) job.resume();
+    if (suspension) job.resume();
     else job.signal('SIGCONT');
-    isSuspended = false;
+    suspension = undefined;
   };
 
   handle(['SIGINT', 'SIGTERM', 'SIGQUIT'], interrupt);

@@ -220,4 +220,10 @@ export const JOB_BUGS: readonly Bug[] = [
     right: "this.#owner?.tell({ type: 'moved', address: null });",
     wrong: '',
   },
+  {
+    name: 'an outage ends the job of a stopped client',
+    file: 'jobs/serving/session.ts',
+    right: 'timedOut && this.#suspended',
+    wrong: 'false',
+  },
 ];

@@ -4,6 +4,7 @@ import { type Deferred, deferred } from '../../promises.ts';
 import type { Connection, ConnectionListener } from '../../runtime.ts';
 import { conforms } from '../../validation.ts';
 import type { LocalJobHandle } from '../client/handle.ts';
+import { JOB_LIMITS } from '../limits.ts';
 import type { CallHandler } from './calls.ts';
 import type { ServingContext } from './context.ts';
 import type { EventHistory } from './history.ts';
@@ -118,9 +119,13 @@ export class DvmSession implements ConnectionListener, JobFollower {
     if (this.#holdsDvm) void this.#context.jobs.put({ type: 'stop', signal: 'SIGTERM' });
   }
 
-  /** A client that ends closes its connection. A reset from another machine may be the work of a firewall. */
+  /**
+   * A client that ends closes its connection. A reset from another machine may be the work of a firewall. Unanswered
+   * probes may be an outage, after which a stopped client cannot come back until it goes on.
+   */
   get #comebackMs(): number {
-    const { hungUp, sameMachine } = this.#connection;
+    const { hungUp, sameMachine, timedOut } = this.#connection;
+    if (timedOut && this.#suspended) return JOB_LIMITS.suspendedClientWaitMs;
     return hungUp || sameMachine ? DVM_LIMITS.comebackMs : DVM_LIMITS.resetComebackMs;
   }
 
@@ -168,7 +173,7 @@ export class DvmSession implements ConnectionListener, JobFollower {
     this.#services.calls.answer(request).then(answer, (error: unknown) => answer(null, messageOf(error)));
   }
 
-  /** A stopped client cannot ping, but its machine still shows whether it is there. */
+  /** A stopped client cannot ping, but its machine still answers probes. */
   #setSuspended(suspended: boolean): void {
     this.#suspended = suspended;
     this.#connection.probeHost(suspended ? DVM_LIMITS.silentChecks * DVM_LIMITS.checkMs : null);

@@ -38,6 +38,7 @@ export class ClientProgram {
   readonly #system: ClientSystem;
   #job: JobHandle | undefined;
   #offerTimer: Timer | undefined;
+  #suspensions = 0;
 
   constructor(order: ClientOrder, system: ClientSystem) {
     const { client } = order;
@@ -55,7 +56,13 @@ export class ClientProgram {
     if (signal === 'interrupt') this.#job?.cancel({ status: STATUS.signalBase + 2, signal: 'SIGINT' });
     else if (signal === 'discard') this.#job?.discardOutput();
     else if (signal === 'resume') this.#job?.resume();
-    else void this.#job?.suspend().then(() => this.#system.record({ what: 'suspended', client }));
+    else {
+      // The answer to one that has been taken back says nothing of the next.
+      const asked = ++this.#suspensions;
+      void this.#job?.suspend().then(() => {
+        if (asked === this.#suspensions) this.#system.record({ what: 'suspended', client });
+      });
+    }
   }
 
   async #run(): Promise<JobResult> {
