@@ -74,3 +74,13 @@ test.for([
       expect(logged).toContain('a bug in radixrun ends a job');
   }),
 );
+
+test("a throw in one of a host's timers ends that job, and the other succeeds", () =>
+  withCluster({ hosts: 1, script: counting(300) }, async (cluster) => {
+    const broken = cluster.submit(specOn([1], 1, { rankTimeoutMs: 100 })).job;
+    const other = cluster.submit(specOn([1])).job;
+    await cluster.running(2);
+    cluster.nodes[1]!.machine.ranks[0]!.stop = () => expect.fail('a bug');
+    expect(await broken.result).toMatchObject(OWN_FAULT);
+    expect((await other.result).status).toBe(0);
+  }));

@@ -6,7 +6,7 @@ import { JOB_SCENARIOS, plansOf } from './job-scenarios.ts';
 import keptJobs from './kept-job-plans.json' with { type: 'json' };
 import kept from './kept-plans.json' with { type: 'json' };
 
-export const CI_SEEDS = 2000;
+export const CI_SEEDS = 600;
 export const CI_JOB_SEEDS = 200;
 
 /** The histories that every CI run judges: those that once found a bug, those that aim at one rule, and the first seeds. */

@@ -4,7 +4,7 @@ import type { Job } from '../controller/state.ts';
 import { type AttemptId, type Exit, isClean, STATUS, type StreamName } from '../events.ts';
 import type { Messenger } from '../messenger.ts';
 import type { JobClock } from '../overlay.ts';
-import { guardedListener } from './guarded-listener.ts';
+import { guardedListener } from './guards.ts';
 import { Tail } from './lines.ts';
 import type { JobRunner, Launch, ProcessListener, RankProcess } from './machine.ts';
 import type { OutputSender, Source } from './output.ts';

@@ -9,6 +9,7 @@ import type { FilePiece } from '../wire/files.ts';
 import type { StdinMessage } from '../wire/messages.ts';
 import { Attempt, type AttemptContext } from './attempt.ts';
 import { FileReceiver } from './files.ts';
+import { guardedClock } from './guards.ts';
 import { LaunchPlanner } from './launch-planner.ts';
 import type { JobRunner, Machine } from './machine.ts';
 import { OutputSender } from './output.ts';
@@ -51,12 +52,12 @@ export class HostedJob {
   #closed = false;
 
   constructor({ overlay, messenger, writer, machine }: HostContext, job: Job, hostIndex: number) {
-    const { clock } = overlay;
     this.#job = job;
     this.#host = hostAt(job, hostIndex);
     this.#reporter = new HostReporter(writer, job, () => !this.#reserve.isEmpty);
     const host = this.#host.name;
     const report = this.#reporter.send;
+    const clock = guardedClock(overlay.clock, report);
     const warn = (topic: string, message: string): void => report({ type: 'warning', topic, message });
     const runner = machine.open({ id: job.id, spec: job.spec, host, warn });
     this.#runner = runner;
