@@ -14,7 +14,6 @@ const SEEDS_PER_TASK = 25;
 const TASK_LIMIT_MS = 60_000;
 /** A recovery branch that is first reached after this many histories is rare, so its seed is printed. */
 const RARE_AFTER = 500;
-const SHOWN_PER_RULE = 3;
 /** Nearly all that a history allocates dies with it, so a young generation that holds a whole one saves time. */
 const resourceLimits = { maxYoungGenerationSizeMb: 192 };
 const PLAN_OPTIONS = ['size', 'radix', 'strategy', 'survivors', 'faults', 'max-steps'] as const;
@@ -119,9 +118,9 @@ async function soak(args: SoakArguments): Promise<void> {
     for (const { plan, violation } of tally.failures) {
       const seeds = byRule.get(violation.rule) ?? [];
       byRule.set(violation.rule, seeds);
-      if (seeds.push(plan.seed) > SHOWN_PER_RULE) continue;
+      seeds.push(plan.seed);
       process.stderr.write(wipe);
-      console.log(`${describeViolation(violation).split('\n').slice(0, 4).join('\n')}`);
+      console.log(describeViolation(violation).split('\n').slice(0, 4).join('\n'));
       console.log(`  npm run -s sim -- --seed ${plan.seed}${flags.join('')} --shrink`);
     }
   };
@@ -155,8 +154,7 @@ async function soak(args: SoakArguments): Promise<void> {
 
   clearInterval(progress);
   process.stderr.write(wipe);
-  for (const [rule, seeds] of byRule)
-    console.log(`${rule}: ${seeds.length} (seeds ${seeds.slice(0, 8).join(' ')})`);
+  for (const [rule, seeds] of byRule) console.log(`${rule}: ${seeds.length} (seeds ${seeds.join(' ')})`);
   const unreached = MARKS.filter((mark) => !(mark in total.marks));
   console.log(
     `Faults: ${Object.entries(total.harms)

@@ -78,8 +78,13 @@ function mayFailToJoin(history: IndexedHistory, { atMs, settled }: CallRecord): 
         fromMs <= settled!.atMs && untilMs >= atMs,
     ),
   );
+  // A joiner gives up as soon as all its contacts refuse it, however briefly.
+  const isRefused = history.harms.some(
+    (harm) => harm.kind === 'reject' && harm.atMs <= settled!.atMs && harm.atMs + harm.forMs >= atMs,
+  );
   return (
     isIsolated ||
+    isRefused ||
     history.lives.some(({ killedAtMs, leftAtMs, closed }) =>
       [killedAtMs, leftAtMs, closed?.atMs].some(isNear),
     ) ||

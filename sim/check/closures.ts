@@ -6,6 +6,9 @@ import type { Report } from './violation.ts';
 /** How long after an outage, in timeouts, a daemon may still be lost by it. */
 const AFTERMATH_TIMEOUTS = 4;
 
+/** How long after its join, in timeouts, a daemon may still lack a vote. */
+const NO_VOTE_TIMEOUTS = 0.1;
+
 /** G2, G7 and G8: no daemon is lost without cause, and a leave is no failure. */
 export function checkClosures(history: IndexedHistory, report: Report): void {
   const outages = findOutages(history);
@@ -76,9 +79,18 @@ function hasCauseAt(
   const silent = new Set(recent.flatMap(({ lives }) => lives));
   if (silent.has(life.life)) return true;
   if (history.terms.survivors === 'root') return silent.has(0) || endOf(history.lives[0]!) <= atMs;
+  if (outlivedAllVoters(history, life, atMs)) return true;
   if (recent.some((outage) => healsAroundRoot(history, outage, atMs))) return true;
   const fromMs = Math.min(...recent.map((outage) => outage.fromMs));
   return recent.length > 0 && !healthyOutnumber(history, silent, fromMs, atMs);
+}
+
+/** A joiner gets its vote when all members hold its view, which a death at that time delays. It cannot go on alone. */
+function outlivedAllVoters({ lives, terms }: IndexedHistory, joiner: DaemonHistory, atMs: number): boolean {
+  const upMs = joiner.up?.atMs ?? Infinity;
+  const elders = lives.filter(({ up }) => up && up.atMs < upMs);
+  const endedByMs = Math.max(...elders.map(endOf));
+  return elders.length > 0 && endedByMs <= Math.min(atMs, upMs + NO_VOTE_TIMEOUTS * terms.timeoutMs);
 }
 
 /** The links of a root that was cut off come back one by one, so it may still evict a daemon just after the heal. */

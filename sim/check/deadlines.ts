@@ -1,3 +1,4 @@
+import { healthyOutnumber } from './closures.ts';
 import type { IndexedHistory } from './indexed-history.ts';
 import { isSilentEnd } from './outages.ts';
 import type { Report } from './violation.ts';
@@ -24,8 +25,14 @@ export function checkDeadlines(history: IndexedHistory, report: Report): void {
     const isDisturbed = earlier.some((harm) => 'forMs' in harm && harm.kind !== 'slow');
     const isTakeover =
       [...crashed].some((life) => roots.has(lives[life]!.rank)) || (crashed.size > 0 && roots.size > 1);
+    // A root that has lacked a majority waits for links that may be coming back.
+    const lackedMajority = crashed.size > 0 && !healthyOutnumber(history, crashed, calmSinceMs, atMs);
     const timeouts =
-      isDisturbed || isTakeover ? TAKEOVER_TIMEOUTS : crashed.size > 0 ? SILENT_TIMEOUTS : GONE_TIMEOUTS;
+      isDisturbed || isTakeover || (lackedMajority && terms.survivors !== 'root')
+        ? TAKEOVER_TIMEOUTS
+        : crashed.size > 0
+          ? SILENT_TIMEOUTS
+          : GONE_TIMEOUTS;
     const took = (atMs - calmSinceMs) / terms.timeoutMs;
     if (view.deaths.length > 0 && took > timeouts) {
       const late = `${took.toFixed(2)} timeouts after the last fault, not within ${timeouts.toFixed(2)}`;

@@ -25,12 +25,22 @@ export function isOutlived({ terms }: IndexedHistory, harm: Harm): boolean {
   return harm.kind === 'outage' && harm.alone && harm.lives.length > 2 && harm.forMs < terms.outageMs;
 }
 
+/** The proof of a kill counts only under a lease, which even a short fault at that time can outlast. */
+function isKillAmidFault({ harms, terms }: IndexedHistory, kill: Harm & { readonly atMs: number }): boolean {
+  const overlaps = (harm: (typeof harms)[number]): boolean =>
+    'forMs' in harm &&
+    harm.kind !== 'slow' &&
+    harm.atMs <= kill.atMs + HARMLESS_TIMEOUTS * terms.timeoutMs &&
+    harm.atMs + harm.forMs >= kill.atMs;
+  return kill.kind === 'kill' && harms.some(overlaps);
+}
+
 /** Short silences add up when they come within a timeout of each other. */
 export function findOutages(history: IndexedHistory): Outage[] {
   const { timeoutMs } = history.terms;
   const silences = history.harms.flatMap((harm): Outage[] => {
     const { kind, lives, atMs } = harm;
-    if (isSilentEnd(history.terms, harm))
+    if (isSilentEnd(history.terms, harm) || isKillAmidFault(history, harm))
       return [{ kind: 'crash', lives, fromMs: atMs, untilMs: atMs + timeoutMs }];
     if (kind === 'outage') {
       const all = history.lives.map(({ life }) => life);
