@@ -279,6 +279,24 @@ export const BUGS: readonly Bug[] = [
     right: 'this.#childSeats(seat).findLast(',
     wrong: 'this.#childSeats(seat).find(',
   },
+  {
+    name: 'a caller whose admission was lost keeps its link',
+    file: 'consensus/consensus.ts',
+    right: 'this.handshakes.isRemoved(hello)',
+    wrong: 'log.confirmed.isPast(hello.from)',
+  },
+  {
+    name: 'a link counts as bad while its parent is out of reach',
+    file: 'consensus/root/failure-detector.ts',
+    right: '|| this.#cutOff.has(rank));',
+    wrong: ');',
+  },
+  {
+    name: 'a candidate that has applied too much is sent nothing',
+    file: 'consensus/log/log.ts',
+    right: '(laterTerm?.index ?? Infinity) - 1',
+    wrong: 'Infinity',
+  },
 ];
 
 /** The source with the bug in it. */

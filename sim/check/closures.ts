@@ -36,7 +36,9 @@ export function checkClosures(history: IndexedHistory, report: Report): void {
           'lost-without-cause',
           `view ${view.epoch} declares healthy ${nameOf(death)} ${death.cause}`,
         );
-      } else if (!outages.some((outage) => isRecent(history, outage, atMs))) {
+      } else if (
+        !outages.some((outage) => isRecent(history, outage, Math.min(atMs, life.closed?.atMs ?? atMs)))
+      ) {
         report(
           'G2',
           'leave-failed',
@@ -56,7 +58,7 @@ function endOf({ killedAtMs, leftAtMs, closed }: DaemonHistory): number {
   return Math.min(killedAtMs ?? Infinity, leftAtMs ?? Infinity, closed?.atMs ?? Infinity);
 }
 
-/** An isolated daemon waits before it is lost, so the cause may lie at the start of its wait. */
+/** An isolated daemon waits before it is lost, so the cause may lie at the start of its wait, or of one that it joined. */
 function hasCause(
   history: IndexedHistory,
   outages: readonly Outage[],
@@ -66,7 +68,12 @@ function hasCause(
   const wait = life.isolations.findLast(
     ({ fromMs, untilMs = Infinity }) => fromMs <= atMs && atMs <= untilMs,
   );
-  return [atMs, wait?.fromMs ?? atMs].some((ms) => hasCauseAt(history, outages, life, ms));
+  const isJoined = ({ fromMs, untilMs = Infinity }: NonNullable<typeof wait>): boolean =>
+    wait !== undefined &&
+    fromMs <= wait.fromMs &&
+    wait.fromMs <= Math.min(untilMs, fromMs + AFTERMATH_TIMEOUTS * history.terms.timeoutMs);
+  const joined = history.lives.flatMap(({ isolations }) => isolations.filter(isJoined));
+  return [atMs, ...joined.map(({ fromMs }) => fromMs)].some((ms) => hasCauseAt(history, outages, life, ms));
 }
 
 function hasCauseAt(

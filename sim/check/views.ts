@@ -36,17 +36,16 @@ function checkNoneUndone({ lives, views, terms }: IndexedHistory, report: Report
   const mayExcuse = ({ changes, deaths }: View): boolean =>
     changes.left.length > 0 || deaths.some(({ cause }) => cause === 'gone' || terms.firewalls);
   const excusedUpTo = [...views.values()].findLast(({ view }) => mayExcuse(view))?.view.epoch ?? -1;
-  for (const life of lives) {
-    for (const { view } of life.views) {
-      const agreed = view.epoch > excusedUpTo && views.get(view.epoch)?.view;
-      if (agreed && agreed !== view && summary(agreed) !== summary(view))
-        report(
-          'G11',
-          'view-undone',
-          `${String(life)} saw ${summary(view)}, but the others ${summary(agreed)}`,
-        );
-    }
-  }
+  const undone = lives.flatMap((life) =>
+    life.views.flatMap(({ view }) => {
+      const agreed = views.get(view.epoch)?.view;
+      return agreed && agreed !== view && summary(agreed) !== summary(view) ? { life, view, agreed } : [];
+    }),
+  );
+  // The later views of a root whose side was excused are lost with the first.
+  const excusedRoots = new Set(undone.flatMap(({ view }) => (view.epoch <= excusedUpTo ? view.root : [])));
+  for (const { life, view, agreed } of undone.filter(({ view }) => !excusedRoots.has(view.root)))
+    report('G11', 'view-undone', `${String(life)} saw ${summary(view)}, but the others ${summary(agreed)}`);
 }
 
 function summary({ size, root, members, failed, changes, deaths }: View): string {

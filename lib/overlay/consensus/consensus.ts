@@ -136,7 +136,7 @@ export class Consensus {
         ...deps.effects,
         membersRemoved: (ranks) => {
           deps.effects.membersRemoved(ranks);
-          links.dismissCallers((caller) => log.confirmed.isPast(caller), bye('removed'));
+          links.dismissCallers((hello) => this.handshakes.isRemoved(hello), bye('removed'));
         },
       },
       stopped: () => this.shutdown.stopped,

@@ -1,5 +1,5 @@
 import { WireError } from '../wire/codec.ts';
-import type { Bye, Identity, Message, MessageOf } from '../wire/messages.ts';
+import type { Bye, Hello, Identity, Message, MessageOf } from '../wire/messages.ts';
 import type { Channel } from './channel.ts';
 import type { Deaths } from './deaths.ts';
 import type { Timekeeping } from './timekeeping.ts';
@@ -21,16 +21,16 @@ export interface InboundLinkDeps extends Timekeeping {
 
 /** The callee's end of a link. It answers pings, and lasts for one connection: only the caller redials. */
 export class InboundLink {
-  readonly caller: Identity;
+  readonly hello: Hello;
   readonly channel: Channel;
   readonly #deps: InboundLinkDeps;
   readonly #owner: InboundLinkOwner;
   #heardAtMs: number;
   #ended = false;
 
-  constructor(deps: InboundLinkDeps, channel: Channel, caller: Identity, owner: InboundLinkOwner) {
+  constructor(deps: InboundLinkDeps, channel: Channel, hello: Hello, owner: InboundLinkOwner) {
     this.#deps = deps;
-    this.caller = caller;
+    this.hello = hello;
     this.channel = channel;
     this.#owner = owner;
     this.#heardAtMs = deps.clock.now();
@@ -43,6 +43,10 @@ export class InboundLink {
       },
       ended: () => this.#end(undefined),
     });
+  }
+
+  get caller(): Identity {
+    return this.hello.from;
   }
 
   get quietMs(): number {

@@ -77,7 +77,7 @@ export class Links {
   }
 
   accept(channel: Channel, hello: Hello, owner: InboundLinkOwner): InboundLink {
-    const link = new InboundLink(this.#inboundDeps, channel, hello.from, owner);
+    const link = new InboundLink(this.#inboundDeps, channel, hello, owner);
     this.#inbound.add(link);
     channel.tell(this.#acceptance());
     return link;
@@ -109,8 +109,8 @@ export class Links {
     for (const link of this.#inbound) if (link.quietMs > 2 * this.#deps.timing.timeoutMs) link.close();
   }
 
-  dismissCallers(isUnwanted: (caller: Identity) => boolean, lastWord: Bye): void {
-    for (const link of this.#inbound) if (isUnwanted(link.caller)) link.close(lastWord);
+  dismissCallers(isUnwanted: (hello: Hello) => boolean, lastWord: Bye): void {
+    for (const link of this.#inbound) if (isUnwanted(link.hello)) link.close(lastWord);
   }
 
   /** `lastWordFor` is told whether the other end has been answering. Without a last word it sees a broken link. */

@@ -133,11 +133,14 @@ export class Log {
 
   /**
    * The index up to which a log at `position` is known to agree with this one. Two logs that have an entry of the same
-   * term at one index agree up to there. Otherwise only what the other has applied is safe.
+   * term at one index agree up to there. Otherwise only what the other has applied is safe, and none of a later term:
+   * a daemon that has applied other entries in its place must get that term's view, and so learn that it is out.
    */
   sharedWith({ term, index, applied }: Position): number {
     const agrees = index > this.last ? term === this.tip.term : (this.at(index) ?? this.#base).term === term;
-    return agrees ? index : applied;
+    if (agrees) return index;
+    const laterTerm = this.#unstableViews.find((view) => view.term > term);
+    return Math.min(applied, (laterTerm?.index ?? Infinity) - 1);
   }
 
   /** By rank, the serial of its last proposal in the whole log. */

@@ -34,7 +34,7 @@ export class Handshakes {
       loop.mark('call-for-a-stranger');
       return channel.close(bye('stranger'));
     }
-    if (this.#isRemoved(hello)) {
+    if (this.isRemoved(hello)) {
       loop.mark('removed-caller-refused');
       return channel.close(bye('removed'));
     }
@@ -59,8 +59,8 @@ export class Handshakes {
     else channel.close();
   }
 
-  /** Also true of a joiner whose admission was lost with an earlier root. */
-  #isRemoved({ from, term }: Hello): boolean {
+  /** Whether the caller is no longer a member. Also true of a joiner whose admission was lost with an earlier root. */
+  isRemoved({ from, term }: Hello): boolean {
     const { confirmed, tip } = this.#deps.log;
     return confirmed.isPast(from) || (confirmed.term > term && !tip.has(from));
   }

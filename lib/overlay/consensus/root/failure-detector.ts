@@ -162,7 +162,9 @@ export class FailureDetector {
     const nowMs = clock.now();
     if (link.gone) return { rank, cause: 'gone', excused: link.gone.excused };
     if (link.silent) return { rank, cause: 'silent', excused: link.presumedDead };
-    if (!link.responsive || (!edge && this.#hasReported(rank))) check.onlyRootReachesSinceMs = undefined;
+    // While its parent is out of reach, nobody knows whether the link between the two works.
+    const isCleared = !edge && (this.#hasReported(rank) || this.#cutOff.has(rank));
+    if (!link.responsive || isCleared) check.onlyRootReachesSinceMs = undefined;
     else if (edge) check.onlyRootReachesSinceMs ??= nowMs;
     if (!edge || nowMs - edge.sinceMs < timing.timeoutMs) return undefined;
     if (nowMs - (check.onlyRootReachesSinceMs ?? nowMs) < timing.leaseMs) return undefined;
