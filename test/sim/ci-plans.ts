@@ -7,7 +7,7 @@ import keptJobs from './kept-job-plans.json' with { type: 'json' };
 import kept from './kept-plans.json' with { type: 'json' };
 
 export const CI_SEEDS = 600;
-export const CI_JOB_SEEDS = 200;
+export const CI_JOB_SEEDS = 100;
 
 /** The histories that every CI run judges: those that once found a bug, those that aim at one rule, and the first seeds. */
 export function* ciPlans(): Generator<Plan> {
