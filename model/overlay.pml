@@ -20,6 +20,9 @@
 #ifndef VIEWS
 #define VIEWS 2 /* after the first */
 #endif
+#ifndef DEATHS
+#define DEATHS N /* any number may be silent besides */
+#endif
 
 /* A set of daemons is a mask of bits. */
 #define ALL ((1 << N) - 1)
@@ -264,7 +267,7 @@ active proctype overlay() {
   :: atomic {
     pick(a);
     if
-    :: d_step { has(alive, a) -> die() }
+    :: d_step { has(alive, a) && N - count(alive) < DEATHS -> die() }
     :: d_step { has(leased, a) -> lapse(); skip }
     :: d_step { isRoot(a) -> commit() }
     :: has(alive, a) && (isRoot(a) || alive != ALL) -> pick(b);

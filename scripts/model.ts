@@ -1,5 +1,5 @@
 // Checks model/overlay.pml exhaustively with Spin, and shows that it fails without each of its rules.
-// Usage: npm run model -- [DAEMONS [VIEWS]]. It needs spin and gcc.
+// Usage: npm run model -- [DAEMONS [VIEWS [DEATHS]]]. It needs spin and gcc.
 import { execFileSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -18,14 +18,15 @@ const RULES = [
 ] as const;
 
 /** Returns the number of states, or undefined if an assertion fails in one of them. */
-function explore(daemons: number, views: number, ...macros: string[]): number | undefined {
+function explore(daemons: number, views: number, deaths: number, without?: string): number | undefined {
   const cwd = mkdtempSync(join(tmpdir(), 'radixrun-model-'));
   const run = (command: string, ...args: string[]): string =>
     execFileSync(command, args, { cwd, encoding: 'utf8' });
   try {
-    const definitions = [`N=${daemons}`, `VIEWS=${views}`, ...macros].map((macro) => `-D${macro}`);
+    const definitions = [`-DN=${daemons}`, `-DVIEWS=${views}`, `-DDEATHS=${deaths}`];
+    if (without) definitions.push(`-DWITHOUT_${without}`);
     run('spin', ...definitions, '-a', inCheckout('model/overlay.pml'));
-    run('gcc', macros.length > 0 ? '-O0' : '-O1', '-w', '-DSAFETY', '-DNOREDUCE', '-o', 'pan', 'pan.c');
+    run('gcc', without ? '-O0' : '-O1', '-w', '-DSAFETY', '-DNOREDUCE', '-o', 'pan', 'pan.c');
     const report = run('./pan', '-m1000000', '-w22', '-n');
     if (report.includes('pan:1: assertion violated')) return undefined;
     if (!report.includes('errors: 0') || /not completed|depth too small/.test(report))
@@ -36,18 +37,18 @@ function explore(daemons: number, views: number, ...macros: string[]): number | 
   }
 }
 
-const [daemons = 3, views = 3] = process.argv.slice(2).map(Number);
-if (![3, 4, 5].includes(daemons) || !Number.isInteger(views) || views < 1) {
-  console.error('usage: npm run model -- [DAEMONS (3 to 5) [VIEWS]]');
+const [daemons = 3, views = 3, deaths = daemons] = process.argv.slice(2).map(Number);
+if (![3, 4, 5].includes(daemons) || ![views, deaths].every(Number.isInteger) || views < 1 || deaths < 0) {
+  console.error('usage: npm run model -- [DAEMONS (3 to 5) [VIEWS [DEATHS]]]');
   process.exit(2);
 }
-const states = explore(daemons, views);
+const states = explore(daemons, views, deaths);
 console.log(
-  `${daemons} daemons, ${views} views: ${states === undefined ? 'FAILED' : `all ${states} states are safe`}`,
+  `daemons ${daemons}, views ${views}, deaths ${deaths}: ${states === undefined ? 'FAILED' : `all ${states} states are safe`}`,
 );
 if (states === undefined) process.exitCode = 1;
 for (const [rule, size, length] of RULES) {
-  const isMissed = explore(size, length, `WITHOUT_${rule}`) === undefined;
+  const isMissed = explore(size, length, size, rule) === undefined;
   console.log(`without ${rule}: ${isMissed ? 'fails, as it should' : 'STILL PASSES'}`);
   if (!isMissed) process.exitCode = 1;
 }
