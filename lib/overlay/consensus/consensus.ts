@@ -71,7 +71,7 @@ export class Consensus {
   readonly #directFeed: DirectFeed;
   readonly #voter: Voter;
   readonly #election: Election;
-  #lifelinesPrunedIn: Roster | undefined;
+  #lifelinesSettledIn: Roster | undefined;
 
   constructor(deps: ConsensusDeps) {
     const { loop, clock, timing, self, log, settings } = deps;
@@ -87,6 +87,7 @@ export class Consensus {
       holdsLease: () => lease.valid,
       trustsLongRefusals: survivors === 'majority',
       member: (daemon) => (log.tip.has(daemon) ? log.tip.member(daemon.rank) : undefined),
+      awaitsRepair: (daemon) => log.tip !== log.stableView && log.stableView.has(daemon),
       isForgotten: (daemon) => log.stableView.isPast(daemon),
       heardBye: (message) => this.shutdown.hearBye(message),
     }));
@@ -224,7 +225,7 @@ export class Consensus {
       this.#uplink.report(this.replicator.status());
       this.#directFeed.report();
     }
-    this.#pruneLifelines();
+    this.#settleLifelines();
     this.log.trim();
   }
 
@@ -262,11 +263,11 @@ export class Consensus {
   }
 
   /** While views are spreading, the lifelines of the old tree may be the only witnesses of a death, so they stay. */
-  #pruneLifelines(): void {
+  #settleLifelines(): void {
     const { tip, stableView } = this.log;
-    if (tip !== stableView || tip === this.#lifelinesPrunedIn) return;
-    this.#lifelinesPrunedIn = tip;
-    this.#links.lifelines.prune(
+    if (tip !== stableView || tip === this.#lifelinesSettledIn) return;
+    this.#lifelinesSettledIn = tip;
+    this.#links.lifelines.settle(
       (peer) => tip.has(peer) && tip.tree.parent(peer.rank) === this.#deps.self.rank,
     );
   }

@@ -7,6 +7,8 @@ import type { Timekeeping } from './timekeeping.ts';
 
 /** Well below the few minutes after which NATs and load balancers forget an idle connection. */
 const IDLE_MS = 60_000;
+/** The longest that a lifeline waits for a repair to end, in grace periods. A kill in that time may go unproved. */
+const REPAIR_GRACES = 1 / 16;
 
 export interface LifelinesDeps extends Timekeeping {
   readonly deaths: Pick<Deaths, 'witness'>;
@@ -16,6 +18,8 @@ export interface LifelinesDeps extends Timekeeping {
   heardBye(bye: Bye): void;
   /** Undefined unless the daemon is in the newest view. */
   member(daemon: Identity): Callee | undefined;
+  /** Whether the daemon is an old member, and some members have yet to get the newest view. */
+  awaitsRepair(daemon: Identity): boolean;
 }
 
 interface Lifeline {
@@ -38,6 +42,7 @@ export class Lifelines {
   /** Both are by the peer's nonce. */
   readonly #toChildren = new Map<string, Lifeline>();
   readonly #fromParents = new Map<string, Lifeline>();
+  readonly #postponed = new Map<string, Callee>();
   #everHeld = false;
 
   constructor(deps: LifelinesDeps) {
@@ -49,10 +54,20 @@ export class Lifelines {
     return this.#everHeld;
   }
 
-  /** To be called whenever the link to a child connects. */
+  /** To be called whenever the link to a child connects. A repair goes first, since a handshake would slow it. */
   holdTo(child: Callee): void {
     const deps = this.#deps;
+    if (!deps.awaitsRepair(child)) return this.#dial(child);
+    this.#postponed.set(child.nonce, child);
+    deps.loop.after(REPAIR_GRACES * deps.timing.graceMs, () => {
+      if (this.#postponed.has(child.nonce)) this.#dial(child);
+    });
+  }
+
+  #dial(child: Callee): void {
+    const deps = this.#deps;
     const lines = this.#toChildren;
+    this.#postponed.delete(child.nonce);
     if (lines.get(child.nonce)?.state === 'open') return;
     this.#release(lines, child.nonce);
     const channel: Channel = new Channel(deps.loop, deps.addressOf(child), {
@@ -107,11 +122,14 @@ export class Lifelines {
   }
 
   /**
-   * Ends the lifelines to daemons that are no longer children, and those from daemons that are no longer members. To be
-   * called in a stable view. An evicted child that wakes up finds the news waiting, even if the overlay has ended since.
+   * To be called in a stable view. Dials the postponed lifelines, and ends those to daemons that are no longer children
+   * and from daemons that are no longer members. An evicted child that wakes up finds the news waiting, even if the
+   * overlay has ended since.
    */
-  prune(isChild: (daemon: Identity) => boolean): void {
+  settle(isChild: (daemon: Identity) => boolean): void {
     const deps = this.#deps;
+    for (const child of this.#postponed.values()) if (isChild(child)) this.#dial(child);
+    this.#postponed.clear();
     for (const [nonce, { peer }] of this.#toChildren) {
       if (!isChild(peer)) this.#release(this.#toChildren, nonce, deps.member(peer) ? 'released' : 'removed');
     }
@@ -154,7 +172,7 @@ export class Lifelines {
   #holdAgainLater(child: Callee): void {
     const deps = this.#deps;
     deps.loop.after(deps.timing.graceMs, () => {
-      if (deps.member(child) && !this.#toChildren.has(child.nonce)) this.holdTo(child);
+      if (deps.member(child) && !this.#toChildren.has(child.nonce)) this.#dial(child);
     });
   }
 }

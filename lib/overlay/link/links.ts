@@ -2,7 +2,7 @@ import type { Bye, Hello, Identity, Message, Position } from '../wire/messages.t
 import type { Channel } from './channel.ts';
 import { Deaths } from './deaths.ts';
 import { InboundLink, type InboundLinkDeps, type InboundLinkOwner } from './inbound-link.ts';
-import { Lifelines } from './lifelines.ts';
+import { Lifelines, type LifelinesDeps } from './lifelines.ts';
 import {
   type Callee,
   OutboundLink,
@@ -13,7 +13,10 @@ import {
 import { AddressProbe } from './probe.ts';
 import type { Timekeeping } from './timekeeping.ts';
 
-export interface LinksDeps extends Timekeeping, Pick<OutboundLinkDeps, 'outageMs' | 'trustsLongRefusals'> {
+export interface LinksDeps
+  extends Timekeeping,
+    Pick<OutboundLinkDeps, 'outageMs' | 'trustsLongRefusals'>,
+    Pick<LifelinesDeps, 'awaitsRepair'> {
   readonly self: Identity;
   /** A hello names the caller's newest view, and an accept says how far the callee's log goes. */
   readonly log: {
