@@ -12,6 +12,7 @@ import { faults } from './suites/faults.ts';
 import { growth } from './suites/growth.ts';
 import { idle } from './suites/idle.ts';
 import { launch, mpi } from './suites/launch.ts';
+import { local } from './suites/local.ts';
 import { messaging } from './suites/messaging.ts';
 import { output } from './suites/output.ts';
 import { strategies } from './suites/strategies.ts';
@@ -19,6 +20,7 @@ import type { Suite } from './suites/suite.ts';
 import { tasks } from './suites/tasks.ts';
 
 const SUITES = {
+  local,
   launch,
   dvm,
   mpi,

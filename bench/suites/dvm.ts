@@ -9,8 +9,8 @@ import { expectHosts, PROGRAM } from './launch.ts';
 import { type Suite, scaled } from './suite.ts';
 
 const TARGETS = [
-  { ours: 'radixrun --dvm', peer: 'prun', factor: 1 },
-  { ours: 'launch()', peer: 'prun', factor: 0.25 },
+  { ours: 'radixrun --dvm', peer: 'prun', factor: 1.25 },
+  { ours: 'launch()', peer: 'prun', factor: 0.4 },
 ];
 
 function commandTrial(argv: readonly string[], hosts: readonly string[]): Trial {

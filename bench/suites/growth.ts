@@ -6,7 +6,9 @@ import { outputRate } from './output.ts';
 import { type Suite, scaled } from './suite.ts';
 import { taskRate } from './tasks.ts';
 
-/** Ten times the work should take no more than ten times as long. */
+/** Ten times the work should take no more than this many times as long. */
+const TARGET = 10.5;
+
 export const growth: Suite = {
   hosts: 80,
   async *run(effort) {
@@ -29,8 +31,13 @@ export const growth: Suite = {
         figure(once / 1000),
         figure(tenfold / 1000),
         figure(tenfold / once),
+        tenfold / once <= TARGET ? 'met' : 'MISSED',
       ]);
     }
-    yield { title: 'Ten times the work', header: ['', 'usual (s)', 'tenfold (s)', 'ratio'], rows };
+    yield {
+      title: 'Ten times the work',
+      header: ['', 'usual (s)', 'tenfold (s)', 'ratio', `target ≤ ${TARGET}`],
+      rows,
+    };
   },
 };

@@ -30,7 +30,7 @@ async function residentAfter(argv: readonly string[], pidOf?: () => Promise<numb
 export const idle: Suite = {
   hosts: 1,
   async *run(effort) {
-    const targets = [{ ours: 'radixrun', peer: 'a bare Node', factor: 1.5 }];
+    const targets = [{ ours: 'radixrun', peer: 'a bare Node', factor: 1.25 }];
     yield await compare(
       { title: 'Memory of an idle daemon', unit: 'MiB resident', better: 'lower', targets },
       fewRounds(effort),

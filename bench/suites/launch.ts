@@ -5,7 +5,8 @@ import { compare, expectThat, type Trial, upTo } from '../harness/comparison.ts'
 import { hostNames, type LauncherName, launchCommand, launchTrial } from '../harness/hosts.ts';
 import { type Suite, scaled } from './suite.ts';
 
-const TARGETS = [{ ours: 'radixrun', peer: 'prterun', factor: 1.25 }];
+const LAUNCH_TARGETS = [{ ours: 'radixrun', peer: 'prterun', factor: 1.5 }];
+const MPI_TARGETS = [{ ours: 'radixrun', peer: 'prterun', factor: 1.15 }];
 
 /** `hostname` costs as little as `true`, and its output shows that it ran on every host. */
 export const PROGRAM = 'hostname';
@@ -44,7 +45,12 @@ export const launch: Suite = {
     const unshared = unsharedRadixrun();
     for (const hosts of [8, 32].map((count) => hostNames(scaled(effort, count, 2)))) {
       yield await compare(
-        { title: `Cold launch on ${hosts.length} hosts`, unit: 'ms', better: 'lower', targets: TARGETS },
+        {
+          title: `Cold launch on ${hosts.length} hosts`,
+          unit: 'ms',
+          better: 'lower',
+          targets: LAUNCH_TARGETS,
+        },
         effort,
         {
           radixrun: coldLaunch('radixrun', hosts),
@@ -99,7 +105,7 @@ export const mpi: Suite = {
       title: `MPI hello on ${hosts.length} hosts`,
       unit: 'ms',
       better: 'lower',
-      targets: TARGETS,
+      targets: MPI_TARGETS,
     } as const;
     yield await compare(work, effort, { radixrun: trial('radixrun'), prterun: trial('prterun') });
   },

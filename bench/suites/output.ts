@@ -82,7 +82,7 @@ export const output: Suite = {
     const torn = { prterun: 0, mpiexec: 0 };
     const title = `${megabytes} MB of lines from 8 hosts`;
     yield await compare(
-      { title, unit: 'MB/s', better: 'higher', targets: [{ ours: 'radixrun', peer: 'prterun', factor: 5 }] },
+      { title, unit: 'MB/s', better: 'higher', targets: [{ ours: 'radixrun', peer: 'prterun', factor: 6 }] },
       fewRounds(effort),
       {
         radixrun: outputRate('radixrun', [], megabytes),

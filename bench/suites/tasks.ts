@@ -1,9 +1,12 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { run, scratch } from '../harness/commands.ts';
+import { findProgram, RADIXRUN, run, scratch } from '../harness/commands.ts';
 import { compare, expectThat, type Trial } from '../harness/comparison.ts';
-import { hostNames, launchCommand } from '../harness/hosts.ts';
-import { type Suite, scaled } from './suite.ts';
+import { hostNames } from '../harness/hosts.ts';
+import { fewRounds, type Suite, scaled } from './suite.ts';
+
+const ON_8_HOSTS = ['--host', hostNames(8).join(',')];
+const ON_8_SLOTS_HERE = ['--host', 'localhost:8'];
 
 function taskList(count: number): string {
   const file = join(scratch(), 'tasks');
@@ -12,35 +15,44 @@ function taskList(count: number): string {
 }
 
 /** Tasks a second, the launch included. */
-export function taskRate(count: number): Trial {
+export function taskRate(count: number, hosts: readonly string[] = ON_8_HOSTS): Trial {
   const file = taskList(count);
   const events = `${file}.events`;
   return async () => {
     writeFileSync(events, '');
-    const { ms } = await run(
-      launchCommand('radixrun', hostNames(8), ['--tasks', file, '--events', events]) ?? [],
-      { limitMs: 20_000 + 20 * count },
-    );
+    const { ms } = await run([RADIXRUN, ...hosts, '--tasks', file, '--events', events], {
+      limitMs: 20_000 + 20 * count,
+    });
     const ended = readFileSync(events, 'utf8').split('"rank-exit"').length - 1;
     expectThat(ended === count, `${ended} of ${count} tasks ended`);
     return (1000 * count) / ms;
   };
 }
 
+function peerRate(name: string, count: number, options: readonly string[]): Trial | undefined {
+  const program = findProgram(name);
+  if (!program) return undefined;
+  const argv = [program, '-a', taskList(count), ...options];
+  return async () => (1000 * count) / (await run(argv, { limitMs: 20_000 + 20 * count })).ms;
+}
+
 export const tasks: Suite = {
   hosts: 8,
   async *run(effort) {
-    const count = scaled(effort, 2000);
-    const file = taskList(count);
-    const targets = [{ ours: 'radixrun', peer: 'xargs -P 8', factor: 0.5 }];
+    const count = scaled(effort, 20_000);
+    const targets = [
+      { ours: 'radixrun on this machine', peer: 'xargs -P 8', factor: 0.6 },
+      { ours: 'radixrun on 8 hosts', peer: 'xargs -P 8', factor: 0.5 },
+    ];
     yield await compare(
-      { title: `${count} empty tasks on 8 hosts`, unit: 'a second', better: 'higher', targets },
-      { rounds: Math.min(effort.rounds, 5), warmUp: false },
+      { title: `${count} empty tasks, 8 at a time`, unit: 'a second', better: 'higher', targets },
+      fewRounds(effort),
       {
-        radixrun: taskRate(count),
-        'xargs -P 8': async () =>
-          (1000 * count) /
-          (await run(['xargs', '-a', file, '-d', '\n', '-n', '1', '-P', '8', 'sh', '-c'])).ms,
+        'radixrun on this machine': taskRate(count, ON_8_SLOTS_HERE),
+        'radixrun on 8 hosts': taskRate(count),
+        'xargs -P 8': peerRate('xargs', count, ['-d', '\n', '-n', '1', '-P', '8', 'sh', '-c']),
+        // Its rate is low and steady, so a tenth of the list is enough.
+        'GNU parallel -j 8': peerRate('parallel', Math.ceil(count / 10), ['-j', '8']),
       },
     );
   },

@@ -7,8 +7,9 @@ let connection: NatsConnection;
 let tally: DeliveryCheck;
 
 const functions = {
-  async connect(port: number): Promise<void> {
-    connection = await connect({ servers: `127.0.0.1:${port}`, noAsyncTraces: true });
+  async connect(port: number, certificate?: string): Promise<void> {
+    const tls = certificate ? { tls: { caFile: certificate } } : {};
+    connection = await connect({ servers: `127.0.0.1:${port}`, noAsyncTraces: true, ...tls });
   },
   /** JetStream gets its fastest settings: a stream in memory, and a consumer that does not acknowledge. */
   async subscribe(): Promise<void> {
