@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto';
 import { assert } from '../lib/errors.ts';
 import { Engine } from '../lib/overlay/engine.ts';
 import { Member } from '../lib/overlay/member.ts';
@@ -10,6 +9,7 @@ import {
   type DaemonOptions,
   type DaemonStartOptions,
 } from './options.ts';
+import { newNonce, newSecret } from './random.ts';
 import { SILENT_LOG, socketRuntime } from './runtime.ts';
 import { OVERLAY_PATH } from './transport/connection.ts';
 import { type Routes, SocketDialer } from './transport/dialer.ts';
@@ -72,7 +72,7 @@ async function listen(secret: string, options: DaemonOptions & { [ROUTES]?: Rout
   const listener = new Listener(secret, log);
   const bound = await listener.listen(endpoint);
   const engine = new Engine(socketRuntime(new SocketDialer(secret, { log, routes: options[ROUTES] }), log), {
-    nonce: randomBytes(12).toString('base64url'),
+    nonce: newNonce(),
     address: (localHost) => advertisedAddress(endpoint, bound, localHost),
   });
   listener.serve(OVERLAY_PATH, (connection) => engine.accept(connection));
@@ -85,11 +85,6 @@ function internalsOf(daemon: Daemon): Internals {
   const found = internals.get(daemon);
   assert(found, 'a real daemon has its internals');
   return found;
-}
-
-/** @internal */
-export function newSecret(): string {
-  return randomBytes(32).toString('base64url');
 }
 
 /** @internal For serving clients that hold the secret but are not members, on a path of their own. */

@@ -1,4 +1,3 @@
-import { messageOf } from '../lib/errors.ts';
 import type { JobService } from '../lib/jobs/service.ts';
 import type { Closure } from '../lib/overlay/types.ts';
 import type { Logger } from '../lib/runtime.ts';
@@ -6,6 +5,7 @@ import type { Daemon } from './daemon.ts';
 import { attachJobs } from './jobs/index.ts';
 import { DAEMON_LIMITS } from './limits.ts';
 import { mpiExtension } from './mpi/index.ts';
+import { preemptionHandler } from './preemption.ts';
 
 /** Makes this process outlive its terminal or ssh connection. */
 export function becomeDaemonProcess(): void {
@@ -18,7 +18,6 @@ export function becomeDaemonProcess(): void {
 
 /**
  * Runs jobs on a daemon that has its process to itself, until it closes and its ranks are gone.
- * SIGTERM or SIGINT is a preemption notice: the ranks get their grace time, and the daemon leaves.
  * `onJobs` is called at once, so that it misses nothing that happens to them.
  */
 export async function serveUntilClosed(
@@ -28,19 +27,7 @@ export async function serveUntilClosed(
 ): Promise<Closure> {
   const jobs = attachJobs(daemon, { log, extensions: [mpiExtension(daemon, log)] });
   onJobs(jobs);
-  let leaving = false;
-  const leave = (signal: NodeJS.Signals): void => {
-    // A second Ctrl-C exits at once, and the process that watches this daemon ends the ranks. A second SIGTERM does
-    // not, because schedulers repeat it as a matter of course.
-    if (leaving && signal === 'SIGINT') process.exit(130);
-    if (leaving) return;
-    leaving = true;
-    log.info({ signal }, 'leaving');
-    jobs
-      .preempt()
-      .finally(() => daemon.close())
-      .catch((error: unknown) => log.error({ reason: messageOf(error) }, 'could not leave in good order'));
-  };
+  const leave = preemptionHandler(daemon, jobs, log, () => process.exit(130));
   process.on('SIGTERM', leave).on('SIGINT', leave);
   await jobs.closed;
   return daemon.closed;

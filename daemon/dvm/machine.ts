@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { constants } from 'node:os';
 import type { ProcessUsage, ServingMachine } from '../../lib/jobs/serving/context.ts';
-import { describeMachine } from '../jobs/index.ts';
+import { describeMachine } from '../jobs/describe.ts';
 
 /** What a DVM's daemon tells its clients about this process and this machine. */
 export function servingMachine(log: { readonly lines: readonly string[] }): ServingMachine {

@@ -7,8 +7,6 @@ import { addressForRanks } from './endpoint.ts';
 import type { JobExtension } from './extension.ts';
 import { RealMachine } from './machine.ts';
 
-export { describeMachine } from './describe.ts';
-
 export interface JobOptions {
   readonly log?: Logger;
   readonly extensions?: readonly JobExtension[];

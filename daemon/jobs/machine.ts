@@ -30,6 +30,10 @@ export class RealMachine implements Machine {
     this.#options = options;
   }
 
+  get supervisor(): Supervisor {
+    return (this.#resources ??= this.#build()).supervisor;
+  }
+
   describe(): HostReport {
     return describeMachine();
   }

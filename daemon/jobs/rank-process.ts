@@ -131,10 +131,16 @@ export class SupervisedProcess implements RankProcess {
     const wasSuspended = this.#suspended;
     this.#suspended = suspended;
     this.#timers.suspend?.cancel();
+    const { suspending } = this.#supervision.supervisor;
+    if (suspended && this.#phase !== 'closed') suspending.add(this);
+    else suspending.delete(this);
     if (!this.#rank) return;
     if (suspended) {
       this.signal('SIGTSTP');
-      this.#timers.suspend = after(PROCESS_LIMITS.suspendNoticeMs, () => this.#keeper?.order('suspend'));
+      this.#timers.suspend = after(PROCESS_LIMITS.suspendNoticeMs, () => {
+        suspending.delete(this);
+        this.#keeper?.order('suspend');
+      });
     } else if (wasSuspended) this.#keeper?.order('resume');
     else this.signal('SIGCONT');
   }
@@ -163,6 +169,7 @@ export class SupervisedProcess implements RankProcess {
     if (this.#rank && this.#phase === 'running' && !this.#isEmpty)
       supervisor.processes.signal(-this.#rank.group, 'SIGSTOP');
     this.#phase = 'closed';
+    supervisor.suspending.delete(this);
     for (const timer of Object.values(this.#timers)) timer.cancel();
     this.#output.close();
     this.#input?.destroy();

@@ -6,7 +6,7 @@ import { RankListener } from './listener.ts';
 import { MpiServers } from './servers.ts';
 
 /** Serves PMI-1, PMIx and radixrun/client to the ranks of every job on this daemon. */
-export function mpiExtension(daemon: Daemon, log: Logger): JobExtension {
+export function mpiExtension(daemon: Pick<Daemon, 'secret' | 'closed'>, log: Logger): JobExtension {
   const listener = new RankListener(log);
   const environment = { ...process.env };
   void daemon.closed.then(() => listener.close());

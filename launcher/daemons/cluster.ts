@@ -16,6 +16,8 @@ export interface Cluster {
   /** Asks a host that is up about its machine. Rejects with a LaunchError if it is lost first. */
   describe(host: Host): Promise<HostReport>;
   hostOf(daemon: number): string | undefined;
+  /** Call it once the job is suspended. It resolves when the ranks will stop even if this process runs no further. */
+  ranksStopped?(): Promise<void>;
   /** Ends what was started for this job. */
   close(): Promise<void>;
 }

@@ -1,7 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { DvmOrder, LaunchOrder } from '../../daemon/launched/order.ts';
 import { MAX_TIMER_MS } from '../../daemon/runtime.ts';
-import { parsePorts } from '../../daemon/transport/endpoint.ts';
 import { messageOf } from '../../lib/errors.ts';
 import type { AgentOptions, Batch, LaunchAgent, StartBatch } from '../agents/agent.ts';
 import { chooseAgent } from '../agents/choose.ts';
@@ -14,6 +13,7 @@ import type { DaemonRequest, StartResult } from '../agents/shared/types.ts';
 import { LaunchError } from '../errors.ts';
 import { type InterfaceChoice, launcherHosts } from './interfaces.ts';
 import { OrphanKiller } from './orphan-killer.ts';
+import { checkPorts } from './ports.ts';
 
 /** The user's options that say how hosts are reached and their daemons started. */
 export interface HostAccess extends AgentOptions, InterfaceChoice {
@@ -79,10 +79,8 @@ export class DaemonStarter {
 
   /** Throws a `LaunchError` for a bad option, before any host is contacted. */
   constructor(options: StarterOptions) {
-    const { ports = '0', launchConcurrency = AGENT_LIMITS.defaultConcurrency, thisMachineOnly } = options;
-    if (parsePorts(ports) === undefined) {
-      throw new LaunchError(`--ports must look like 5000-5099,6000, not ${JSON.stringify(ports)}`);
-    }
+    const { launchConcurrency = AGENT_LIMITS.defaultConcurrency, thisMachineOnly } = options;
+    const ports = checkPorts(options.ports);
     if (!(launchConcurrency >= 1)) throw new LaunchError('--launch-concurrency must be at least 1');
     this.#options = options;
     this.#freeTurns = launchConcurrency;

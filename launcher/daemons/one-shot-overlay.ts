@@ -1,5 +1,4 @@
 import { hostname } from 'node:os';
-import { Daemon } from '../../daemon/daemon.ts';
 import { attachJobs } from '../../daemon/jobs/index.ts';
 import { SILENT_LOG } from '../../daemon/runtime.ts';
 import { messageOf } from '../../lib/errors.ts';
@@ -10,30 +9,31 @@ import { controlOf } from '../../lib/overlay/member.ts';
 import type { View } from '../../lib/overlay/types.ts';
 import type { Logger } from '../../lib/runtime.ts';
 import type { StartResult } from '../agents/shared/types.ts';
+import { chooseAgent } from '../agents/choose.ts';
 import { LaunchError } from '../errors.ts';
 import type { Host } from '../hosts/pool.ts';
 import type { OverlayOptions } from '../options/launch-options.ts';
 import type { Emit } from '../run/events.ts';
 import type { Cluster, HostStart } from './cluster.ts';
 import { companionAmong } from './companion.ts';
-import { DaemonStarter } from './daemon-starter.ts';
+import type { Deployment, DeploymentPlan } from './deployment.ts';
 
 /** An overlay that lives for one job, with daemon 0 in this process. */
 export class OneShotOverlay implements Cluster {
   readonly client: JobClient;
-  readonly #root: Daemon;
-  readonly #starter: DaemonStarter;
+  readonly #deployment: Deployment;
   readonly #emit: Emit;
   /** The daemon's rank for each host. It never changes, so a restarted daemon gets its old seat in the tree. */
   readonly #daemons = new Map<string, number>();
-  readonly #names = [hostname()];
+  readonly #names: string[];
   /** The daemons that are starting or alive. */
   readonly #starts = new Map<number, Promise<HostStart>>();
   #closing = false;
 
-  private constructor(root: Daemon, starter: DaemonStarter, emit: Emit) {
-    this.#root = root;
-    this.#starter = starter;
+  private constructor(deployment: Deployment, names: string[], emit: Emit) {
+    const { root } = deployment;
+    this.#deployment = deployment;
+    this.#names = names;
     this.#emit = emit;
     // This listener must run before the job's, so that a new daemon can be started as soon as the job reports a loss.
     root.on('view', (view) => this.#onView(view));
@@ -47,13 +47,10 @@ export class OneShotOverlay implements Cluster {
     if (hosts.length >= LIMITS.maxSize)
       throw new LaunchError(`a job can list at most ${LIMITS.maxSize - 1} hosts, not ${hosts.length}`);
     const { radix, strategy, keepalive, outageMs, logLevel } = options;
-    const starter = new DaemonStarter({
-      ...options,
-      thisMachineOnly: hosts.every((host) => host.local),
-      onLastStarting: (ranks) => controlOf(root).expectJoins(ranks),
-      onOutput: ({ rank, host }, line) => emit({ type: 'log', daemon: rank, host: host.name, line }),
-    });
-    const logger = logLevel === undefined ? SILENT_LOG : await rootLogger(logLevel, emit);
+    const names = [hostname()];
+    const log = (daemon: number, line: string): void =>
+      emit({ type: 'log', daemon, host: names[daemon] ?? '', line });
+    const loggerOf = logLevel === undefined ? () => SILENT_LOG : await loggersAt(logLevel, log);
     const settings = {
       radix,
       strategy,
@@ -63,8 +60,8 @@ export class OneShotOverlay implements Cluster {
       survivors: 'root',
       companion: companionAmong(hosts),
     } as const;
-    const root: Daemon = await Daemon.start({ ...starter.listenOptions, ...settings, logger });
-    const overlay = new OneShotOverlay(root, starter, emit);
+    const deployment = await deploy({ hosts, options, settings, loggerOf, log });
+    const overlay = new OneShotOverlay(deployment, names, emit);
     for (const host of hosts) overlay.#daemonOf(host);
     return overlay;
   }
@@ -74,8 +71,7 @@ export class OneShotOverlay implements Cluster {
     const requests = wanted.filter(({ rank }) => !this.#starts.has(rank));
     for (const { rank, host } of requests)
       this.#emit({ type: 'daemon-start', daemon: rank, host: host.name });
-    const rendezvous = { secret: this.#root.secret, contacts: [this.#root.address] };
-    const results = requests.length === 0 ? [] : this.#starter.start(requests, rendezvous, signal);
+    const results = requests.length === 0 ? [] : this.#deployment.start(requests, signal);
     for (const [index, { rank, host }] of requests.entries()) {
       const result = results[index] as Promise<StartResult>;
       this.#starts.set(
@@ -98,10 +94,14 @@ export class OneShotOverlay implements Cluster {
     return this.#names[daemon];
   }
 
+  async ranksStopped(): Promise<void> {
+    await this.#deployment.ranksStopped?.();
+  }
+
   async close(): Promise<void> {
     this.#closing = true;
-    await this.#root.close();
-    await this.#starter.close();
+    await this.#deployment.root.close();
+    await this.#deployment.close();
   }
 
   #daemonOf({ name }: Host): number {
@@ -121,16 +121,21 @@ export class OneShotOverlay implements Cluster {
   }
 
   #onView({ epoch, failed, changes }: View): void {
-    for (const daemon of changes.died) this.#starter.abandon(daemon);
+    for (const daemon of changes.died) this.#deployment.abandon(daemon);
     for (const daemon of [...changes.died, ...changes.left]) this.#starts.delete(daemon);
     if (!this.#closing) this.#emit({ type: 'view', epoch, failed });
   }
 }
 
-async function rootLogger(level: string, emit: Emit): Promise<Logger> {
+/** Loads only the one that is needed. Under the local agent the hosts stand for machines, and so get a process each. */
+async function deploy(plan: DeploymentPlan): Promise<Deployment> {
+  const isHereAlone =
+    plan.hosts.every(({ local }) => local) && chooseAgent(plan.options.launcher).scope !== 'this-machine';
+  if (isHereAlone) return new (await import('./in-process.ts')).InProcessDeployment(plan);
+  return (await import('./networked.ts')).deployOnNetwork(plan);
+}
+
+async function loggersAt(level: string, log: DeploymentPlan['log']): Promise<(daemon: number) => Logger> {
   const { pino } = await import('pino');
-  const write = (line: string): void =>
-    emit({ type: 'log', daemon: 0, host: hostname(), line: line.trimEnd() });
-  const log: Logger = pino({ level }, { write });
-  return log;
+  return (daemon) => pino({ level }, { write: (line: string) => log(daemon, line.trimEnd()) });
 }

@@ -4,6 +4,7 @@ import type { JobHandle } from '../../lib/jobs/client/handle.ts';
 import { resultWithoutJob } from '../../lib/jobs/result.ts';
 import type { Policy } from '../../lib/jobs/spec/policy.ts';
 import { deferred } from '../../lib/promises.ts';
+import type { Cluster } from '../daemons/cluster.ts';
 import { LAUNCHER_LIMITS } from '../limits.ts';
 import { OutputDeadline } from '../output/deadline.ts';
 import {
@@ -25,6 +26,7 @@ export class RunControl {
   #endReason: EndReason | undefined;
   /** The job, from its submission until it ends. */
   #job: JobHandle | undefined;
+  #cluster: Pick<Cluster, 'ranksStopped'> | undefined;
   #wantsSuspended = false;
 
   constructor(policy: Policy) {
@@ -59,7 +61,9 @@ export class RunControl {
   async suspend(): Promise<void> {
     this.#wantsSuspended = true;
     await this.#pastStartup.promise;
-    if (this.#wantsSuspended) await this.#job?.suspend();
+    if (!this.#wantsSuspended) return;
+    await this.#job?.suspend();
+    await this.#cluster?.ranksStopped?.();
   }
 
   resume(): void {
@@ -74,8 +78,9 @@ export class RunControl {
   }
 
   /** Directs interruptions and signals to the submitted job, and returns its result. */
-  async follow(job: JobHandle): Promise<LaunchResult> {
+  async follow(job: JobHandle, cluster: Pick<Cluster, 'ranksStopped'>): Promise<LaunchResult> {
     this.#job = job;
+    this.#cluster = cluster;
     this.endStartup();
     // A job cannot end while its output waits for a reader, and its time limit must hold even then.
     const overdue = afterLimit(this.#policy.timeoutMs, this.#lastOutputMs, () => {

@@ -1,4 +1,4 @@
-import { describeMachine } from '../../daemon/jobs/index.ts';
+import { describeMachine } from '../../daemon/jobs/describe.ts';
 import { OverlayError } from '../../lib/errors.ts';
 import type { JobListener } from '../../lib/jobs/client/handle.ts';
 import type { JobEvent, OutputChunk } from '../../lib/jobs/events.ts';
@@ -6,8 +6,6 @@ import { resultWithoutJob } from '../../lib/jobs/result.ts';
 import type { Policy } from '../../lib/jobs/spec/policy.ts';
 import { BringUp, type Started } from '../daemons/bring-up.ts';
 import type { Cluster } from '../daemons/cluster.ts';
-import { OneShotOverlay } from '../daemons/one-shot-overlay.ts';
-import { DvmCluster } from '../dvm-client/cluster.ts';
 import { withDetachedStreams } from '../dvm-client/options.ts';
 import { sharingOf } from '../dvm-client/sharing.ts';
 import { LaunchError } from '../errors.ts';
@@ -88,8 +86,10 @@ export class Run {
     const emit = this.#emit;
     if (options.eventsFile !== undefined) this.#log = new EventLog(options.eventsFile, emit);
     const readFile = await requestFilesOf(options, control.interrupted);
-    if (options.dvm !== undefined)
+    if (options.dvm !== undefined) {
+      const { DvmCluster } = await import('../dvm-client/cluster.ts');
       this.#cluster = await DvmCluster.open(options.dvm, emit, control.interrupted);
+    }
     const request = readRequest(options, process.env, this.#cluster?.sharedHosts?.(), readFile);
     const recovery = (this.#recovery = await Recovery.plan(options, request, emit));
     if (options.doNotLaunch) return this.#dryRun(recovery.request);
@@ -119,7 +119,7 @@ export class Run {
     );
     recovery.follow(job, cluster, started);
     const endInput = feedInput(options.stdin, job, emit);
-    return control.follow(job).finally(endInput);
+    return control.follow(job, cluster).finally(endInput);
   }
 
   #dryRun(request: PlacementRequest): LaunchResult {
@@ -145,7 +145,8 @@ export class Run {
     await tasks?.close();
   }
 
-  #openOverlay(request: PlacementRequest): Promise<Cluster> {
+  async #openOverlay(request: PlacementRequest): Promise<Cluster> {
+    const { OneShotOverlay } = await import('../daemons/one-shot-overlay.ts');
     this.control.interrupted.throwIfAborted();
     const options = { ...this.#options, launcher: request.resolver.agent.name };
     return OneShotOverlay.open(hostsOf(request), options, this.#emit);

@@ -42,6 +42,8 @@ function keepFullest(folder: string, ...names: string[]): void {
 }
 
 function tryLaunch(folder: string): void {
+  record(folder, 'radixrun', ...PROGRAM);
+  keepFullest(folder, 'radixrun');
   record(folder, 'radixrun', ...HOSTS, ...PROGRAM);
   keepFullest(folder, 'radixrun', 'daemon');
 }

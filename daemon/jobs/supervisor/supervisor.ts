@@ -22,6 +22,14 @@ export interface SupervisorOptions {
   readonly log: Logger;
 }
 
+/** A daemon that has no process of its own, and takes its supervisor's for that. */
+export interface StandIn {
+  ready(pid: number): void;
+  signalled(signal: NodeJS.Signals): void;
+  /** The process is gone, and its ranks have been killed. No other is started. */
+  lost(wasReady: boolean): void;
+}
+
 interface Running {
   readonly child: ChildProcess;
   readonly program: SupervisorProgram;
@@ -33,6 +41,8 @@ interface Running {
 export class Supervisor {
   readonly gate = new LeaseGate();
   readonly processes: ProcessTable;
+  /** The attempts that are suspended, and whose order to stop has yet to be given. */
+  readonly suspending = new Set<object>();
   readonly #options: SupervisorOptions;
   readonly #server: ChannelServer;
   readonly #keepers = new Map<number, Keeper>();
@@ -43,6 +53,7 @@ export class Supervisor {
   #lastId = 0;
   #perl: SupervisorProgram | undefined;
   #running: Running | undefined;
+  #standIn: StandIn | undefined;
   #unsent = '';
   #closing: Deferred<void> | undefined;
 
@@ -90,6 +101,16 @@ export class Supervisor {
     ]);
   }
 
+  /** Starts the process, and tells `daemon` what happens to it. */
+  standIn(daemon: StandIn): void {
+    this.#standIn = daemon;
+    this.ensure();
+  }
+
+  kill(): void {
+    this.#running?.child.kill('SIGKILL');
+  }
+
   lease(lease: Lease | null): void {
     this.gate.set(lease);
     const { stopAtMs, killAtMs } = this.gate.sinceBoot;
@@ -135,7 +156,7 @@ export class Supervisor {
     const { temporary, tools } = this.#options;
     this.ensure();
     if (!tools.hasProc) temporary.make();
-    this.#server.listen();
+    if (!this.#closing) this.#server.listen();
     const keeper = new Keeper(++this.#lastId, wiring, !tools.hasProc, this.#owner);
     this.#keepers.set(keeper.id, keeper);
     this.#unasked.add(keeper);
@@ -181,11 +202,18 @@ export class Supervisor {
     this.#unsent = '';
     child.stdin?.on('error', () => {}).write(orders.map((order) => `${order.join(' ')}\n`).join(''));
     if (!child.stdout) return;
-    readLines(child.stdout, ([report, id, cause]) => {
-      if (report === 'ready') running.unconfirmed = undefined;
-      else
-        this.#keepers.get(Number(id))?.ended(cause === 'lease' || cause === 'killed' ? cause : Number(cause));
-    });
+    readLines(child.stdout, (words) => this.#heard(running, words));
+  }
+
+  #heard(running: Running, [report, subject, cause]: readonly string[]): void {
+    if (report === 'ready') {
+      running.unconfirmed = undefined;
+      this.#standIn?.ready(running.child.pid as number);
+    } else if (report === 'signalled') this.#standIn?.signalled(subject === 'INT' ? 'SIGINT' : 'SIGTERM');
+    else
+      this.#keepers
+        .get(Number(subject))
+        ?.ended(cause === 'lease' || cause === 'killed' ? cause : Number(cause));
   }
 
   /** Nobody keeps the lease now, so no rank may run on. */
@@ -211,6 +239,10 @@ export class Supervisor {
       const roots = [child.pid, ...[...this.#keepers.values()].map(({ root }) => root)];
       const mark = bytesOf(temporary.path).toString('latin1');
       this.processes.destroy(roots.flatMap((root) => (root === undefined ? [] : { root, mark })));
+    }
+    if (this.#standIn && !this.#closing) {
+      this.#standIn.lost(!unconfirmed);
+      void this.close();
     }
     this.#unasked.clear();
     // Not through the map itself, since a listener may ask for a new keeper.

@@ -4,7 +4,7 @@ import { dirname, resolve } from 'node:path';
 import { choice, TEXT } from '../../../daemon/cli/kinds.ts';
 import type { OptionTable } from '../../../daemon/cli/option.ts';
 import { SURVIVORS } from '../../../daemon/cli/shared-options.ts';
-import { newSecret } from '../../../daemon/daemon.ts';
+import { newSecret } from '../../../daemon/random.ts';
 import { addressesOf, type Contact, writeContact } from '../../../daemon/dvm/contact-file.ts';
 import { newContactPath, register } from '../../../daemon/dvm/registry.ts';
 import { messageOf } from '../../../lib/errors.ts';
