@@ -5,7 +5,7 @@ export const DAEMON_LIMITS = {
   maxSecretFileBytes: 16 * 1024,
   /** How long a named pipe that is given as a file may be without a writer. */
   pipeWriterMs: 3000,
-  /** For TLS and the WebSocket upgrade together, however slowly the bytes trickle in. */
+  /** For TLS, and a WebSocket's upgrade after it, however slowly the bytes trickle in. */
   handshakeMs: 10_000,
   /** Past this the oldest unfinished handshake is dropped, so that idle strangers cannot lock members out. */
   maxHandshakes: 2048,

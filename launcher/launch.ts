@@ -22,7 +22,7 @@ export class Launch extends EventEmitter<LaunchEvents> {
   readonly #control: RunControl;
 
   /** @internal */
-  constructor(options: LaunchOptions) {
+  constructor(options: LaunchOptions, exitsAtEnd = false) {
     super();
     const run = new Run(options, {
       event: (event) => {
@@ -30,6 +30,7 @@ export class Launch extends EventEmitter<LaunchEvents> {
         emitSafely(this, event.type, event);
       },
       output: (chunk) => emitSafely(this, 'output', chunk),
+      exitsAtEnd,
     });
     this.#control = run.control;
     const { signal } = options;

@@ -74,6 +74,6 @@ export interface ConnectionListener {
 /**
  * - `refused`: nothing listens on the port, or a firewall says so.
  * - `denied`: something listens there, but it does not hold the overlay's secret.
- * - `broken`: anything else, such as a reset, a close, no route or a bad WebSocket message.
+ * - `broken`: anything else, such as a reset, a close, no route or a message that is too long.
  */
 export type EndCause = 'refused' | 'denied' | 'broken';

@@ -1,3 +1,4 @@
+import type { Readable } from 'node:stream';
 import { WireError } from '../../lib/overlay/wire/codec.ts';
 
 /** The length of the frame that these bytes begin with, or undefined if they do not tell yet. */
@@ -5,11 +6,13 @@ export type Measure = (bytes: Buffer) => number | undefined;
 
 /** Cuts a stream into frames on demand, so that a reader who pauses holds the writer back. */
 export class FrameReader {
-  readonly #chunks: AsyncIterator<Buffer>;
+  readonly #stream: Readable;
   #buffer: Buffer = Buffer.alloc(0);
+  #wake: (() => void) | undefined;
 
-  constructor(stream: AsyncIterable<Buffer>) {
-    this.#chunks = stream[Symbol.asyncIterator]();
+  constructor(stream: Readable) {
+    const wake = (): void => this.#wake?.();
+    this.#stream = stream.on('readable', wake).on('end', wake).on('close', wake);
   }
 
   /** Undefined once the stream has ended or broken. Throws `WireError`. */
@@ -31,10 +34,12 @@ export class FrameReader {
   async #fill(wanted: number): Promise<boolean> {
     const parts = [this.#buffer];
     for (let length = this.#buffer.length; length < wanted; ) {
-      const chunk = await this.#chunks.next().catch(() => undefined);
-      if (!chunk || chunk.done) return false;
-      parts.push(chunk.value);
-      length += chunk.value.length;
+      const chunk = this.#stream.read() as Buffer | null;
+      if (chunk) {
+        parts.push(chunk);
+        length += chunk.length;
+      } else if (!this.#stream.readable) return false;
+      else await new Promise<void>((resolve) => (this.#wake = resolve));
     }
     this.#buffer = Buffer.concat(parts);
     return true;

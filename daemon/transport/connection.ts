@@ -1,6 +1,4 @@
 import type { Socket } from 'node:net';
-import type { WebSocket } from 'ws';
-import { LIMITS } from '../../lib/overlay/limits.ts';
 import type { Connection, ConnectionListener, EndCause, Logger } from '../../lib/runtime.ts';
 import { DAEMON_LIMITS } from '../limits.ts';
 import { unmapped } from './addresses.ts';
@@ -9,14 +7,24 @@ import { describeSocketError } from './psk.ts';
 /** The path of links between members. Clients that are not members use others. */
 export const OVERLAY_PATH = '/overlay';
 
-export const WEBSOCKET_OPTIONS = { perMessageDeflate: false, maxPayload: LIMITS.maxBatchBytes } as const;
-
-/** The status that ws gives a connection which ended without a WebSocket's goodbye. */
-const NO_CLOSE_FRAME = 1006;
 /** An open connection keeps an ICMP error to itself, and reports it only when it times out. */
 const TIMEOUT_CODES: readonly unknown[] = ['ETIMEDOUT', 'EHOSTUNREACH', 'ENETUNREACH'];
 
-/** A TLS socket, and then the WebSocket on it, as the protocol's `Connection`. */
+/** How batches are told apart on a socket: see length-prefix.ts, and websocket.ts for older peers. */
+export interface Framing {
+  send(batch: Uint8Array): void;
+  /** Says goodbye after what has been sent. */
+  close(): void;
+}
+
+export interface FramingListener {
+  received(batch: Uint8Array): void;
+  malformed(reason: string): void;
+  /** Nothing more will be received. */
+  ended(saidGoodbye: boolean): void;
+}
+
+/** A TLS socket as the protocol's `Connection`. */
 export class SocketConnection implements Connection {
   readonly remote: string;
   localHost: string | undefined;
@@ -28,7 +36,7 @@ export class SocketConnection implements Connection {
   /** Undefined once the connection is over, so that nothing more is heard from it. */
   #listener: ConnectionListener | undefined;
   #over = false;
-  #webSocket: WebSocket | undefined;
+  #framing: Framing | undefined;
 
   constructor(socket: Socket, remote: string, log: Logger | undefined) {
     this.#log = log;
@@ -41,35 +49,33 @@ export class SocketConnection implements Connection {
     if (!this.#over) this.#listener = listener;
   }
 
-  /** Takes over an open WebSocket. A listener that is there already hears that it is open. */
-  use(webSocket: WebSocket): void {
+  /** To be called once the socket is secure. A listener that is there already hears that it is open. */
+  use(frame: (listener: FramingListener) => Framing): void {
     const socket = this.#socket;
-    this.#webSocket = webSocket;
     this.localHost = socket.localAddress && unmapped(socket.localAddress);
     socket.on('drain', () => this.#listener?.drained());
     let failure: string | undefined;
     let sawEnd = false;
-    // An error does not end the connection yet: ws hands over what it has already read, and then emits 'close'.
+    // An error does not end the connection yet: the framing first hands over what it has already read.
     socket.on('error', (error: NodeJS.ErrnoException) => {
       failure = describeSocketError(error);
       this.timedOut = TIMEOUT_CODES.includes(error.code);
     });
     // A write can take the error of a reset, after which a read finds only the end.
     socket.on('end', () => (sawEnd = failure === undefined));
-    webSocket.on('close', (code) => {
-      this.hungUp = sawEnd || code !== NO_CLOSE_FRAME;
-      this.end('broken', failure ?? 'the connection was closed');
-    });
-    webSocket.on('error', (error) => this.#reject(error.message));
-    webSocket.on('message', (data, isBinary) => {
-      if (isBinary) this.#listener?.received(data as Buffer);
-      else this.#reject('a text message, where only binary ones are allowed');
+    this.#framing = frame({
+      received: (batch) => this.#listener?.received(batch),
+      malformed: (reason) => this.#reject(reason),
+      ended: (saidGoodbye) => {
+        this.hungUp = sawEnd || saidGoodbye;
+        this.end('broken', failure ?? 'the connection was closed');
+      },
     });
     this.#listener?.opened();
   }
 
   send(batch: Uint8Array): boolean {
-    this.#webSocket?.send(batch);
+    this.#framing?.send(batch);
     // A socket that holds more than its own high-water mark always emits 'drain'.
     return this.#socket.writableLength < DAEMON_LIMITS.sendBufferBytes;
   }
@@ -81,9 +87,9 @@ export class SocketConnection implements Connection {
 
   close(): void {
     if (this.#over) return;
-    if (this.#webSocket === undefined) return this.abort();
+    if (this.#framing === undefined) return this.abort();
     this.#silence();
-    this.#webSocket.close();
+    this.#framing.close();
     // Unsent bytes keep the process alive until the timer; waiting for the other end's goodbye does not.
     const linger = setTimeout(() => this.abort(), DAEMON_LIMITS.lingerMs).unref();
     this.#socket.unref().once('close', () => clearTimeout(linger));

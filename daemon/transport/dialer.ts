@@ -1,13 +1,14 @@
 import { Socket } from 'node:net';
-import type { ConnectionOptions, TLSSocket } from 'node:tls';
-import { WebSocket } from 'ws';
+import type { ConnectionOptions } from 'node:tls';
 import { parseAddress } from '../../lib/address.ts';
 import { messageOf } from '../../lib/errors.ts';
+import { LIMITS } from '../../lib/overlay/limits.ts';
 import type { Connection, ConnectionListener, EndCause, Logger } from '../../lib/runtime.ts';
 import { isLoopback, isOwnAddress, unmapped } from './addresses.ts';
-import { OVERLAY_PATH, SocketConnection, WEBSOCKET_OPTIONS } from './connection.ts';
+import { OVERLAY_PATH, SocketConnection } from './connection.ts';
+import { lengthPrefixed, protocolFor } from './length-prefix.ts';
 import { describeSocketError, pskClientOptions } from './psk.ts';
-import { connect } from './tls.ts';
+import { connect, HTTP_PROTOCOL } from './tls.ts';
 
 /** For a daemon that reaches some hosts under other addresses than they advertise. */
 export interface Routes {
@@ -44,7 +45,8 @@ export class SocketDialer {
   #connect(address: string, path: string): SocketConnection {
     const advertised = parseAddress(address);
     const host = this.#routes?.via(advertised.host) ?? advertised.host;
-    const socket = connect({ ...this.#tls, host, port: advertised.port });
+    const ALPNProtocols = [protocolFor(path), HTTP_PROTOCOL];
+    const socket = connect({ ...this.#tls, ALPNProtocols, host, port: advertised.port });
     const connection = new SocketConnection(socket, address, this.#log);
     const fail = (error: Error): void => {
       const cause = causeOf(error);
@@ -56,27 +58,25 @@ export class SocketDialer {
       const { remoteAddress = '', localAddress } = socket;
       connection.sameMachine = remoteAddress === localAddress || isLoopback(unmapped(remoteAddress));
       this.#routes?.reached(host);
-      upgrade(socket, path, connection);
-      socket.off('error', fail);
+      socket.off('error', fail).on('error', () => {});
+      if (socket.alpnProtocol === protocolFor(path))
+        return connection.use((listener) => lengthPrefixed(socket, LIMITS.maxBatchBytes, listener));
+      requestOlderFraming(socket, path, connection).catch((error: unknown) =>
+        connection.end('broken', messageOf(error)),
+      );
     });
     return connection;
   }
 }
 
-function upgrade(socket: TLSSocket, path: string, connection: SocketConnection): void {
-  const webSocket = new WebSocket(`ws://radixd${path}`, {
-    ...WEBSOCKET_OPTIONS,
-    createConnection: () => socket,
-    // Masking protects proxies from browsers. With a mask of zeros, ws skips that pass over every byte.
-    generateMask: (mask) => mask.fill(0),
-  });
-  const fail = (error: Error): void => connection.end('broken', describeSocketError(error));
-  // The HTTP client adds its own handler only on the next tick.
-  socket.on('error', () => {});
-  webSocket.on('error', fail).once('open', () => {
-    webSocket.off('error', fail);
-    connection.use(webSocket);
-  });
+async function requestOlderFraming(
+  socket: Socket,
+  path: string,
+  connection: SocketConnection,
+): Promise<void> {
+  const { requestWebSocket } = await import('./websocket.ts');
+  if (socket.destroyed) connection.end('broken', 'the connection was closed');
+  else requestWebSocket(socket, path, connection);
 }
 
 /** A name with several addresses is dialled at each. */

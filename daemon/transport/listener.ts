@@ -1,18 +1,25 @@
 import { once } from 'node:events';
-import type { IncomingMessage } from 'node:http';
-import { createServer, type Server } from 'node:https';
+import type { Server as HttpServer } from 'node:http';
 import type { AddressInfo, Socket } from 'node:net';
-import { WebSocketServer } from 'ws';
+import type { Server, TLSSocket } from 'node:tls';
 import { formatAddress } from '../../lib/address.ts';
 import { messageOf, OverlayError } from '../../lib/errors.ts';
+import { LIMITS } from '../../lib/overlay/limits.ts';
 import type { Connection, ConnectionListener, Logger } from '../../lib/runtime.ts';
 import { DAEMON_LIMITS } from '../limits.ts';
 import { unmapped } from './addresses.ts';
-import { SocketConnection, WEBSOCKET_OPTIONS } from './connection.ts';
+import { type Framing, type FramingListener, SocketConnection } from './connection.ts';
 import type { Endpoint } from './endpoint.ts';
+import { lengthPrefixed, protocolFor } from './length-prefix.ts';
 import { describeSocketError, pskServerOptions } from './psk.ts';
+import { createServer, HTTP_PROTOCOL } from './tls.ts';
 
 export type Acceptor = (connection: Connection) => ConnectionListener;
+
+interface Service {
+  readonly accept: Acceptor;
+  readonly maxMessageBytes: number;
+}
 
 interface Handshake {
   readonly socket: Socket;
@@ -48,20 +55,21 @@ export class Listener {
   readonly #server: Server;
   readonly #log: Logger;
   readonly #maxHandshakes: number;
-  readonly #served = new Map<string, { readonly accept: Acceptor; readonly webSockets: WebSocketServer }>();
+  /** By the name that ALPN has for their paths. */
+  readonly #served = new Map<string, Service>();
   /** Unfinished handshakes, the oldest first. */
   readonly #handshakes = new Map<string, Handshake>();
+  #webSockets: Promise<HttpServer> | undefined;
 
   constructor(secret: string, log: Logger, maxHandshakes: number = DAEMON_LIMITS.maxHandshakes) {
     this.#maxHandshakes = maxHandshakes;
     this.#log = log;
-    this.#server = createServer(pskServerOptions(secret))
-      .on('connection', (socket) => this.#watch(socket as Socket))
-      .on('upgrade', (request, socket, head) => this.#upgrade(request, socket as Socket, head))
-      .on('request', ({ socket }) => this.#refuseSecured(socket, 'it did not ask for a WebSocket'))
-      .on('clientError', (error: NodeJS.ErrnoException, socket) =>
-        this.#refuseSecured(socket as Socket, TLS_FAILURES[error.code ?? ''] ?? describeSocketError(error)),
-      );
+    const ALPNCallback = ({ protocols }: { protocols: string[] }): string | undefined =>
+      protocols.find((name) => this.#served.has(name) || name === HTTP_PROTOCOL);
+    this.#server = createServer({ ...pskServerOptions(secret), ALPNCallback })
+      .on('connection', (socket: Socket) => this.#watch(socket))
+      .on('secureConnection', (socket) => this.#secured(socket))
+      .on('tlsClientError', (error, socket) => this.#refuseSecured(socket, error));
   }
 
   /** Binds the first free one of the endpoint's ports. */
@@ -87,16 +95,8 @@ export class Listener {
   }
 
   /** Hands the connections for `path` to `accept`, which then has the duty to close them. */
-  serve(path: string, accept: Acceptor, maxMessageBytes: number = WEBSOCKET_OPTIONS.maxPayload): void {
-    const options = {
-      ...WEBSOCKET_OPTIONS,
-      maxPayload: maxMessageBytes,
-      noServer: true,
-      clientTracking: false,
-    };
-    const webSockets = new WebSocketServer(options);
-    webSockets.on('wsClientError', (error, socket) => this.#refuseSecured(socket as Socket, error.message));
-    this.#served.set(path, { accept, webSockets });
+  serve(path: string, accept: Acceptor, maxMessageBytes: number = LIMITS.maxBatchBytes): void {
+    this.#served.set(protocolFor(path), { accept, maxMessageBytes });
   }
 
   /** The port is free when this returns. */
@@ -144,20 +144,40 @@ export class Listener {
     handshake.socket.destroy();
   }
 
-  #refuseSecured(socket: Socket, reason: string): void {
+  #refuseSecured(socket: Socket, why: string | NodeJS.ErrnoException): void {
+    const reason = typeof why === 'string' ? why : (TLS_FAILURES[why.code ?? ''] ?? describeSocketError(why));
     this.#refuse(nameOf(socket), reason);
     socket.destroy();
   }
 
-  #upgrade(request: IncomingMessage, socket: Socket, head: Buffer): void {
-    const served = this.#served.get(request.url ?? '');
-    if (served === undefined) return this.#refuseSecured(socket, 'it asked for an unknown path');
-    served.webSockets.handleUpgrade(request, socket, head, (webSocket) => {
-      this.#forget(nameOf(socket));
-      const connection = new SocketConnection(socket, remoteOf(socket), this.#log);
-      connection.sameMachine = socket.remoteAddress === socket.localAddress;
-      connection.use(webSocket);
-      connection.reportTo(served.accept(connection));
+  #secured(socket: TLSSocket): void {
+    const service = this.#served.get(socket.alpnProtocol || '');
+    if (service)
+      return this.#accept(socket, service, (listener) =>
+        lengthPrefixed(socket, service.maxMessageBytes, listener),
+      );
+    socket.on('error', () => {});
+    (this.#webSockets ??= this.#serveWebSockets()).then(
+      (server) => socket.destroyed || server.emit('connection', socket),
+      (error: unknown) => this.#refuseSecured(socket, messageOf(error)),
+    );
+  }
+
+  async #serveWebSockets(): Promise<HttpServer> {
+    const { webSocketServer } = await import('./websocket.ts');
+    const serviceAt = (path: string): Service | undefined => this.#served.get(protocolFor(path));
+    return webSocketServer({
+      maxMessageBytesOf: (path) => serviceAt(path)?.maxMessageBytes,
+      accept: (socket, path, frame) => this.#accept(socket, serviceAt(path) as Service, frame),
+      refuse: (socket, why) => this.#refuseSecured(socket, why),
     });
+  }
+
+  #accept(socket: Socket, service: Service, frame: (listener: FramingListener) => Framing): void {
+    this.#forget(nameOf(socket));
+    const connection = new SocketConnection(socket, remoteOf(socket), this.#log);
+    connection.sameMachine = socket.remoteAddress === socket.localAddress;
+    connection.use(frame);
+    connection.reportTo(service.accept(connection));
   }
 }

@@ -4,7 +4,8 @@ import { hasRawBytes } from '../../daemon/os-text.ts';
 import { exactArguments } from '../../daemon/own-process.ts';
 import { STATUS } from '../../lib/jobs/events.ts';
 import { LaunchError } from '../errors.ts';
-import { launch } from '../launch.ts';
+import { Launch } from '../launch.ts';
+import { checkLaunchOptions } from '../options/check-options.ts';
 import { OutputDeadline } from '../output/deadline.ts';
 import { TaskProgress } from '../recovery/tasks/progress.ts';
 import { outputFailed } from '../run/end-reasons.ts';
@@ -45,7 +46,7 @@ async function runCommand(words: readonly string[]): Promise<Ending> {
   }
   if (words.some(hasRawBytes)) checkEncoding(line.options);
   for (const warning of line.warnings) say(`warning: ${warning}`);
-  const job = launch(line.options);
+  const job = new Launch(checkLaunchOptions(line.options), true);
   const progress = new LaunchProgress(standardSinks().stderr);
   const tasks = new TaskProgress(standardSinks().stderr);
   job.on('event', (event) => {

@@ -20,4 +20,6 @@ export interface Cluster {
   ranksStopped?(): Promise<void>;
   /** Ends what was started for this job. */
   close(): Promise<void>;
+  /** In place of `close`, when the job's ranks are gone and this process is about to exit: the daemons end by themselves. */
+  release?(): Promise<void>;
 }

@@ -8,6 +8,8 @@ import type { OverlayOptions } from '../options/launch-options.ts';
 /** Where the daemons of a one-shot overlay run, and how they reach each other. Daemon 0 is always in this process. */
 export interface Deployment {
   readonly root: Member;
+  /** Whether the daemons still clean up if this process exits without `close`. */
+  readonly cleansUpAlone: boolean;
   /** Returns a promise for each request, in order. None rejects. */
   start(requests: readonly DaemonRequest[], signal?: AbortSignal): Promise<StartResult>[];
   /** The overlay has lost this daemon. */

@@ -13,6 +13,8 @@ import { checkPorts } from './ports.ts';
 /** For a job on this machine alone. Its daemons are objects in this process, which need no second Node and no port. */
 export class InProcessDeployment implements Deployment {
   readonly root: EmbeddedMember;
+  /** The supervisors do it. */
+  readonly cleansUpAlone = true;
   readonly #plan: DeploymentPlan;
   readonly #network = new MemoryNetwork();
   readonly #secret = newSecret();

@@ -28,6 +28,8 @@ export class OneShotOverlay implements Cluster {
   readonly #names: string[];
   /** The daemons that are starting or alive. */
   readonly #starts = new Map<number, Promise<HostStart>>();
+  /** A daemon that was lost, or never came up, may have a process that has to be ended. */
+  #hasFailures = false;
   #closing = false;
 
   private constructor(deployment: Deployment, names: string[], emit: Emit) {
@@ -104,6 +106,12 @@ export class OneShotOverlay implements Cluster {
     await this.#deployment.close();
   }
 
+  async release(): Promise<void> {
+    if (!this.#deployment.cleansUpAlone || this.#hasFailures) return this.close();
+    this.#closing = true;
+    await this.#deployment.root.close();
+  }
+
   #daemonOf({ name }: Host): number {
     const daemon = this.#daemons.get(name) ?? this.#names.push(name) - 1;
     this.#daemons.set(name, daemon);
@@ -115,12 +123,14 @@ export class OneShotOverlay implements Cluster {
       this.#emit({ type: 'daemon-up', daemon, host, pid: start.pid });
       return { state: 'up', daemon };
     }
+    this.#hasFailures = true;
     this.#starts.delete(daemon);
     if (start.kind !== 'cancelled') this.#emit({ type: 'host-failed', daemon, host, message: start.message });
     return start;
   }
 
   #onView({ epoch, failed, changes }: View): void {
+    this.#hasFailures ||= changes.died.length > 0;
     for (const daemon of changes.died) this.#deployment.abandon(daemon);
     for (const daemon of [...changes.died, ...changes.left]) this.#starts.delete(daemon);
     if (!this.#closing) this.#emit({ type: 'view', epoch, failed });

@@ -24,9 +24,15 @@ export interface Counted<T> {
   writeOut(): T[];
 }
 
-// A leading dash would turn a name into an option of the agent's command.
-const NAME = /^[\p{L}\p{N}_][\p{L}\p{N}_.+%-]*$/u;
-const USER = /^[\p{L}\p{N}_][\p{L}\p{N}_.$@\\-]*$/u;
+// A leading dash would turn a name into an option of the agent's command. The patterns for all of Unicode take
+// milliseconds to compile, so those for ASCII go first.
+function isName(text: string): boolean {
+  return /^\w[\w.+%-]*$/.test(text) || /^[\p{L}\p{N}_][\p{L}\p{N}_.+%-]*$/u.test(text);
+}
+
+function isUser(text: string): boolean {
+  return /^\w[\w.$@\\-]*$/.test(text) || /^[\p{L}\p{N}_][\p{L}\p{N}_.$@\\-]*$/u.test(text);
+}
 
 /** Parses `a:2,user@b,node[01-04,9]:8`. */
 export function parseHostList(list: string): HostEntry[] {
@@ -53,7 +59,7 @@ export function parseHost(word: string): HostEntry[] {
 export function parseHostPattern(word: string): Counted<HostEntry> & Pick<HostEntry, 'slots'> {
   const at = word.lastIndexOf('@');
   const user = at < 0 ? undefined : word.slice(0, at);
-  if (user !== undefined && !USER.test(user)) throw new LaunchError(`${quote(user)} is not a user name`);
+  if (user !== undefined && !isUser(user)) throw new LaunchError(`${quote(user)} is not a user name`);
   const { names, count } = parseNames(word.slice(at + 1));
   const slots = count === undefined ? undefined : parseCount(count, `the slot count in ${quote(word)}`);
   return {
@@ -99,7 +105,7 @@ function parseRanges(pattern: string): Counted<string> {
   checkEntryCount(count);
   // The names differ only in digits, so one stands for all.
   const longest = parts.map((part) => part.longest).join('');
-  if (!NAME.test(longest)) throw new LaunchError(`${quote(pattern)} is not a host name`);
+  if (!isName(longest)) throw new LaunchError(`${quote(pattern)} is not a host name`);
   if (longest.length > maxHostNameLength)
     throw new LaunchError(`${quote(pattern)} gives a name of more than ${maxHostNameLength} characters`);
   return { count, writeOut: () => combinations(parts) };

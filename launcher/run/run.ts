@@ -27,6 +27,8 @@ import type { Emit, LaunchResult } from './events.ts';
 export interface RunObserver {
   readonly event: Emit;
   output(chunk: OutputChunk): void;
+  /** The process exits as soon as it has the result, and need not wait for the daemons' clean-up. */
+  readonly exitsAtEnd: boolean;
 }
 
 /** One launch, from its options to its result: it plans, starts the daemons, submits the job, and always cleans up. */
@@ -58,7 +60,7 @@ export class Run {
         .finally(() => this.#recovery?.close())
         .catch((error: unknown) => this.#resultOfError(error));
       if (ended.outcome === 'timed-out') outputDeadline.endsIn(LAUNCHER_LIMITS.lastOutputMs);
-      await Promise.all([this.#cluster?.close(), outputDeadline.waitFor(this.#output?.finish())]);
+      await Promise.all([this.#closeCluster(ended), outputDeadline.waitFor(this.#output?.finish())]);
       // The journal's last records wait for the output.
       await this.#closeTasks();
       const result = withEndReason(ended, this.control.endReason);
@@ -137,6 +139,12 @@ export class Run {
     });
     this.#emit({ type: 'tasks', total: tasks.total, done: tasks.total - tasks.left });
     return tasks;
+  }
+
+  async #closeCluster({ outcome }: LaunchResult): Promise<void> {
+    const cluster = this.#cluster;
+    if (cluster?.release && this.#observer.exitsAtEnd && outcome === 'succeeded') await cluster.release();
+    else await cluster?.close();
   }
 
   async #closeTasks(): Promise<void> {

@@ -5,7 +5,7 @@ type Require = (name: string) => Record<PropertyKey, unknown>;
  * millisecond, and many runs use none of them. The build copies this function's text into the bundles.
  */
 export function lazyRequire(require: Require): Require {
-  const SELDOM_USED = /^(node:)?(child_process|fs\/promises|https|module|tty|zlib)$/;
+  const SELDOM_USED = /^(node:)?(child_process|fs\/promises|module|tty|zlib)$/;
   return (name) =>
     SELDOM_USED.test(name) ? new Proxy({}, { get: (_, key) => require(name)[key] }) : require(name);
 }

@@ -30,6 +30,7 @@ const BUNDLING = {
   // The same msgpackr, without its streams and the search for its native addon.
   alias: { msgpackr: 'msgpackr/pack' },
   define: {
+    // It is used only for `createRequire`, which takes a path too.
     'import.meta.url': 'importMetaUrl',
     'process.env.WS_NO_BUFFER_UTIL': '"1"',
     'process.env.WS_NO_UTF_8_VALIDATE': '"1"',
@@ -39,7 +40,10 @@ const BUNDLING = {
 /** Few runs need these, and a command would have to load them at every start. */
 const COMMAND_BUNDLING = { ...BUNDLING, external: [...BUNDLING.external, 'yargs', 'pino', 'prom-client'] };
 
-const PROLOGUE = `'use strict';require=(${lazyRequire.toString()})(require);`;
+/** Node's `performance` would load nine modules, for a clock that `process` has too. */
+const CLOCK = 'const performance={now:()=>process.uptime()*1000};';
+
+const PROLOGUE = `'use strict';require=(${lazyRequire.toString()})(require);${CLOCK}`;
 
 const NODE_BUILD = '[process.platform,process.arch,Object.values(process.versions)].join()';
 /**
@@ -66,10 +70,7 @@ function writeScript(name: string, text: string): void {
 /** radixd is started once and lives long, so it gains nothing from a compiled form. */
 async function bundleRadixd(): Promise<void> {
   const code = await bundled(COMMAND_BUNDLING, 'daemon/bin/radixd.ts');
-  writeCommand(
-    'radixd',
-    `const importMetaUrl = require('node:url').pathToFileURL(__filename).href;\n${code}`,
-  );
+  writeCommand('radixd', `const importMetaUrl = __filename;\n${code}`);
 }
 
 async function bundleCommand(name: string): Promise<void> {
@@ -83,8 +84,8 @@ async function bundleCommand(name: string): Promise<void> {
 const path = require('node:path').join(__dirname, '../bundle/${name}');
 const isBuildersNode = ${IS_BUILDERS_NODE};
 const options = { filename: path + '.cjs', cachedData: isBuildersNode ? readFileSync(path + '.v8') : undefined };
-const start = new (require('node:vm').Script)(readFileSync(path + '.cjs', 'utf8'), options).runInThisContext();
-start(require, require('node:url').pathToFileURL(__filename).href, (specifier) => import(specifier));
+const start = new (require('node:vm').Script)(readFileSync(path + '.cjs').toString(), options).runInThisContext();
+start(require, __filename, (specifier) => import(specifier));
 `,
   );
 }

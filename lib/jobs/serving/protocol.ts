@@ -1,5 +1,5 @@
 // The protocol between a DVM's daemons and its clients, and the types of what the daemons say. to-dvm.ts has what
-// the clients say. Each WebSocket message is one payload. A client can talk to any daemon, and can ask everything again
+// the clients say. Each batch is one payload. A client can talk to any daemon, and can ask everything again
 // of another.
 
 import type { Stats } from '../../overlay/types.ts';
