@@ -3,7 +3,7 @@
 import { createHash } from 'node:crypto';
 import { closeSync, constants, openSync, readSync, writeSync } from 'node:fs';
 import { Script } from 'node:vm';
-import { type CodeFile, LENGTH_DIGITS, type Manifest, REPORT_MARK } from './protocol.ts';
+import { type CodeFile, LENGTH_DIGITS, type Manifest, OLDEST_NODE, REPORT_MARK } from './protocol.ts';
 
 /** The build supplies it: whether this is the Node that compiled the code. Any other must compile the source itself. */
 declare const isBuildersNode: boolean;
@@ -43,6 +43,10 @@ function codeOf({ files, codeFollows }: Manifest): Buffer[] {
   }
   return files.map(({ sizeBytes }) => read(STDIN, sizeBytes));
 }
+
+const [major, minor] = process.versions.node.split('.').map(Number) as [number, number];
+if ((major - OLDEST_NODE.major || minor - OLDEST_NODE.minor) < 0) process.exit(1);
+writeSync(1, `${REPORT_MARK} node\n`);
 
 // This file is too small to hold a schema. The code is trusted as the launcher's own, and `main` checks the order.
 const manifest: Manifest = JSON.parse(String(read(STDIN, Number(String(read(STDIN, LENGTH_DIGITS))))));

@@ -23,7 +23,7 @@ export const slurmAgent: LaunchAgent<'slurm'> = {
     if (!findInstalled('srun')) {
       throw new LaunchError('cannot find srun: put it on PATH, or use ssh with --launcher ssh');
     }
-    const script = bootScript(remoteNode, 'SLURMD_NODENAME');
+    const script = bootScript(remoteNode, { nodeVariable: 'SLURMD_NODENAME' });
     return (batch) => runStep(batch, script);
   },
 };

@@ -20,8 +20,11 @@ export const sshAgent: LaunchAgent<'ssh'> = {
   isDefaultFor: () => true,
   prepare({ sshAgent: programs = 'ssh', sshArgs = '', remoteNode }) {
     const ssh = [...chooseProgram(programs), ...within('--ssh-args', () => splitWords(sshArgs))];
-    const script = bootScript(remoteNode);
-    return (batch) => startDaemon(batch, ssh, script);
+    const scripts = {
+      quick: bootScript(remoteNode, { trustsNode: true }),
+      careful: bootScript(remoteNode),
+    };
+    return (batch) => startDaemon(batch, ssh, scripts);
   },
   adviceFor: (output) => ADVICE.find(([pattern]) => pattern.test(output))?.[1],
 };
@@ -75,7 +78,7 @@ function chooseProgram(programs: string): string[] {
 async function startDaemon(
   { daemons: [daemon], order, spawn }: Batch,
   ssh: readonly string[],
-  script: string,
+  scripts: { readonly quick: string; readonly careful: string },
 ): Promise<void> {
   const { rank, host } = daemon.request;
   const name = basename(ssh[0] ?? '');
@@ -84,14 +87,18 @@ async function startDaemon(
   const argv = [...IGNORING_INTERRUPTS, ...(name === 'ssh' ? login('-T') : login())];
   argv.push(`exec /bin/sh -c '${BOOT_COMMAND}'`);
   const { input, inputOnRequest } = loaderInput({ ...order, rank });
-  const command = { argv, input: [script, ...input], inputOnRequest, detached: false };
+  let script = scripts.quick;
   daemon.probe = [...login(), 'true'].map(quoteWord).join(' ');
   for (let retries = 0; !daemon.settled; retries++) {
     daemon.output = '';
+    const command = { argv, input: [script, ...input], inputOnRequest, detached: false };
     const exit = await logIn(command, daemon, spawn);
     const neverRan = daemon.state === 'waiting' && exit.status === SSH_FAILED;
     if (neverRan && retries < AGENT_LIMITS.busyRetries && wasTurnedAway(daemon.output)) {
       await backOff(retries, daemon);
+    } else if (daemon.state === 'running' && !daemon.hasNode && script === scripts.quick) {
+      script = scripts.careful;
+      daemon.state = 'waiting';
     } else {
       daemon.fail(exit.status === SSH_FAILED ? 'unreachable' : 'other', `${name} ${exit.description}`);
     }

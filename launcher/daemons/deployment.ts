@@ -1,21 +1,25 @@
-import type { Member } from '../../lib/overlay/member.ts';
-import type { OverlayOptions as Settings } from '../../lib/overlay/options.ts';
+import type { Overlay } from '../../lib/jobs/overlay.ts';
 import type { Logger } from '../../lib/runtime.ts';
-import type { DaemonRequest, StartResult } from '../agents/shared/types.ts';
+import type { DaemonRequest, StartFailure } from '../agents/shared/types.ts';
 import type { Host } from '../hosts/pool.ts';
 import type { OverlayOptions } from '../options/launch-options.ts';
+import type { Emit } from '../run/events.ts';
+
+export type Deployed = { readonly state: 'up'; readonly pid: number } | StartFailure;
 
 /** Where the daemons of a one-shot overlay run, and how they reach each other. Daemon 0 is always in this process. */
 export interface Deployment {
-  readonly root: Member;
+  readonly root: Overlay;
   /** Whether the daemons still clean up if this process exits without `close`. */
   readonly cleansUpAlone: boolean;
   /** Returns a promise for each request, in order. None rejects. */
-  start(requests: readonly DaemonRequest[], signal?: AbortSignal): Promise<StartResult>[];
+  start(requests: readonly DaemonRequest[], signal?: AbortSignal): Promise<Deployed>[];
   /** The overlay has lost this daemon. */
   abandon(rank: number): void;
   /** See `Cluster`. */
   ranksStopped?(): Promise<void>;
+  /** Ends the overlay. */
+  closeRoot(): Promise<void>;
   /** Call it once the overlay has ended. It resolves when the daemons are gone. */
   close(): Promise<void>;
 }
@@ -23,8 +27,7 @@ export interface Deployment {
 export interface DeploymentPlan {
   readonly hosts: readonly Host[];
   readonly options: OverlayOptions;
-  /** For daemon 0. */
-  readonly settings: Settings;
+  readonly emit: Emit;
   /** For a daemon in this process. */
   loggerOf(rank: number): Logger;
   /** Takes a line that a daemon in another process has printed. */

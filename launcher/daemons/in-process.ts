@@ -1,22 +1,21 @@
-import { EmbeddedDaemon } from '../../daemon/embedded/daemon.ts';
-import { EmbeddedMember } from '../../daemon/embedded/member.ts';
-import { MemoryNetwork } from '../../daemon/embedded/network.ts';
+import { EmbeddedDaemon } from '../../daemon/embedded.ts';
 import { newSecret } from '../../daemon/random.ts';
-import { after } from '../../daemon/runtime.ts';
+import { after, REAL_CLOCK } from '../../daemon/runtime.ts';
 import { messageOf } from '../../lib/errors.ts';
+import { LocalOverlay } from '../../lib/jobs/local-overlay.ts';
 import { abortable } from '../../lib/promises.ts';
 import { AGENT_LIMITS } from '../agents/limits.ts';
-import type { DaemonRequest, StartFailure, StartResult } from '../agents/shared/types.ts';
-import type { Deployment, DeploymentPlan } from './deployment.ts';
+import type { DaemonRequest, StartFailure } from '../agents/shared/types.ts';
+import type { Deployed, Deployment, DeploymentPlan } from './deployment.ts';
 import { checkPorts } from './ports.ts';
 
 /** For a job on this machine alone. Its daemons are objects in this process, which need no second Node and no port. */
 export class InProcessDeployment implements Deployment {
-  readonly root: EmbeddedMember;
+  readonly #overlay = new LocalOverlay(REAL_CLOCK);
+  readonly root = this.#overlay.root;
   /** The supervisors do it. */
   readonly cleansUpAlone = true;
   readonly #plan: DeploymentPlan;
-  readonly #network = new MemoryNetwork();
   readonly #secret = newSecret();
   /** The daemons that have not ended, and their ranks. */
   readonly #daemons = new Map<EmbeddedDaemon, number>();
@@ -24,11 +23,9 @@ export class InProcessDeployment implements Deployment {
   constructor(plan: DeploymentPlan) {
     checkPorts(plan.options.ports);
     this.#plan = plan;
-    this.root = new EmbeddedMember(this.#network, plan.loggerOf(0));
-    this.root.found(plan.settings);
   }
 
-  start(requests: readonly DaemonRequest[], signal?: AbortSignal): Promise<StartResult>[] {
+  start(requests: readonly DaemonRequest[], signal?: AbortSignal): Promise<Deployed>[] {
     return requests.map((request) => this.#start(request, signal));
   }
 
@@ -40,11 +37,15 @@ export class InProcessDeployment implements Deployment {
     await Promise.all(Array.from(this.#daemons.keys(), (daemon) => daemon.ranksStopped()));
   }
 
-  async close(): Promise<void> {
-    await Promise.all(Array.from(this.#daemons.keys(), (daemon) => daemon.close()));
+  closeRoot(): Promise<void> {
+    return this.root.close();
   }
 
-  async #start({ rank, host }: DaemonRequest, signal: AbortSignal | undefined): Promise<StartResult> {
+  async close(): Promise<void> {
+    await Promise.all(Array.from(this.#daemons.keys(), (daemon) => daemon.ended));
+  }
+
+  async #start({ rank, host }: DaemonRequest, signal: AbortSignal | undefined): Promise<Deployed> {
     const failure = (kind: StartFailure['kind'], cause: string): StartFailure => ({
       state: 'failed',
       kind,
@@ -56,7 +57,7 @@ export class InProcessDeployment implements Deployment {
     const { launchTimeoutMs = AGENT_LIMITS.defaultLaunchTimeoutMs } = this.#plan.options;
     const limit = launchTimeoutMs > 0 ? after(launchTimeoutMs, () => this.abandon(rank)) : undefined;
     try {
-      return { state: 'up', ...(await abortable(this.#embed(rank).up, signal, 'the start')) };
+      return { state: 'up', pid: await abortable(this.#embed(rank).up, signal, 'the start') };
     } catch (error) {
       this.abandon(rank);
       return failure(signal?.aborted ? 'cancelled' : 'other', messageOf(error));
@@ -66,8 +67,11 @@ export class InProcessDeployment implements Deployment {
   }
 
   #embed(rank: number): EmbeddedDaemon {
-    const [network, secret, log] = [this.#network, this.#secret, this.#plan.loggerOf(rank)];
-    const daemon = new EmbeddedDaemon({ network, contact: this.root.address, rank, secret, log });
+    const member = this.#overlay.join(rank);
+    void member.closed.then(
+      ({ error }) => error?.code === 'INTERNAL' && this.#plan.log(rank, `radixd: ${error.stack}`),
+    );
+    const daemon = new EmbeddedDaemon(member, this.#secret, this.#plan.loggerOf(rank));
     this.#daemons.set(daemon, rank);
     void daemon.ended.then(() => this.#daemons.delete(daemon));
     return daemon;

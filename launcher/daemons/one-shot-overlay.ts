@@ -1,22 +1,32 @@
 import { hostname } from 'node:os';
-import { attachJobs } from '../../daemon/jobs/index.ts';
 import { SILENT_LOG } from '../../daemon/runtime.ts';
-import { messageOf } from '../../lib/errors.ts';
+import { assert, messageOf } from '../../lib/errors.ts';
 import type { JobClient } from '../../lib/jobs/client/handle.ts';
+import type { Machine } from '../../lib/jobs/host/machine.ts';
 import type { HostReport } from '../../lib/jobs/host-report.ts';
+import { JobService } from '../../lib/jobs/service.ts';
 import { LIMITS } from '../../lib/overlay/limits.ts';
-import { controlOf } from '../../lib/overlay/member.ts';
 import type { View } from '../../lib/overlay/types.ts';
 import type { Logger } from '../../lib/runtime.ts';
-import type { StartResult } from '../agents/shared/types.ts';
 import { chooseAgent } from '../agents/choose.ts';
 import { LaunchError } from '../errors.ts';
 import type { Host } from '../hosts/pool.ts';
 import type { OverlayOptions } from '../options/launch-options.ts';
 import type { Emit } from '../run/events.ts';
 import type { Cluster, HostStart } from './cluster.ts';
-import { companionAmong } from './companion.ts';
-import type { Deployment, DeploymentPlan } from './deployment.ts';
+import type { Deployed, Deployment, DeploymentPlan } from './deployment.ts';
+
+function hostsNothing(): never {
+  assert(false, 'daemon 0 is no host of the job');
+}
+
+const NO_MACHINE: Machine = {
+  describe: hostsNothing,
+  open: hostsNothing,
+  crash: hostsNothing,
+  lease() {},
+  close: () => Promise.resolve(),
+};
 
 /** An overlay that lives for one job, with daemon 0 in this process. */
 export class OneShotOverlay implements Cluster {
@@ -38,31 +48,20 @@ export class OneShotOverlay implements Cluster {
     this.#names = names;
     this.#emit = emit;
     // This listener must run before the job's, so that a new daemon can be started as soon as the job reports a loss.
-    root.on('view', (view) => this.#onView(view));
-    root.on('isolated', () => emit({ type: 'isolated', outageMs: controlOf(root).settings.outageMs }));
-    root.on('resumed', () => emit({ type: 'resumed' }));
-    this.client = attachJobs(root).client;
+    root.onView((view) => this.#onView(view));
+    this.client = new JobService(root, NO_MACHINE, SILENT_LOG).client;
   }
 
   /** Reserves a daemon for each of `hosts`, in their order, and starts none. */
   static async open(hosts: readonly Host[], options: OverlayOptions, emit: Emit): Promise<OneShotOverlay> {
     if (hosts.length >= LIMITS.maxSize)
       throw new LaunchError(`a job can list at most ${LIMITS.maxSize - 1} hosts, not ${hosts.length}`);
-    const { radix, strategy, keepalive, outageMs, logLevel } = options;
+    const { logLevel } = options;
     const names = [hostname()];
     const log = (daemon: number, line: string): void =>
       emit({ type: 'log', daemon, host: names[daemon] ?? '', line });
     const loggerOf = logLevel === undefined ? () => SILENT_LOG : await loggersAt(logLevel, log);
-    const settings = {
-      radix,
-      strategy,
-      keepalive,
-      outageMs,
-      size: hosts.length + 1,
-      survivors: 'root',
-      companion: companionAmong(hosts),
-    } as const;
-    const deployment = await deploy({ hosts, options, settings, loggerOf, log });
+    const deployment = await deploy({ hosts, options, emit, loggerOf, log });
     const overlay = new OneShotOverlay(deployment, names, emit);
     for (const host of hosts) overlay.#daemonOf(host);
     return overlay;
@@ -75,7 +74,7 @@ export class OneShotOverlay implements Cluster {
       this.#emit({ type: 'daemon-start', daemon: rank, host: host.name });
     const results = requests.length === 0 ? [] : this.#deployment.start(requests, signal);
     for (const [index, { rank, host }] of requests.entries()) {
-      const result = results[index] as Promise<StartResult>;
+      const result = results[index] as Promise<Deployed>;
       this.#starts.set(
         rank,
         result.then((start) => this.#onStart(rank, host.name, start)),
@@ -102,14 +101,14 @@ export class OneShotOverlay implements Cluster {
 
   async close(): Promise<void> {
     this.#closing = true;
-    await this.#deployment.root.close();
+    await this.#deployment.closeRoot();
     await this.#deployment.close();
   }
 
   async release(): Promise<void> {
     if (!this.#deployment.cleansUpAlone || this.#hasFailures) return this.close();
     this.#closing = true;
-    await this.#deployment.root.close();
+    await this.#deployment.closeRoot();
   }
 
   #daemonOf({ name }: Host): number {
@@ -118,7 +117,7 @@ export class OneShotOverlay implements Cluster {
     return daemon;
   }
 
-  #onStart(daemon: number, host: string, start: StartResult): HostStart {
+  #onStart(daemon: number, host: string, start: Deployed): HostStart {
     if (start.state === 'up') {
       this.#emit({ type: 'daemon-up', daemon, host, pid: start.pid });
       return { state: 'up', daemon };

@@ -6,13 +6,12 @@ import * as v from '../valibot.ts';
 import { abortSignal, checked, type Simple, wholeNumber } from '../validation.ts';
 import { LIMITS } from './limits.ts';
 import type { CallOptions } from './types.ts';
-import { isWellFormed } from './wire/payload.ts';
 
 export const rankSchema: Simple<number> = wholeNumber(0, LIMITS.maxSize - 1);
 
 /** Names that start with NUL are kept for the overlay's own topics and fences. */
 const nameSchema = v.custom<string>(
-  (value) => typeof value === 'string' && value !== '' && value[0] !== '\0' && isWellFormed(value),
+  (value) => typeof value === 'string' && value !== '' && value[0] !== '\0' && value.isWellFormed(),
   'a string of text that is not empty',
 );
 

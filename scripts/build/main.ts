@@ -1,14 +1,19 @@
 // The second half of the build. ready.js runs it from the package's root, after tsc has compiled each folder.
 //
 //   dist/bin/       the commands
-//   dist/bundle/    radixrun, radixctl and the daemons that a launcher sends to its hosts, each as one script
-//                   with V8's compiled form of it, which starts far sooner than its modules
+//   dist/bundle/    radixrun, radixctl and the daemons that a launcher sends to its hosts, as a few scripts
+//                   with V8's compiled form of each, which start far sooner than their modules
 import { mkdirSync, writeFileSync } from 'node:fs';
+import { basename } from 'node:path';
 import { runInThisContext, Script } from 'node:vm';
 import * as esbuild from 'esbuild';
+import { fewChunks } from './few-chunks.ts';
 import { lazyRequire } from './lazy-require.ts';
 import { mergeModules } from './merge.ts';
+import { runCommand } from './run-command.ts';
 import { warm } from './warm.ts';
+
+const COMMANDS = { radixrun: 'launcher/cli/main.ts', radixctl: 'launcher/ctl/main.ts' };
 
 const LAUNCHED_DAEMONS = {
   daemon: 'daemon/launched/main.ts',
@@ -16,14 +21,13 @@ const LAUNCHED_DAEMONS = {
   'dvm-daemon': 'daemon/dvm/main.ts',
 };
 
+const MINIFYING = { target: 'node20.19', minifyWhitespace: true, minifySyntax: true, lineLimit: 200 };
+
 const BUNDLING = {
+  ...MINIFYING,
   bundle: true,
   platform: 'node',
   format: 'cjs',
-  target: 'node20.19',
-  minifyWhitespace: true,
-  minifySyntax: true,
-  lineLimit: 200,
   logLevel: 'error',
   // Optional native addons of ws, which a host does not have.
   external: ['bufferutil', 'utf-8-validate'],
@@ -73,20 +77,30 @@ async function bundleRadixd(): Promise<void> {
   writeCommand('radixd', `const importMetaUrl = __filename;\n${code}`);
 }
 
-async function bundleCommand(name: string): Promise<void> {
-  const code = await bundled(COMMAND_BUNDLING, `launcher/bin/${name}.ts`);
-  // A `vm.Script` cannot use `import()`, so the command that starts it passes in its own.
-  const body = code.replaceAll(/\bimport\(/g, 'importModule(');
-  writeScript(name, `(function(require,importMetaUrl,importModule){${PROLOGUE}${body}})`);
+/** Each `import()` of the source begins a script of its own, so a run reads and restores only the code that it needs. */
+async function bundleCommand([name, main]: [string, string]): Promise<void> {
+  const { outputFiles } = await esbuild.build({
+    ...COMMAND_BUNDLING,
+    entryPoints: [`launcher/bin/${name}.ts`],
+    format: 'esm',
+    splitting: true,
+    plugins: [fewChunks(main)],
+    outdir: 'dist/bundle',
+    chunkNames: `${name}-[name]-[hash]`,
+    write: false,
+  });
+  for (const { path, text } of outputFiles) {
+    const { code } = await esbuild.transform(text.replace(/^#!.*\n/, ''), { ...MINIFYING, format: 'cjs' });
+    // A `vm.Script` cannot use `import()`, so the command that starts it passes in its own.
+    const body = code.replaceAll(/\bimport\(/g, 'importModule(');
+    writeScript(
+      basename(path, '.js'),
+      `(function(module,require,importMetaUrl,importModule){${PROLOGUE}${body}})`,
+    );
+  }
   writeCommand(
     name,
-    `const { readFileSync } = require('node:fs');
-const path = require('node:path').join(__dirname, '../bundle/${name}');
-const isBuildersNode = ${IS_BUILDERS_NODE};
-const options = { filename: path + '.cjs', cachedData: isBuildersNode ? readFileSync(path + '.v8') : undefined };
-const start = new (require('node:vm').Script)(readFileSync(path + '.cjs').toString(), options).runInThisContext();
-start(require, __filename, (specifier) => import(specifier));
-`,
+    `(${runCommand.toString()})('./${name}.js', __filename, require, (name) => import(name), ${IS_BUILDERS_NODE});\n`,
   );
 }
 
@@ -110,7 +124,7 @@ async function bundleLoader(): Promise<void> {
 for (const folder of ['dist/bin', 'dist/bundle']) mkdirSync(folder, { recursive: true });
 await Promise.all([
   ...Object.entries(LAUNCHED_DAEMONS).map(bundleLaunchedDaemon),
-  ...['radixrun', 'radixctl'].map(bundleCommand),
+  ...Object.entries(COMMANDS).map(bundleCommand),
   bundleRadixd(),
   bundleLoader(),
   mergeModules(),

@@ -15,6 +15,7 @@ function bundleNameOf(source: string): string {
   return path.basename(file, '.cjs');
 }
 
+process.setMaxListeners(0);
 vm.Script = class extends vm.Script {
   constructor(source: string, options?: import('node:vm').ScriptOptions | string) {
     super(source, options);

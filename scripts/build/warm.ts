@@ -4,7 +4,7 @@
 import { spawnSync } from 'node:child_process';
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, parse } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { messageOf } from '../../lib/errors.ts';
 
@@ -27,37 +27,33 @@ function record(folder: string, command: string, ...words: string[]): void {
     killSignal: 'SIGKILL',
   });
   if (status !== 0) throw error ?? new Error(`a trial of ${command} failed: ${String(stderr).trim()}`);
+  keepFullest(folder);
 }
 
 /** Keeps each script's largest recording as its compiled form. A later trial starts from that, and adds to it. */
-function keepFullest(folder: string, ...names: string[]): void {
-  for (const name of names) {
-    const [fullest] = readdirSync(folder)
-      .filter((file) => file.startsWith(`${name}.`))
-      .map((file) => readFileSync(join(folder, file)))
-      .sort((a, b) => b.length - a.length);
-    if (!fullest) throw new Error(`the trials left no record of ${name}`);
-    writeFileSync(`dist/bundle/${name}.v8`, fullest);
-  }
+function keepFullest(folder: string): void {
+  const recordings = readdirSync(folder)
+    .filter((file) => /\.\d+$/.test(file))
+    .map((file) => ({ name: parse(file).name, bytes: readFileSync(join(folder, file)) }))
+    .sort((a, b) => a.bytes.length - b.bytes.length);
+  if (recordings.length === 0) throw new Error('the trials left no record');
+  for (const [name, bytes] of new Map(recordings.map(({ name, bytes }) => [name, bytes])))
+    writeFileSync(`dist/bundle/${name}.v8`, bytes);
 }
 
-function tryLaunch(folder: string): void {
+function tryLaunches(folder: string): void {
   record(folder, 'radixrun', ...PROGRAM);
-  keepFullest(folder, 'radixrun');
   record(folder, 'radixrun', ...HOSTS, ...PROGRAM);
-  keepFullest(folder, 'radixrun', 'daemon');
 }
 
 function tryDvm(folder: string): void {
   const dvm = ['--dvm', join(folder, 'contact')];
   record(folder, 'radixctl', 'start', ...dvm, ...HOSTS);
   try {
-    keepFullest(folder, 'radixctl');
     record(folder, 'radixrun', ...dvm, ...PROGRAM);
   } finally {
     record(folder, 'radixctl', 'stop', ...dvm);
   }
-  keepFullest(folder, 'radixrun', 'radixctl', 'dvm-daemon');
 }
 
 /** A failed trial does not fail the build, since some machines can run no job, such as a sandbox without loopback. */
@@ -65,7 +61,7 @@ export function warm(): void {
   let folder: string | undefined;
   try {
     folder = mkdtempSync(join(tmpdir(), 'radixrun-warm-'));
-    tryLaunch(folder);
+    tryLaunches(folder);
     tryDvm(folder);
   } catch (error) {
     console.error(`This build will start jobs a little more slowly, because ${messageOf(error)}`);

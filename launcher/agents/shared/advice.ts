@@ -1,4 +1,4 @@
-import { OLDEST_NODE } from './boot.ts';
+import { OLDEST_NODE } from '../../../daemon/launched/protocol.ts';
 import type { StartFailureKind } from './types.ts';
 
 interface Symptoms {
@@ -17,7 +17,7 @@ interface Symptoms {
 export function adviceFor({ kind, text, wasReached, probe, agentAdvice }: Symptoms): string | undefined {
   if (kind === 'cancelled') return undefined;
   if (kind === 'no-node') {
-    return `Install Node.js ${OLDEST_NODE} or later there (https://nodejs.org), or give its path with --remote-node.`;
+    return `Install Node.js ${OLDEST_NODE.major}.${OLDEST_NODE.minor} or later there (https://nodejs.org), or give its path with --remote-node.`;
   }
   if (/cannot listen/.test(text)) return 'Give --ports a range with a free port for each daemon on the host.';
   if (probe === undefined) return wasReached ? undefined : agentAdvice;

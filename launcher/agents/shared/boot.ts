@@ -19,8 +19,6 @@ import type { Input } from './agent-process.ts';
 import { type BuiltFile, daemonCode, loaderCode } from './daemon-code.ts';
 import { quoteWord } from './shell-words.ts';
 
-export const OLDEST_NODE = '20.19';
-
 const SCRIPT_MARK = 'radixd-boot';
 
 const GOOD_VERSIONS = 'v20.19.*|v20.[2-9][0-9].*|v2[1-9].*|v[3-9][0-9].*|v[1-9][0-9][0-9].*';
@@ -37,15 +35,31 @@ export const BOOT_COMMAND = [
   'exit 1',
 ].join('; ');
 
-/**
- * The line of sh that finds a recent Node and runs the loader in it. An agent that starts many hosts at once
- * gives `nodeVariable`, the variable that holds a host's name there, and each host's first report quotes it.
- */
-export function bootScript(remoteNode: string | undefined, nodeVariable?: string): string {
+export interface BootOptions {
+  /**
+   * The first Node that is found is run without being asked its version, which would start it twice. If it does not
+   * report `node`, it was too old or broken, and the agent must try again without this.
+   */
+  readonly trustsNode?: boolean;
+  /** For an agent that starts many hosts at once: the variable that holds a host's name, which its first report quotes. */
+  readonly nodeVariable?: string;
+}
+
+/** The line of sh that finds a recent Node and runs the loader in it. */
+export function bootScript(
+  remoteNode: string | undefined,
+  { trustsNode, nodeVariable }: BootOptions = {},
+): string {
   if (remoteNode?.includes('\n')) throw new LaunchError('--remote-node cannot hold a line break');
   const candidates = [...(remoteNode ? [remoteNode] : []), process.execPath, 'node', 'nodejs']
     .filter((path) => !path.includes('\n'))
     .map((path) => (path.startsWith('~/') ? `"$HOME"${quoteWord(path.slice(1))}` : quoteWord(path)));
+  const exec = `exec "$radixd" -e ${quoteWord(loaderCode())}`;
+  const execIfRecent = [
+    'radixd_version=$("$radixd" -v 2>&1 </dev/null)',
+    `case $radixd_version in ${GOOD_VERSIONS}) ${exec};; esac`,
+    `printf '%s: %s\\n' "$radixd" "$radixd_version"`,
+  ];
   const steps = [
     `echo "${REPORT_MARK} started ${nodeVariable === undefined ? '' : `$${nodeVariable}`}"`,
     ...HELD_VARIABLES.map(
@@ -53,9 +67,7 @@ export function bootScript(remoteNode: string | undefined, nodeVariable?: string
     ),
     `export ${OPEN_FILES_VARIABLE}="$(ulimit -Sn)"`,
     `for radixd in ${candidates.join(' ')}; do command -v "$radixd" >/dev/null || continue`,
-    'radixd_version=$("$radixd" -v 2>&1 </dev/null)',
-    `case $radixd_version in ${GOOD_VERSIONS}) exec "$radixd" -e ${quoteWord(loaderCode())};; esac`,
-    `printf '%s: %s\\n' "$radixd" "$radixd_version"`,
+    ...(trustsNode ? [exec] : execIfRecent),
     'done',
     `echo "${REPORT_MARK} no-node"`,
     'exit 127',

@@ -1,7 +1,7 @@
+import { OLDEST_NODE } from '../../../daemon/launched/protocol.ts';
 import { AGENT_LIMITS } from '../limits.ts';
 import { adviceFor } from './advice.ts';
 import type { AgentProcess } from './agent-process.ts';
-import { OLDEST_NODE } from './boot.ts';
 import { parseReport, parseUpReport } from './reports.ts';
 import type { DaemonRequest, StartFailureKind, StartResult } from './types.ts';
 
@@ -25,6 +25,8 @@ export class DaemonStartup {
    * - `dropped`: it failed to start, or was given up later.
    */
   state: 'waiting' | 'running' | 'up' | 'dropped' = 'waiting';
+  /** Whether a Node that will do has run on the host. */
+  hasNode = false;
   /** What has been printed so far, without the reports. A failure quotes it. */
   output = '';
   /** A command with which the user can test the way to the host. The agent sets it, and a failure suggests it. */
@@ -65,8 +67,11 @@ export class DaemonStartup {
       case 'started':
         this.state = 'running';
         break;
+      case 'node':
+        this.hasNode = true;
+        break;
       case 'no-node':
-        return this.fail('no-node', `it has no Node.js ${OLDEST_NODE} or later`);
+        return this.fail('no-node', `it has no Node.js ${OLDEST_NODE.major}.${OLDEST_NODE.minor} or later`);
       case 'no-code':
         return this.process?.sendRequestedInput();
       case 'failed':

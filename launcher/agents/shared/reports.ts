@@ -3,7 +3,7 @@
 import { REPORT_MARK, type ReportState } from '../../../daemon/launched/protocol.ts';
 import * as v from '../../../lib/valibot.ts';
 
-const REPORT_LINE = new RegExp(`${REPORT_MARK} (started|no-node|no-code|up|failed) ?(.*)$`);
+const REPORT_LINE = new RegExp(`${REPORT_MARK} (started|no-node|node|no-code|up|failed) ?(.*)$`);
 
 const UP_REPORT = v.object({
   pid: v.pipe(v.string(), v.digits(), v.transform(Number)),

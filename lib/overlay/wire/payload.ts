@@ -22,13 +22,6 @@ class Unfit extends Error {
   readonly path: (string | number)[] = [];
 }
 
-const LONE_SURROGATE = /\p{Surrogate}/u;
-
-/** Whether UTF-8 can carry the text unchanged. */
-export function isWellFormed(text: string): boolean {
-  return !LONE_SURROGATE.test(text);
-}
-
 function kindOf(value: unknown): string {
   if (typeof value !== 'object') return value === undefined ? 'undefined' : `a ${typeof value}`;
   return `an instance of ${(value as object).constructor?.name || 'a class'}`;
@@ -37,7 +30,7 @@ function kindOf(value: unknown): string {
 /** Whether MessagePack carries the value as it is. Throws `Unfit` if nothing can. */
 function survivesPacking(value: unknown, depth: number): boolean {
   if (typeof value === 'number') return !Object.is(value, -0);
-  if (typeof value === 'string') return isWellFormed(value);
+  if (typeof value === 'string') return value.isWellFormed();
   if (typeof value === 'boolean' || value === null) return true;
   if (typeof value === 'bigint') return false;
   if (typeof value !== 'object') throw new Unfit(kindOf(value));
@@ -75,7 +68,7 @@ function objectSurvives(object: object, depth: number): boolean {
   for (const key of Object.keys(object)) {
     const value = (object as Record<string, unknown>)[key];
     const fits = value !== undefined && memberSurvives(key, value, depth);
-    survives &&= fits && isWellFormed(key) && !Object.hasOwn(Object.prototype, key) && key !== 'toJSON';
+    survives &&= fits && key.isWellFormed() && !Object.hasOwn(Object.prototype, key) && key !== 'toJSON';
   }
   return survives;
 }
@@ -85,7 +78,7 @@ function escapeValue(value: unknown): unknown {
   if (Object.is(value, -0)) return as('-0', []);
   if (typeof value === 'bigint')
     return as('bigint', [value < 0n, (value < 0n ? -value : value).toString(16)]);
-  if (typeof value === 'string' && !isWellFormed(value)) return as('utf16', [Buffer.from(value, 'utf16le')]);
+  if (typeof value === 'string' && !value.isWellFormed()) return as('utf16', [Buffer.from(value, 'utf16le')]);
   if (typeof value !== 'object' || value === null || Buffer.isBuffer(value)) return value;
   if (value instanceof Uint8Array) return as('bytes', [value]);
   if (value instanceof Date) return as('date', [value.getTime()]);
