@@ -31,6 +31,7 @@ export const REAL_CLOCK: Pick<Runtime, 'now' | 'after' | 'defer'> = {
 export function socketRuntime(dialer: SocketDialer, log: Logger): Runtime {
   return {
     ...REAL_CLOCK,
+    stopwatch: () => performance.now(),
     dial: (address, listener) => dialer.dial(address, listener),
     log,
   };

@@ -7,6 +7,8 @@ import type { Mark } from './marks.ts';
 export interface Runtime {
   /** Milliseconds on a monotonic clock that keeps running while the process is stopped or the machine suspended. */
   now(): number;
+  /** A clock that is cheaper to read, and may stand still while the machine is suspended. Without it, `now` serves. */
+  stopwatch?(): number;
   after(delayMs: number, run: () => void): Timer;
   /** Runs at the end of this turn of the loop, after pending promise callbacks (`setImmediate`). */
   defer(run: () => void): void;

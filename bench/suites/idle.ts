@@ -43,6 +43,18 @@ export const idle: Suite = {
           residentAfter([process.execPath, '-e', 'fs.writeSync(1, "up"); setInterval(() => {}, 1000)']),
       },
     );
+    yield await withOverlay(2, {}, async (daemon, all) => {
+      const count = scaled(effort, 60_000);
+      const liveBytes = (): Promise<number[]> => Promise.all(all.map((each) => each.call('liveBytes')));
+      const before = await liveBytes();
+      await daemon(1).call('openFences', count);
+      const after = await liveBytes();
+      return {
+        title: `Live bytes for each of ${figure(count)} open fences`,
+        header: ['at the root', 'at the caller'],
+        rows: [after.map((bytes, rank) => figure((bytes - (before[rank] ?? 0)) / count))],
+      };
+    });
     const seconds = scaled(effort, 15);
     yield await withOverlay(2, {}, async (daemon) => {
       await sleep(200);

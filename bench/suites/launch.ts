@@ -1,15 +1,25 @@
 import { cpSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { findProgram, inPackage, run, scratch } from '../harness/commands.ts';
 import { compare, expectThat, type Trial, upTo } from '../harness/comparison.ts';
 import { hostNames, type LauncherName, launchCommand, launchTrial } from '../harness/hosts.ts';
 import { type Suite, scaled } from './suite.ts';
 
+const QUIET_MS_PER_HOST = 15;
 const LAUNCH_TARGETS = [{ ours: 'radixrun', peer: 'prterun', factor: 1.5 }];
 const MPI_TARGETS = [{ ours: 'radixrun', peer: 'prterun', factor: 1.15 }];
 
 /** `hostname` costs as little as `true`, and its output shows that it ran on every host. */
 export const PROGRAM = 'hostname';
+
+/** The least that a daemon in Node does: it listens, makes one TLS connection, and starts a process. */
+const LEAST_DAEMON = `const key = Buffer.alloc(32), shared = { ciphers: "TLS_AES_128_GCM_SHA256", ca: [] };
+const server = tls.createServer({ ...shared, pskCallback: () => key }).listen(0, () => {
+  const pskCallback = () => ({ psk: key, identity: "a" }), { port } = server.address();
+  tls.connect({ ...shared, pskCallback, port, host: "127.0.0.1", checkServerIdentity() {} }, () =>
+    child_process.spawn("${PROGRAM}").on("close", process.exit).stdout.pipe(process.stdout));
+});`;
 
 export function expectHosts(stdout: string, hosts: readonly string[]): void {
   const named = stdout
@@ -35,8 +45,19 @@ function launchOf(launcher: string[] | undefined, hosts: readonly string[]): Tri
   return launchTrial(launcher, hosts, async (command) => {
     const { ms, stdout } = await run([...command, PROGRAM], { limitMs: 5000 + 500 * hosts.length });
     expectHosts(stdout, hosts);
+    // The daemons may still be ending, which must not count against the next contestant.
+    await sleep(QUIET_MS_PER_HOST * hosts.length);
     return ms;
   });
+}
+
+function bySsh(script: string, hosts: readonly string[]): Trial {
+  return async () => {
+    const startMs = performance.now();
+    const runs = await Promise.all(hosts.map((host) => run(['ssh', host, script])));
+    expectHosts(runs.map(({ stdout }) => stdout).join(''), hosts);
+    return performance.now() - startMs;
+  };
 }
 
 export const launch: Suite = {
@@ -58,12 +79,8 @@ export const launch: Suite = {
           prterun: coldLaunch('prterun', hosts),
           mpiexec: coldLaunch('mpiexec', hosts),
           pdsh: coldLaunch('pdsh', hosts),
-          'ssh and a bare Node': async () => {
-            const script = `node -p 'os.hostname()'`;
-            const runs = await Promise.all(hosts.map((host) => run(['ssh', host, script])));
-            expectHosts(runs.map(({ stdout }) => stdout).join(''), hosts);
-            return Math.max(...runs.map(({ ms }) => ms));
-          },
+          'ssh and a bare Node': bySsh(`node -p 'os.hostname()'`, hosts),
+          'ssh and a Node with TLS': bySsh(`node -e '${LEAST_DAEMON}'`, hosts),
         },
       );
     }

@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { findProgram, RADIXRUN, run, scratch } from '../harness/commands.ts';
 import { compare, type Trial } from '../harness/comparison.ts';
 import { expectHosts, PROGRAM } from './launch.ts';
@@ -16,6 +17,8 @@ function trial(argv: readonly string[]): Trial {
   return async () => {
     const { ms, stdout } = await run(argv, { limitMs: 5000 });
     expectHosts(stdout, [hostname(), hostname()]);
+    // What still cleans up must not count against the next contestant.
+    await sleep(20);
     return ms;
   };
 }

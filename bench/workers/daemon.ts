@@ -1,4 +1,6 @@
 import { once } from 'node:events';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { Daemon, ringStrategy } from '../../daemon/index.ts';
 import { expectThat, upTo } from '../harness/comparison.ts';
 import { serve, sharedNowMs } from '../harness/worker.ts';
@@ -69,6 +71,17 @@ const functions = {
     }),
 
   fences: (count: number) => meanMs(count, () => daemon.fence('step')),
+  /** Enters fences that the other members do not, and resolves once the root has them all. */
+  async openFences(count: number): Promise<void> {
+    for (const nth of upTo(count)) daemon.fence(`open ${nth}`).catch(() => {});
+    await daemon.fence('alone', { members: [daemon.rank] });
+  },
+  liveBytes(): number {
+    setFlagsFromString('--expose-gc');
+    runInNewContext('gc()');
+    const { heapUsed, external } = process.memoryUsage();
+    return heapUsed + external;
+  },
   xcasts: (count: number) => meanMs(count, (nth) => daemon.xcast('news', nth)),
   xcastsHeard: () => xcastsHeard,
   /** Resolves to the time at which this daemon got the view in which `rank` is dead. */

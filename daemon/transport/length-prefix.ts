@@ -4,8 +4,8 @@ import type { Socket } from 'node:net';
 import type { Framing, FramingListener } from './connection.ts';
 
 const HEADER_BYTES = 4;
-/** A smaller batch is copied behind its header, so that both share one TLS record and one system call. */
-const UNCOPIED_BYTES = 32 * 1024;
+/** A smaller batch is copied behind its header, which is cheaper than a second write. */
+const UNCOPIED_BYTES = 4000;
 
 /** The name by which ALPN asks for this framing. */
 export function protocolFor(path: string): string {
@@ -64,9 +64,15 @@ export function lengthPrefixed(socket: Socket, maxBytes: number, listener: Frami
       const isCopied = batch.length < UNCOPIED_BYTES;
       const first = Buffer.allocUnsafe(HEADER_BYTES + (isCopied ? batch.length : 0));
       first.writeUInt32LE(batch.length);
-      if (isCopied) first.set(batch, HEADER_BYTES);
+      if (isCopied) {
+        first.set(batch, HEADER_BYTES);
+        return void socket.write(first);
+      }
+      // TLS takes one write in each turn of the loop, so a header that went alone would hold its batch back.
+      socket.cork();
       socket.write(first);
-      if (!isCopied) socket.write(batch);
+      socket.write(batch);
+      socket.uncork();
     },
     close: () => void socket.end(),
   };

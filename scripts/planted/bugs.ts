@@ -95,7 +95,7 @@ export const BUGS: readonly Bug[] = [
   {
     name: 'contributions are not repeated after a repair',
     file: 'fence/calls.ts',
-    right: 'this.#contribute(calls.first as OpenCall);',
+    right: 'this.#contribute(first);',
     wrong: '',
   },
   {

@@ -1,6 +1,5 @@
 import { assert, OverlayError } from '../../errors.ts';
 import { type Deferred, deferred, watchSignal } from '../../promises.ts';
-import { Queue } from '../../queue.ts';
 import type { AppliedView } from '../consensus/log/applier.ts';
 import type { Log, LoggedEntry } from '../consensus/log/log.ts';
 import type { Roster } from '../consensus/membership/roster.ts';
@@ -41,9 +40,11 @@ export interface FenceSuccess {
   readonly entry: LoggedEntry;
 }
 
-interface OpenCall extends FenceCall {
+interface OpenCall extends FenceCall, Pick<Deferred<FenceSuccess>, 'resolve' | 'reject'> {
   readonly epoch: number;
-  readonly settlement: Deferred<FenceSuccess>;
+  /** The next call of the same key. The first call also knows the last. */
+  next: OpenCall | undefined;
+  last: OpenCall | undefined;
 }
 
 function nameRanks(ranks: readonly number[]): string {
@@ -68,8 +69,8 @@ function errorOf({ result, failed: runs, detail }: FenceOutcome, label: string):
 /** This daemon's own calls to fences. Each is sent towards the root, and again after every repair, until its outcome is logged. */
 export class FenceCalls {
   readonly #deps: FenceCallsDeps;
-  /** By key. Only the first has entered; the others wait for its outcome. */
-  readonly #calls = new Map<string, Queue<OpenCall>>();
+  /** By key, the first call. Only that has entered; the others wait for its outcome. */
+  readonly #calls = new Map<string, OpenCall>();
   /** By key, mismatches that were decided before this daemon made its call. */
   readonly #earlyMismatches = new Map<string, FenceOutcome[]>();
   #generation: number;
@@ -91,20 +92,33 @@ export class FenceCalls {
   }
 
   enter(request: FenceCall, signal: AbortSignal | undefined): Promise<FenceSuccess> {
-    const { key, label } = request;
+    const { key, label, participants, onFailure, data } = request;
     const mismatches = this.#earlyMismatches.get(key);
     if (mismatches?.length === 1) this.#earlyMismatches.delete(key);
     if (mismatches) throw errorOf(mismatches.shift() as FenceOutcome, label);
     if (this.#open >= LIMITS.maxOpenFences)
       throw new OverlayError('OVERLOADED', `${this.#open} fences are open already`);
-    const call: OpenCall = { ...request, epoch: this.#deps.applied.roster.epoch, settlement: deferred() };
-    const calls = this.#calls.get(key) ?? new Queue();
-    this.#calls.set(key, calls);
-    calls.push(call);
+    const { epoch } = this.#deps.applied.roster;
+    const { promise, resolve, reject } = deferred<FenceSuccess>();
+    // Spelt out, because V8 gives each object that a spread adds to a hidden class of its own.
+    const call: OpenCall = {
+      key,
+      label,
+      participants,
+      onFailure,
+      data,
+      epoch,
+      resolve,
+      reject,
+      next: undefined,
+      last: undefined,
+    };
+    const first = this.#calls.get(key);
     this.#open++;
-    if (calls.length === 1) this.#contribute(call);
-    watchSignal(call.settlement.promise, signal, (fired) => this.#abort(call, fired));
-    return call.settlement.promise;
+    if (first) first.last = (first.last ?? first).next = call;
+    else this.#begin(call);
+    if (signal) watchSignal(promise, signal, (fired) => this.#abort(call, fired));
+    return promise;
   }
 
   /** Returns whether it settled a call of this daemon. */
@@ -113,39 +127,49 @@ export class FenceCalls {
     const { name: key } = outcome;
     relay.reset(key);
     if (!inRuns(outcome.to, self.rank)) return false;
-    const calls = this.#calls.get(key);
-    const call = calls?.shift();
-    if (!calls || !call) {
+    const call = this.#calls.get(key);
+    if (!call) {
       assert(outcome.result === 'mismatch', 'a fence ends only after all its living members have entered');
       this.#earlyMismatches.set(key, [...(this.#earlyMismatches.get(key) ?? []), outcome]);
       return false;
     }
     this.#open--;
-    if (outcome.result === 'ok') call.settlement.resolve({ outcome, entry });
-    else call.settlement.reject(errorOf(outcome, call.label));
-    if (calls.first) this.#contribute(calls.first);
-    else this.#calls.delete(key);
+    if (outcome.result === 'ok') call.resolve({ outcome, entry });
+    else call.reject(errorOf(outcome, call.label));
+    if (call.next) {
+      call.next.last = call.last;
+      this.#begin(call.next);
+    } else this.#calls.delete(key);
     return true;
   }
 
   viewApplied(roster: Roster): void {
-    for (const calls of this.#calls.values())
-      for (const { participants } of calls) noteDeaths(participants, roster);
+    for (const { participants } of this.#all()) noteDeaths(participants, roster);
   }
 
   newGeneration(index: number): void {
     assert(index > this.#generation, 'generations follow the log');
     this.#generation = index;
     this.#deps.relay.reset();
-    for (const calls of this.#calls.values()) {
+    for (const first of this.#calls.values()) {
       this.#deps.loop.mark('contribution-repeated');
-      this.#contribute(calls.first as OpenCall);
+      this.#contribute(first);
     }
   }
 
   /** Rejects the open calls. They stay in their rounds, because the other members count on them. */
   fail(error: OverlayError): void {
-    for (const calls of this.#calls.values()) for (const { settlement } of calls) settlement.reject(error);
+    for (const call of this.#all()) call.reject(error);
+  }
+
+  *#all(): Generator<OpenCall> {
+    for (const first of this.#calls.values())
+      for (let call: OpenCall | undefined = first; call; call = call.next) yield call;
+  }
+
+  #begin(call: OpenCall): void {
+    this.#calls.set(call.key, call);
+    this.#contribute(call);
   }
 
   #contribute({ key, participants, onFailure, epoch, data }: OpenCall): void {
@@ -161,7 +185,8 @@ export class FenceCalls {
    * The caller stops waiting, with an error that says who is missing. It has still entered: the round goes on, and the
    * caller's next call of that name is for the next round.
    */
-  #abort({ key, label, settlement, participants }: OpenCall, signal: AbortSignal): void {
+  #abort(call: OpenCall, signal: AbortSignal): void {
+    const { key, participants } = call;
     const { loop, rpc, applied, relay, self } = this.#deps;
     if (this.#deps.stopped()) return;
     const { roster } = applied;
@@ -170,8 +195,8 @@ export class FenceCalls {
       const failed = absentees ?? others.filter((rank) => rank !== self.rank);
       const state = absentees ? 'had not entered it' : 'may not have entered it';
       const who = failed.length > 0 ? `: ${nameRanks(failed)} ${state}` : '';
-      settlement.reject(
-        new OverlayError('ABORTED', `${label} was aborted${who}`, { failed, cause: signal.reason }),
+      call.reject(
+        new OverlayError('ABORTED', `${call.label} was aborted${who}`, { failed, cause: signal.reason }),
       );
     };
     const timer = loop.after(ABSENTEES_TIMEOUT_MS, () => reject(null));

@@ -12,8 +12,8 @@ import type { XcastSender } from '../messaging/xcast-sender.ts';
 import type { CallOptions, FenceOptions, FenceResult, Group, GroupOptions } from '../types.ts';
 import { borrowPayload, decodePayload, encodePayload } from '../wire/payload.ts';
 import { fromRuns, type Runs, toRuns } from '../wire/ranks.ts';
-import type { FenceCalls, FenceSuccess } from './calls.ts';
-import { noteDeaths, type Participants } from './participants.ts';
+import type { FenceCall, FenceCalls, FenceSuccess } from './calls.ts';
+import { lostOf, noteDeaths, type Participants } from './participants.ts';
 
 export interface CollectivesDeps {
   readonly self: { readonly rank: number };
@@ -35,13 +35,16 @@ const groupFenceOptions = optionsObject({ data, onFailure, signal });
 
 function enter(
   deps: CollectivesDeps,
-  call: { readonly key: string; readonly label: string; readonly participants: Participants },
+  { key, label, participants }: Pick<FenceCall, 'key' | 'label' | 'participants'>,
   options: v.InferOutput<typeof groupFenceOptions>,
 ): Promise<FenceSuccess> {
   const encoded = options.data === undefined ? null : encodePayload(options.data, LIMITS.maxFenceDataBytes);
   deps.checkOpen();
-  checkNotAborted(call.label, options);
-  return deps.calls.enter({ ...call, onFailure: options.onFailure, data: encoded }, options.signal);
+  checkNotAborted(label, options);
+  return deps.calls.enter(
+    { key, label, participants, onFailure: options.onFailure, data: encoded },
+    options.signal,
+  );
 }
 
 function resultOf<T>({ outcome, entry }: FenceSuccess): FenceResult<T> {
@@ -63,7 +66,7 @@ export class Collectives {
     const options = checked('the options of fence', fenceOptions, given);
     const label = `the fence ${JSON.stringify(name)}`;
     const participants = this.#participantsOf(options.members);
-    return resultOf(await enter(this.#deps, { key: `fence ${name}`, label, participants }, options));
+    return enter(this.#deps, { key: `fence ${name}`, label, participants }, options).then(resultOf<T>);
   }
 
   async group(name: string, given: GroupOptions): Promise<Group> {
@@ -85,11 +88,11 @@ export class Collectives {
   #participantsOf(ranks: readonly number[] | undefined): Participants {
     const { self } = this.#deps;
     const { roster } = this.#deps.applied;
-    if (ranks === undefined) return { members: null, asOf: roster.epoch, lost: new Set() };
+    if (ranks === undefined) return { members: null, asOf: roster.epoch, lost: lostOf([]) };
     if (!ranks.includes(self.rank)) {
       throw new OverlayError('BAD_ARGUMENT', `members must include the caller's own rank, ${self.rank}`);
     }
-    const lost = new Set(ranks.filter((rank) => roster.record(rank)?.state === 'failed'));
+    const lost = lostOf(ranks.filter((rank) => roster.record(rank)?.state === 'failed'));
     return { members: toRuns(ranks), asOf: null, lost };
   }
 }
@@ -128,8 +131,8 @@ class AgreedGroup implements Group {
     checkName('the name of a fence', name);
     const options = checked(`the options of a group's fence`, groupFenceOptions, given);
     const label = `the fence ${JSON.stringify(name)} of the group ${JSON.stringify(this.name)}`;
-    const participants = { ...this.#participants, lost: new Set(this.#participants.lost) };
-    return resultOf(await enter(this.#deps, { key: `${this.id} ${name}`, label, participants }, options));
+    const participants = { ...this.#participants };
+    return enter(this.#deps, { key: `${this.id} ${name}`, label, participants }, options).then(resultOf<T>);
   }
 
   async xcast(topic: string, payload: unknown, options: CallOptions = {}): Promise<void> {

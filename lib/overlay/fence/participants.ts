@@ -7,13 +7,22 @@ export interface Participants {
   readonly members: Runs | null;
   /** Only those who joined by this epoch belong. Null lets a named rank join later. */
   readonly asOf: number | null;
-  readonly lost: Set<number>;
+  /** Replaced, never changed, so that many calls can share it. */
+  lost: ReadonlySet<number>;
+}
+
+const NOBODY: ReadonlySet<number> = new Set();
+
+export function lostOf(ranks: readonly number[]): ReadonlySet<number> {
+  return ranks.length === 0 ? NOBODY : new Set(ranks);
 }
 
 /** Adds the participants that this view declares dead to `lost`. */
-export function noteDeaths({ members, asOf, lost }: Participants, roster: Roster): void {
-  for (const { rank } of roster.deaths) {
+export function noteDeaths(participants: Participants, roster: Roster): void {
+  const { members, asOf, lost } = participants;
+  const deaths = roster.deaths.filter(({ rank }) => {
     const belonged = (roster.record(rank)?.since ?? 0) <= (asOf ?? Infinity);
-    if (belonged && (!members || inRuns(members, rank))) lost.add(rank);
-  }
+    return belonged && (!members || inRuns(members, rank));
+  });
+  if (deaths.length > 0) participants.lost = new Set([...lost, ...deaths.map(({ rank }) => rank)]);
 }

@@ -27,7 +27,10 @@ interface Gathering {
   /** How many more contributions the subtree is expected to give. */
   missing: number;
   bytes: number;
-  readonly bundles: Map<string, { readonly terms: FenceParameters; readonly contributions: Contribution[] }>;
+  /** Undefined while all have been passed on. */
+  bundles:
+    | Map<string, { readonly terms: FenceParameters; readonly contributions: Contribution[] }>
+    | undefined;
 }
 
 /**
@@ -37,6 +40,8 @@ interface Gathering {
 export class FenceRelay {
   readonly #deps: FenceRelayDeps;
   readonly #gatherings = new Map<string, Gathering>();
+  /** Those that hold contributions or wait for more. A turn looks at no others. */
+  readonly #active = new Set<Gathering>();
   #subtree: { readonly roster: Roster; readonly ranks: readonly number[] } | undefined;
   #linger: Timer | undefined;
 
@@ -58,10 +63,12 @@ export class FenceRelay {
     const gathering = this.#gatherings.get(terms.name) ?? {
       missing: this.#expected(terms),
       bytes: 0,
-      bundles: new Map(),
+      bundles: undefined,
     };
     this.#gatherings.set(terms.name, gathering);
     const key = JSON.stringify(terms);
+    gathering.bundles ??= new Map();
+    this.#active.add(gathering);
     const bundle = gathering.bundles.get(key) ?? { terms, contributions: [] };
     gathering.bundles.set(key, bundle);
     for (const contribution of contributions) {
@@ -74,8 +81,8 @@ export class FenceRelay {
   }
 
   step(): void {
-    for (const gathering of this.#gatherings.values()) {
-      if (gathering.missing <= 0) this.#pass(gathering);
+    for (const gathering of this.#active) {
+      if (gathering.missing <= 0) this.#finish(gathering);
       else this.#linger ??= this.#deps.loop.after(LINGER_MS, () => this.#stopWaiting());
     }
   }
@@ -84,7 +91,7 @@ export class FenceRelay {
   reset(name?: string): void {
     for (const each of name === undefined ? [...this.#gatherings.keys()] : [name]) {
       const gathering = this.#gatherings.get(each);
-      if (gathering) this.#pass(gathering);
+      if (gathering) this.#finish(gathering);
       this.#gatherings.delete(each);
     }
     if (this.#gatherings.size > 0) return;
@@ -94,7 +101,7 @@ export class FenceRelay {
 
   #stopWaiting(): void {
     this.#linger = undefined;
-    for (const gathering of this.#gatherings.values()) gathering.missing = 0;
+    for (const gathering of this.#active) gathering.missing = 0;
     this.#deps.loop.wake();
   }
 
@@ -107,13 +114,18 @@ export class FenceRelay {
     return members ? ranks.filter((rank) => inRuns(members, rank)).length : ranks.length;
   }
 
+  #finish(gathering: Gathering): void {
+    this.#active.delete(gathering);
+    this.#pass(gathering);
+  }
+
   #pass(gathering: Gathering): void {
-    if (gathering.bundles.size === 0) return;
+    if (!gathering.bundles) return;
     const { self, router } = this.#deps;
     const { roster } = this.#deps.applied;
     const parent = roster.member(roster.tree.parent(self.rank)) ?? (this.#deps.isRoot() && self);
     if (parent) router.send(parent, RoutedKind.CONTRIBUTIONS, pack([...gathering.bundles.values()]));
-    gathering.bundles.clear();
+    gathering.bundles = undefined;
     gathering.bytes = 0;
   }
 }

@@ -4,7 +4,7 @@ import { LIMITS } from '../limits.ts';
 import type { FenceParameters } from '../wire/contributions.ts';
 import type { FenceOutcome } from '../wire/entries.ts';
 import { fromRuns, inRuns, toRuns } from '../wire/ranks.ts';
-import { noteDeaths, type Participants } from './participants.ts';
+import { lostOf, noteDeaths, type Participants } from './participants.ts';
 
 interface Entrant {
   readonly terms: FenceParameters;
@@ -21,7 +21,7 @@ export class Round {
   readonly #members: FenceParameters['members'];
   readonly #ranks: readonly number[] | undefined;
   /** Calls of earlier generations. The living will repeat theirs, and those of the dead still count as having entered. */
-  readonly #earlier = new Map<number, Entrant>();
+  #earlier: Map<number, Entrant> | undefined;
   /** Who is in the round, according to the call that was made in the oldest view. */
   #participants: (Participants & { readonly epoch: number }) | undefined;
   /** The member that was last found missing. Most often it still is, which spares a search of all members. */
@@ -45,29 +45,33 @@ export class Round {
   }
 
   get isEmpty(): boolean {
-    return this.#entrants.size + this.#earlier.size === 0;
+    return this.#entrants.size === 0 && !this.#earlier?.size;
+  }
+
+  isFor({ members }: FenceParameters): boolean {
+    return String(members) === String(this.#members);
   }
 
   add(rank: number, entrant: Entrant): void {
     this.#entrants.set(rank, entrant);
     this.#noteTerms(entrant.terms);
-    if (this.#earlier.get(rank)?.since === entrant.since) this.#earlier.delete(rank);
+    if (this.#earlier?.get(rank)?.since === entrant.since) this.#earlier.delete(rank);
   }
 
   /** Takes out the calls that an outcome has settled. Any that are left start the next round. */
   remove(ranks: Iterable<number>): void {
     for (const rank of ranks) this.#entrants.delete(rank);
-    this.#earlier.clear();
+    this.#earlier = undefined;
     this.#participants = undefined;
     for (const { terms } of this.#entrants.values()) this.#noteTerms(terms);
   }
 
   newGeneration(roster: Roster, isView: boolean): void {
-    for (const [rank, entrant] of this.#entrants)
-      if (!this.#earlier.has(rank)) this.#earlier.set(rank, entrant);
+    const earlier = (this.#earlier ??= new Map<number, Entrant>());
+    for (const [rank, entrant] of this.#entrants) if (!earlier.has(rank)) earlier.set(rank, entrant);
     this.#entrants.clear();
     if (isView && this.#participants) noteDeaths(this.#participants, roster);
-    const anyLiving = [...this.#earlier].some(([rank, { since }]) => roster.member(rank)?.since === since);
+    const anyLiving = [...earlier].some(([rank, { since }]) => roster.member(rank)?.since === since);
     if (!anyLiving) this.remove([]);
   }
 
@@ -86,7 +90,7 @@ export class Round {
     if (this.#straggler >= 0) return undefined;
     const living = this.awaited(roster);
     if (living.length > 0) return this.#conclude(living);
-    if (this.#earlier.size === 0) return undefined;
+    if (!this.#earlier?.size) return undefined;
     // All its members have died. Those who joined since are in the next round.
     this.remove([]);
     return this.outcome(roster);
@@ -99,7 +103,7 @@ export class Round {
 
   #noteTerms({ members, asOf, epoch, lost }: FenceParameters): void {
     if (epoch < (this.#participants?.epoch ?? Infinity))
-      this.#participants = { members, asOf, epoch, lost: new Set(fromRuns(lost)) };
+      this.#participants = { members, asOf, epoch, lost: lostOf(fromRuns(lost)) };
   }
 
   #awaits(roster: Roster): (rank: number) => boolean {
@@ -121,33 +125,36 @@ export class Round {
     const lost = new Set(this.#participants?.lost);
     const entrants = new Map(living.map((rank) => [rank, this.#entrants.get(rank) as Entrant]));
     const policies = new Set(Array.from(entrants.values(), ({ terms }) => terms.onFailure));
-    const dead = [...this.#earlier].filter(([rank, { since }]) => since <= this.#cutoff && lost.has(rank));
+    const dead = [...(this.#earlier ?? [])].filter(
+      ([rank, { since }]) => since <= this.#cutoff && lost.has(rank),
+    );
     for (const [rank, entrant] of dead) {
       lost.delete(rank);
       entrants.set(rank, entrant);
     }
-    const diedSince = toRuns(dead.map(([rank]) => rank));
-    const common = {
+    const outcome = (
+      result: FenceOutcome['result'],
+      data: FenceOutcome['data'] = [],
+      detail: string | null = null,
+    ): FenceOutcome => ({
       name: this.name,
       to: toRuns(living),
-      failed: toRuns(lost),
-      diedSince,
-      data: [],
-      detail: null,
-    };
-    if (policies.size > 1)
-      return {
-        ...common,
-        result: 'mismatch',
-        failed: [],
-        detail: `onFailure is both 'error' and 'continue'`,
-      };
-    if (lost.size > 0 && policies.has('error')) return { ...common, result: 'failed' };
+      failed: result === 'mismatch' ? [] : toRuns(lost),
+      diedSince: toRuns(dead.map(([rank]) => rank)),
+      data,
+      detail,
+      result,
+    });
+    if (policies.size > 1) return outcome('mismatch', [], `onFailure is both 'error' and 'continue'`);
+    if (lost.size > 0 && policies.has('error')) return outcome('failed');
     const data = [...entrants].flatMap(([rank, entrant]) =>
       entrant.data ? [[rank, entrant.data] as const] : [],
     );
     if (data.reduce((sum, [, bytes]) => sum + bytes.length, 0) > LIMITS.maxFenceBytes)
-      return { ...common, result: 'too-large' };
-    return { ...common, result: 'ok', data: data.sort(([a], [b]) => a - b) };
+      return outcome('too-large');
+    return outcome(
+      'ok',
+      data.sort(([a], [b]) => a - b),
+    );
   }
 }

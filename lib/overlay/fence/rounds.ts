@@ -21,8 +21,8 @@ export class Rounds implements FenceArbiter {
   readonly #deps: RoundsDeps;
   /** They wait for `decide`, which runs only when the root has applied its newest view. */
   readonly #received: Bundle[] = [];
-  /** By name, and then by list of members. */
-  readonly #open = new Map<string, Map<string, Round>>();
+  /** By name, a round for each list of members. There is seldom more than one. */
+  readonly #open = new Map<string, readonly Round[]>();
   /** The names that have had contributions since the last `decide`. */
   readonly #changed = new Set<string>();
   /**
@@ -42,7 +42,7 @@ export class Rounds implements FenceArbiter {
   newGeneration(isView: boolean): void {
     this.#preempted.clear();
     for (const [name, rounds] of this.#open) {
-      for (const round of rounds.values()) round.newGeneration(this.#deps.applied.roster, isView);
+      for (const round of rounds) round.newGeneration(this.#deps.applied.roster, isView);
       this.#prune(name);
     }
   }
@@ -57,7 +57,7 @@ export class Rounds implements FenceArbiter {
   }
 
   absentees(name: string, rank: number): number[] | null {
-    const round = [...(this.#open.get(name)?.values() ?? [])].find(({ entrants }) => entrants.has(rank));
+    const round = this.#open.get(name)?.find(({ entrants }) => entrants.has(rank));
     return round?.awaited(this.#deps.applied.roster).filter((each) => !round.entrants.has(each)) ?? null;
   }
 
@@ -77,22 +77,24 @@ export class Rounds implements FenceArbiter {
   }
 
   #roundFor(terms: Bundle['terms']): Round {
-    const rounds = this.#open.get(terms.name) ?? new Map<string, Round>();
-    this.#open.set(terms.name, rounds);
-    const key = String(terms.members);
-    const round = rounds.get(key) ?? new Round(terms);
-    rounds.set(key, round);
+    const rounds = this.#open.get(terms.name) ?? [];
+    const known = rounds.find((round) => round.isFor(terms));
+    if (known) return known;
+    const round = new Round(terms);
+    this.#open.set(terms.name, rounds.concat(round));
     return round;
   }
 
   #prune(name: string): void {
     const rounds = this.#open.get(name);
-    for (const [key, round] of rounds ?? []) if (round.isEmpty) rounds?.delete(key);
-    if (rounds?.size === 0) this.#open.delete(name);
+    if (!rounds?.some(({ isEmpty }) => isEmpty)) return;
+    const left = rounds.filter(({ isEmpty }) => !isEmpty);
+    if (left.length > 0) this.#open.set(name, left);
+    else this.#open.delete(name);
   }
 
   #decideOne(name: string, append: (outcome: FenceOutcome) => number): boolean {
-    const rounds = [...(this.#open.get(name)?.values() ?? [])].filter(({ entrants }) => entrants.size > 0);
+    const rounds = (this.#open.get(name) ?? []).filter(({ entrants }) => entrants.size > 0);
     for (const round of rounds) {
       const outcome = round.outcome(this.#deps.applied.roster);
       if (!outcome) continue;

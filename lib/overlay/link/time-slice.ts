@@ -7,16 +7,16 @@ const SLICE_MS = 10;
  * from answering pings, just as one slow call does.
  */
 export class TimeSlice {
-  readonly #runtime: Pick<Runtime, 'now'>;
+  readonly #runtime: Pick<Runtime, 'now' | 'stopwatch'>;
   #endsAtMs: number | undefined;
 
-  constructor(runtime: Pick<Runtime, 'now'>) {
+  constructor(runtime: Pick<Runtime, 'now' | 'stopwatch'>) {
     this.#runtime = runtime;
   }
 
   /** The slice starts when this is first read. */
   get spent(): boolean {
-    const nowMs = this.#runtime.now();
+    const nowMs = this.#runtime.stopwatch?.() ?? this.#runtime.now();
     return nowMs >= (this.#endsAtMs ??= nowMs + SLICE_MS);
   }
 

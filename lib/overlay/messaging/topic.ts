@@ -3,7 +3,7 @@ import { messageOf } from '../../errors.ts';
 import { isThenable } from '../../promises.ts';
 import { Queue } from '../../queue.ts';
 import type { Handler, Loss, MessageInfo, Warning } from '../types.ts';
-import { decodePayload } from '../wire/payload.ts';
+import { decodePayload, decodePayloadIn } from '../wire/payload.ts';
 import { LENGTH_BYTES, type Piece } from '../wire/piece.ts';
 import type { MessageCounters } from './counters.ts';
 
@@ -140,7 +140,7 @@ export class Topic {
   #takeMessage(data: Buffer, info: MessageInfo): void {
     const start = this.#offset + LENGTH_BYTES;
     this.#offset = start + data.readUInt32LE(this.#offset);
-    this.#deliver(new Uint8Array(data.buffer, data.byteOffset + start, this.#offset - start), false, info);
+    this.#deliver(data, start, info);
   }
 
   #takeChunk({ data, offset, total }: Extract<Piece, { shape: 'chunk' }>, info: MessageInfo): void {
@@ -153,13 +153,15 @@ export class Topic {
     if (assembly?.filled !== offset || assembly.bytes.length !== total) return;
     assembly.filled += data.copy(assembly.bytes, offset);
     if (assembly.filled < total) this.#assemblies.set(key, assembly);
-    else this.#deliver(assembly.bytes, true, info);
+    else this.#deliver(assembly.bytes, undefined, info);
   }
 
-  #deliver(bytes: Uint8Array, owned: boolean, info: MessageInfo): void {
+  /** The message lies from `start` to the offset. Without a start it is all of `bytes`, which are its own. */
+  #deliver(bytes: Buffer, start: number | undefined, info: MessageInfo): void {
     let payload: unknown;
     try {
-      payload = decodePayload(bytes, owned);
+      payload =
+        start === undefined ? decodePayload(bytes, true) : decodePayloadIn(bytes, start, this.#offset);
     } catch (cause) {
       const message = `dropped a message from daemon ${info.from}: ${messageOf(cause)}`;
       return this.#deps.warn({ code: 'BAD_PAYLOAD', message, topic: this.name, cause });

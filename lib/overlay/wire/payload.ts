@@ -150,6 +150,14 @@ export function encodePayload(value: unknown, maxBytes?: number): Uint8Array {
   return bytes;
 }
 
+/** As `decodePayload`, for a part of `bytes`. Views are dear, so a Buffer is copied straight out. */
+export function decodePayloadIn(bytes: Buffer, start: number, end: number): unknown {
+  if (bytes[start] !== BUFFER || end === start) return decodePayload(bytes.subarray(start, end));
+  const copy = Buffer.allocUnsafe(end - start - 1);
+  bytes.copy(copy, 0, start + 1, end);
+  return copy;
+}
+
 /** The value shares no memory with `bytes`, unless the caller gives them away with `owned`. */
 export function decodePayload(bytes: Uint8Array, owned = false): unknown {
   const body = new Uint8Array(

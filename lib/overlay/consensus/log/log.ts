@@ -163,7 +163,8 @@ export class Log {
     if (entry.index <= this.last) this.#truncate(entry.index - 1);
     const roster = entry.kind === 'view' ? this.#rosterAfter(entry) : this.tip;
     assert(roster.term === entry.term, 'a term begins with a view');
-    const logged = { ...entry, content, roster };
+    const { kind, term, index, origin, serial, frame } = entry;
+    const logged = { kind, term, index, origin, serial, frame, content, roster };
     this.#entries.push(logged);
     if (entry.kind === 'view') this.#unstableViews.push(logged);
     this.#retainedBytes += entry.frame.length;
