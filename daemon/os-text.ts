@@ -7,7 +7,7 @@ const RAW_BYTE = /([\udc80-\udcff])/u;
 const RAW_BASE = 0xdc00;
 
 export function hasRawBytes(text: string): boolean {
-  return RAW_BYTE.test(text);
+  return !text.isWellFormed() && RAW_BYTE.test(text);
 }
 
 export function textOf(bytes: Buffer): string {

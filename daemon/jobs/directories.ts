@@ -2,13 +2,13 @@ import { randomBytes } from 'node:crypto';
 import {
   accessSync,
   constants,
+  existsSync,
   lstatSync,
   mkdirSync,
   readdirSync,
   renameSync,
   rmdirSync,
   rmSync,
-  statSync,
 } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { homedir, tmpdir } from 'node:os';
@@ -36,7 +36,7 @@ export class TemporaryDirectory {
       // Not recursive, so that it fails if someone else has made it first.
       if (!this.#made) mkdirSync(this.path, { mode: 0o700 });
       this.#made = true;
-      mkdirSync(path, { recursive: true, mode: 0o700 });
+      if (!existsSync(`${path}/.`)) mkdirSync(path, { recursive: true, mode: 0o700 });
       return path;
     } catch (error) {
       throw new Unstartable(
@@ -82,8 +82,8 @@ export class TemporaryDirectory {
 
 export function isUsable(directory: string, mode = 0): boolean {
   try {
-    accessSync(bytesOf(directory), constants.X_OK | mode);
-    return statSync(bytesOf(directory)).isDirectory();
+    accessSync(bytesOf(`${directory}/.`), constants.X_OK | mode);
+    return directory !== '';
   } catch {
     return false;
   }

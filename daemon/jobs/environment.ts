@@ -20,15 +20,18 @@ export function rankEnvironment(
   places: Places,
   extensions: Environment,
 ): Environment {
-  const env: Environment = { ...inherited, PWD: places.working };
+  const env: Environment = { ...inherited };
+  env.PWD = places.working;
   const set = (values: Values): void => {
-    for (const [name, value] of Object.entries(values)) env[name] = value?.toString();
+    for (const name in values) env[name] = values[name]?.toString();
   };
   if (job.spec.output.lineBuffered) env.PYTHONUNBUFFERED ??= '1';
   set(torchrunVariables(launch));
-  set(Object.fromEntries(job.spec.programs[launch.program]?.env ?? []));
+  for (const [name, value] of job.spec.programs[launch.program]?.env ?? []) env[name] = value?.toString();
   // What a user forwards wholesale may come from an outer job, and must not name this rank.
-  set({ ...extensions, ...openMpiVariables(launch), ...ownVariables(job, launch, places) });
+  set(extensions);
+  set(openMpiVariables(launch));
+  set(ownVariables(job, launch, places));
   return env;
 }
 

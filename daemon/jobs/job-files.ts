@@ -22,6 +22,8 @@ export class JobFiles {
   #moveError: unknown;
   /** Empty directories that tasks have left. Removing one can wait for the disk, and take longer than a task. */
   readonly #spares: string[] = [];
+  /** Those of tasks that have ended in this turn. The slot's next task usually takes one over. */
+  readonly #justLeft: string[] = [];
   #removed = false;
 
   constructor(temporary: TemporaryDirectory, supervisor: Pick<Supervisor, 'ensure'>, job: JobInfo) {
@@ -80,23 +82,32 @@ export class JobFiles {
 
   removeAttempt(id: AttemptId): void {
     const name = attemptName(id);
-    const spare = `spare-${name}`;
-    const isKept =
-      this.#job.spec.work.kind === 'tasks' && this.#temporary.renameIfUnused(this.#name, name, spare);
-    if (isKept) this.#spares.push(spare);
-    else this.#temporary.remove(this.#name, name);
+    if (this.#job.spec.work.kind !== 'tasks') this.#temporary.remove(this.#name, name);
+    else if (this.#justLeft.push(name) === 1) setImmediate(() => this.#putAside());
   }
 
   removeAll(): void {
     this.#removed = true;
+    this.#justLeft.length = 0;
     // One by one, because an empty directory goes far more cheaply than a tree.
     this.#temporary.remove(this.#name, 'cache');
     this.#temporary.remove(this.#name);
   }
 
+  #putAside(): void {
+    for (const name of this.#justLeft.splice(0))
+      if (this.#renameOrRemove(name, `spare-${name}`)) this.#spares.push(`spare-${name}`);
+  }
+
   #reuse(name: string): string | undefined {
-    const spare = this.#spares.pop();
-    return spare && this.#temporary.renameIfUnused(this.#name, spare, name);
+    const spare = this.#justLeft.pop() ?? this.#spares.pop();
+    return spare && this.#renameOrRemove(spare, name);
+  }
+
+  #renameOrRemove(from: string, to: string): string | undefined {
+    const path = this.#temporary.renameIfUnused(this.#name, from, to);
+    if (path === undefined) this.#temporary.remove(this.#name, from);
+    return path;
   }
 
   #workingDirectory(directory: Directory): string {

@@ -258,7 +258,7 @@ export class SupervisedProcess implements RankProcess {
   #exited(exit: Exit): void {
     if (this.#phase !== 'running') return;
     this.#phase = 'lingering';
-    this.#unreportedExit = { ...exit, ...this.#stop?.as };
+    this.#unreportedExit = this.#stop ? { ...exit, ...this.#stop.as } : exit;
     // Until now it was for the rank to pass the signal on to those that have left its process group.
     if (this.#stop) this.#keeper?.signal(this.#stop.signal, 'others');
     this.#output.rankExited();

@@ -4,22 +4,24 @@
 // Each keeper is a child subreaper: the kernel makes it the parent of whatever its rank orphans. So a rank's
 // descendants are exactly the processes below its keeper, whatever they do to their session or environment.
 
-/** prctl, prlimit64, dup3 and execve, by Node's name for the processor. */
+const GENERIC_CALLS = [167, 261, 24, 221, 59, 57, 63, 64];
+
+/** prctl, prlimit64, dup3, execve, pipe2, close, read and write, by Node's name for the processor. */
 export const SYSTEM_CALLS: Partial<Record<string, readonly number[]>> = {
-  x64: [157, 302, 292, 59],
-  arm64: [167, 261, 24, 221],
-  riscv64: [167, 261, 24, 221],
-  loong64: [167, 261, 24, 221],
-  ppc64: [171, 325, 316, 11],
-  s390x: [172, 334, 326, 11],
+  x64: [157, 302, 292, 59, 293, 3, 0, 1],
+  arm64: GENERIC_CALLS,
+  riscv64: GENERIC_CALLS,
+  loong64: GENERIC_CALLS,
+  ppc64: [171, 325, 316, 11, 317, 6, 3, 4],
+  s390x: [172, 334, 326, 11, 325, 6, 3, 4],
 };
 
 /** It loads no module that has to be found or compiled, so the constants are written out. */
 const PRELUDE = String.raw`
 use strict;
-my ($PRCTL, $PRLIMIT, $DUP3, $EXECVE) = map { $_ + 0 } @ARGV;
+my ($PRCTL, $PRLIMIT, $DUP3, $EXECVE, $PIPE2, $CLOSE, $READ, $WRITE) = map { $_ + 0 } @ARGV;
 my ($PR_SET_PDEATHSIG, $PR_SET_CHILD_SUBREAPER, $RLIMIT_NOFILE, $WNOHANG, $ENOEXEC) = (1, 36, 7, 1, 8);
-my ($AF_UNIX, $SOCK_STREAM, $MSG_DONTWAIT, $SIGHUP, $SIGKILL, $SIGCONT) = (1, 1, 64, 1, 9, 18);
+my ($AF_UNIX, $SOCK_STREAM, $MSG_DONTWAIT, $SIGHUP, $SIGKILL, $SIGCONT, $O_CLOEXEC) = (1, 1, 64, 1, 9, 18, 0x80000);
 my ($token, $address, $directory, $open_files);
 my $supervisor = $$;
 
@@ -85,39 +87,52 @@ sub dial {
   return $socket;
 }
 
+# After a fork, each page that either process writes to is copied, which is most of a task's cost. So a keeper uses
+# plain descriptors and not Perl's handles, and splits an order once and does not pass it around.
+my (@order, @rank_descriptors);
+my $bytes = "\0" x 16;
+
+sub make_pipe { syscall($PIPE2, $bytes, $O_CLOEXEC) == 0 ? unpack('i2', $bytes) : () }
+
 # Forks the rank. Returns its pid, or else 0 and the report that says why it did not start.
 sub fork_rank {
-  my ($descriptors, $stop_ms, $ignores_sigpipe, $cwd, $file, $count, @variables) = @_;
-  my @words = splice(@variables, 0, $count);
-  my ($argv, $envp) = (pack('p*', @words, undef), pack('p*', @variables, undef));
-  pipe(my $verdict, my $complaint) or return (0, 'failed ' . ($! + 0));
+  my ($stop_ms, undef, $ignores_sigpipe, $cwd, $file, $count) = @order[0 .. 5];
+  my $argv = pack('p*', @order[6 .. 5 + $count], undef);
+  my $envp = pack('p*', @order[6 + $count .. $#order - 1], undef);
+  my ($verdict, $complaint) = make_pipe() or return (0, 'failed ' . ($! + 0));
   my $keeper = $$;
-  my $pid = fork // return (0, 'failed ' . ($! + 0));
-  if (!$pid) {
+  my $pid = fork;
+  if (defined $pid && !$pid) {
+    my $report = 'held';
     # Checked after the fork, so a process that passes is one that the supervisor finds when the lease ends.
-    if (now_ms() >= $stop_ms) { syswrite($complaint, 'held'); exit }
-    # The keeper and the supervisor may be killed together, and then nobody else is left to kill the rank.
-    syscall($PRCTL, $PR_SET_PDEATHSIG, $SIGKILL, 0, 0, 0);
-    exit if getppid != $keeper;
-    setpgrp(0, 0);
-    syscall($DUP3, $descriptors->[$_], $_, 0) for 0 .. $#$descriptors;
-    syscall($PRLIMIT, 0, $RLIMIT_NOFILE, $open_files, 0) if $open_files;
-    $SIG{PIPE} = 'IGNORE' if $ignores_sigpipe;
-    if (chdir $cwd) {
-      syscall($EXECVE, $file, $argv, $envp);
-      # A script without a first line that names its interpreter is for sh.
-      my @script = ('/bin/sh', $file, @words[1 .. $#words]);
-      syscall($EXECVE, $script[0], pack('p*', @script, undef), $envp) if $! == $ENOEXEC;
+    if ($stop_ms > 1e15 || now_ms() < $stop_ms) {
+      # The keeper and the supervisor may be killed together, and then nobody else is left to kill the rank.
+      syscall($PRCTL, $PR_SET_PDEATHSIG, $SIGKILL, 0, 0, 0);
+      exit if getppid != $keeper;
+      setpgrp(0, 0);
+      syscall($DUP3, $rank_descriptors[$_], $_, 0) for 0 .. $#rank_descriptors;
+      syscall($PRLIMIT, 0, $RLIMIT_NOFILE, $open_files, 0) if $open_files;
+      $SIG{PIPE} = 'IGNORE' if $ignores_sigpipe;
+      if (chdir $cwd) {
+        syscall($EXECVE, $file, $argv, $envp);
+        # A script without a first line that names its interpreter is for sh.
+        my @script = ('/bin/sh', $file, @order[7 .. 5 + $count]);
+        syscall($EXECVE, $script[0], pack('p*', @script, undef), $envp) if $! == $ENOEXEC;
+      }
+      $report = 'failed ' . ($! + 0);
     }
-    syswrite($complaint, 'failed ' . ($! + 0));
+    syscall($WRITE, $complaint, $report, length $report);
     exit;
   }
-  close $complaint;
-  my $report;
-  1 until defined sysread($verdict, $report, 64);
-  return $pid if $report eq '';
+  my $errno = $! + 0;
+  syscall($CLOSE, $complaint);
+  my $length;
+  1 while ($length = syscall($READ, $verdict, $bytes, 16)) < 0;
+  syscall($CLOSE, $verdict);
+  return (0, "failed $errno") if !$pid;
+  return $pid if $length == 0;
   waitpid($pid, 0);
-  return (0, $report);
+  return (0, substr($bytes, 0, $length));
 }
 
 sub keep {
@@ -138,21 +153,25 @@ sub keep {
   open_clock();
   my $socket = $has_socket && dial($id, 'socket');
   my $control = dial($id, 'control');
-  # The pipes stay open until the next order, so that the daemon can open them at its leisure.
-  my ($out, $err);
+  my ($out, $err, $out_end, $err_end);
   while (my $length = <$control>) {
     read($control, my $order, $length) == $length or last;
-    my ($stop_ms, $merges, @command) = $order =~ /([^\0]*)\0/g;
-    my ($out_end, $err_end);
-    ($out, $err) = ();
-    my ($pid, $report) = pipe($out, $out_end) && pipe($err, $err_end)
-      ? fork_rank([map { fileno $_ } $input || *STDIN, $out_end, $merges ? $out_end : $err_end, $socket || ()],
-          $stop_ms, @command)
-      : (0, 'failed ' . ($! + 0));
-    if (!$pid) { syswrite($control, "$report\n"); next }
+    @order = split /\0/, $order, -1;
+    # The pipes have stayed open until now, so that the daemon could open them at its leisure.
+    syscall($CLOSE, $_) for grep { $_ } $out, $err;
+    ($out, $out_end) = make_pipe();
+    ($err, $err_end) = make_pipe();
+    my $merges = $order[1];
+    @rank_descriptors = ($input ? fileno $input : 0, $out_end, $merges ? $out_end : $err_end, $socket ? fileno $socket : ());
+    my ($pid, $report) = $out && $err ? fork_rank() : (0, 'failed ' . ($! + 0));
+    if (!$pid) {
+      syscall($CLOSE, $_) for grep { $_ } $out_end, $err_end;
+      syswrite($control, "$report\n");
+      next;
+    }
     close $_ for grep { $_ } $input, $socket;
-    my ($out_path, $err_path) = map { "/proc/$$/fd/" . fileno $_ } $out, $err;
-    syswrite($control, "started $pid $pid $$ $input_path $out_path " . ($merges ? '-' : $err_path) . "\n");
+    my $folder = "/proc/$keeper/fd";
+    syswrite($control, "started $pid $pid $keeper $input_path $folder/$out " . ($merges ? '-' : "$folder/$err") . "\n");
     1 until waitpid(-1, 0) == $pid;
     $report = "exited $?\n";
     if (waitpid(-1, $WNOHANG) >= 0) {
@@ -162,9 +181,9 @@ sub keep {
     }
     # Asked while this process still has the writing ends, a pipe is readable only if it holds something.
     my $pipes = '';
-    vec($pipes, fileno $_, 1) = 1 for $out, $err;
+    vec($pipes, $_, 1) = 1 for $out, $err;
     my $unread = select($pipes, undef, undef, 0) ? 1 : 0;
-    close $_ for $out_end, $err_end;
+    syscall($CLOSE, $_) for $out_end, $err_end;
     syswrite($control, $report . "empty $unread\n");
   }
   exit;

@@ -53,11 +53,13 @@ export const NEVER_MS = Number.MAX_SAFE_INTEGER;
 /** A line with the length of the rest, and then fields that each end in a NUL. Throws `Unstartable`. */
 export function startOrder(command: Command, stopAtMs: number): Buffer {
   const { file, argv, directory, env, mergesOutput, ignoresSigpipe } = command;
-  const fields = [`${stopAtMs}`, `${+mergesOutput}`, `${+ignoresSigpipe}`, directory, file, `${argv.length}`];
-  for (const word of argv) fields.push(word);
+  const fields = [stopAtMs, +mergesOutput, +ignoresSigpipe, directory, file, argv.length, ...argv];
   for (const name in env) if (env[name] !== undefined) fields.push(`${name}=${env[name]}`);
-  if (fields.some((field) => field.includes('\0')))
+  const text = `${fields.join('\0')}\0`;
+  let ends = 0;
+  for (let at = text.indexOf('\0'); at >= 0; at = text.indexOf('\0', at + 1)) ends++;
+  if (ends > fields.length)
     throw new Unstartable(STATUS.notStarted, 'an argument or a variable holds a NUL character');
-  const body = bytesOf(`${fields.join('\0')}\0`);
+  const body = bytesOf(text);
   return Buffer.concat([Buffer.from(`${body.length}\n`), body]);
 }

@@ -27,17 +27,15 @@ export class LaunchPlanner {
       ? [...running]
       : [...job.ranks.keys()].filter((rank) => rankOf(job, rank).host === this.#host);
     this.#assignLocalRanks(attempts, new Set(job.spec.policy.onFailure === 'restart-all' ? [] : here));
-    const shared = {
-      size: job.size,
-      localSize: isTasks ? slots : here.length,
-      group: isTasks ? null : this.#group(),
-    };
+    const { size } = job;
+    const localSize = isTasks ? slots : here.length;
+    const group = isTasks ? null : this.#group();
     return attempts.map(({ rank, attempt }) => {
       const { program, cpus: own, memoryBytes } = rankOf(job, rank);
       const readsStdin = job.spec.stdin === 'all' || job.spec.stdin === rank;
       const localRank = this.#localRanks.get(rank) ?? 0;
       const cpus = slotCpus?.[localRank] ?? own;
-      return { ...shared, rank, attempt, program, cpus, memoryBytes, readsStdin, localRank };
+      return { size, localSize, group, rank, attempt, program, cpus, memoryBytes, readsStdin, localRank };
     });
   }
 

@@ -22,7 +22,7 @@ export class HostReporter {
 
   readonly send: SendReport = (report, delivered) => {
     if (this.#closed) return;
-    const input = { ...report, job: this.#job.id };
+    const input = { job: this.#job.id, ...report };
     if (isRoutine(report)) this.#writer.report(input, this.#batchingOf(report));
     else this.#writer.put(input, delivered);
   };
