@@ -13,6 +13,7 @@ import type { LaunchResult } from '../run/events.ts';
 import { letGoOfTerminal } from '../stdio/descriptors.ts';
 import { standardSinks } from '../stdio/open-sinks.ts';
 import { parseCommandLine } from './command-line.ts';
+import { heapRoomForOutput } from './heap.ts';
 import { RADIXRUN_MANUAL } from './manual.ts';
 import { LaunchProgress } from './progress.ts';
 import { print, report, say } from './report.ts';
@@ -54,6 +55,8 @@ async function runCommand(words: readonly string[]): Promise<Ending> {
     progress.update(event);
     report(event, line);
   });
+  const noteOutput = heapRoomForOutput();
+  job.on('output', ({ bytes }) => noteOutput(bytes.length));
   return job.result.finally(relaySignals(job));
 }
 

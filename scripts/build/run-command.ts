@@ -7,7 +7,7 @@ export function runCommand(
   isBuildersNode: boolean,
 ): void {
   const { readFileSync } = require('node:fs') as typeof import('node:fs');
-  const { join } = require('node:path') as typeof import('node:path');
+  const paths = require('node:path') as typeof import('node:path');
   const { Script } = require('node:vm') as typeof import('node:vm');
   const modules = new Map<string, { exports: unknown }>();
   const isScript = (name: string): boolean => name.startsWith('./');
@@ -20,7 +20,7 @@ export function runCommand(
     if (known) return known.exports;
     const module = { exports: {} };
     modules.set(name, module);
-    const path = join(commandPath, '../../bundle', name.slice(0, -'.js'.length));
+    const path = paths.join(commandPath, '../../bundle', name.slice(0, -'.js'.length));
     const cachedData = isBuildersNode ? readFileSync(`${path}.v8`) : undefined;
     const script = new Script(readFileSync(`${path}.cjs`).toString(), {
       filename: `${path}.cjs`,

@@ -1,5 +1,12 @@
+import type { Death } from '../../lib/overlay/types.ts';
 import { TOPICS } from '../history/observation.ts';
-import { type CallRecord, type DaemonHistory, describeCall, type IndexedHistory } from './indexed-history.ts';
+import {
+  type CallRecord,
+  type DaemonHistory,
+  describeCall,
+  type IndexedHistory,
+  nameOf,
+} from './indexed-history.ts';
 import type { Report } from './violation.ts';
 
 interface Delivery {
@@ -111,6 +118,7 @@ function checkCompleteness(
     }
     const hasResolved = record.outcome && !record.outcome.error;
     if (epoch === undefined && hasResolved && life.isSurvivor && record.epoch >= admission) {
+      if (diedBehindFirewall(history, record.by, life)) continue;
       report(
         'G8',
         'xcast-undone',
@@ -118,4 +126,24 @@ function checkCompleteness(
       );
     }
   }
+}
+
+/**
+ * The sender's side evicted the survivor during a reject, and was killed before that ended. The survivor then met
+ * nothing but refusals for the outage limit, which `'majority'` takes for proof that it has been alone all along.
+ */
+function diedBehindFirewall(
+  { harms, terms }: IndexedHistory,
+  sender: DaemonHistory,
+  survivor: DaemonHistory,
+): boolean {
+  const { killedAtMs = -Infinity } = sender;
+  const isSurvivor = (death: Death): boolean => nameOf(death) === String(survivor);
+  return (
+    terms.survivors === 'majority' &&
+    sender.views.some(({ view }) => view.deaths.some(isSurvivor)) &&
+    harms.some(
+      (harm) => harm.kind === 'reject' && harm.atMs <= killedAtMs && killedAtMs <= harm.atMs + harm.forMs,
+    )
+  );
 }
