@@ -3,6 +3,8 @@ import { newSecret } from '../../daemon/random.ts';
 import { after, REAL_CLOCK } from '../../daemon/runtime.ts';
 import { messageOf } from '../../lib/errors.ts';
 import { LocalOverlay } from '../../lib/jobs/local-overlay.ts';
+import { silenceTimeoutMs } from '../../lib/overlay/link/keepalive.ts';
+import { resolveSettings } from '../../lib/overlay/options.ts';
 import { abortable } from '../../lib/promises.ts';
 import { AGENT_LIMITS } from '../agents/limits.ts';
 import type { DaemonRequest, StartFailure } from '../agents/shared/types.ts';
@@ -16,12 +18,15 @@ export class InProcessDeployment implements Deployment {
   /** The supervisors do it. */
   readonly cleansUpAlone = true;
   readonly #plan: DeploymentPlan;
+  readonly #timeoutMs: number;
   readonly #secret = newSecret();
   /** The daemons that have not ended, and their ranks. */
   readonly #daemons = new Map<EmbeddedDaemon, number>();
 
   constructor(plan: DeploymentPlan) {
     checkPorts(plan.options.ports);
+    const { radix, strategy, keepalive, outageMs } = plan.options;
+    this.#timeoutMs = silenceTimeoutMs(resolveSettings({ radix, strategy, keepalive, outageMs }).keepalive);
     this.#plan = plan;
   }
 
@@ -71,7 +76,11 @@ export class InProcessDeployment implements Deployment {
     void member.closed.then(
       ({ error }) => error?.code === 'INTERNAL' && this.#plan.log(rank, `radixd: ${error.stack}`),
     );
-    const daemon = new EmbeddedDaemon(member, this.#secret, this.#plan.loggerOf(rank));
+    const daemon = new EmbeddedDaemon(member, {
+      secret: this.#secret,
+      timeoutMs: this.#timeoutMs,
+      log: this.#plan.loggerOf(rank),
+    });
     this.#daemons.set(daemon, rank);
     void daemon.ended.then(() => this.#daemons.delete(daemon));
     return daemon;

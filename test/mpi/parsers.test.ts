@@ -1,3 +1,4 @@
+import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import * as client from '../../daemon/mpi/client/wire.ts';
@@ -20,7 +21,7 @@ async function framesOf(stream: Buffer, cuts: number[], measure: Measure, maxByt
   async function* chunks() {
     for (const [index, end] of ends.entries()) yield stream.subarray(ends[index - 1] ?? 0, end);
   }
-  const reader = new FrameReader(chunks());
+  const reader = new FrameReader(Readable.from(chunks()));
   const frames: Buffer[] = [];
   for (let frame; (frame = await reader.next(measure, maxBytes)); ) frames.push(frame);
   return frames;
