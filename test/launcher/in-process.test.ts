@@ -19,7 +19,7 @@ test('it takes no second Node, and loads neither TLS nor HTTP', async () => {
     'spy.cjs': `process.on('exit', () => console.log(process.moduleLoadList.join()))`,
   });
   const ancestors = 'p=$$; for n in 1 2 3; do p=$(ps -o ppid= -p $p); ps -o comm= -p $p; done';
-  const { stdout } = await mustRun(
+  const stdout = await mustRun(
     [process.execPath, '-r', './spy.cjs', radixrun, '-n', '1', 'sh', '-c', ancestors],
     { cwd },
   );
@@ -39,7 +39,7 @@ test('SIGKILL to the pid of daemon-up loses the host', async () => {
 });
 
 test('so does a SIGSTOP that lasts for the keepalive timeout', async () => {
-  const { launcher, daemon, untilClean } = await running('-n 1 --keepalive fast', 'exec sleep 600');
+  const { launcher, daemon, untilClean } = await running('-n 1 --keepalive-time 200ms --keepalive-interval 100ms --keepalive-probes 3', 'exec sleep 600');
   process.kill(daemon, 'SIGSTOP');
   expect((await launcher.finished).status).toBe(123);
   await untilClean();
