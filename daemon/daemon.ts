@@ -15,6 +15,7 @@ import { OVERLAY_PATH } from './transport/connection.ts';
 import { type Routes, SocketDialer } from './transport/dialer.ts';
 import { advertisedAddress, parseEndpoint } from './transport/endpoint.ts';
 import { Listener } from './transport/listener.ts';
+import { unheardWarnings } from './warnings.ts';
 
 /** @internal The key of a join option that is no part of the public interface. */
 export const ROUTES = Symbol('routes');
@@ -23,6 +24,7 @@ interface Internals {
   readonly engine: Engine;
   readonly listener: Listener;
   readonly secret: string;
+  readonly hasLogger: boolean;
 }
 
 /** These are not private fields, because TypeScript would then not accept a simulated daemon as a `Daemon`. */
@@ -31,7 +33,7 @@ const internals = new WeakMap<Daemon, Internals>();
 /** A member of an overlay, on real sockets. Code that takes a `Daemon` also takes one from `radixrun/sim`. */
 export class Daemon extends Member {
   private constructor(own: Internals) {
-    super(own.engine);
+    super(own.engine, own.hasLogger ? undefined : unheardWarnings());
     internals.set(this, own);
   }
 
@@ -78,7 +80,7 @@ async function listen(secret: string, options: DaemonOptions & { [ROUTES]?: Rout
   listener.serve(OVERLAY_PATH, (connection) => engine.accept(connection));
   // Registered first, so that the port is free before anyone else hears of the end.
   void engine.closed.then(() => listener.close());
-  return { engine, listener, secret };
+  return { engine, listener, secret, hasLogger: options.logger !== undefined };
 }
 
 function internalsOf(daemon: Daemon): Internals {

@@ -22,6 +22,7 @@ export type {
   MessageInfo,
   Peer,
   Stats,
+  Undelivered,
   View,
   Warning,
 } from '../lib/overlay/types.ts';

@@ -31,6 +31,7 @@ export class SocketConnection implements Connection {
   sameMachine = false;
   hungUp = false;
   timedOut = false;
+  hasReceived = false;
   readonly #socket: Socket;
   readonly #log: Logger | undefined;
   /** Undefined once the connection is over, so that nothing more is heard from it. */
@@ -64,7 +65,10 @@ export class SocketConnection implements Connection {
     // A write can take the error of a reset, after which a read finds only the end.
     socket.on('end', () => (sawEnd = failure === undefined));
     this.#framing = frame({
-      received: (batch) => this.#listener?.received(batch),
+      received: (batch) => {
+        this.hasReceived = true;
+        this.#listener?.received(batch);
+      },
       malformed: (reason) => this.#reject(reason),
       ended: (saidGoodbye) => {
         this.hungUp = sawEnd || saidGoodbye;

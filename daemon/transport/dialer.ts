@@ -7,6 +7,7 @@ import type { Connection, ConnectionListener, EndCause, Logger } from '../../lib
 import { isLoopback, isOwnAddress, unmapped } from './addresses.ts';
 import { OVERLAY_PATH, SocketConnection } from './connection.ts';
 import { lengthPrefixed, protocolFor } from './length-prefix.ts';
+import { AddressOrder } from './names.ts';
 import { describeSocketError, pskClientOptions } from './psk.ts';
 import { connect, HTTP_PROTOCOL } from './tls.ts';
 
@@ -23,6 +24,7 @@ export class SocketDialer {
   readonly #tls: ConnectionOptions;
   readonly #log: Logger | undefined;
   readonly #routes: Routes | undefined;
+  readonly #order = new AddressOrder();
 
   constructor(secret: string, { log, routes }: { log?: Logger; routes?: Routes | undefined } = {}) {
     this.#log = log;
@@ -46,7 +48,13 @@ export class SocketDialer {
     const advertised = parseAddress(address);
     const host = this.#routes?.via(advertised.host) ?? advertised.host;
     const ALPNProtocols = [protocolFor(path), HTTP_PROTOCOL];
-    const socket = connect({ ...this.#tls, ALPNProtocols, host, port: advertised.port });
+    const socket = connect({
+      ...this.#tls,
+      ALPNProtocols,
+      lookup: this.#order.lookup,
+      host,
+      port: advertised.port,
+    });
     const connection = new SocketConnection(socket, address, this.#log);
     const fail = (error: Error): void => {
       const cause = causeOf(error);
@@ -58,6 +66,8 @@ export class SocketDialer {
       const { remoteAddress = '', localAddress } = socket;
       connection.sameMachine = remoteAddress === localAddress || isLoopback(unmapped(remoteAddress));
       this.#routes?.reached(host);
+      if (remoteAddress !== host)
+        socket.once('close', () => connection.hasReceived || this.#order.noteFruitless(remoteAddress));
       socket.off('error', fail).on('error', () => {});
       if (socket.alpnProtocol === protocolFor(path))
         return connection.use((listener) => lengthPrefixed(socket, LIMITS.maxBatchBytes, listener));

@@ -23,7 +23,7 @@ import { XcastReceiver } from './messaging/xcast-receiver.ts';
 import { XcastSender } from './messaging/xcast-sender.ts';
 import { type Emit, Notifier } from './notifier.ts';
 import { type Settings, sharedSettingsOf } from './options.ts';
-import type { Closure, Loss, Stats } from './types.ts';
+import type { Closure, Loss, Stats, Undelivered } from './types.ts';
 import { RoutedKind } from './wire/routed.ts';
 import { RPC_TOPIC } from './wire/rpc.ts';
 
@@ -151,7 +151,13 @@ export class Core {
     const isRoot = (): boolean => roles.current.kind === 'root';
     const relay = (this.#fenceRelay = new FenceRelay({ ...base, router, radix, isRoot }));
     const calls = (this.#fenceCalls = new FenceCalls({ ...base, log, relay, rpc, stopped }));
-    this.collectives = new Collectives({ ...base, calls, xcasts, checkOpen: () => shutdown.checkOpen() });
+    this.collectives = new Collectives({
+      ...base,
+      calls,
+      xcasts,
+      notifier,
+      checkOpen: () => shutdown.checkOpen(),
+    });
 
     consensus.start();
     loop.drive((onlyTraffic) => (onlyTraffic && !shutdown.closing ? this.#lightTurn() : this.#turn()));
@@ -289,7 +295,18 @@ export class Core {
 
   #stopped(closure: Closure, rootClosed: boolean): void {
     const error = closedError(closure);
+    const undelivered = closure.reason === 'closed' ? this.#undelivered() : undefined;
     for (const part of [this.streams, this.xcasts, this.#fenceCalls, this.#rpc]) part.fail(error);
-    this.#deps.stopped(closure, rootClosed);
+    if (undelivered) this.notifier.undelivered(undelivered);
+    this.#deps.stopped(undelivered ? { ...closure, undelivered } : closure, rootClosed);
+  }
+
+  #undelivered(): Undelivered | undefined {
+    const [sends, xcasts, unhandled] = [
+      this.streams.undelivered(),
+      this.xcasts.unsettled,
+      this.inbox.unhandled,
+    ];
+    return sends.length + xcasts + unhandled > 0 ? { sends, xcasts, unhandled } : undefined;
   }
 }

@@ -20,6 +20,7 @@ import type {
   Peer,
   Stats,
   View,
+  Warning,
 } from './types.ts';
 import { borrowPayload, decodePayload, encodePayload } from './wire/payload.ts';
 
@@ -43,12 +44,15 @@ export function controlOf(member: Member): OverlayControl {
 export class Member extends EventEmitter<MemberEvents> {
   readonly #engine: Engine;
 
-  /** @internal */
-  protected constructor(engine: Engine) {
+  /** @internal `unheard` gets the warnings for which there is no listener. */
+  protected constructor(engine: Engine, unheard?: (warning: Warning) => void) {
     super();
     this.#engine = engine;
     controls.set(this, engine);
-    engine.onEvent((event, value) => this.#emitSafely(event, value));
+    engine.onEvent((event, value) => {
+      if (event === 'warning' && this.listenerCount(event) === 0) unheard?.(value as Warning);
+      this.#emitSafely(event, value);
+    });
   }
 
   get rank(): number {
@@ -195,6 +199,7 @@ export class Member extends EventEmitter<MemberEvents> {
   #checkCall(what: string, options?: CallOptions): void {
     this.#core.checkOpen();
     checkNotAborted(what, options);
+    if (options) this.#core.notifier.checkOptions(what, options);
   }
 
   /** One listener's failure must not keep the event from the others, or break the daemon. */

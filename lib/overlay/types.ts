@@ -96,7 +96,13 @@ export interface Loss {
 }
 
 export interface Warning {
-  readonly code: 'HANDLER_FAILED' | 'NO_SUBSCRIBER' | 'LOOP_PAUSED' | 'BAD_PAYLOAD';
+  readonly code:
+    | 'HANDLER_FAILED'
+    | 'NO_SUBSCRIBER'
+    | 'LOOP_PAUSED'
+    | 'BAD_PAYLOAD'
+    | 'UNKNOWN_OPTION'
+    | 'UNDELIVERED';
   readonly message: string;
   readonly topic?: string;
   readonly cause?: unknown;
@@ -124,6 +130,18 @@ export interface CloseOptions {
 export interface Closure {
   readonly reason: CloseReason;
   readonly error?: OverlayError;
+  /** Present if `close` ran out of time, or was cut short, before all messages had drained. */
+  readonly undelivered?: Undelivered;
+}
+
+/** Counts of messages. A send or an xcast among them may have arrived all the same. */
+export interface Undelivered {
+  /** By destination, the sends that are not known to have arrived. */
+  readonly sends: readonly { readonly to: number; readonly count: number }[];
+  /** The xcasts that are not known to have reached every member. */
+  readonly xcasts: number;
+  /** The messages that had come to this daemon, and that its handlers never got. */
+  readonly unhandled: number;
 }
 
 export interface Stats {

@@ -1,4 +1,5 @@
-// People bundle their services into one file. It has no package around it, and as CommonJS it has no `import.meta`.
+// People bundle their services into one file. It has no package around it, as CommonJS it has no `import.meta`,
+// and as an ES module no `require`.
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import { expect, test } from 'vitest';
@@ -21,10 +22,13 @@ const SERVICE = `
   main();
 `;
 
-test('a service that is bundled as CommonJS runs', async () => {
-  const outfile = join(scratchDir(), 'service.cjs');
+test.for([
+  ['cjs', 'service.cjs'],
+  ['esm', 'service.mjs'],
+] as const)('a service that is bundled as %s runs', async ([format, name]) => {
+  const outfile = join(scratchDir(), name);
   const stdin = { contents: SERVICE, resolveDir: inRepository('.') };
-  await build({ stdin, outfile, bundle: true, platform: 'node', logLevel: 'error' });
+  await build({ stdin, outfile, format, bundle: true, platform: 'node', logLevel: 'error' });
   const { status, stdout, stderr } = await run([process.execPath, outfile]);
   expect({ status, stdout }, stderr).toEqual({ status: 0, stdout: '[ 0, 1 ]\n3\nOverlayError\n' });
 });

@@ -20,6 +20,7 @@ export interface CollectivesDeps {
   readonly applied: Pick<AppliedView, 'roster'>;
   readonly calls: Pick<FenceCalls, 'enter'>;
   readonly xcasts: Pick<XcastSender, 'send'>;
+  readonly notifier: { checkOptions(what: string, options: CallOptions): void };
   /** Throws CLOSED if the daemon is closing. */
   checkOpen(): void;
 }
@@ -140,6 +141,7 @@ class AgreedGroup implements Group {
     checkName('topic', topic);
     this.#deps.checkOpen();
     checkNotAborted('the xcast', options);
+    this.#deps.notifier.checkOptions('the xcast', options);
     const { members: ranks, asOf } = this.#participants;
     const sent = this.#deps.xcasts.send(topic, borrowPayload(payload), { ranks, asOf });
     await abortable(sent, options.signal, 'the xcast');

@@ -36,6 +36,14 @@ export class Inbox {
     return [...this.#topics.values()].every((topic) => topic.drained);
   }
 
+  /** How many messages wait for a handler that has subscribed. */
+  get unhandled(): number {
+    return [...this.#topics.values()].reduce(
+      (sum, topic) => sum + (topic.subscribed ? topic.unhandled : 0),
+      0,
+    );
+  }
+
   /** The handler first runs in a later turn, never from inside this call. */
   subscribe(name: string, handler: Handler): () => void {
     const topic = this.#topic(name);

@@ -8,6 +8,7 @@ import type { BorrowedPayload } from '../wire/payload.ts';
 import { PieceWriter } from '../wire/piece.ts';
 import { PACKET_HEADROOM, type Report } from '../wire/report.ts';
 import { ROUTED_HEADER_BYTES, RoutedKind } from '../wire/routed.ts';
+import { RPC_TOPIC } from '../wire/rpc.ts';
 import type { Backlog } from './backlog.ts';
 import type { MessageCounters } from './counters.ts';
 import { type Draft, Outbox, type SendQueue } from './outbox.ts';
@@ -127,6 +128,20 @@ export class OutboundStream {
   resend(packet: Packet): void {
     const sent = this.#unreported.at(packet.number - (this.#unreported.first?.number ?? Infinity));
     if (sent && sent.lostCount === undefined && !this.#repairing) this.#sendCopy(packet);
+  }
+
+  /** How many of the user's messages are not known to have arrived. Only a lossless strategy settles none before that. */
+  get undelivered(): number {
+    const firstOpen = this.#deps.strategy.lossless ? (this.#unsettled.first?.number ?? Infinity) : 0;
+    const sent = [...this.#unreported].filter(({ number }) => number >= firstOpen);
+    const waiting = Array.from(this.#outbox.drafts(), ({ queue, writer }) => ({
+      queue,
+      messages: writer.messages,
+    }));
+    return [...sent, ...waiting].reduce(
+      (sum, { queue, messages }) => sum + (queue.topic === RPC_TOPIC ? 0 : messages),
+      0,
+    );
   }
 
   /** The size of each packet that waits for credit. */

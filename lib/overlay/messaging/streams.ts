@@ -78,6 +78,11 @@ export class Streams {
     return !Array.from(this.#outbound.values(), (stream) => stream.drain()).includes(false);
   }
 
+  undelivered(): { to: number; count: number }[] {
+    const counts = Array.from(this.#outbound, ([to, stream]) => ({ to, count: stream.undelivered }));
+    return counts.filter(({ count }) => count > 0).sort((a, b) => a.to - b.to);
+  }
+
   retained(): { readonly messages: number; readonly bytes: number } {
     return this.#strategy.retained();
   }

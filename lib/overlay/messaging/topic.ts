@@ -78,6 +78,16 @@ export class Topic {
     return !first || this.#handlers.length === 0 || (length === 1 && this.#offset >= sizeOf(first).bytes);
   }
 
+  /** How many whole messages the handlers have yet to be given. */
+  get unhandled(): number {
+    let count = [...this.#arrivals].reduce((sum, arrival) => sum + sizeOf(arrival).messages, 0);
+    const piece = this.#arrivals.first?.piece;
+    if (piece?.shape === 'chunk' && this.#offset > 0) return count - piece.messages;
+    for (let at = 0; piece?.shape === 'whole' && at < this.#offset; count--)
+      at += LENGTH_BYTES + piece.data.readUInt32LE(at);
+    return count;
+  }
+
   /** Returns the function that unsubscribes, which in turn returns false if it has been called before. */
   subscribe(handler: Handler): () => boolean {
     const subscription = { handler };

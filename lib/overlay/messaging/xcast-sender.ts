@@ -69,6 +69,10 @@ export class XcastSender {
     return this.#unsettled.size === 0;
   }
 
+  get unsettled(): number {
+    return this.#unsettled.size;
+  }
+
   send(topic: string, payload: BorrowedPayload, members?: Audience): Promise<void> {
     const { backlog, limits, loop } = this.#deps;
     const known = this.#queues.get(topic);

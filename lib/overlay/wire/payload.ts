@@ -1,6 +1,7 @@
 import { OverlayError } from '../../errors.ts';
 import { LIMITS } from '../limits.ts';
 import { pack, unpackAny, WireError } from './codec.ts';
+import { leastBytesOf } from './least-size.ts';
 
 // The first byte of an encoded payload. MessagePack alone would change -0, bigints, lone surrogates, a key
 // named __proto__ and the class of a Uint8Array. A value that holds any such thing travels ESCAPED:
@@ -9,6 +10,9 @@ const BUFFER = 0;
 const BYTES = 1;
 const PACKED = 2;
 const ESCAPED = 3;
+
+/** A value that takes more than this to look through is measured before it is encoded. */
+const UNMEASURED_BYTES = 4 * 1024 * 1024;
 
 type Escape = 'array' | 'object' | '-0' | 'bigint' | 'utf16' | 'date' | 'bytes';
 
@@ -22,13 +26,22 @@ class Unfit extends Error {
   readonly path: (string | number)[] = [];
 }
 
+/** One pass over a value. */
+interface Walk {
+  unmeasuredBytes: number;
+  /** Throws TOO_LARGE. */
+  measure(): void;
+}
+
 function kindOf(value: unknown): string {
   if (typeof value !== 'object') return value === undefined ? 'undefined' : `a ${typeof value}`;
   return `an instance of ${(value as object).constructor?.name || 'a class'}`;
 }
 
 /** Whether MessagePack carries the value as it is. Throws `Unfit` if nothing can. */
-function survivesPacking(value: unknown, depth: number): boolean {
+function survivesPacking(value: unknown, depth: number, walk: Walk): boolean {
+  walk.unmeasuredBytes -= typeof value === 'string' || value instanceof Uint8Array ? 1 + value.length : 1;
+  if (walk.unmeasuredBytes < 0) walk.measure();
   if (typeof value === 'number') return !Object.is(value, -0);
   if (typeof value === 'string') return value.isWellFormed();
   if (typeof value === 'boolean' || value === null) return true;
@@ -39,26 +52,28 @@ function survivesPacking(value: unknown, depth: number): boolean {
   if (depth >= LIMITS.maxPayloadDepth) {
     throw new OverlayError('BAD_PAYLOAD', `the payload is circular, or over ${depth} levels deep`);
   }
-  return Array.isArray(value) ? arraySurvives(value, depth + 1) : objectSurvives(value, depth + 1);
+  return Array.isArray(value)
+    ? arraySurvives(value, depth + 1, walk)
+    : objectSurvives(value, depth + 1, walk);
 }
 
-function memberSurvives(key: string | number, value: unknown, depth: number): boolean {
+function memberSurvives(key: string | number, value: unknown, depth: number, walk: Walk): boolean {
   try {
-    return survivesPacking(value, depth);
+    return survivesPacking(value, depth, walk);
   } catch (error) {
     if (error instanceof Unfit) error.path.unshift(key);
     throw error;
   }
 }
 
-function arraySurvives(array: readonly unknown[], depth: number): boolean {
+function arraySurvives(array: readonly unknown[], depth: number, walk: Walk): boolean {
   if (Object.getPrototypeOf(array)?.constructor?.name !== 'Array') throw new Unfit(kindOf(array));
   let survives = array.constructor === Array;
-  for (let at = 0; at < array.length; at++) survives = memberSurvives(at, array[at], depth) && survives;
+  for (let at = 0; at < array.length; at++) survives = memberSurvives(at, array[at], depth, walk) && survives;
   return survives;
 }
 
-function objectSurvives(object: object, depth: number): boolean {
+function objectSurvives(object: object, depth: number, walk: Walk): boolean {
   const prototype = Object.getPrototypeOf(object);
   if (prototype !== null && Object.getPrototypeOf(prototype) !== null) throw new Unfit(kindOf(object));
   if (Object.getOwnPropertySymbols(object).some((key) => ({}).propertyIsEnumerable.call(object, key))) {
@@ -67,7 +82,7 @@ function objectSurvives(object: object, depth: number): boolean {
   let survives = prototype === Object.prototype;
   for (const key of Object.keys(object)) {
     const value = (object as Record<string, unknown>)[key];
-    const fits = value !== undefined && memberSurvives(key, value, depth);
+    const fits = value !== undefined && memberSurvives(key, value, depth, walk);
     survives &&= fits && key.isWellFormed() && !Object.hasOwn(Object.prototype, key) && key !== 'toJSON';
   }
   return survives;
@@ -113,11 +128,26 @@ function restoreValue(value: unknown): unknown {
   }
 }
 
-function packValue(value: unknown): BorrowedPayload {
+function tooLarge(size: string, maxBytes: number): OverlayError {
+  return new OverlayError('TOO_LARGE', `the payload takes ${size} bytes; the limit is ${maxBytes}`);
+}
+
+function packValue(value: unknown, maxBytes: number): BorrowedPayload {
+  const walk: Walk = {
+    unmeasuredBytes: UNMEASURED_BYTES,
+    measure() {
+      walk.unmeasuredBytes = Infinity;
+      const leastBytes = leastBytesOf(value);
+      if (leastBytes > maxBytes) throw tooLarge(`at least ${leastBytes}`, maxBytes);
+    },
+  };
   try {
-    if (survivesPacking(value, 0)) return { tag: PACKED, body: pack(value) };
+    if (survivesPacking(value, 0, walk)) return { tag: PACKED, body: pack(value) };
     return { tag: ESCAPED, body: pack(escapeValue(value)) };
   } catch (error) {
+    // The encoder's buffer cannot grow any further.
+    if (error instanceof RangeError && walk.unmeasuredBytes === Infinity)
+      throw tooLarge('too many', maxBytes);
     if (!(error instanceof Unfit)) throw error;
     const place = error.path.map((key) => `[${JSON.stringify(key)}]`).join('');
     throw new OverlayError(
@@ -133,12 +163,9 @@ export function borrowPayload(value: unknown, maxBytes: number = LIMITS.maxPaylo
   const payload =
     value instanceof Uint8Array
       ? { tag: Buffer.isBuffer(value) ? BUFFER : BYTES, body: value }
-      : packValue(value);
+      : packValue(value, maxBytes);
   if (payload.body.length <= maxBytes) return payload;
-  throw new OverlayError(
-    'TOO_LARGE',
-    `the payload takes ${payload.body.length} bytes; the limit is ${maxBytes}`,
-  );
+  throw tooLarge(`${payload.body.length}`, maxBytes);
 }
 
 /** Throws BAD_PAYLOAD or TOO_LARGE. The result shares no memory with the value. */
