@@ -2,7 +2,7 @@
 // Usage, after `npm run build`: node dist/bench/scale.js [kill|crash] [SIZE...]
 import { checked, oneOf, wholeNumber } from '../lib/validation.ts';
 import type { SimDaemon } from '../sim/daemon.ts';
-import { type Simulation, simulate } from '../sim/simulation.ts';
+import { type Simulation, simulateOwnCode } from '../sim/simulation.ts';
 
 interface Cost {
   readonly frames: number;
@@ -75,7 +75,7 @@ for (const size of sizes) checked('each size', wholeNumber(10, 100_000), size);
 console.log("| daemons | phase | frames | frames ÷ n log₂ n | bytes | root's share | simulated ms |");
 console.log('|--:|---|--:|--:|--:|--:|--:|');
 for (const size of sizes) {
-  const costs = await simulate({ seed: 1 }, (sim) => measure(sim, size, death as 'kill' | 'crash'));
+  const costs = await simulateOwnCode({ seed: 1 }, (sim) => measure(sim, size, death as 'kill' | 'crash'));
   for (const phase of PHASES) {
     const { frames, bytes, rootFrames, ms } = costs[phase];
     const perNLogN = (frames / (size * Math.log2(size))).toFixed(2);

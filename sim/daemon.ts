@@ -31,6 +31,11 @@ export class SimDaemon extends Member {
     return this.process.alive;
   }
 
+  /** Calls `code` as a part of this daemon's process, so the timers that it sets stop with the daemon. */
+  run<T>(code: (daemon: this) => T): T {
+    return this.process.runNow(() => code(this));
+  }
+
   /** A timer in this daemon's own process: it is late if the process is paused, and dies with it. */
   sleep(delayMs: number): Promise<void> {
     return new Promise((resolve) => this.process.after(delayMs, resolve));

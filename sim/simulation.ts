@@ -6,10 +6,11 @@ import type { Logger } from '../lib/runtime.ts';
 import * as v from '../lib/valibot.ts';
 import { checked, oneOf, optionsObject } from '../lib/validation.ts';
 import { SimDaemon, type SimHost } from './daemon.ts';
+import { OrdinaryCode } from './ordinary/index.ts';
 import { numberThat, seedSchema } from './schemas.ts';
 import { Clock } from './world/clock.ts';
 import { type Host, Network, type NetworkOptions, type Obstacle, REJECT_FORMS } from './world/network.ts';
-import { Process } from './world/process.ts';
+import { type CodeHost, OWN_CODE, Process } from './world/process.ts';
 import { Random } from './world/random.ts';
 import { SharedValues } from './world/shared.ts';
 
@@ -78,8 +79,23 @@ export async function simulate<T>(
   scenario: (sim: Simulation) => Promise<T>,
 ): Promise<T> {
   const { seed, maxTimeMs, maxEvents, ...network } = checked('simulate', simulationOptions, options);
-  const sim = new Simulation(seed, network);
-  return sim.network.clock.drive(scenario(sim), { maxTimeMs, maxEvents });
+  const clock = new Clock();
+  const code = new OrdinaryCode(clock, seed);
+  const sim = new Simulation(seed, network, clock, code);
+  return code.play(
+    () => scenario(sim),
+    (goal) => clock.drive(goal, { maxTimeMs, maxEvents }),
+  );
+}
+
+/** @internal The same for code that takes its time and randomness from the simulation, which is much quicker. */
+export async function simulateOwnCode<T>(
+  options: SimulationOptions,
+  scenario: (sim: Simulation) => Promise<T>,
+): Promise<T> {
+  const { seed, maxTimeMs, maxEvents, ...network } = checked('simulate', simulationOptions, options);
+  const clock = new Clock();
+  return clock.drive(scenario(new Simulation(seed, network, clock, OWN_CODE)), { maxTimeMs, maxEvents });
 }
 
 /** A world of simulated hosts: it starts daemons, keeps the time and causes faults. */
@@ -87,13 +103,15 @@ export class Simulation {
   /** @internal */
   readonly network: Network;
   readonly #random: Random;
+  readonly #code: CodeHost;
   readonly #shared = new SharedValues();
   #processes = 0;
 
   /** @internal */
-  constructor(seed: number, network: NetworkOptions) {
+  constructor(seed: number, network: NetworkOptions, clock: Clock, code: CodeHost) {
+    this.#code = code;
     this.#random = new Random(seed);
-    this.network = new Network(new Clock(), this.#random.fork(), network);
+    this.network = new Network(clock, this.#random.fork(), network);
   }
 
   /** As `Daemon.start`. */
@@ -134,7 +152,7 @@ export class Simulation {
     return this.#random.fraction();
   }
 
-  /** For the scenario. Code that belongs to one daemon should use that daemon's `sleep`. */
+  /** It belongs to no daemon, so no fault delays it. */
   sleep(delayMs: number): Promise<void> {
     checked('delayMs', sleepDelay, delayMs);
     return new Promise((resolve) => this.network.clock.after(delayMs, resolve));
@@ -250,7 +268,13 @@ export class Simulation {
     if (!host.powered) this.network.boot(host);
     const id = this.#processes++;
     const { secret = DEFAULT_SECRET, logger } = options;
-    const process = new Process(this.network, host, { id, secret, logger, share: this.#shared.share });
+    const process = new Process(this.network, host, {
+      id,
+      secret,
+      logger,
+      share: this.#shared.share,
+      code: this.#code,
+    });
     const engine = new Engine(process, { nonce: `process-${id}`, address: () => host.address });
     const stopListening = (): void => (process.service = undefined);
     process.service = (connection) => engine.accept(connection);

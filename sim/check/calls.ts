@@ -39,7 +39,7 @@ export function checkCalls(history: IndexedHistory, report: Report): void {
         );
       }
     }
-    const warning = life.warnings.find(({ code }) => code !== 'LOOP_PAUSED');
+    const warning = life.warnings.find(({ code }) => code !== 'LOOP_PAUSED' && code !== 'UNKNOWN_OPTION');
     if (warning && life.isSurvivor)
       report('G7', 'warning', `${String(life)} warned of ${warning.code}: ${warning.message}`);
   }

@@ -186,6 +186,8 @@ export class IndexedHistory {
         return void Object.assign(life.isolations.at(-1) ?? {}, { untilMs: seen.atMs });
       case 'evicted-in-touch':
         return void (life.evictedInTouchAtMs ??= seen.atMs);
+      case 'user-message':
+        return;
       case 'warning':
         return void life.warnings.push(seen);
       case 'stats':

@@ -64,6 +64,8 @@ export type DaemonObservation =
       readonly intact: boolean;
       readonly info: MessageInfo;
     }
+  /** For people only: a user's code has sent or got this. */
+  | { readonly type: 'user-message'; readonly text: string }
   | { readonly type: 'isolated' | 'resumed' }
   /** A view without this daemon has just taken effect, while it held a lease. Only the simulator can see this. */
   | { readonly type: 'evicted-in-touch' }

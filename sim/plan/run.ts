@@ -6,7 +6,7 @@ import { Workload } from '../history/workload.ts';
 import { checkJobHistory } from '../jobs/check/index.ts';
 import { JobDirector } from '../jobs/director.ts';
 import { SimulatedJobTestbed } from '../jobs/world/testbed.ts';
-import { type Simulation, simulate } from '../simulation.ts';
+import { type Simulation, type SimulationOptions, simulate, simulateOwnCode } from '../simulation.ts';
 import type { Plan } from './plan.ts';
 import { PlanRunner } from './runner.ts';
 import { overlayOptionsOf, termsOf, workloadOptionsOf } from './settings.ts';
@@ -17,6 +17,8 @@ export interface Verdict {
   readonly violations: readonly Violation[];
 }
 
+export type PlanLimits = Pick<SimulationOptions, 'maxTimeMs' | 'maxEvents'>;
+
 export interface RunOptions {
   /** Called before anything happens, to attach taps. */
   readonly prepare?: ((sim: Simulation, runner: PlanRunner) => void) | undefined;
@@ -24,7 +26,9 @@ export interface RunOptions {
   readonly script?: (runner: PlanRunner, sim: Simulation) => Promise<void>;
   readonly overlay?: OverlayOptions;
   readonly terms?: Partial<Terms>;
+  /** A user's code, in place of the built-in workload. */
   readonly application?: MakeApplication;
+  readonly limits?: PlanLimits;
 }
 
 /** Far above what a history needs, and low enough that a livelock is reported within seconds. */
@@ -40,16 +44,20 @@ export async function runPlan(plan: Plan, options: RunOptions = {}): Promise<Ver
   const terms = { ...termsOf(plan), ...options.terms };
   const { seed, latencyMs, bufferBytes } = plan;
   const { firewalls } = terms;
-  const maxEvents = EVENTS_PER_DAEMON_AND_STEP * (plan.size + 4) * Math.max(plan.steps.length / 4, 1);
+  const usualEvents = EVENTS_PER_DAEMON_AND_STEP * (plan.size + 4) * Math.max(plan.steps.length / 4, 1);
+  const { maxEvents = usualEvents, maxTimeMs = Infinity } = options.limits ?? {};
   let runner: PlanRunner | undefined;
   try {
-    await simulate({ seed, latencyMs, bufferBytes, firewalls, maxEvents, maxTimeMs: Infinity }, (sim) => {
-      const jobs = plan.jobs && new SimulatedJobTestbed(sim, plan.jobs.on);
-      const testbed = new SimulatedTestbed(sim, overlay, jobs?.serve ?? application);
-      runner = new PlanRunner(plan, testbed, jobs && ((run) => new JobDirector(plan, run, testbed, jobs)));
-      options.prepare?.(sim, runner);
-      return options.script?.(runner, sim) ?? runner.run();
-    });
+    await (options.application ? simulate : simulateOwnCode)(
+      { seed, latencyMs, bufferBytes, firewalls, maxEvents, maxTimeMs },
+      (sim) => {
+        const jobs = plan.jobs && new SimulatedJobTestbed(sim, plan.jobs.on);
+        const testbed = new SimulatedTestbed(sim, overlay, jobs?.serve ?? application);
+        runner = new PlanRunner(plan, testbed, jobs && ((run) => new JobDirector(plan, run, testbed, jobs)));
+        options.prepare?.(sim, runner);
+        return options.script?.(runner, sim) ?? runner.run();
+      },
+    );
   } catch (error) {
     if (!runner) throw error;
     runner.record({ type: 'breakdown', message: explain(error) });

@@ -28,6 +28,8 @@ export function describeObservation(seen: Observation, name: (life: Life) => str
       return `#${seen.id} ${describeOutcome(seen.outcome)}`;
     case 'message':
       return `gets ${seen.info.kind} #${seen.id} of ${name(seen.sender)} on ${seen.topic}`;
+    case 'user-message':
+      return seen.text;
     case 'isolated':
       return 'is isolated';
     case 'resumed':

@@ -8,6 +8,8 @@ import type { Tap } from '../world/network.ts';
 import { compact } from './compact.ts';
 import { describeObservation } from './describe.ts';
 
+const SHOWN_MESSAGES = 200;
+
 /** What happened inside the daemons and between them, which no application sees. */
 export type InternalEvent = { readonly atMs: number; readonly life: Life } & (
   | {
@@ -85,16 +87,18 @@ export function describeEvent(event: Observation | InternalEvent, names: readonl
   return describeObservation(event, (life) => names[life] ?? `joiner${life}`);
 }
 
-/** The faults, the first observation of each view, and who came and went. */
+/** The faults, the first observation of each view, who came and went, and the last of a user's messages. */
 export function milestones({ events }: Trace): Array<Observation | InternalEvent> {
   const views = new Set<string>();
   let hasBegun = false;
+  let messagesLeft = events.filter(({ type }) => type === 'user-message').length;
   return events.filter((event) => {
     hasBegun ||= event.type === 'phase';
     if (event.type === 'view') {
       const key = `${event.view.epoch}/${event.view.root}/${event.view.members.join()}`;
       return views.size < views.add(key).size && hasBegun;
     }
+    if (event.type === 'user-message') return messagesLeft-- <= SHOWN_MESSAGES;
     if (event.type === 'job') return isJobMilestone(event.seen);
     if (event.type === 'call') return hasBegun && (event.call.op === 'join' || event.call.op === 'close');
     return ['harm', 'phase', 'breakdown', 'closed', 'loss'].includes(event.type);

@@ -6,12 +6,22 @@ import { Socket } from './socket.ts';
 /** The longest that a turn of the event loop takes. What arrives meanwhile is handled in the same turn. */
 const TURN_MS = 0.05;
 
+/** Tells users' code apart from the rest, and one process's from another's. See sim/ordinary. */
+export interface CodeHost {
+  within<T>(process: Process, run: () => T): T;
+  outside<T>(run: () => T): T;
+}
+
+/** For a simulation that runs only radixrun's own code, which asks its runtime for everything. */
+export const OWN_CODE: CodeHost = { within: (_, run) => run(), outside: (run) => run() };
+
 export interface ProcessOptions {
   readonly id: number;
   readonly secret: string;
   readonly logger: Logger | undefined;
   readonly share: <T>(key: string, make: () => T) => T;
   readonly isClient?: boolean;
+  readonly code?: CodeHost;
 }
 
 /** A simulated operating-system process: the runtime of one daemon, which can be paused and killed. */
@@ -28,6 +38,7 @@ export class Process implements Runtime, HostProcess {
   alive = true;
   readonly #deathListeners: Array<(powerLoss: boolean) => void> = [];
   readonly #network: Network;
+  readonly #code: CodeHost;
   #pauses = 0;
   /** What came due during a pause, and what has to queue behind that. */
   #backlog: Array<{ readonly kind: TaskKind; readonly run: () => void }> = [];
@@ -43,10 +54,11 @@ export class Process implements Runtime, HostProcess {
     this.secret = options.secret;
     this.share = options.share;
     this.#network = network;
+    this.#code = options.code ?? OWN_CODE;
     // Monotonic clocks have no common origin, so a daemon that compares another's time with its own is caught.
     this.#clockOffsetMs = network.random.below(1_000_000);
     const write = (level: LogLevel) => (fields: object, message: string) => {
-      options.logger?.[level](fields, message);
+      if (options.logger) this.#code.outside(() => options.logger?.[level](fields, message));
       for (const tap of network.taps) tap.logged?.(this, level, fields, message);
     };
     this.log = { debug: write('debug'), info: write('info'), warn: write('warn'), error: write('error') };
@@ -100,7 +112,12 @@ export class Process implements Runtime, HostProcess {
   perform(kind: TaskKind, run: () => void): void {
     if (!this.alive) return;
     if (this.#pauses > 0 || this.#backlog.length > 0) this.#backlog.push({ kind, run });
-    else run();
+    else this.runNow(run);
+  }
+
+  /** Runs code of this process at once, whatever its state. */
+  runNow<T>(run: () => T): T {
+    return this.#code.within(this, run);
   }
 
   /** Stops the process as SIGSTOP does. Returns the function that continues it. */
@@ -154,7 +171,8 @@ export class Process implements Runtime, HostProcess {
 
   readonly #catchUp = (): void => {
     if (this.#pauses > 0) return;
-    this.#backlog.shift()?.run();
+    const task = this.#backlog.shift();
+    if (task) this.runNow(task.run);
     if (this.#backlog.length > 0) this.#network.clock.after(0, this.#catchUp);
   };
 

@@ -39,7 +39,10 @@ test('SIGKILL to the pid of daemon-up loses the host', async () => {
 });
 
 test('so does a SIGSTOP that lasts for the keepalive timeout', async () => {
-  const { launcher, daemon, untilClean } = await running('-n 1 --keepalive-time 200ms --keepalive-interval 100ms --keepalive-probes 3', 'exec sleep 600');
+  const { launcher, daemon, untilClean } = await running(
+    '-n 1 --keepalive-time 200ms --keepalive-interval 100ms --keepalive-probes 3',
+    'exec sleep 600',
+  );
   process.kill(daemon, 'SIGSTOP');
   expect((await launcher.finished).status).toBe(123);
   await untilClean();

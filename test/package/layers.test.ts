@@ -29,6 +29,7 @@ const MAY_IMPORT = [
   ...filesIn('lib', '.ts')
     .filter((path) => path.split('/').length === 2)
     .map((path) => [path, ...BASICS]),
+  ['sim/ordinary/', 'sim/', 'lib/', /^node:(async_hooks|module|timers)/],
   ['sim/', 'lib/', 'fast-check'],
   ['daemon/cli/help.ts', 'daemon/cli/', 'yargs'],
   ['daemon/', 'lib/', 'node:', 'ws', 'pino'],
