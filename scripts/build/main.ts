@@ -7,7 +7,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { runInThisContext, Script } from 'node:vm';
 import * as esbuild from 'esbuild';
-import { fewChunks } from './few-chunks.ts';
+import { chunkNamer, fewChunks } from './chunks.ts';
 import { lazyRequire } from './lazy-require.ts';
 import { mergeModules } from './merge.ts';
 import { runCommand } from './run-command.ts';
@@ -79,22 +79,24 @@ async function bundleRadixd(): Promise<void> {
 
 /** Each `import()` of the source begins a script of its own, so a run reads and restores only the code that it needs. */
 async function bundleCommand([name, main]: [string, string]): Promise<void> {
-  const { outputFiles } = await esbuild.build({
+  const { outputFiles, metafile } = await esbuild.build({
     ...COMMAND_BUNDLING,
     entryPoints: [`launcher/bin/${name}.ts`],
     format: 'esm',
     splitting: true,
     plugins: [fewChunks(main)],
     outdir: 'dist/bundle',
-    chunkNames: `${name}-[name]-[hash]`,
+    chunkNames: `${name}-[hash]`,
+    metafile: true,
     write: false,
   });
+  const renamed = chunkNamer(name, metafile);
   for (const { path, text } of outputFiles) {
     const { code } = await esbuild.transform(text.replace(/^#!.*\n/, ''), { ...MINIFYING, format: 'cjs' });
     // A `vm.Script` cannot use `import()`, so the command that starts it passes in its own.
-    const body = code.replaceAll(/\bimport\(/g, 'importModule(');
+    const body = renamed(code).replaceAll(/\bimport\(/g, 'importModule(');
     writeScript(
-      basename(path, '.js'),
+      renamed(basename(path, '.js')),
       `(function(module,require,importMetaUrl,importModule){${PROLOGUE}${body}})`,
     );
   }

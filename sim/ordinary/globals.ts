@@ -21,7 +21,10 @@ function replace(holder: object, name: string, handler: ProxyHandler<Method>): U
     configurable: true,
     enumerable: own?.enumerable ?? false,
   });
-  return () => void (own ? Object.defineProperty(holder, name, own) : Reflect.deleteProperty(holder, name));
+  return () => {
+    if (own) Object.defineProperty(holder, name, own);
+    else Reflect.deleteProperty(holder, name);
+  };
 }
 
 function virtual(

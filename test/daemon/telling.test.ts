@@ -86,7 +86,7 @@ test('a name that leads first to the joiner itself is tried at its next address'
   const { lookup } = dns;
   const seeds = ['127.0.0.2', '127.0.0.3'].map((address) => ({ address, family: 4 }));
   spyOn(dns, 'lookup').mockImplementation((name, ...rest) =>
-    name === 'seeds' ? setImmediate(rest.at(-1), null, seeds) : lookup(name, ...rest),
+    name === 'seeds' ? setImmediate(() => rest.at(-1)(null, seeds)) : lookup(name, ...rest),
   );
   const joiner = await join(
     { secret: root.secret, address: `seeds:${port}` },
