@@ -119,7 +119,13 @@ export const BUGS: readonly Bug[] = [
   {
     name: 'a parent vouches for a child that is being evicted',
     file: 'consensus/membership/lease.ts',
-    right: ' || this.#pulse?.suspects.includes(child)',
+    right: ' || this.#pulse?.suspects.includes(child.rank)',
+    wrong: '',
+  },
+  {
+    name: 'a parent vouches for a child that a view has just removed',
+    file: 'consensus/membership/lease.ts',
+    right: 'isRemoved || ',
     wrong: '',
   },
   {

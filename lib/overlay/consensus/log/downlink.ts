@@ -46,7 +46,7 @@ export class Downlink {
           deps.loop.wake();
         },
         frame: (frame) => deps.receiveRouted(frame, child.rank),
-        ...(purpose === 'adopt' && { heartbeat: () => deps.lease.heartbeatFor(child.rank) }),
+        ...(purpose === 'adopt' && { heartbeat: () => deps.lease.heartbeatFor(child) }),
       },
       { channel: joinChannel },
     );

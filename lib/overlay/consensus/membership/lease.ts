@@ -1,6 +1,6 @@
 import type { Heartbeat } from '../../link/outbound-link.ts';
 import type { Timekeeping } from '../../link/timekeeping.ts';
-import type { Pulse } from '../../wire/messages.ts';
+import type { Identity, Pulse } from '../../wire/messages.ts';
 import type { Log } from '../log/log.ts';
 import { compareViews } from './roster.ts';
 
@@ -59,8 +59,10 @@ export class Lease {
     return { pulse: this.#pulse, vouchedAtMs: this.#inheritedAtMs };
   }
 
-  heartbeatFor(child: number): Heartbeat {
-    const mayBeEvicted = this.#lacksView || this.#pulse?.suspects.includes(child);
+  heartbeatFor(child: Identity): Heartbeat {
+    // The link to a child outlasts the view that removes it, until the end of the turn in which that came.
+    const isRemoved = !this.#deps.log.tip.has(child);
+    const mayBeEvicted = isRemoved || this.#lacksView || this.#pulse?.suspects.includes(child.rank);
     return mayBeEvicted ? { pulse: this.#pulse, vouchedAtMs: null } : this.heartbeat;
   }
 
