@@ -6,6 +6,7 @@ import { chart } from './harness/chart.ts';
 import type { Result } from './harness/comparison.ts';
 import { rerunAmongHosts } from './harness/hosts.ts';
 import { describe } from './harness/report.ts';
+import { cluster } from './suites/cluster.ts';
 import { collectives, repair } from './suites/collectives.ts';
 import { dvm } from './suites/dvm.ts';
 import { faults } from './suites/faults.ts';
@@ -28,6 +29,7 @@ const SUITES = {
   tasks,
   idle,
   messaging,
+  cluster,
   repair,
   strategies,
   collectives,

@@ -2,6 +2,8 @@
 export const DAEMON_LIMITS = {
   minSecretCharacters: 16,
   maxSecretBytes: 4096,
+  /** Those that a replica of a cluster accepts at once. */
+  maxSecrets: 8,
   maxSecretFileBytes: 16 * 1024,
   /** How long a named pipe that is given as a file may be without a writer. */
   pipeWriterMs: 3000,

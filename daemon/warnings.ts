@@ -1,9 +1,14 @@
 import { inspect } from 'node:util';
-import type { Warning } from '../lib/overlay/types.ts';
+import type { ClusterWarning as Warning } from '../lib/cluster/types.ts';
 import { printable } from './cli/printable.ts';
 
 /** These mean a mistake in the program, or messages that it will not otherwise miss. */
-const MUST_BE_SEEN: readonly Warning['code'][] = ['HANDLER_FAILED', 'UNKNOWN_OPTION', 'UNDELIVERED'];
+const MUST_BE_SEEN: readonly Warning['code'][] = [
+  'HANDLER_FAILED',
+  'UNKNOWN_OPTION',
+  'UNDELIVERED',
+  'COMMANDS_LOST',
+];
 
 /** A handler that throws at every message must not flood standard error. */
 const MAX_SHOWN = 10;

@@ -18,6 +18,8 @@ export type OverlayErrorCode =
   /** No contact answered, or the overlay refused the join. */
   | 'JOIN_FAILED'
   | 'LISTEN_FAILED'
+  /** The replica that was asked has no handler for the method. */
+  | 'NO_HANDLER'
   /** The rank has never been in this daemon's view. */
   | 'NO_SUCH_PEER'
   /** This daemon is on the smaller side of a partition. */
@@ -26,8 +28,12 @@ export type OverlayErrorCode =
   | 'OVERLOADED'
   /** The other daemon died or left. */
   | 'PEER_FAILED'
+  /** A command was applied, but while its replica was out of the cluster. */
+  | 'RESULT_LOST'
   /** The root died or is out of reach, under `survivors: 'root'`. */
   | 'ROOT_LOST'
+  /** A request got no answer in time. It may still be carried out. */
+  | 'TIMED_OUT'
   | 'TOO_LARGE'
   /** The other end speaks another version of the protocol. */
   | 'VERSION_MISMATCH'

@@ -5,6 +5,8 @@ import yargs from 'yargs';
 import { MARKS } from '../lib/marks.ts';
 import { addTally, emptyTally, runCampaign, type Tally } from '../sim/campaign.ts';
 import { describeViolation } from '../sim/check/index.ts';
+import { drawClusterPlan } from '../sim/cluster/plan.ts';
+import { runClusterCampaign } from '../sim/cluster/run.ts';
 import { drawJobPlan } from '../sim/jobs/plan/draw.ts';
 import { drawPlan, type PlanOptions } from '../sim/plan/draw.ts';
 import type { FaultKind } from '../sim/plan/plan.ts';
@@ -25,10 +27,15 @@ interface PlanArguments extends Omit<PlanOptions, 'faults' | 'maxSteps'> {
 
 interface SoakArguments extends PlanArguments {
   readonly jobs: boolean;
+  readonly cluster: boolean;
   readonly from: number;
   readonly count: number;
   readonly workers: number;
   readonly maxFailures: number;
+}
+
+interface Seeded {
+  readonly seed: number;
 }
 
 /** The seeds that a worker runs before it reports. */
@@ -36,6 +43,7 @@ interface SeedRange {
   readonly from: number;
   readonly count: number;
   readonly jobs: boolean;
+  readonly cluster: boolean;
   readonly options: PlanOptions;
 }
 
@@ -44,6 +52,7 @@ function readArguments(): SoakArguments {
     .scriptName('npm run soak --')
     .options({
       jobs: { type: 'boolean', default: false, describe: 'Histories of jobs' },
+      cluster: { type: 'boolean', default: false, describe: 'Histories of a replicated service' },
       from: { type: 'number', default: 1, describe: 'The first seed' },
       count: { type: 'number', default: 100_000, describe: 'How many seeds' },
       workers: { type: 'number', default: availableParallelism(), describe: 'How many cores to use' },
@@ -59,6 +68,8 @@ function readArguments(): SoakArguments {
       for (const name of ['count', 'workers', 'max-failures'] as const) {
         if (!Number.isInteger(args[name]) || args[name] < 1) return `--${name} must be a positive integer`;
       }
+      const misfit = args.jobs ? 'jobs' : PLAN_OPTIONS.find((name) => args[name] !== undefined);
+      if (args.cluster && misfit) return `--cluster cannot go with --${misfit}`;
       return !!drawPlan(args.from, planOptionsOf(args));
     })
     .showHelpOnFail(false)
@@ -93,7 +104,7 @@ function watchCpu(limitMs: number, onExcess: () => void): NodeJS.Timeout {
 }
 
 async function soak(args: SoakArguments): Promise<void> {
-  const total = emptyTally();
+  const total = emptyTally<Seeded>();
   const startMs = performance.now();
   const byRule = new Map<string, number[]>();
   const flags = PLAN_OPTIONS.flatMap((name) => (args[name] === undefined ? [] : ` --${name} ${args[name]}`));
@@ -109,7 +120,7 @@ async function soak(args: SoakArguments): Promise<void> {
     wipe ? 250 : 30_000,
   );
 
-  const take = (tally: Tally): void => {
+  const take = (tally: Tally<Seeded>): void => {
     for (const [mark, seed] of Object.entries(tally.marks)) {
       if (total.histories >= RARE_AFTER && !(mark in total.marks))
         console.log(`Seed ${seed} is the first to reach ${mark}`);
@@ -121,7 +132,8 @@ async function soak(args: SoakArguments): Promise<void> {
       seeds.push(plan.seed);
       process.stderr.write(wipe);
       console.log(describeViolation(violation).split('\n').slice(0, 4).join('\n'));
-      console.log(`  npm run -s sim -- --seed ${plan.seed}${flags.join('')} --shrink`);
+      if (args.cluster) console.log(`  node dist/scripts/cluster-history.js ${plan.seed}`);
+      else console.log(`  npm run -s sim -- --seed ${plan.seed}${flags.join('')} --shrink`);
     }
   };
 
@@ -139,6 +151,7 @@ async function soak(args: SoakArguments): Promise<void> {
           from,
           count,
           jobs: args.jobs,
+          cluster: args.cluster,
           options: planOptionsOf(args),
         } satisfies SeedRange);
         const seeds = `${from} to ${from + count - 1}`;
@@ -162,7 +175,7 @@ async function soak(args: SoakArguments): Promise<void> {
       .map(([kind, count]) => `${count} ${kind}`)
       .join(', ')}`,
   );
-  if (!args.jobs)
+  if (!args.jobs && !args.cluster)
     console.log(
       `Marks: ${MARKS.length - unreached.length} of ${MARKS.length} reached${unreached.map((mark) => `, not ${mark}`).join('')}`,
     );
@@ -170,11 +183,15 @@ async function soak(args: SoakArguments): Promise<void> {
   if (total.failures.length > 0) process.exitCode = 1;
 }
 
-if (isMainThread) await soak(readArguments());
-else {
-  parentPort!.on('message', ({ from, count, jobs, options }: SeedRange) => {
-    const draw = jobs ? drawJobPlan : drawPlan;
-    const plans = Array.from({ length: count }, (_, index) => draw(from + index, options));
-    void runCampaign(plans).then((tally) => parentPort!.postMessage(tally));
-  });
+function runSeeds({ from, count, jobs, cluster, options }: SeedRange): Promise<Tally<Seeded>> {
+  const seeds = Array.from({ length: count }, (_, index) => from + index);
+  if (cluster) return runClusterCampaign(seeds.map(drawClusterPlan));
+  return runCampaign(seeds.map((seed) => (jobs ? drawJobPlan : drawPlan)(seed, options)));
 }
+
+if (isMainThread) await soak(readArguments());
+else
+  parentPort!.on(
+    'message',
+    (range: SeedRange) => void runSeeds(range).then((tally) => parentPort!.postMessage(tally)),
+  );

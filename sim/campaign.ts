@@ -4,7 +4,7 @@ import type { Plan } from './plan/plan.ts';
 import { type RunOptions, runPlan } from './plan/run.ts';
 
 /** What many histories came to. It is plain data, so that a worker can send it. */
-export interface Tally {
+export interface Tally<P = Plan> {
   histories: number;
   /** Daemons killed or crashed. */
   kills: number;
@@ -12,10 +12,10 @@ export interface Tally {
   readonly harms: Record<string, number>;
   /** For each recovery branch that was taken, the seed of a history that took it. */
   readonly marks: Partial<Record<Mark, number>>;
-  readonly failures: Array<{ readonly plan: Plan; readonly violation: Violation }>;
+  readonly failures: Array<{ readonly plan: P; readonly violation: Violation }>;
 }
 
-export function emptyTally(): Tally {
+export function emptyTally<P = Plan>(): Tally<P> {
   return { histories: 0, kills: 0, harms: {}, marks: {}, failures: [] };
 }
 
@@ -31,15 +31,23 @@ export async function runCampaign(
       ...options,
       prepare: ({ network }) => network.taps.add({ marked }),
     });
-    tally.histories++;
-    for (const seen of history.observations) if (seen.type === 'harm') count(tally.harms, seen.harm.kind, 1);
+    addFaults(
+      tally,
+      history.observations.flatMap((seen) => (seen.type === 'harm' ? seen.harm.kind : [])),
+    );
     if (violations[0] && tally.failures.push({ plan, violation: violations[0] }) >= maxFailures) break;
   }
-  tally.kills = (tally.harms.kill ?? 0) + (tally.harms.crash ?? 0);
   return tally;
 }
 
-export function addTally(total: Tally, part: Tally): void {
+/** Counts one history, which had faults of these kinds. */
+export function addFaults(tally: Tally<unknown>, kinds: readonly string[]): void {
+  tally.histories++;
+  for (const kind of kinds) count(tally.harms, kind, 1);
+  tally.kills = (tally.harms.kill ?? 0) + (tally.harms.crash ?? 0);
+}
+
+export function addTally<P>(total: Tally<P>, part: Tally<P>): void {
   total.histories += part.histories;
   total.kills += part.kills;
   total.failures.push(...part.failures);

@@ -1,3 +1,6 @@
+import { Cluster } from '../lib/cluster/cluster.ts';
+import { resolveReplicaOptions } from '../lib/cluster/options.ts';
+import type { ClusterTypes, MetaOf, ReplicaOptions } from '../lib/cluster/types.ts';
 import { OverlayError } from '../lib/errors.ts';
 import { Engine } from '../lib/overlay/engine.ts';
 import type { JoinOptions, OverlayOptions } from '../lib/overlay/options.ts';
@@ -5,6 +8,7 @@ import { inspectBatch } from '../lib/overlay/wire/inspect.ts';
 import type { Logger } from '../lib/runtime.ts';
 import * as v from '../lib/valibot.ts';
 import { checked, oneOf, optionsObject } from '../lib/validation.ts';
+import { simulatedHost } from './cluster/host.ts';
 import { SimDaemon, type SimHost } from './daemon.ts';
 import { OrdinaryCode } from './ordinary/index.ts';
 import { numberThat, seedSchema } from './schemas.ts';
@@ -138,6 +142,19 @@ export class Simulation {
     return daemons;
   }
 
+  /**
+   * As `joinCluster` of radixrun/cluster. The seeds are the addresses of hosts, and the name is the host's address by
+   * default. Faults take the replica's host.
+   */
+  async joinCluster<T extends ClusterTypes = ClusterTypes>(
+    options: ReplicaOptions<MetaOf<T>> & SimDaemonOptions & { readonly host: SimHost },
+  ): Promise<Cluster<T>> {
+    const { host, secret, logger, ...replica } = options;
+    const settings = resolveReplicaOptions(replica, this.#hostOf(host).address);
+    const process = this.#spawn({ host, secret, logger });
+    return process.runNow(() => Cluster.join<T>(simulatedHost(process, this.network), settings));
+  }
+
   addHost(): SimHost {
     return this.network.addHost();
   }
@@ -260,21 +277,25 @@ export class Simulation {
     });
   }
 
-  async #launch(options: SimDaemonOptions, enter: (engine: Engine) => unknown): Promise<SimDaemon> {
+  #spawn(options: SimDaemonOptions): Process {
     const host = options.host ? this.#hostOf(options.host) : this.network.addHost();
     if (host.process?.service) {
       throw new OverlayError('LISTEN_FAILED', `a daemon already listens on ${host.address}`);
     }
     if (!host.powered) this.network.boot(host);
-    const id = this.#processes++;
     const { secret = DEFAULT_SECRET, logger } = options;
-    const process = new Process(this.network, host, {
-      id,
+    return new Process(this.network, host, {
+      id: this.#processes++,
       secret,
       logger,
       share: this.#shared.share,
       code: this.#code,
     });
+  }
+
+  async #launch(options: SimDaemonOptions, enter: (engine: Engine) => unknown): Promise<SimDaemon> {
+    const process = this.#spawn(options);
+    const { id, host } = process;
     const engine = new Engine(process, { nonce: `process-${id}`, address: () => host.address });
     const stopListening = (): void => (process.service = undefined);
     process.service = (connection) => engine.accept(connection);

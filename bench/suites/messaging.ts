@@ -49,7 +49,7 @@ function natsRate(
   };
 }
 
-function natsRoundTrip(nats: Nats | undefined, count: number): Trial | undefined {
+export function natsRoundTrip(nats: Nats | undefined, count: number): Trial | undefined {
   return nats && (async () => 1000 * (await nats.sender.call('roundTrip', count)));
 }
 

@@ -84,3 +84,23 @@ export async function meanMs(count: number, call: (nth: number) => Promise<unkno
   for (let nth = 0; nth < count; nth++) await call(nth);
   return (performance.now() - startMs) / count;
 }
+
+/** Calls a second, of `count` calls of which `atOnce` are under way at any time. */
+export async function callRate(
+  count: number,
+  atOnce: number,
+  call: (nth: number) => Promise<unknown>,
+): Promise<number> {
+  const startMs = performance.now();
+  let next = 0;
+  const keepCalling = async (): Promise<void> => {
+    while (next < count) await call(next++);
+  };
+  await Promise.all(Array.from({ length: atOnce }, keepCalling));
+  return (1000 * count) / (performance.now() - startMs);
+}
+
+/** The nth write to a key-value store: 64 B, to one of a thousand keys. */
+export function nthPut(nth: number): { key: string; value: Buffer } {
+  return { key: `key${nth % 1000}`, value: Buffer.alloc(64, nth) };
+}

@@ -61,7 +61,11 @@ export class Listener {
   readonly #handshakes = new Map<string, Handshake>();
   #webSockets: Promise<HttpServer> | undefined;
 
-  constructor(secret: string, log: Logger, maxHandshakes: number = DAEMON_LIMITS.maxHandshakes) {
+  constructor(
+    secret: string | readonly string[],
+    log: Logger,
+    maxHandshakes: number = DAEMON_LIMITS.maxHandshakes,
+  ) {
     this.#maxHandshakes = maxHandshakes;
     this.#log = log;
     const ALPNCallback = ({ protocols }: { protocols: string[] }): string | undefined =>

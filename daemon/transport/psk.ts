@@ -2,8 +2,6 @@ import { createHmac } from 'node:crypto';
 import type { ConnectionOptions, TlsOptions } from 'node:tls';
 import { createSecureContext } from './tls.ts';
 
-const IDENTITY = 'radixrun';
-
 const CONTEXT = {
   minVersion: 'TLSv1.3',
   // OpenSSL ties a key from a PSK callback to SHA-256.
@@ -19,16 +17,24 @@ function deriveKey(secret: string): Buffer {
   return createHmac('sha256', secret).update('radixrun tls-psk 1').digest();
 }
 
-export function pskServerOptions(secret: string): TlsOptions {
-  const key = deriveKey(secret);
-  return { ...CONTEXT, pskCallback: () => key };
+/** Tells a server that accepts several keys which one the caller holds. It gives no more away than the handshake does. */
+function identityOf(key: Buffer): string {
+  return `radixrun ${createHmac('sha256', key).update('identity').digest('hex').slice(0, 16)}`;
+}
+
+/** A caller that names none of the keys is tried with the first. */
+export function pskServerOptions(secrets: string | readonly string[]): TlsOptions {
+  const keys = [secrets].flat().map(deriveKey);
+  const byIdentity = new Map(keys.slice(1).map((key) => [identityOf(key), key]));
+  return { ...CONTEXT, pskCallback: (_, identity) => byIdentity.get(identity) ?? keys[0] ?? null };
 }
 
 export function pskClientOptions(secret: string): ConnectionOptions {
   const psk = deriveKey(secret);
+  const identity = identityOf(psk);
   return {
     secureContext: createSecureContext(CONTEXT),
-    pskCallback: () => ({ psk, identity: IDENTITY }),
+    pskCallback: () => ({ psk, identity }),
     // Stated, because NODE_TLS_REJECT_UNAUTHORIZED changes the default.
     rejectUnauthorized: true,
     // Node calls this only for a server that ignored the key and showed a certificate.

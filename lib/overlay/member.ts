@@ -1,6 +1,7 @@
 import { EventEmitter } from 'node:events';
+import { callListeners } from '../emit.ts';
 import { messageOf } from '../errors.ts';
-import { abortable, isThenable, watchSignal } from '../promises.ts';
+import { abortable, watchSignal } from '../promises.ts';
 import * as v from '../valibot.ts';
 import { abortSignal, checked, milliseconds, optionsObject } from '../validation.ts';
 import { checkName, checkNotAborted, checkRank } from './arguments.ts';
@@ -209,13 +210,6 @@ export class Member extends EventEmitter<MemberEvents> {
       if (event === 'warning') this.#core.time.loop.log.warn({}, message);
       else this.#core.notifier.warn({ code: 'HANDLER_FAILED', message, cause });
     };
-    for (const listener of this.rawListeners(event)) {
-      try {
-        const result: unknown = Reflect.apply(listener, this, [value]);
-        if (isThenable(result)) result.then(undefined, failed);
-      } catch (error) {
-        failed(error);
-      }
-    }
+    callListeners(this, this.rawListeners(event), value, failed);
   }
 }

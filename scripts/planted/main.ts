@@ -5,19 +5,26 @@ import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import * as esbuild from 'esbuild';
-import type { runCampaign } from '../../sim/campaign.ts';
-import type { Plan } from '../../sim/plan/plan.ts';
+import type { Tally } from '../../sim/campaign.ts';
 import { inCheckout } from '../checkout.ts';
 import { plant } from './bugs.ts';
 import { PLANTED, type Planted } from './planted.ts';
 
-const ENTRY = `export { runCampaign } from './sim/campaign.ts'; export { ciJobPlans, ciPlans } from './test/sim/ci-plans.ts';`;
+const ENTRY = `export { runCampaign } from './sim/campaign.ts';
+export { runClusterCampaign } from './sim/cluster/run.ts';
+export * from './test/sim/ci-plans.ts';`;
 
-interface Copy {
-  readonly runCampaign: typeof runCampaign;
-  readonly ciPlans: () => Iterable<Plan>;
-  readonly ciJobPlans: () => Iterable<Plan>;
+interface SeededPlan {
+  readonly seed: number;
 }
+
+type Campaign = (
+  plans: Iterable<SeededPlan>,
+  options?: { maxFailures: number },
+) => Promise<Tally<SeededPlan>>;
+
+type Copy = Record<'runCampaign' | 'runClusterCampaign', Campaign> &
+  Record<Planted['plans'], () => Iterable<SeededPlan>>;
 
 async function copyWith(bug: Planted | undefined, outfile: string): Promise<Copy> {
   const planter: esbuild.Plugin = {
@@ -43,13 +50,14 @@ async function copyWith(bug: Planted | undefined, outfile: string): Promise<Copy
 
 /** A bug counts as caught only if the history that shows it passes without it. */
 async function isCaught(bug: Planted, planted: Copy, sound: Copy): Promise<boolean> {
-  const { histories, failures } = await planted.runCampaign(planted[bug.plans](), { maxFailures: 1 });
+  const run = bug.plans === 'ciClusterPlans' ? 'runClusterCampaign' : 'runCampaign';
+  const { histories, failures } = await planted[run](planted[bug.plans](), { maxFailures: 1 });
   const [failure] = failures;
   if (!failure) {
     console.log(`MISSED  ${bug.name}`);
     return false;
   }
-  if ((await sound.runCampaign([failure.plan])).failures.length > 0) {
+  if ((await sound[run]([failure.plan])).failures.length > 0) {
     console.log(`UNSURE  ${bug.name}: seed ${failure.plan.seed} fails without it too`);
     return false;
   }

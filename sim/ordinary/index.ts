@@ -1,13 +1,10 @@
 // Lets code that knows nothing of the simulator run in it.
-import { type Clock, SimulationStuck } from '../world/clock.ts';
+import { type Clock, SimulationStuck, START_MS } from '../world/clock.ts';
 import type { CodeHost, Process } from '../world/process.ts';
 import { Random } from '../world/random.ts';
 import { outside, type Surroundings, surroundings } from './context.ts';
 import { watchForEscapes } from './escapes.ts';
 import { replaceGlobals } from './globals.ts';
-
-/** Every simulation begins at this time of the calendar. */
-const START_MS = Date.UTC(2030, 0, 1);
 
 let running = 0;
 let undos: (() => void)[] = [];

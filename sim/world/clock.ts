@@ -3,6 +3,9 @@ import type { Timer } from '../../lib/runtime.ts';
 /** The real event loop gets a turn this often, so that a long run does not starve its test runner. */
 const EVENTS_PER_REAL_TURN = 20_000;
 
+/** Every simulation begins at this time of the calendar. */
+export const START_MS = Date.UTC(2030, 0, 1);
+
 class Alarm implements Timer {
   readonly atMs: number;
   readonly order: number;

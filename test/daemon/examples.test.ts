@@ -8,11 +8,6 @@ async function linesOf(example: string) {
   return stdout.trimEnd().split('\n');
 }
 
-test('the key-value store loses no increment while its root leaves', async () => {
-  const lines = await linesOf('key-value-store.js');
-  expect(lines.slice(1)).toEqual([1, 2, 3].map((rank) => `daemon ${rank}: counter=150 motto=carry on`));
-});
-
 test('the computation finds its line after two members are killed', async () => {
   expect((await linesOf('shrinking-computation.js')).sort()).toEqual([
     ...[1, 2, 4].map((rank) => `daemon ${rank}: y = 3.000000 x + 2.000000`),

@@ -10,7 +10,7 @@ const SOURCES = ['lib', 'daemon', 'launcher', 'sim']
 
 /** The page leaves these out. They tune how work is batched, polled or repeated, and a user cannot run into them. */
 const TUNING = `
-  adoptMs batchInputs chunkOverheadBytes fullBatchBytes joinContacts lazyMs lingerPollMs
+  adoptMs batchBytes noticeMs batchInputs chunkOverheadBytes fullBatchBytes joinContacts lazyMs lingerPollMs
   outputMessageBytes parcelBatchMs parcelHosts parcelWaitMs pieceBytes pingsInSilence pipeBytes resendMs restMs
   sendBufferBytes smallBatches snapshotWaitMs keepersAtOnce unnamedConnections unopenedMs staggerMs waveMs
   MPI_LIMITS.roundBytes MPI_LIMITS.windowBytes`

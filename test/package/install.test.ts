@@ -74,11 +74,17 @@ describe.each(Object.keys(SOURCES))('installed from %s', (source) => {
     expect(await user.shell(project, 'bash -c "$1"', script)).toBe(`${completed}\n`);
   });
 
-  test('the four imports compile under strict TypeScript, and work', async () => {
+  test('the imports compile under strict TypeScript, and work', async () => {
     expect(await tool('tsc', '--project', project)).toMatchObject({ status: 0, stdout: '' });
     expect(await user.shell(project, 'node main.js')).toBe(
       'library [ 0, 1 ] 5 NO_SUCH_PEER\nsim [ 2 ]\nclient [ 1, 2 ]\nlaunch succeeded\n',
     );
+  });
+
+  test("the key-value store's property test passes", async () => {
+    const script =
+      'cp node_modules/radixrun/examples/key-value-store*.js .; node key-value-store-property.js 10';
+    expect(await user.shell(project, script)).toBe('10 histories lost no increment\n');
   });
 });
 

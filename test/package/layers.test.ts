@@ -24,6 +24,13 @@ const MAY_IMPORT = [
     'lib/overlay/arguments.ts',
   ]),
   ['lib/overlay/', ...BASICS, 'node:events'],
+  ['lib/cluster/port.ts', 'lib/cluster/', 'lib/overlay/', ...BASICS],
+  [
+    'lib/cluster/',
+    ...OVERLAY_DATA,
+    /^lib\/overlay\/(arguments|member|options|link\/keepalive|wire\/(fields|payload))\.ts$/,
+    'node:events',
+  ],
   [/^lib\/jobs\/(serving\/)?overlay-adapter\.ts$/, 'lib/'],
   ['lib/jobs/', ...OVERLAY_DATA, /^lib\/overlay\/(arguments|wire\/(codec|fields|payload|ranks))\.ts$/],
   ...filesIn('lib', '.ts')
@@ -32,6 +39,7 @@ const MAY_IMPORT = [
   ['sim/ordinary/', 'sim/', 'lib/', /^node:(async_hooks|module|timers)/],
   ['sim/', 'lib/', 'fast-check'],
   ['daemon/cli/help.ts', 'daemon/cli/', 'yargs'],
+  ['daemon/cluster/metrics.ts', 'lib/', 'prom-client'],
   ['daemon/', 'lib/', 'node:', 'ws', 'pino'],
   ['launcher/ctl/sim.ts', 'sim/'],
   ['launcher/', 'lib/', 'daemon/', 'node:', 'pino', 'prom-client'],
@@ -39,6 +47,7 @@ const MAY_IMPORT = [
 
 /** The files that wire parts together, and the only files that may import each. */
 const WIRING = {
+  'lib/cluster/replica.ts': ['lib/cluster/cluster.ts'],
   'lib/overlay/consensus/consensus.ts': ['lib/overlay/core.ts'],
   'lib/overlay/core.ts': ['lib/overlay/engine.ts', 'lib/overlay/member.ts'],
 };

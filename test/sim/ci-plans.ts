@@ -1,3 +1,4 @@
+import { type ClusterPlan, drawClusterPlan } from '../../sim/cluster/plan.ts';
 import { drawJobPlan } from '../../sim/jobs/plan/draw.ts';
 import { drawPlan } from '../../sim/plan/draw.ts';
 import type { Plan } from '../../sim/plan/plan.ts';
@@ -8,6 +9,9 @@ import kept from './kept-plans.json' with { type: 'json' };
 
 export const CI_SEEDS = 600;
 export const CI_JOB_SEEDS = 100;
+const CI_CLUSTER_SEEDS = 100;
+/** These once found a bug in lib/cluster, or reach a rule that the first seeds do not. */
+const KEPT_CLUSTER_SEEDS = [293, 495, 565, 1026, 1376, 3739];
 
 /** The histories that every CI run judges: those that once found a bug, those that aim at one rule, and the first seeds. */
 export function* ciPlans(): Generator<Plan> {
@@ -19,4 +23,9 @@ export function* ciJobPlans(): Generator<Plan> {
   for (const { plan } of keptJobs) yield plan;
   for (const scenario of Object.values(JOB_SCENARIOS)) yield* plansOf(scenario);
   for (let seed = 1; seed <= CI_JOB_SEEDS; seed++) yield drawJobPlan(seed);
+}
+
+export function* ciClusterPlans(): Generator<ClusterPlan> {
+  yield* KEPT_CLUSTER_SEEDS.map(drawClusterPlan);
+  for (let seed = 1; seed <= CI_CLUSTER_SEEDS; seed++) yield drawClusterPlan(seed);
 }

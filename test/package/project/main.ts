@@ -2,6 +2,7 @@
 import { fileURLToPath } from 'node:url';
 import { Daemon, OverlayError, routingTree, type View } from 'radixrun';
 import { connect } from 'radixrun/client';
+import { joinCluster } from 'radixrun/cluster';
 import { launch } from 'radixrun/launch';
 import { simulate } from 'radixrun/sim';
 
@@ -33,6 +34,22 @@ async function asService(): Promise<void> {
 
   const command = [process.execPath, fileURLToPath(import.meta.url)];
   console.log('launch', (await launch({ localHosts: 2, command }).result).outcome);
+}
+
+interface Service {
+  topics: { news: string };
+  methods: { sum(terms: [number, number]): number };
+}
+
+export async function typedReplica(): Promise<number> {
+  const cluster = await joinCluster<Service>({ secret: '', seeds: [] });
+  cluster.subscribe('news', (text) => text.trim());
+  cluster.respond('sum', ([x, y]) => x + y);
+  // @ts-expect-error
+  await cluster.xcast('news', 1);
+  // @ts-expect-error
+  await cluster.request('a', 'product', [1, 2]);
+  return cluster.request('a', 'sum', [1, 2]);
 }
 
 export function mistakes(daemon: Daemon): void {
