@@ -215,7 +215,8 @@ export class Log {
 
   #rosterAfter(entry: Entry): Roster {
     const { tip } = this;
-    return this.#deps.share(`${this.overlay} view ${entry.term} ${tip.epoch + 1}`, () =>
+    // Under 'majority', a firewall that refuses for the whole outage limit can give one term two roots.
+    return this.#deps.share(`${this.overlay} view ${entry.term} ${entry.origin} ${tip.epoch + 1}`, () =>
       tip.next(entry.term, unpack(entryBody(entry), viewChange, 'a view')),
     );
   }
