@@ -16,6 +16,7 @@ import { launch, mpi } from './suites/launch.ts';
 import { local } from './suites/local.ts';
 import { messaging } from './suites/messaging.ts';
 import { output } from './suites/output.ts';
+import { relayRings } from './suites/relay-rings.ts';
 import { strategies } from './suites/strategies.ts';
 import type { Suite } from './suites/suite.ts';
 import { tasks } from './suites/tasks.ts';
@@ -32,6 +33,7 @@ const SUITES = {
   cluster,
   repair,
   strategies,
+  relayRings,
   collectives,
   growth,
   faults,

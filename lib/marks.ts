@@ -24,6 +24,8 @@ export const MARKS = [
   'packet-replayed',
   'proposal-gap',
   'proposals-replayed',
+  'recall-stalled',
+  'relay-replayed',
   'removed-caller-refused',
   'root-deposed',
   'root-outnumbered',

@@ -14,7 +14,7 @@ export async function withOverlay<T>(
   const daemon = (rank: number): RemoteDaemon => all[rank] as RemoteDaemon;
   try {
     const contact = await daemon(0).call('start', { ...options, size });
-    await Promise.all(all.slice(1).map((each, at) => each.call('join', contact, at + 1)));
+    await Promise.all(all.slice(1).map((each, at) => each.call('join', contact, at + 1, options)));
     await Promise.all(all.map((each) => each.call('meet', size)));
     return await use(daemon, all);
   } finally {

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
-import { Daemon, ringStrategy } from '../../daemon/index.ts';
+import { Daemon, ringStrategy, type Strategy } from '../../daemon/index.ts';
 import { expectThat, upTo } from '../harness/comparison.ts';
 import { serve, sharedNowMs } from '../harness/worker.ts';
 import { DeliveryCheck, meanMs, sendNumbered } from './traffic.ts';
@@ -13,6 +13,18 @@ export interface FounderOptions {
   readonly radix?: number;
   readonly strategy?: 'ack' | 'ring';
   readonly ringMessages?: number;
+  /** A ring of `ringMessages` at the source alone, to show what the relays' rings save and cost. */
+  readonly sourceOnly?: boolean;
+}
+
+function sourceOnlyRing({
+  ringMessages: maxMessages,
+  sourceOnly,
+}: FounderOptions): { strategy: Strategy } | undefined {
+  if (!sourceOnly) return undefined;
+  const { parameters: _, ...ring } = ringStrategy({ maxMessages });
+  const create: Strategy['create'] = (port) => Object.assign(ring.create(port), { relayBounds: undefined });
+  return { strategy: { ...ring, name: 'ring at the source', create } };
 }
 
 let daemon: Daemon;
@@ -31,18 +43,20 @@ function listen(): void {
 }
 
 const functions = {
-  async start({ ringMessages, ...options }: FounderOptions): Promise<string> {
+  async start(given: FounderOptions): Promise<string> {
+    const { ringMessages, sourceOnly: _, ...options } = given;
     const sized = ringMessages && { strategy: ringStrategy({ maxMessages: ringMessages }) };
-    daemon = await Daemon.start({ ...COMMON, ...options, ...sized });
+    daemon = await Daemon.start({ ...COMMON, ...options, ...sized, ...sourceOnlyRing(given) });
     listen();
     return daemon.address;
   },
-  async join(contact: string, rank: number): Promise<void> {
-    daemon = await Daemon.join({ ...COMMON, contacts: [contact], rank });
+  async join(contact: string, rank: number, founder: FounderOptions): Promise<void> {
+    daemon = await Daemon.join({ ...COMMON, contacts: [contact], rank, ...sourceOnlyRing(founder) });
     listen();
   },
   meet: (size: number) => daemon.fence('meet', { members: upTo(size) }),
   stats: () => daemon.stats(),
+  cpuMicroseconds: () => process.cpuUsage().user + process.cpuUsage().system,
 
   expect(count: number, bytes: number, timesGaps = false): void {
     tally = new DeliveryCheck(count, bytes, timesGaps);

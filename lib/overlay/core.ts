@@ -103,6 +103,7 @@ export class Core {
     const router = (this.#router = new Router({
       ...base,
       hopTo: (neighbour) => consensus.hopTo(neighbour),
+      relay: (frame, route, next) => this.streams.relayRings?.pass(frame, route, next),
       deliver: (from, kind, body) => this.#deliver(from, kind, body),
     }));
     const inbox = (this.inbox = new Inbox({

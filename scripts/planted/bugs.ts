@@ -129,6 +129,18 @@ export const BUGS: readonly Bug[] = [
     wrong: '',
   },
   {
+    name: "a relay's replay keeps its old round",
+    file: 'messaging/relay-rings.ts',
+    right: 'copy.writeUInt32LE(round, ROUTED_HEADER_BYTES);',
+    wrong: ';',
+  },
+  {
+    name: 'a recall that no relay answers is not noticed',
+    file: 'messaging/inbound-stream.ts',
+    right: 'this.#news = { stalled: true };',
+    wrong: ';',
+  },
+  {
     name: 'xcasts ignore a slow handler',
     file: 'messaging/xcast-sender.ts',
     right: 'index <= handled)',

@@ -6,6 +6,7 @@ import type { Loop } from '../link/loop.ts';
 import { pack } from '../wire/codec.ts';
 import { requireLength } from '../wire/frame.ts';
 import { readPiece } from '../wire/piece.ts';
+import { readProbe } from '../wire/probe.ts';
 import { PACKET_HEADER_BYTES, type Report } from '../wire/report.ts';
 import { RoutedKind } from '../wire/routed.ts';
 import type { Inbox } from './inbox.ts';
@@ -44,6 +45,8 @@ export class InboundStream {
   #reportSerial = 0;
   #unreported = { messages: 0, bytes: 0, packets: 0 };
   #reportDue = false;
+  /** What the next report has to say of this round, beyond the usual. */
+  #news: Pick<Report, 'holdings' | 'stalled'> = {};
 
   constructor(
     deps: InboundStreamDeps,
@@ -84,13 +87,24 @@ export class InboundStream {
 
   /** The source asks for a report. A probe of a new round follows a repair of the path. */
   probe(body: Buffer): void {
-    requireLength(body, 4, 'a probe');
-    const round = body.readUInt32LE(0);
+    const { round, holdings } = readProbe(body);
     const isNew = round > this.#round;
-    if (isNew) this.#round = round;
+    if (isNew) {
+      const useful = holdings.filter(([, , last]) => last >= this.#expected);
+      this.#round = round;
+      this.#news = useful.length > 0 ? { holdings: useful } : {};
+    }
     this.#reportDue = true;
     this.#flushSoon();
     if (isNew) this.#strategy.repaired?.(this.peer.rank);
+  }
+
+  /** The relay that was to send packets in place of this no longer had them. */
+  recall(body: Buffer): void {
+    if (readProbe(body).round !== this.#round) return;
+    this.#news = { stalled: true };
+    this.#reportDue = true;
+    this.#flushSoon();
   }
 
   flush(): void {
@@ -112,7 +126,9 @@ export class InboundStream {
         this.#unhandled,
         ([topic, { messages, bytes }]) => [topic, messages, bytes] as const,
       ),
+      ...this.#news,
     };
+    this.#news = {};
     this.#deps.router.send(this.peer, RoutedKind.REPORT, pack(report));
   }
 

@@ -6,6 +6,7 @@ import type { Loop } from '../link/loop.ts';
 import type { Loss } from '../types.ts';
 import type { BorrowedPayload } from '../wire/payload.ts';
 import { PieceWriter } from '../wire/piece.ts';
+import { encodeProbe, type Holding } from '../wire/probe.ts';
 import { PACKET_HEADROOM, type Report } from '../wire/report.ts';
 import { ROUTED_HEADER_BYTES, RoutedKind } from '../wire/routed.ts';
 import { RPC_TOPIC } from '../wire/rpc.ts';
@@ -53,8 +54,8 @@ interface UnsettledPacket extends Pick<Draft, 'settlement' | 'costBytes'> {
 
 /**
  * The source's end of the stream to one daemon. After a repair of the path it starts a new round: it holds new packets
- * back, sends a probe, and learns from the report exactly which packets are missing. The strategy replays those that
- * it kept, and the rest are declared lost.
+ * back, sends a probe, and learns from the report exactly which packets are missing. Each is replayed by the relay
+ * nearest to the destination that holds it, or else by the strategy. The rest are declared lost.
  */
 export class OutboundStream {
   readonly peer: MemberRecord;
@@ -114,15 +115,20 @@ export class OutboundStream {
     return this.#unreported.length === 0 && this.#unsettled.length === 0;
   }
 
-  reported({ serial, round, expected, unhandled }: Report): void {
+  reported({ serial, round, expected, unhandled, holdings = [], stalled }: Report): void {
     if (serial <= this.#reportSerial) return;
     this.#reportSerial = serial;
     for (const { queue, messages, bytes } of this.#unreported.shiftWhile(({ number }) => number < expected))
       this.#outbox.arrived(queue, messages, bytes);
     this.#outbox.credit(unhandled);
-    if (!this.#repairing || round !== this.#round) return;
-    this.#repairing = false;
-    if (this.#unreported.length > 0) this.#replay(expected);
+    if (round !== this.#round) return;
+    if (stalled) {
+      this.#deps.loop.mark('recall-stalled');
+      this.repair();
+    } else if (this.#repairing) {
+      this.#repairing = false;
+      if (this.#unreported.length > 0) this.#replay(expected, holdings);
+    }
   }
 
   resend(packet: Packet): void {
@@ -163,10 +169,8 @@ export class OutboundStream {
   }
 
   #probe(): void {
-    const body = Buffer.allocUnsafe(4);
-    body.writeUInt32LE(this.#round);
     this.#probedBelow = this.#next;
-    this.#deps.router.send(this.peer, RoutedKind.PROBE, body);
+    this.#deps.router.send(this.peer, RoutedKind.PROBE, encodeProbe({ round: this.#round, holdings: [] }));
   }
 
   #transmit({ queue, writer, settlement, message, costBytes }: Draft): void {
@@ -204,20 +208,43 @@ export class OutboundStream {
     this.#send(Buffer.from((packet as FramedPacket).frame), packet.number);
   }
 
-  /** Sends every missing packet again, or in its place a notice that it is lost. */
-  #replay(expected: number): void {
+  /** Sends every missing packet again, or in its place a recall or a notice that it is lost. */
+  #replay(expected: number, holdings: readonly Holding[]): void {
     assert(this.#unreported.last?.number === this.#next - 1, 'a replay reaches to the last packet sent');
     this.#probedBelow = 0;
     const kept = new Map(
       Array.from(this.#strategy.replay(this.peer.rank, expected), (each) => [each.number, each]),
     );
+    const missing = [...this.#unreported];
+    const holderOf = ({ number, lostCount }: SentPacket): number | undefined =>
+      lostCount === undefined
+        ? holdings.findLast(([, first, last]) => first <= number && number <= last)?.[0]
+        : undefined;
+    const holders = missing.map(holderOf);
     this.#declareLost(
-      [...this.#unreported].filter((sent) => sent.lostCount === undefined && !kept.has(sent.number)),
+      missing.filter(
+        ({ number, lostCount }, at) =>
+          lostCount === undefined && holders[at] === undefined && !kept.has(number),
+      ),
     );
-    for (const { number, queue, first, lostCount } of this.#unreported) {
-      if (lostCount === undefined) this.#sendCopy(kept.get(number) as Packet);
+    let runFrom = 0;
+    for (const [at, { number, queue, first, lostCount }] of missing.entries()) {
+      const holder = holders[at];
+      if (holder !== holders[at - 1]) runFrom = number;
+      if (holder !== undefined) {
+        if (holder !== holders[at + 1]) this.#recall([holder, runFrom, number]);
+      } else if (lostCount === undefined) this.#sendCopy(kept.get(number) as Packet);
       else this.#send(PieceWriter.lost(PACKET_HEADROOM, queue.topic, first, lostCount).finish(), number);
     }
+  }
+
+  /** It travels in order with the packets, so the relay's copies take their right place in the stream. */
+  #recall(holding: Holding): void {
+    this.#deps.router.send(
+      this.peer,
+      RoutedKind.RECALL,
+      encodeProbe({ round: this.#round, holdings: [holding] }),
+    );
   }
 
   /** Each run of lost messages on a topic becomes one loss. The run's first packet carries the count, and the rest 0. */

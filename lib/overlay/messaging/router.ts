@@ -11,6 +11,7 @@ import { ROUTED_HEADER_BYTES, type Route, RoutedKind, readRoute, stampRoute } fr
 const LANES: Record<RoutedKind, Lane> = {
   [RoutedKind.PACKET]: 'data',
   [RoutedKind.PROBE]: 'data',
+  [RoutedKind.RECALL]: 'data',
   [RoutedKind.REPORT]: 'control',
   [RoutedKind.SIGNAL]: 'control',
   [RoutedKind.PROPOSAL]: 'data',
@@ -22,6 +23,8 @@ export interface RouterDeps {
   readonly self: Peer;
   readonly applied: AppliedView;
   hopTo(neighbour: number): Pick<Hop, 'send'> | undefined;
+  /** This daemon is about to relay a frame to `next`. Returns the frames that go in its place, if any do. */
+  relay(frame: Buffer, route: Route, next: number): readonly Buffer[] | undefined;
   /** A frame from a living member has reached this daemon, which is its destination. */
   deliver(from: MemberRecord, kind: RoutedKind, body: Buffer): void;
 }
@@ -56,7 +59,7 @@ export class Router {
     const { applied, self } = this.#deps;
     stampRoute(frame, kind, applied.roster.epoch, self, to);
     if (to.rank === self.rank) this.#toSelf.push(frame);
-    else this.#forward(frame, kind, to.rank, undefined);
+    else this.#sendTo(applied.roster.tree.nextHop(self.rank, to.rank), frame, kind);
   }
 
   /** `via` is the neighbour that the frame came from. */
@@ -68,7 +71,7 @@ export class Router {
       loop.mark('early-frame-held');
       this.#early.push({ frame, via });
     } else if (route.to === self.rank) this.#deliver(frame, route);
-    else this.#forward(frame, route.kind, route.to, via);
+    else this.#relay(frame, route, via);
   }
 
   /** Returns whether there were any frames. */
@@ -82,12 +85,19 @@ export class Router {
     for (const { frame, via } of this.#early.splice(0)) this.receive(frame, via);
   }
 
-  #forward(frame: Buffer, kind: RoutedKind, to: number, via: number | undefined): void {
+  #relay(frame: Buffer, route: Route, via: number): void {
     const deps = this.#deps;
-    const next = deps.applied.roster.tree.nextHop(deps.self.rank, to);
-    const hop = next === null || next === via ? undefined : deps.hopTo(next);
+    const towards = deps.applied.roster.tree.nextHop(deps.self.rank, route.to);
+    const next = towards === via ? null : towards;
+    const others = next === null ? undefined : deps.relay(frame, route, next);
+    if (others) for (const other of others) this.#sendTo(next, other, route.kind);
+    else this.#sendTo(next, frame, route.kind);
+  }
+
+  #sendTo(next: number | null, frame: Buffer, kind: RoutedKind): void {
+    const hop = next === null ? undefined : this.#deps.hopTo(next);
     if (hop) hop.send(frame, LANES[kind]);
-    else deps.loop.mark('unroutable-frame-dropped');
+    else this.#deps.loop.mark('unroutable-frame-dropped');
   }
 
   #deliver(frame: Buffer, route: Route): void {

@@ -8,6 +8,8 @@ import { RoutedKind } from '../wire/routed.ts';
 import { absenceOf } from './absence.ts';
 import { InboundStream, type InboundStreamDeps } from './inbound-stream.ts';
 import { OutboundStream, type OutboundStreamDeps } from './outbound-stream.ts';
+import { RelayRings } from './relay-rings.ts';
+import { totalOf } from './reliable/packets.ts';
 import type { Strategy, StrategyInstance, StrategyPort } from './reliable/strategy.ts';
 
 /** A strategy's signal may be this much larger than a chunk, so that it can wrap one. */
@@ -23,6 +25,8 @@ export interface StreamsDeps extends InboundStreamDeps, OutboundStreamDeps {
 
 /** Reliable send: one stream to each daemon and one from it, and the strategy that decides what is kept for a replay. */
 export class Streams {
+  /** Only under a strategy whose relays keep packets. */
+  readonly relayRings: RelayRings | undefined;
   readonly #deps: StreamsDeps;
   readonly #strategy: StrategyInstance;
   readonly #outbound = new Map<number, OutboundStream>();
@@ -31,7 +35,10 @@ export class Streams {
 
   constructor(deps: StreamsDeps) {
     this.#deps = deps;
-    this.#strategy = deps.strategy.create(this.#strategyPort());
+    const port = this.#strategyPort();
+    this.#strategy = deps.strategy.create(port);
+    const { relayBounds } = this.#strategy;
+    this.relayRings = relayBounds && new RelayRings(deps, port, relayBounds);
   }
 
   /** Throws if the rank is no member. The overlay's own messages are not `limited` by the backlog. */
@@ -42,10 +49,11 @@ export class Streams {
     return settled;
   }
 
-  /** Takes a packet, a probe, a report or a signal. */
+  /** Takes a packet, a probe, a recall, a report or a signal. */
   receive(from: MemberRecord, kind: RoutedKind, body: Buffer): void {
     if (kind === RoutedKind.PACKET) this.#inboundFrom(from).packet(body);
     else if (kind === RoutedKind.PROBE) this.#inboundFrom(from).probe(body);
+    else if (kind === RoutedKind.RECALL) this.#inboundFrom(from).recall(body);
     else if (kind === RoutedKind.SIGNAL) this.#strategy.signalled?.(from.rank, decodePayload(body));
     else {
       const stream = this.#outbound.get(from.rank);
@@ -84,7 +92,8 @@ export class Streams {
   }
 
   retained(): { readonly messages: number; readonly bytes: number } {
-    return this.#strategy.retained();
+    const own = this.#strategy.retained();
+    return this.relayRings ? totalOf([own, this.relayRings.retained()]) : own;
   }
 
   *queued(): Generator<{ messages: number; bytes: number }> {

@@ -1,9 +1,10 @@
 import { unpack, unpackAny } from './codec.ts';
 import { entryBody, fenceOutcome, mendedEdge, readEntry, viewChange } from './entries.ts';
-import { FrameType, readVersions, requireLength, splitBatch, typeOf } from './frame.ts';
+import { FrameType, readVersions, splitBatch, typeOf } from './frame.ts';
 import { decodeMessage } from './messages.ts';
 import { decodePayload } from './payload.ts';
 import { readPiece } from './piece.ts';
+import { readProbe } from './probe.ts';
 import { ROUTED_HEADER_BYTES, RoutedKind, readRoute } from './routed.ts';
 import { readXcast } from './xcast.ts';
 
@@ -13,7 +14,7 @@ export interface InspectedFrame {
   readonly bytes: number;
   /**
    * A control message's type; `version` or `roster`; an entry's kind (`view`, `xcast`, `fence`, `mended`);
-   * or a routed `packet`, `probe`, `report`, `signal`, `proposal` or `contributions`.
+   * or a routed `packet`, `probe`, `recall`, `report`, `signal`, `proposal` or `contributions`.
    */
   readonly type: string;
   /** The ends of a routed frame's whole path. */
@@ -45,8 +46,9 @@ function inspectRouted(kind: RoutedKind, body: Buffer): { type: string; body: ob
       };
     }
     case RoutedKind.PROBE:
-      requireLength(body, 4, 'a probe');
-      return { type: 'probe', body: { round: body.readUInt32LE(0) } };
+      return { type: 'probe', body: readProbe(body) };
+    case RoutedKind.RECALL:
+      return { type: 'recall', body: readProbe(body) };
     case RoutedKind.REPORT:
       return { type: 'report', body: { report: unpackAny(body, 'a report') } };
     case RoutedKind.SIGNAL:

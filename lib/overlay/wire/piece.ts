@@ -120,6 +120,12 @@ function checkRecords(data: Buffer, messages: number): void {
   if (end !== data.length || messages === 0) throw new WireError('messages do not fill their piece');
 }
 
+/** How many messages end in a piece. Undefined if it is a notice of a loss. */
+export function messagesIn(bytes: Buffer): number | undefined {
+  requireLength(bytes, FIXED_BYTES, 'a piece');
+  return bytes[0] === LOST ? undefined : bytes.readUInt32LE(1);
+}
+
 export function readPiece(bytes: Buffer): Piece {
   requireLength(bytes, FIXED_BYTES, 'a piece');
   const messages = bytes.readUInt32LE(1);

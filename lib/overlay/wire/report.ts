@@ -20,6 +20,10 @@ export const report = v.object({
   expected: whole,
   /** By topic, the messages and bytes that have arrived but are not handled yet. */
   unhandled: v.array(v.tuple([text, whole, whole])),
+  /** Only in the first report of a round: what the relays said in its probe, of the packets that are missing. */
+  holdings: v.optional(v.array(v.tuple([whole, whole, whole]))),
+  /** A recall of this round has arrived, so its relay no longer had the packets. */
+  stalled: v.optional(v.literal(true)),
 });
 
 export type Report = Infer<typeof report>;

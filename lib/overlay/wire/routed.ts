@@ -7,7 +7,7 @@ import { FRAME_HEADER_BYTES, FrameType, requireLength, stampFrame } from './fram
 export const RoutedKind = {
   /** Round u32, packet number f64, and a piece. */
   PACKET: 0,
-  /** Round u32. Asks for a REPORT. It travels behind all packets sent so far, so the report covers them. */
+  /** See probe.ts. Asks for a REPORT. It travels behind all packets sent so far, so the report covers them. */
   PROBE: 1,
   /** What has arrived and what is not yet handled: see report.ts. */
   REPORT: 2,
@@ -17,6 +17,8 @@ export const RoutedKind = {
   PROPOSAL: 4,
   /** Contributions to fences, for the parent: see contributions.ts. */
   CONTRIBUTIONS: 5,
+  /** Stands for packets that a relay holds, and which it is to send in its place: see probe.ts. */
+  RECALL: 6,
 } as const;
 
 export type RoutedKind = (typeof RoutedKind)[keyof typeof RoutedKind];
@@ -46,7 +48,7 @@ export function stampRoute(frame: Buffer, kind: RoutedKind, epoch: number, from:
 export function readRoute(frame: Buffer): Route {
   requireLength(frame, ROUTED_HEADER_BYTES, 'a routed frame');
   const kind = frame.readUInt8(5);
-  if (kind > RoutedKind.CONTRIBUTIONS) throw new WireError('a routed frame is of an unknown kind');
+  if (kind > RoutedKind.RECALL) throw new WireError('a routed frame is of an unknown kind');
   return {
     kind: kind as RoutedKind,
     epoch: frame.readDoubleLE(6),

@@ -14,10 +14,11 @@ export class KeptPackets<T extends { readonly packet: Packet }> {
   }
 
   /** Drops the oldest for as long as `test` holds. */
-  dropWhile(test: (oldest: T) => boolean): void {
-    for (const { packet } of this.queue.shiftWhile(test)) {
-      this.messages -= packet.messages;
-      this.bytes -= packet.sizeBytes;
+  dropWhile(test: (oldest: T) => boolean, dropped?: (kept: T) => void): void {
+    for (const kept of this.queue.shiftWhile(test)) {
+      this.messages -= kept.packet.messages;
+      this.bytes -= kept.packet.sizeBytes;
+      dropped?.(kept);
     }
   }
 

@@ -1,7 +1,7 @@
 import * as v from '../../../valibot.ts';
 import { checked, milliseconds, optionsObject, wholeNumber } from '../../../validation.ts';
-import { KeptPackets, totalOf } from './packets.ts';
-import type { Packet, Strategy, StrategyInstance, StrategyPort } from './strategy.ts';
+import { LinkRings } from './link-rings.ts';
+import type { Packet, RingBounds, Strategy, StrategyInstance, StrategyPort } from './strategy.ts';
 
 /** The bounds of each link's ring. A ring that holds the windows of all busy topics loses nothing. */
 export interface RingOptions {
@@ -18,70 +18,25 @@ const AGE_WITHOUT_KEEPALIVES_MS = 3_600_000;
 /** A ring drops whole packets, so a packet holds at most this fraction of it. */
 const PACKETS_PER_RING = 16;
 
-type Ring = KeptPackets<{ readonly packet: Packet; readonly expiresAtMs: number }>;
+/** There are no acknowledgements. The source and each relay keep the latest packets, and older ones can be lost. */
+function ringInstance(port: StrategyPort, bounds: RingBounds): StrategyInstance {
+  const rings = new LinkRings<Packet>(port, bounds);
+  return {
+    relayBounds: bounds,
+    sent(packet) {
+      rings.push(port.nextHop(packet.to), packet);
+      port.settle(packet.to, packet.number);
+    },
+    replay: (to, number) => rings.from(to, number),
+    forget: (rank) => rings.forget(rank),
+    retained: () => rings.retained(),
+  };
+}
 
-/** There are no acknowledgements. The source keeps the latest packets that left by each link, and older ones can be lost. */
-class Rings implements StrategyInstance {
-  readonly #port: StrategyPort;
-  readonly #maxMessages: number;
-  readonly #maxBytes: number;
-  readonly #maxAgeMs: number;
-  /** By neighbour. A ring outlives its link, which is when it is needed. */
-  readonly #rings = new Map<number, Ring>();
-  #sweeping = false;
-
-  constructor(port: StrategyPort, maxMessages: number, maxBytes: number, maxAgeMs: number | undefined) {
-    const repairMs = port.silenceTimeoutMs < Infinity ? 4 * port.silenceTimeoutMs : AGE_WITHOUT_KEEPALIVES_MS;
-    this.#port = port;
-    this.#maxMessages = maxMessages;
-    this.#maxBytes = maxBytes;
-    this.#maxAgeMs = maxAgeMs ?? Math.max(MIN_DEFAULT_AGE_MS, repairMs);
-  }
-
-  sent(packet: Packet): void {
-    const neighbour = this.#port.nextHop(packet.to);
-    const ring: Ring = this.#rings.get(neighbour) ?? new KeptPackets();
-    this.#rings.set(neighbour, ring);
-    ring.push({ packet, expiresAtMs: this.#port.now() + this.#maxAgeMs });
-    ring.dropWhile(() => ring.messages > this.#maxMessages || ring.bytes > this.#maxBytes);
-    this.#port.settle(packet.to, packet.number);
-    this.#sweepLater();
-  }
-
-  replay(to: number, number: number): Packet[] {
-    this.#expire();
-    return [...this.#rings.values()].flatMap((ring) => ring.from(to, number));
-  }
-
-  forget(rank: number): void {
-    for (const [neighbour, ring] of this.#rings) {
-      const rest: Ring = new KeptPackets();
-      for (const kept of ring.queue) if (kept.packet.to !== rank) rest.push(kept);
-      this.#rings.set(neighbour, rest);
-    }
-  }
-
-  retained(): { messages: number; bytes: number } {
-    return totalOf(this.#rings.values());
-  }
-
-  #expire(): void {
-    const nowMs = this.#port.now();
-    for (const [neighbour, ring] of this.#rings) {
-      ring.dropWhile(({ expiresAtMs }) => expiresAtMs <= nowMs);
-      if (ring.queue.length === 0) this.#rings.delete(neighbour);
-    }
-  }
-
-  #sweepLater(): void {
-    if (this.#sweeping) return;
-    this.#sweeping = true;
-    this.#port.after(this.#maxAgeMs / 4, () => {
-      this.#sweeping = false;
-      this.#expire();
-      if (this.#rings.size > 0) this.#sweepLater();
-    });
-  }
+function defaultAgeMs({ silenceTimeoutMs }: StrategyPort): number {
+  return silenceTimeoutMs < Infinity
+    ? Math.max(MIN_DEFAULT_AGE_MS, 4 * silenceTimeoutMs)
+    : AGE_WITHOUT_KEEPALIVES_MS;
 }
 
 const ringOptions = optionsObject({
@@ -97,6 +52,6 @@ export function ringStrategy(options: RingOptions = {}): Strategy {
     name: 'ring',
     maxPacketMessages: Math.ceil(maxMessages / PACKETS_PER_RING),
     parameters: { maxMessages, maxBytes, ...(maxAgeMs === undefined ? {} : { maxAgeMs }) },
-    create: (port) => new Rings(port, maxMessages, maxBytes, maxAgeMs),
+    create: (port) => ringInstance(port, { maxMessages, maxBytes, maxAgeMs: maxAgeMs ?? defaultAgeMs(port) }),
   };
 }

@@ -44,8 +44,17 @@ export interface StrategyPort {
   after(delayMs: number, run: () => void): { cancel(): void };
 }
 
+/** @internal */
+export interface RingBounds {
+  readonly maxMessages: number;
+  readonly maxBytes: number;
+  readonly maxAgeMs: number;
+}
+
 /** A method that throws closes its daemon with the reason `'error'`. */
 export interface StrategyInstance {
+  /** @internal If set, this daemon also keeps what it relays, and replays that for its sources. */
+  readonly relayBounds?: RingBounds;
   /** At the source: a new packet has left. */
   sent(packet: Packet): void;
   /** At the source, after a repair: `to` lacks the packets from `number` on. Returns those still kept. */
