@@ -73,3 +73,7 @@ export class Membership {
 export function peerFailed(name: string): OverlayError {
   return new OverlayError('PEER_FAILED', `the replica ${show(name)} has died, has left, or is out of reach`);
 }
+
+export function nameTaken(name: string, address: string): OverlayError {
+  return new OverlayError('JOIN_FAILED', `the name ${show(name)} is taken, at ${address}`);
+}

@@ -36,7 +36,7 @@ const COMMANDS_LOST: ClusterWarning = {
 const RIVAL_FOUND: ClusterWarning = {
   code: 'COMMANDS_LOST',
   message:
-    'the seeds lead to a second cluster, so expect is less than the number of replicas. This replica drops its state, and joins the larger one',
+    'the seeds led to a second cluster, so expect is less than the number of replicas. This replica has dropped its state for that of the other',
 };
 
 /** One replica, through all its overlays. It wires the parts of lib/cluster together, and none of them knows it. */
@@ -212,13 +212,14 @@ export class ClusterReplica {
 
   #found(allHoldState: boolean): Daemon {
     const daemon = (this.#founded = this.#port.found(this.#settings.overlay));
-    this.#changeLog(() => this.#log.found(this.#settings.expect, daemon.view.epoch, !allHoldState));
+    this.#changeLog(() => this.#log.found(this.#settings.expect, daemon, !allHoldState));
     return daemon;
   }
 
   #restore(snapshot: Snapshot): void {
     const log = this.#log;
-    const confirmed = log.generation === snapshot.generation ? log.applied : 0;
+    const isSameLog = log.lineage === snapshot.lineage && log.generation === snapshot.generation;
+    const confirmed = isSameLog ? log.applied : 0;
     this.#changeLog(() => log.restore(snapshot));
     // This replica may have known of more confirmed items than the sender did, and its state must not go back.
     log.confirm(confirmed);
@@ -226,10 +227,12 @@ export class ClusterReplica {
 
   #changeLog(change: () => void): void {
     const log = this.#log;
-    const { generation } = log;
+    const { lineage, generation } = log;
     change();
     this.submits.restart(this.state.lastSerialOf(this.#self.instance));
-    if (generation > 0 && log.lossyGeneration > generation) this.#listener.warning(COMMANDS_LOST);
+    if (generation === 0) return;
+    if (log.lineage !== lineage) this.#listener.warning(RIVAL_FOUND);
+    else if (log.lossyGeneration > generation) this.#listener.warning(COMMANDS_LOST);
   }
 
   async #stayIn(daemon: Daemon): Promise<void> {
@@ -250,10 +253,7 @@ export class ClusterReplica {
     const stopWatch = watchForRival(
       { runtime, settings: this.#settings, self: this.#self, poller: this.#poller, log: this.#log },
       stay,
-      () => {
-        this.#listener.warning(RIVAL_FOUND);
-        stay.abandon();
-      },
+      () => stay.abandon(),
     );
     // One of the founders may have died before it could join.
     const patience = runtime.after(this.#settings.timeoutMs, () => {

@@ -1,6 +1,6 @@
 import { messageOf, OverlayError } from '../errors.ts';
 import type { Runtime, Timer } from '../runtime.ts';
-import { conforms, show } from '../validation.ts';
+import { conforms } from '../validation.ts';
 import { type Daemon, idOf, TOPICS } from './daemon.ts';
 import type { ClusterLog, Sender } from './log/log.ts';
 import { type Heard, StateTransfer } from './log/transfer.ts';
@@ -13,8 +13,9 @@ import {
   snapshotSchema,
 } from './log/wire.ts';
 import { BatchWriter, type Load } from './log/writer.ts';
+import { nameTaken } from './membership.ts';
 
-/** The pause before an xcast that the overlay had no room for is tried again, and between two tries for a name. */
+/** The pause before a call that the overlay had no room for is tried again, and between two tries for a name. */
 const RETRY_MS = 100;
 
 export interface StayDeps {
@@ -145,17 +146,14 @@ export class Stay {
   }
 
   #serve({ serial, again }: EntryOf<'hello'>, to: Sender): void {
-    const { daemon } = this;
-    if ((this.#served.has(idOf(to)) && !again) || daemon.peer(to.rank)?.incarnation !== to.incarnation)
-      return;
+    const isThere = (): boolean => !this.#isOver && this.daemon.peer(to.rank)?.incarnation === to.incarnation;
+    if ((this.#served.has(idOf(to)) && !again) || !isThere()) return;
     this.#served.add(idOf(to));
-    const send = async (): Promise<void> =>
-      daemon.send(to.rank, TOPICS.snapshots, this.#deps.log.save(serial));
-    send().catch((error: unknown) => {
-      // The joiner is told why, unless one of the two has ended.
-      if (!this.#isOver && daemon.peer(to.rank)?.incarnation === to.incarnation)
-        daemon.send(to.rank, TOPICS.snapshots, messageOf(error)).catch(() => {});
-    });
+    const send = async (payload: Snapshot | string): Promise<void> =>
+      this.#whenRoom(async () => isThere() && this.daemon.send(to.rank, TOPICS.snapshots, payload));
+    const sendState = async (): Promise<void> => send(this.#deps.log.save(serial));
+    // The joiner is told why it gets none, unless one of the two has ended.
+    sendState().catch((error: unknown) => send(messageOf(error)).catch(() => {}));
   }
 
   #received(snapshot: Snapshot, later: readonly Heard[]): void {
@@ -166,8 +164,8 @@ export class Stay {
   }
 
   #enter(): void {
-    const { name, instance, meta } = this.#deps.self;
-    void this.#append({ type: 'enter', name, instance, address: this.daemon.address, meta });
+    const { self, expect } = this.#deps;
+    void this.#append({ type: 'enter', ...self, expect, address: this.daemon.address });
   }
 
   /** Another has this replica's name. It may be an earlier run of it, which has died and is not evicted yet. */
@@ -177,22 +175,27 @@ export class Stay {
     const isAlive = await this.#deps.answers(holder);
     if (this.#isOver) return;
     if (!isAlive) this.#retry = runtime.after(RETRY_MS, () => this.#enter());
-    else
-      this.#deps.fail(
-        new OverlayError('JOIN_FAILED', `the name ${show(self.name)} is taken, at ${holder.address}`),
-      );
+    else this.#deps.fail(nameTaken(self.name, holder.address));
   }
 
   #append(entry: Entry): Promise<void> {
     return new Promise((resolve) => {
-      const send = (): void => {
-        this.daemon.xcast(TOPICS.log, entry).then(resolve, (error: unknown) => {
-          const { code } = error as OverlayError;
-          if (code === 'OVERLOADED') this.#deps.runtime.after(RETRY_MS, send);
-          else if (code !== 'CLOSED') this.#deps.fail(error);
-        });
-      };
-      send();
+      this.#whenRoom(() => this.daemon.xcast(TOPICS.log, entry)).then(resolve, (error: unknown) => {
+        if ((error as OverlayError).code !== 'CLOSED') this.#deps.fail(error);
+      });
     });
+  }
+
+  /** Repeats a call for as long as the overlay has no room for it. */
+  async #whenRoom(call: () => Promise<unknown>): Promise<void> {
+    for (;;) {
+      try {
+        await call();
+        return;
+      } catch (error) {
+        if ((error as OverlayError).code !== 'OVERLOADED') throw error;
+      }
+      await new Promise<void>((resolve) => this.#deps.runtime.after(RETRY_MS, resolve));
+    }
   }
 }

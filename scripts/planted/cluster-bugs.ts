@@ -5,8 +5,8 @@ export const CLUSTER_BUGS: readonly Bug[] = [
   {
     name: 'a replica founds the cluster without the others',
     file: 'discovery/seeker.ts',
-    right: 'const needed = Math.max(settings.expect,',
-    wrong: 'const needed = Math.max(1,',
+    right: 'const needed = settings.expect;',
+    wrong: 'const needed = 1;',
   },
   {
     name: 'a leader goes on without a lease',

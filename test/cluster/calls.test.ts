@@ -1,5 +1,6 @@
 // What each call of a cluster does, on simulated hosts.
 import { expect, test } from 'vitest';
+import { Poller } from '../../lib/cluster/discovery/poller.ts';
 import { simulate } from '../../sim/index.ts';
 
 const keepalive = { timeMs: 1000, intervalMs: 500, probes: 2 };
@@ -193,4 +194,80 @@ test('with too low an expect, two clusters become one when they meet', () =>
     heal();
     await sim.until(() => replicas.every(({ members }) => members.length === 3));
     expect(warned).toEqual([[2, 'COMMANDS_LOST']]);
+  }));
+
+test(
+  "a joiner's state has the same shared objects and prototypes",
+  withReplicas(async ({ sim, join, a }) => {
+    const definition = {
+      initial: () => ({ byName: Object.create(null), list: [] }),
+      apply: (state, name) => state.list.push((state.byName[name] = { name, tags: [] })),
+    };
+    const jobs = await a.replicate('jobs', definition);
+    for (const name of ['x', 'y']) await jobs.submit(name);
+    const { state } = await (await join(sim.addHost(), 'd')).replicate('jobs', definition);
+    expect(state).toEqual(jobs.state);
+    expect([
+      state.list[0] === state.byName.x,
+      state.list[1] === state.byName.y,
+      'constructor' in state.byName,
+    ]).toEqual([true, true, false]);
+  }),
+);
+
+test(
+  'a replacement that joins before the eviction does not raise the majority',
+  withReplicas(async ({ sim, hosts, join, a }) => {
+    sim.crash(hosts[2]);
+    await join(sim.addHost(), 'd');
+    await sim.until(() => a.members.length === 3);
+    sim.crash(hosts[1]);
+    expect(
+      await (await a.replicate('counter', COUNTER)).submit(1, { signal: AbortSignal.timeout(30_000) }),
+    ).toBe(1);
+  }),
+);
+
+test(
+  'joiners wait for room for their snapshots',
+  withReplicas(
+    async ({ sim, join, a }) => {
+      const definition = { initial: () => [], apply: (pages, page) => pages.push(page) };
+      const pages = await a.replicate('pages', definition);
+      for (const letter of 'xyz') await pages.submit(letter.repeat(500_000));
+      for (const joiner of await Promise.all(['d', 'e'].map((name) => join(sim.addHost(), name))))
+        expect((await joiner.replicate('pages', definition)).state).toHaveLength(3);
+    },
+    { limits: { maxQueuedBytes: 2 ** 20 } },
+  ),
+);
+
+test('expect replicas found the cluster, however many seeds are silent', () =>
+  simulate({ seed: 1 }, async (sim) => {
+    const hosts = Array.from({ length: 4 }, () => sim.addHost());
+    const seeds = hosts.map(({ address }) => address);
+    for (const host of hosts.slice(2)) sim.cut(host);
+    const replicas = await Promise.all(
+      hosts.slice(0, 2).map((host) => sim.joinCluster({ host, seeds, expect: 2 })),
+    );
+    expect(replicas.map(({ members }) => members.length)).toEqual([2, 2]);
+  }));
+
+test('of two replicas with one name, one is refused before there is a cluster', () =>
+  simulate({ seed: 1 }, async (sim) => {
+    const hosts = [sim.addHost(), sim.addHost()];
+    const seeds = hosts.map(({ address }) => address);
+    await expect(
+      Promise.race(hosts.map((host) => sim.joinCluster({ host, seeds, name: 'twin' }))),
+    ).rejects.toThrow('is taken');
+  }));
+
+test('a lookup that is too slow for one poll serves the next', () =>
+  simulate({ seed: 1 }, async (sim) => {
+    let lookups = 0;
+    const after = (delayMs, run, timer = setTimeout(run, delayMs)) => ({ cancel: () => clearTimeout(timer) });
+    const resolve = () => sim.sleep(700 * ++lookups).then(() => []);
+    const poller = new Poller({ runtime: { after }, resolve }, 2000, () => {});
+    expect(await poller.poll(['slow:1'], {})).toMatchObject([{ detail: 'the name did not resolve in time' }]);
+    expect([await poller.poll(['slow:1'], {}), lookups]).toEqual([[], 1]);
   }));

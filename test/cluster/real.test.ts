@@ -6,7 +6,7 @@ import { Registry } from 'prom-client';
 import { expect, onTestFinished, test } from 'vitest';
 import { joinCluster } from '../../daemon/cluster/index.ts';
 import { inRepository } from '../support/files.ts';
-import { start } from '../support/processes.ts';
+import { run, start } from '../support/processes.ts';
 import { until } from '../support/wait.ts';
 
 const [OLD, NEW] = ['the secret of last year', 'the secret of this year'];
@@ -126,5 +126,21 @@ test.each([
   await expect(joinCluster({ secret: OLD, listen: seeds[0], seeds, ...wrong })).rejects.toMatchObject({
     code: 'BAD_ARGUMENT',
     message: expect.stringMatching(message),
+  });
+});
+
+test('a process ends by itself after a close, and after a failed join', async () => {
+  const [lonely, absent, ...seeds] = await freeAddresses(4);
+  const program = `import { joinCluster } from 'radixrun/cluster';
+    const [secret, lonely, absent, ...seeds] = process.argv.slice(1);
+    const replicas = await Promise.all(seeds.map((listen) => joinCluster({ secret, seeds, listen, name: listen })));
+    for (const replica of replicas) void replica.lead('cron', ({ signal }) => new Promise((end) => (signal.onabort = end)));
+    await Promise.all(replicas.map((replica) => replica.close()));
+    await joinCluster({ secret, seeds: [lonely, absent], listen: lonely, timeoutMs: 100 }).catch(({ code }) => console.log(code));`;
+  const argv = [process.execPath, '--input-type=module', '-e', program, OLD, lonely, absent, ...seeds];
+  expect(await run(argv, { cwd: inRepository('.') })).toMatchObject({
+    status: 0,
+    stdout: 'JOIN_FAILED\n',
+    stderr: '',
   });
 });

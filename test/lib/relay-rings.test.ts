@@ -70,3 +70,18 @@ onOverlay(
     });
   },
 );
+
+onOverlay('a source sends nothing new until its recall is answered', overlay, async (daemons, sim) => {
+  const { got } = await sendIntoHang(daemons, sim);
+  let isRecalled = false;
+  const release = sim.hold(({ type }) => type === 'recall' && (isRecalled = true));
+  sim.kill(daemons[1]);
+  await sim.until(() => isRecalled);
+  const next = daemons[7].send(0, 'data', 3);
+  await sim.sleep(100);
+  expect(daemons[7].stats().queuedMessages).toBe(1);
+  release();
+  await next;
+  await sim.sleep(10);
+  expect(got).toEqual([0, 1, 2, 3]);
+});

@@ -18,6 +18,8 @@ export class Poller {
   readonly #host: Pick<ClusterHost, 'runtime' | 'resolve'>;
   readonly #reached: (localHost: string | undefined) => void;
   readonly #open = new Set<() => void>();
+  /** A lookup that outlasts its poll serves the next one. */
+  readonly #lookups = new Map<string, Promise<string[] | Reply>>();
   #closed = false;
 
   /** `timeoutMs` is the keepalive timeout. `reached` gets this end of each connection that was answered. */
@@ -70,11 +72,20 @@ export class Poller {
     return this.#limited<string[] | Reply>(
       failure(seed, 'broken', 'the name did not resolve in time'),
       (end) => {
-        this.#host.resolve(seed).then(
-          (addresses) => end([...addresses]),
-          (error: unknown) => end(failure(seed, 'refused', messageOf(error))),
-        );
-        return () => {};
+        const lookup =
+          this.#lookups.get(seed) ??
+          this.#host.resolve(seed).then(
+            (addresses) => [...addresses],
+            (error: unknown) => failure(seed, 'refused', messageOf(error)),
+          );
+        let isAwaited = true;
+        this.#lookups.set(seed, lookup);
+        void lookup.then((found) => {
+          if (!isAwaited) return;
+          this.#lookups.delete(seed);
+          end(found);
+        });
+        return () => (isAwaited = false);
       },
     );
   }

@@ -1,6 +1,7 @@
 import { messageOf, OverlayError } from '../../errors.ts';
 import type { Runtime } from '../../runtime.ts';
 import type { Daemon } from '../daemon.ts';
+import { nameTaken } from '../membership.ts';
 import type { ReplicaSettings } from '../options.ts';
 import type { Poller, Reply } from './poller.ts';
 import { type Answer, compareProgress, type Progress, type Question } from './protocol.ts';
@@ -89,6 +90,7 @@ export class Seeker {
         signal.throwIfAborted();
         this.#replies = replies;
         this.#refuseStrangers(replies);
+        this.#refuseTwin(replies);
         const members = replies.filter((reply) => reply.type === 'member');
         const daemon = await (members.length > 0
           ? this.#join(members, signal)
@@ -151,6 +153,20 @@ export class Seeker {
       throw new OverlayError('AUTH_FAILED', `no other seed holds this replica's secret (${this.summary})`);
   }
 
+  /** Two of one name count as one, so the cluster might never be founded. The one with the older state gives way. */
+  #refuseTwin(replies: readonly Reply[]): void {
+    const { settings, instance } = this.#deps;
+    const self = { name: instance, progress: this.#deps.progress() };
+    const twin = replies.find(
+      (reply) =>
+        reply.type === 'seeking' &&
+        reply.name === settings.name &&
+        reply.instance !== instance &&
+        compareFounders({ name: reply.instance, progress: reply.progress }, self) < 0,
+    );
+    if (twin) throw nameTaken(settings.name, twin.address);
+  }
+
   async #join(members: readonly MemberReply[], signal: AbortSignal): Promise<Daemon | undefined> {
     const founder = this.#promisedTo();
     const [best] = members.filter(({ instance }) => (founder ?? instance) === instance).sort(compareOverlays);
@@ -206,9 +222,7 @@ export class Seeker {
     const { runtime, settings, instance, poller } = this.#deps;
     const self = { name: settings.name, progress: this.#deps.progress() };
     const others = this.#seekersIn(replies);
-    // Where `expect` is too low, those that stay silent could be a cluster by themselves.
-    const silent = replies.filter((reply) => reply.type === 'failed' && reply.cause === 'broken').length;
-    const needed = Math.max(settings.expect, Math.min(silent, settings.seeds.length) + 1);
+    const needed = settings.expect;
     this.#joinFailure = undefined;
     if (others.length + 1 < needed || replies.some(({ type }) => type === 'busy')) return undefined;
     if (others.some((other) => compareFounders(other, self) < 0) || !this.#promiseTo(instance))

@@ -1,6 +1,6 @@
 import type { View } from '../../overlay/types.ts';
 import { Queue } from '../../queue.ts';
-import { idOf } from '../daemon.ts';
+import { type Daemon, idOf } from '../daemon.ts';
 import type { Progress } from '../discovery/protocol.ts';
 import { MemberList } from './members.ts';
 import type { ConfirmedState } from './state.ts';
@@ -22,6 +22,8 @@ export class ClusterLog {
   /** Counts the overlays that this state has lived in. It is 0 for a replica that has none yet. */
   generation = 0;
   lossyGeneration = 0;
+  /** The overlay in which this state began. Two differ only if `expect` is too low. */
+  lineage = '';
   readonly #state: Pick<ConfirmedState, 'apply' | 'save' | 'restore'>;
   readonly #tail = new Queue<Item>();
   #epoch = 0;
@@ -46,10 +48,15 @@ export class ClusterLog {
   }
 
   /** The tail is kept, since some of it may have been confirmed to a replica that is gone. */
-  found(size: number, epoch: number, mayLackCommands: boolean): void {
+  found(
+    size: number,
+    { overlayId, view }: Pick<Daemon, 'overlayId' | 'view'>,
+    mayLackCommands: boolean,
+  ): void {
+    this.lineage ||= overlayId;
     if (this.generation++ > 0 && mayLackCommands) this.lossyGeneration = this.generation;
     this.members = MemberList.awaiting(size);
-    this.#epoch = epoch;
+    this.#epoch = view.epoch;
     this.#tail.push({ type: 'founding' });
   }
 
@@ -79,12 +86,20 @@ export class ClusterLog {
   }
 
   save(hello: number): Snapshot {
-    const { generation, lossyGeneration } = this;
-    const position = { hello, generation, lossyGeneration, epoch: this.#epoch, applied: this.#applied };
+    const { lineage, generation, lossyGeneration } = this;
+    const position = {
+      hello,
+      lineage,
+      generation,
+      lossyGeneration,
+      epoch: this.#epoch,
+      applied: this.#applied,
+    };
     return { ...position, tail: [...this.#tail], roster: this.members.save(), ...this.#state.save() };
   }
 
   restore(snapshot: Snapshot): void {
+    this.lineage = snapshot.lineage;
     this.generation = snapshot.generation;
     this.lossyGeneration = snapshot.lossyGeneration;
     this.#epoch = snapshot.epoch;
@@ -95,13 +110,13 @@ export class ClusterLog {
     this.#state.restore(snapshot);
   }
 
-  #enter({ name, instance, address, meta }: EntryOf<'enter'>, from: Sender): void {
+  #enter({ name, instance, expect, address, meta }: EntryOf<'enter'>, from: Sender): void {
     const id = idOf(from);
     const holder = this.members.named(name);
     if (holder && (holder.instance !== instance || holder.id === id)) return;
     // A replica makes a new daemon only after its last one has ended, and it has stopped leading.
     if (holder) this.#remove(holder, { silent: false, hasLeft: false });
-    this.members.add({ name, instance, id, rank: from.rank, address, meta });
+    this.members.add({ name, instance, expect, id, rank: from.rank, address, meta });
   }
 
   #remove(member: MemberRecord, { silent, hasLeft }: { silent: boolean; hasLeft: boolean }): void {

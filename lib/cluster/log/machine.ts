@@ -1,8 +1,9 @@
 import { messageOf, OverlayError } from '../../errors.ts';
-import { decodePayload, encodePayload } from '../../overlay/wire/payload.ts';
+import { decodePayload } from '../../overlay/wire/payload.ts';
 import { show } from '../../validation.ts';
 import { CLUSTER_LIMITS } from '../limits.ts';
 import type { MachineDefinition } from '../types.ts';
+import { decodeImage, encodeImage } from './image.ts';
 
 export type Definition = MachineDefinition<unknown, unknown, unknown>;
 
@@ -54,7 +55,7 @@ export class StateMachine {
     return [
       this.#name,
       running ? this.#encode(running.definition, running.state) : this.#saved,
-      this.#backlog,
+      [...this.#backlog],
     ];
   }
 
@@ -82,12 +83,12 @@ export class StateMachine {
 
   #stateFrom(definition: Definition, saved: Uint8Array | null): unknown {
     if (saved === null) return definition.initial();
-    return definition.load ? definition.load(decodePayload(saved)) : decodePayload(saved);
+    return definition.load ? definition.load(decodeImage(saved)) : decodeImage(saved);
   }
 
   #encode(definition: Definition, state: unknown): Uint8Array {
     try {
-      return encodePayload(definition.save ? definition.save(state) : state);
+      return encodeImage(definition.save ? definition.save(state) : state);
     } catch (cause) {
       const advice = definition.save ? '' : '. Give replicate the functions save and load';
       const message = `the state of ${show(this.#name)} cannot be sent to a joiner: ${messageOf(cause)}${advice}`;

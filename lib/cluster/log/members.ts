@@ -4,7 +4,7 @@ import type { MemberRecord, Snapshot } from './wire.ts';
 export class MemberList {
   /** The oldest member comes first. */
   #members: readonly MemberRecord[];
-  /** How many replicas there should be: the most that were members at once, less those that have left since. */
+  /** How many replicas there should be: the most that were members at once, less those that have left or were replaced. */
   #size: number;
   #isComplete: boolean;
   /** By rank, the name that had it last. */
@@ -57,8 +57,10 @@ export class MemberList {
   }
 
   remove(gone: MemberRecord, hasLeft: boolean): void {
+    // A replica's replacement may have joined under another name before it was evicted.
+    const isSurplus = this.#members.every(({ expect }) => expect < this.#size);
     this.#members = this.#members.filter((member) => member !== gone);
-    if (hasLeft) this.#size--;
+    if (hasLeft || isSurplus) this.#size--;
   }
 
   save(): Snapshot['roster'] {

@@ -13,7 +13,7 @@ const operation = tagged({
   release: { lock: text, ticket: whole, hasLed: flag },
 });
 
-const replica = { name: text, instance: text };
+const replica = { name: text, instance: text, expect: whole };
 
 export const entrySchema = tagged({
   /** A daemon without the state asks for a snapshot as of this entry. `again` is set if one has been lost. */
@@ -46,6 +46,8 @@ const lock = v.object({
 
 export const snapshotSchema = v.object({
   hello: whole,
+  /** The overlay in which this state began. */
+  lineage: text,
   generation: whole,
   /** The latest generation that began with commands possibly lost, or 0. */
   lossyGeneration: whole,

@@ -69,6 +69,8 @@ export class OutboundStream {
   #next: number;
   #round = 0;
   #repairing = false;
+  /** The last packet of this round's recalls, until it has arrived. New packets could push the source's own copies out. */
+  #recalledUpTo: number | undefined;
   #reportSerial = 0;
   /** A probe has been sent behind the packets below this number. */
   #probedBelow = 0;
@@ -91,7 +93,8 @@ export class OutboundStream {
   }
 
   flush(): void {
-    if (!this.#repairing) for (const draft of this.#outbox.release()) this.#transmit(draft);
+    if (this.#repairing || this.#recalledUpTo !== undefined) return;
+    for (const draft of this.#outbox.release()) this.#transmit(draft);
   }
 
   /** Resolves the sends in all packets up to and including `number`. */
@@ -105,6 +108,7 @@ export class OutboundStream {
   repair(): void {
     this.#round++;
     this.#repairing = true;
+    this.#recalledUpTo = undefined;
     this.#probe();
   }
 
@@ -128,7 +132,7 @@ export class OutboundStream {
     } else if (this.#repairing) {
       this.#repairing = false;
       if (this.#unreported.length > 0) this.#replay(expected, holdings);
-    }
+    } else if (expected > (this.#recalledUpTo ?? Infinity)) this.#recalledUpTo = undefined;
   }
 
   resend(packet: Packet): void {
@@ -236,10 +240,12 @@ export class OutboundStream {
       } else if (lostCount === undefined) this.#sendCopy(kept.get(number) as Packet);
       else this.#send(PieceWriter.lost(PACKET_HEADROOM, queue.topic, first, lostCount).finish(), number);
     }
+    if (this.#recalledUpTo !== undefined) this.#probe();
   }
 
   /** It travels in order with the packets, so the relay's copies take their right place in the stream. */
   #recall(holding: Holding): void {
+    this.#recalledUpTo = holding[2];
     this.#deps.router.send(
       this.peer,
       RoutedKind.RECALL,
