@@ -13,6 +13,6 @@ test('histories of a replicated service break no guarantee', { timeout: 600_000 
 test('a seed gives one history', async () => {
   const tell = async () => tellHistory((await runClusterPlan(drawClusterPlan(495))).history);
   const story = await tell();
-  expect(story.join('\n')).toContain('the cluster has formed again');
+  expect(story.join('\n')).toContain('leads with token');
   expect(await tell()).toEqual(story);
 });

@@ -11,6 +11,9 @@ import {
 } from '../observation.ts';
 import type { JobSketch } from '../plan/plan.ts';
 
+/** These tell of a plan's faults: a pause, and a close whose time ran out while others were out of reach. */
+const FAULT_WARNINGS: readonly string[] = ['LOOP_PAUSED', 'UNDELIVERED'];
+
 export type Timed<T> = T & { readonly atMs: number };
 
 export interface RunRecord extends RunIdentity {
@@ -90,7 +93,7 @@ export class IndexedJobHistory {
       this.daemons.push({ life: seen.life, host: hostNameOf(seen), upMs: atMs, endedMs: Infinity });
     else if (seen.type === 'breakdown') this.breakdowns.push(seen.message);
     else if (seen.type === 'phase') this.hasEnded = seen.phase === 'ended';
-    else if (seen.type === 'warning' && seen.code !== 'LOOP_PAUSED')
+    else if (seen.type === 'warning' && !FAULT_WARNINGS.includes(seen.code))
       this.failures.push(`a daemon warned of ${seen.code}: ${seen.message}`);
     else if (seen.type === 'harm') {
       this.harms.push({ ...seen.harm, atMs });
