@@ -44,6 +44,9 @@ export class Process implements Runtime, HostProcess {
   #backlog: Array<{ readonly kind: TaskKind; readonly run: () => void }> = [];
   /** The time for which the machine has been suspended, which timers do not count. */
   #suspendedMs = 0;
+  /** Suspensions may overlap, and their time counts once. */
+  #suspensions = 0;
+  #suspendedSinceMs = 0;
   #turnEndsAtMs = 0;
   #clockRate = 1;
   #clockOffsetMs: number;
@@ -138,11 +141,12 @@ export class Process implements Runtime, HostProcess {
   /** As `pause`, but the timers stand still too. The clock does not. */
   suspend(): () => void {
     const { clock } = this.#network;
-    let sinceMs: number | undefined = clock.nowMs;
     const resume = this.pause();
+    let isSuspended = true;
+    if (this.#suspensions++ === 0) this.#suspendedSinceMs = clock.nowMs;
     return () => {
-      this.#suspendedMs += clock.nowMs - (sinceMs ?? clock.nowMs);
-      sinceMs = undefined;
+      if (isSuspended && --this.#suspensions === 0) this.#suspendedMs += clock.nowMs - this.#suspendedSinceMs;
+      isSuspended = false;
       resume();
     };
   }

@@ -11,29 +11,28 @@ function isPrefix(part: readonly string[], whole: readonly string[]): boolean {
   return part.every((id, index) => id === whole[index]);
 }
 
-/** The times during which more than `most` replicas held no state: they were down, or had not joined yet. */
+/** Each lasts from an ending after which more than `most` replicas were down or still joining, until fewer were. */
 function wipesOf({ plan, lives }: ClusterHistory, most: number): Span[] {
-  const holders = lives.filter(({ joinedAtMs }) => joinedAtMs < Infinity);
-  const changes = holders
+  const changes = lives
     .flatMap(({ joinedAtMs, leftAtMs, untilMs }) => [
       { atMs: joinedAtMs, by: -1 },
-      { atMs: Math.min(leftAtMs, untilMs), by: 1 },
+      { atMs: Math.min(leftAtMs, untilMs), by: Number(joinedAtMs < Infinity) },
     ])
     .filter(({ atMs }) => atMs < Infinity)
     .sort((a, b) => a.atMs - b.atMs);
-  const wipes: Span[] = [{ fromMs: 0, untilMs: Infinity }];
+  const wipes: Span[] = [];
   let empty = plan.size;
   for (const { atMs, by } of changes) {
+    const open = wipes.find(({ untilMs }) => untilMs === Infinity);
     empty += by;
-    if (by > 0 && empty === most + 1) wipes.push({ fromMs: atMs, untilMs: Infinity });
-    if (by < 0 && empty === most) (wipes.at(-1) as Span).untilMs = atMs;
+    if (by >= 0 && empty > most && !open) wipes.push({ fromMs: atMs, untilMs: Infinity });
+    if (empty <= most && open) open.untilMs = atMs;
   }
   return wipes;
 }
 
-/** Whether one of the spans lies partly between the two times. The first is the time before the cluster's founding. */
 function isAnyWithin(spans: readonly Span[], fromMs: number, untilMs: number): boolean {
-  return spans.slice(1).some((span) => span.fromMs <= untilMs && span.untilMs >= fromMs);
+  return spans.some((span) => span.fromMs <= untilMs && span.untilMs >= fromMs);
 }
 
 /**
