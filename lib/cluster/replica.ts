@@ -4,8 +4,8 @@ import { conforms } from '../validation.ts';
 import { type Daemon, TOPICS } from './daemon.ts';
 import { Poller } from './discovery/poller.ts';
 import { type Answer, decodeQuestion, encodeWord, type Question } from './discovery/protocol.ts';
-import { watchForRival } from './discovery/rivals.ts';
 import { Seeker } from './discovery/seeker.ts';
+import { SeedWatch } from './discovery/watch.ts';
 import type { ClusterHost } from './host.ts';
 import { Leader } from './leader.ts';
 import { ClusterLog } from './log/log.ts';
@@ -250,11 +250,13 @@ export class ClusterReplica {
     };
     const stay = (this.#stay = new Stay(deps, daemon, daemon === this.#founded));
     this.#serveThrough(daemon);
-    const stopWatch = watchForRival(
-      { runtime, settings: this.#settings, self: this.#self, poller: this.#poller, log: this.#log },
+    const watch = new SeedWatch({
+      ...deps,
+      settings: this.#settings,
+      self: this.#self,
+      poller: this.#poller,
       stay,
-      () => stay.abandon(),
-    );
+    });
     // One of the founders may have died before it could join.
     const patience = runtime.after(this.#settings.timeoutMs, () => {
       this.#awaitsFounders = false;
@@ -264,7 +266,7 @@ export class ClusterReplica {
     const { reason, error } = await daemon.closed;
     stay.end();
     this.#stay = undefined;
-    stopWatch();
+    watch.stop();
     patience.cancel();
     this.#changed();
     this.responder.daemonEnded();
@@ -307,16 +309,23 @@ export class ClusterReplica {
     if (this.#isLeaving) return { type: 'busy', ...this.#self };
     const stay = this.#stay;
     if (!stay) return this.#seeker.answer(question);
-    if (question.type === 'promise' || question.isSeeking) stay.sawSeeking(question.name);
     const { daemon } = stay;
     if (!stay.isMember || daemon.isolated) return { type: 'busy', ...this.#self };
     const { members } = this.#log;
     const rank = members.rankOf(question.name) ?? null;
-    return { type: 'member', ...this.#self, overlay: daemon.overlayId, members: members.all.length, rank };
+    const listsAsker = members.named(question.name)?.instance === question.instance;
+    return {
+      type: 'member',
+      ...this.#self,
+      overlay: daemon.overlayId,
+      members: members.all.length,
+      rank,
+      listsAsker,
+    };
   }
 
   async #answers({ address, instance }: MemberRecord): Promise<boolean> {
-    const reply = await this.#poller.ask(address, { type: 'status', ...this.#self, isSeeking: false });
+    const reply = await this.#poller.ask(address, { type: 'status', ...this.#self });
     return reply.type === 'member' && reply.instance === instance;
   }
 }

@@ -44,8 +44,6 @@ export class Stay {
   #transfer: StateTransfer | undefined;
   /** The daemons that it has sent a snapshot. */
   readonly #served = new Set<string>();
-  /** The names of the replicas that have looked for the cluster during this daemon's present isolation. */
-  readonly #seekers = new Set<string>();
   #retry: Timer | undefined;
   #isOver = false;
 
@@ -64,7 +62,6 @@ export class Stay {
       confirm: (index) => this.#guard(() => log.confirm(index)),
     });
     daemon.on('view', (view) => this.#guard(() => this.#hear({ view })));
-    daemon.on('resumed', () => this.#seekers.clear());
     daemon.on('loss', ({ topic }) => topic === TOPICS.snapshots && this.#transfer?.ask(true));
     daemon.subscribe(TOPICS.log, (entry, { from: rank, incarnation }) => {
       if (conforms(entrySchema, entry)) this.#guard(() => this.#hear({ entry, from: { rank, incarnation } }));
@@ -101,14 +98,6 @@ export class Stay {
     this.#isOver = true;
     this.#retry?.cancel();
     this.writer.close();
-  }
-
-  /** Once half the replicas are without a daemon, an isolated one has no majority to wait for. */
-  sawSeeking(name: string): void {
-    const { expect, log } = this.#deps;
-    if (!this.daemon.isolated) return;
-    this.#seekers.add(name);
-    if (2 * this.#seekers.size >= Math.max(expect, log.members.all.length)) this.abandon();
   }
 
   #guard(work: () => void): void {

@@ -39,10 +39,10 @@ export const CLUSTER_BUGS: readonly Bug[] = [
     wrong: 'runtime.after(2 * timeoutMs,',
   },
   {
-    name: 'an isolated replica waits for a majority that has come back empty',
-    file: 'stay.ts',
-    right: 'this.#seekers.add(name);',
-    wrong: ';',
+    name: 'an isolated replica waits for daemons that are gone for good',
+    file: 'discovery/watch.ts',
+    right: '(isEvicted || 2 * seekers >= size || isStuck)',
+    wrong: 'false',
   },
   {
     name: 'an open submit is not sent again after an eviction',

@@ -15,8 +15,7 @@ const progress = v.tuple([whole, whole, whole]);
 const asker = { name: text, instance: text };
 
 const question = tagged({
-  /** A member asks too, to find an overlay beside its own. */
-  status: { ...asker, isSeeking: flag },
+  status: asker,
   /** The asker wants to found the overlay, with this state. */
   promise: { ...asker, progress },
 });
@@ -24,8 +23,8 @@ const question = tagged({
 const answer = tagged({
   /** It is in no overlay. `promised` says whether it will leave the founding to the asker, for a time. */
   seeking: { ...asker, progress, promised: flag },
-  /** `rank` is the one that the asker had last, if it is free. */
-  member: { ...asker, overlay: text, members: whole, rank: v.nullable(whole) },
+  /** `rank` is the one that the asker had last, if it is free. `listsAsker` says whether the asker is a member too. */
+  member: { ...asker, overlay: text, members: whole, rank: v.nullable(whole), listsAsker: flag },
   /** It is joining, leaving or isolated: it can neither take a joiner nor help to found. */
   busy: asker,
 });

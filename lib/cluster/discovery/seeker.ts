@@ -215,7 +215,7 @@ export class Seeker {
 
   get #statusQuestion(): Question {
     const { settings, instance } = this.#deps;
-    return { type: 'status', name: settings.name, instance, isSeeking: true };
+    return { type: 'status', name: settings.name, instance };
   }
 
   async #found(replies: readonly Reply[], signal: AbortSignal): Promise<Daemon | undefined> {
