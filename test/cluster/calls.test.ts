@@ -265,7 +265,10 @@ test('of two replicas with one name, one is refused before there is a cluster', 
 test('a lookup that is too slow for one poll serves the next', () =>
   simulate({ seed: 1 }, async (sim) => {
     let lookups = 0;
-    const after = (delayMs, run, timer = setTimeout(run, delayMs)) => ({ cancel: () => clearTimeout(timer) });
+    const after = (delayMs, run: () => void) => {
+      const timer = setTimeout(run, delayMs);
+      return { cancel: () => clearTimeout(timer) };
+    };
     const resolve = () => sim.sleep(700 * ++lookups).then(() => []);
     const poller = new Poller({ runtime: { after }, resolve }, 2000, () => {});
     expect(await poller.poll(['slow:1'], {})).toMatchObject([{ detail: 'the name did not resolve in time' }]);
