@@ -25,6 +25,8 @@ export type RoutedKind = (typeof RoutedKind)[keyof typeof RoutedKind];
 
 export const ROUTED_HEADER_BYTES = FRAME_HEADER_BYTES + 25;
 
+type End = Pick<Peer, 'rank' | 'incarnation'>;
+
 export interface Route {
   readonly kind: RoutedKind;
   readonly epoch: number;
@@ -35,7 +37,7 @@ export interface Route {
 }
 
 /** Fills in the header of a buffer that has room for it. */
-export function stampRoute(frame: Buffer, kind: RoutedKind, epoch: number, from: Peer, to: Peer): void {
+export function stampRoute(frame: Buffer, kind: RoutedKind, epoch: number, from: End, to: End): void {
   stampFrame(frame, FrameType.ROUTED);
   frame[5] = kind;
   frame.writeDoubleLE(epoch, 6);
