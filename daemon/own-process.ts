@@ -1,9 +1,9 @@
 // This process's arguments, environment and directory, with the bytes that Node has replaced put back from /proc.
 // os-text.ts says how a string holds them.
 
-import { realpathSync } from 'node:fs';
+import { realpathSync, statSync } from 'node:fs';
 import { isAbsolute, resolve } from 'node:path';
-import { hasRawBytes, textOf } from './os-text.ts';
+import { bytesOf, hasRawBytes, textOf } from './os-text.ts';
 import { readOrEmpty } from './system-files.ts';
 
 const REPLACEMENT = '\ufffd';
@@ -54,4 +54,27 @@ export function exactDirectory(): string {
 /** As `path.resolve`, which knows only Node's name for the current directory. */
 export function absolute(path: string): string {
   return isAbsolute(path) ? resolve(path) : resolve(exactDirectory(), path);
+}
+
+/**
+ * The absolute name of a directory as a shell here would show it, which keeps the symbolic links that led to the current
+ * one. Undefined if that is `absolute(path)`, or if `$PWD` is out of date.
+ */
+export function typedName(path: string): string | undefined {
+  const current = exactEnvironment().PWD;
+  if (isAbsolute(path) || current === undefined || !isAbsolute(current)) return undefined;
+  const [typed, real] = [resolve(current, path), absolute(path)];
+  if (typed === real) return undefined;
+  // A directory that only other hosts have is where its name leads them, unless `..` goes back through a link.
+  const [here, there] = path.split('/').includes('..') ? [typed, real] : [resolve(current), '.'];
+  return isSameFile(here, there) ? typed : undefined;
+}
+
+function isSameFile(...paths: [string, string]): boolean {
+  try {
+    const [a, b] = paths.map((path) => statSync(bytesOf(path), { bigint: true }));
+    return a?.dev === b?.dev && a?.ino === b?.ino;
+  } catch {
+    return false;
+  }
 }

@@ -112,7 +112,8 @@ export class JobFiles {
 
   #workingDirectory(directory: Directory): string {
     if (directory.kind === 'preload') return this.make('preload');
-    const { kind, path } = directory;
+    const { kind, path, typed } = directory;
+    if (typed !== undefined && isUsable(typed)) return typed;
     if (isUsable(path)) return path;
     if (kind === 'required') throw new Unstartable(STATUS.notStarted, `it has no directory ${path}`);
     if (!this.#warned.has(path)) {

@@ -23,7 +23,8 @@ function report(state: ReportState, text: string): boolean {
 function restoreHeldVariables(): void {
   for (const name of HELD_VARIABLES) {
     const value = process.env[HELD_PREFIX + name];
-    if (value !== undefined) process.env[name] = value;
+    if (value === undefined) delete process.env[name];
+    else process.env[name] = value;
     delete process.env[HELD_PREFIX + name];
   }
 }

@@ -25,7 +25,8 @@ export interface CodeFile {
 
 /**
  * A report is `<mark> <state> <text>` on standard output. It may follow anything that a login script printed.
- * - `started`: the host's shell runs the boot script. The text is the node's name under srun.
+ * - `started`: the host's shell runs the boot script. It comes on standard error too. The text is the node's name
+ *   under srun.
  * - `no-node`: it follows a line for each Node that would not do.
  * - `node`: a Node that will do runs the loader.
  * - `no-code`: the host has no copy of the daemon's code, and waits for it.
@@ -37,6 +38,6 @@ export const REPORT_MARK = '@radixd-report';
 export type ReportState = 'started' | 'no-node' | 'node' | 'no-code' | 'up' | 'failed';
 
 /** These are meant for the user's programs, and would slow or change the daemon. It starts with them renamed. */
-export const HELD_VARIABLES = ['NODE_OPTIONS', 'NODE_EXTRA_CA_CERTS'] as const;
+export const HELD_VARIABLES = ['NODE_OPTIONS', 'NODE_EXTRA_CA_CERTS', 'MALLOC_ARENA_MAX'] as const;
 
 export const HELD_PREFIX = 'RADIXRUN_HELD_';

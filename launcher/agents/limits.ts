@@ -4,6 +4,8 @@ export const AGENT_LIMITS = {
   defaultLaunchTimeoutMs: 60_000,
   /** How often a login is tried again when sshd turns it away because too many are under way. */
   busyRetries: 10,
+  /** The same when ssh fails without a word. */
+  silentRetries: 5,
   firstBusyDelayMs: 100,
   maxBusyDelayMs: 3000,
   /** A login that has not run the boot script after this long is sent the rest of its input, and then EOF. */

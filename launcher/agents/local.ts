@@ -1,3 +1,4 @@
+import { arenasForChild } from '../../daemon/address-space.ts';
 import { HELD_PREFIX, HELD_VARIABLES } from '../../daemon/launched/protocol.ts';
 import { inheritedOpenFiles, OPEN_FILES_VARIABLE } from '../../daemon/open-files.ts';
 import { rawVariablesForDaemon } from '../../daemon/own-process.ts';
@@ -16,7 +17,7 @@ function daemonEnvironment(): NodeJS.ProcessEnv {
     env[HELD_PREFIX + name] = env[name];
     delete env[name];
   }
-  return env;
+  return { ...env, ...arenasForChild() };
 }
 
 async function startChild({ daemons: [daemon], order, spawn }: Batch): Promise<void> {

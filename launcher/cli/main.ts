@@ -1,3 +1,4 @@
+import { addressSpaceProblem } from '../../daemon/address-space.ts';
 import { quote } from '../../daemon/cli/kinds.ts';
 import { aboutText } from '../../daemon/cli/manual.ts';
 import { hasRawBytes } from '../../daemon/os-text.ts';
@@ -46,6 +47,8 @@ async function runCommand(words: readonly string[]): Promise<Ending> {
     return { status: 0, outcome: 'succeeded' };
   }
   if (words.some(hasRawBytes)) checkEncoding(line.options);
+  const problem = line.options.doNotLaunch ? undefined : addressSpaceProblem();
+  if (problem !== undefined) throw new LaunchError(problem);
   for (const warning of line.warnings) say(`warning: ${warning}`);
   const job = new Launch(checkLaunchOptions(line.options), true);
   const progress = new LaunchProgress(standardSinks().stderr);

@@ -1,5 +1,5 @@
 // What each rank runs: its command, environment and directory.
-import { absolute, exactDirectory, exactEnvironment } from '../../daemon/own-process.ts';
+import { absolute, exactDirectory, exactEnvironment, typedName } from '../../daemon/own-process.ts';
 import type { Directory, Program } from '../../lib/jobs/spec/spec.ts';
 import { AGENTS } from '../agents/index.ts';
 import { LaunchError, systemCause } from '../errors.ts';
@@ -77,8 +77,9 @@ function matches(name: string, pattern: string): boolean {
 
 function directoryOf({ cwd }: ProgramOptions, hasPreloadedFiles: boolean): Directory {
   try {
-    if (cwd !== undefined) return { kind: 'required', path: absolute(cwd) };
-    return hasPreloadedFiles ? { kind: 'preload' } : { kind: 'inherited', path: exactDirectory() };
+    if (cwd !== undefined) return { kind: 'required', path: absolute(cwd), typed: typedName(cwd) };
+    if (hasPreloadedFiles) return { kind: 'preload' };
+    return { kind: 'inherited', path: exactDirectory(), typed: typedName('.') };
   } catch (error) {
     throw new LaunchError(`cannot find the current directory (${systemCause(error)}): give --wdir`);
   }

@@ -38,13 +38,11 @@ describeWith([needs.sshd, program('tcsh', 'tcsh')], 'reaching hosts', () => {
 
   test('banners and chatty rc files reach neither output stream', async () => {
     const banner = `${scratchDir()}/banner`;
-    writeFileSync(banner, 'Authorised use only\n');
+    writeFileSync(banner, 'Authorised use only');
     const { options } = await sshdWith('node1', `Banner ${banner}`);
-    const rc = String.raw`echo hello; echo oops >&2; printf "\377no newline"`;
+    const rc = String.raw`echo hello; printf oops >&2; printf "\377no newline"`;
     await change('node1', `echo '${rc}' >~/.bashrc`, 'rm ~/.bashrc');
-    expect((await net.run(['ssh', '-p', '2222', 'node1', 'true'])).stderr).toBe(
-      'Authorised use only\noops\n',
-    );
+    expect((await net.run(['ssh', '-p', '2222', 'node1', 'true'])).stderr).toBe('Authorised use onlyoops');
     expect(await hostnameOn('node1', ...options)).toMatchObject(ranOn('node1'));
   });
 
@@ -56,6 +54,18 @@ describeWith([needs.sshd, program('tcsh', 'tcsh')], 'reaching hosts', () => {
   test("a rank has the limit on open files that its host's login sets", async () => {
     await change('node1', 'echo ulimit -Sn 700 >~/.bashrc', 'rm ~/.bashrc');
     expect((await launch('--host', 'node1:1', 'sh', '-c', 'ulimit -Sn')).stdout).toBe('700\n');
+  });
+
+  test('a daemon runs under a ulimit -v of 1 GB, and a lower one is named', async () => {
+    await change('node1', 'echo ulimit -c 0 -v 1000000 >~/.bashrc', 'rm ~/.bashrc');
+    const script = `ulimit -v; env | grep ARENA; awk '/VmPeak/ { print ($2 < 800000) }' /proc/${DAEMON_PID}/status`;
+    const ended = await launch('--host', 'node1:1', 'sh', '-c', script);
+    expect(ended).toMatchObject({ status: 0, stdout: '1000000\n1\n', stderr: '' });
+    await net.shell('node1', 'echo ulimit -c 0 -v 200000 >~/.bashrc');
+    expect(await hostnameOn('node1')).toMatchObject({
+      status: 125,
+      stderr: expect.stringContaining('Node needs a ulimit -v of 800000 or more there'),
+    });
   });
 
   test('a host needs no Perl', async () => {
@@ -190,6 +200,8 @@ describeWith([needs.sshd, program('tcsh', 'tcsh')], 'reaching hosts', () => {
   test.for([
     ['-p 2', /\| ssh: connect to host node1 port 2: Connection refused\n.*sshd runs.*ssh -p 2 node1 true/],
     ['-l stranger', /\| stranger@node1: Permission denied \(publickey\)\.\n.*ssh-copy-id/],
+    ['-q -l stranger', /Permission denied/],
+    ['-o LogLevel=QUIET -p 2', /Connection refused/],
     ['-o GlobalKnownHostsFile=none', /\| Host key verification failed\.\n.*accept its key/],
   ] as const)("with %s, ssh's words are shown with what to try", async ([args, words]) => {
     const { status, stderr } = await hostnameOn('node1', '--ssh-args', args);

@@ -2,6 +2,7 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import { attachJobs } from '../../daemon/jobs/index.ts';
+import { adviceForSsh } from '../../launcher/agents/ssh/faults.ts';
 import { DaemonStarter } from '../../launcher/daemons/daemon-starter.ts';
 import { found } from '../support/daemons.ts';
 import { inRepository, scratchDir } from '../support/files.ts';
@@ -69,7 +70,7 @@ test('with a log level, the lines of the daemons reach the caller', async () => 
 });
 
 test('no more daemons start at once than the concurrency allows', async () => {
-  const agent = standIn('echo + >>log; sleep 0.1; echo - >>log; exit 255');
+  const agent = standIn('echo + >>log; sleep 0.1; echo - >>log; echo no route; exit 255');
   const { start } = await setUp({ ...agent, launchConcurrency: 3 });
   const results = await Promise.all(start('abcdefghij'.split('')));
   expect(results.map(({ kind }) => kind)).toEqual(Array(10).fill('unreachable'));
@@ -100,6 +101,31 @@ test('a failure is not held up by a control master that keeps the pipes', async 
   const result = await start(['a'])[0];
   process.kill(Number(agent.read('master')));
   expect(result).toMatchObject({ kind: 'unreachable', output: 'no entry' });
+});
+
+test('a login that fails without a word is tried again', async () => {
+  const agent = standIn('echo >>tries; [ $(wc -l <tries) -gt 2 ] || exit 255; exec sh -c "$2"');
+  const { start } = await setUp(agent);
+  expect(await start(['a'])[0]).toMatchObject({ state: 'up' });
+});
+
+test('an sshd that hangs up every time is suspected of PerSourcePenalties, and a refused key is not', () => {
+  expect(adviceForSsh('Connection closed by 10.0.0.2 port 22')).toContain('PerSourcePenalties');
+  expect(adviceForSsh('kex_exchange_identification: read: Connection reset by peer')).toContain('PerSource');
+  expect(adviceForSsh('Permission denied (publickey).\nConnection closed by 10.0.0.2 port 22')).not.toContain(
+    'PerSource',
+  );
+});
+
+test('what a login prints is not taken for the log of the daemon, however late it comes', async () => {
+  const lines: string[] = [];
+  const late = '{ until [ -e up ]; do sleep 0.02; done; echo banner; printf "no newline"; cat; } >&2';
+  const agent = standIn(`pwd >folder; exec 3>&1; sh -c "$2" 2>&1 >&3 | ${late}`);
+  const { start, end } = await setUp({ ...agent, logLevel: 'info', onOutput: (_, line) => lines.push(line) });
+  await start(['a'])[0];
+  writeFileSync(`${agent.read('folder').trim()}/up`, '');
+  await end();
+  expect(lines.map((line) => JSON.parse(line).msg)).toContain('closed');
 });
 
 test('a host that prints without end costs bounded memory', async () => {

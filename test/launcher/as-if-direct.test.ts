@@ -45,6 +45,22 @@ describeWith([needs.linux], 'a rank', () => {
     expect(ended.stdout).toBe('700\n');
   });
 
+  test("has the directory's name as it was typed, through symbolic links", async () => {
+    const ended = await inBash(`mkdir -p real/in/sub real/other other; ln -s real/in link; top=$PWD; cd link
+      show() { launch -n 1 "$@" printenv PWD | sed "s|$top||"; }
+      show; show --wdir sub; show --wdir ../other; (export PWD=$top/other; show)`);
+    expect(ended).toMatchObject({ stdout: '/link\n/link/sub\n/real/other\n/real/in\n', stderr: '' });
+  });
+
+  test('runs under a ulimit -v of 1 GB as the launcher says, with no variable that its daemon needed', async () => {
+    const ended = await inBash(`ulimit -v 1000000; launch -n 1 true; echo $?
+      MALLOC_ARENA_MAX=1 launch --local-hosts 1:1 sh -c 'ulimit -v; env | grep HELD'`);
+    expect(ended.stdout).toBe('125\n1000000\n');
+    expect(ended.stderr).toMatch(
+      /^radixrun: ulimit -v is 1000000 KiB.* raise it to \d+, or set MALLOC_ARENA_MAX=1/,
+    );
+  });
+
   test('has exported functions under ULFM, and so has a task', async () => {
     const ended = await inBash(String.raw`
       greet() { echo hi; }; export -f greet

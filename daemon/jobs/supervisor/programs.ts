@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { arenasForChild } from '../../address-space.ts';
 import { HELD_VARIABLES } from '../../launched/protocol.ts';
 import { findTool } from '../find-program.ts';
 import { nodeSupervisor } from './in-node.ts';
@@ -41,5 +42,6 @@ export function nodeProgram({ shell, hasProc }: HostTools): SupervisorProgram {
   // Node may need the rest of the environment to find its libraries.
   const env = { ...process.env };
   for (const name of HELD_VARIABLES) delete env[name];
+  Object.assign(env, arenasForChild());
   return { file: process.execPath, args: ['-e', nodeSupervisor(shell, hasProc)], env, reusesKeepers: false };
 }

@@ -1,3 +1,4 @@
+import { LEAST_LIMIT_KIB } from '../../../daemon/address-space.ts';
 import { OLDEST_NODE } from '../../../daemon/launched/protocol.ts';
 import type { StartFailureKind } from './types.ts';
 
@@ -16,6 +17,8 @@ interface Symptoms {
 /** What the user should try after a daemon has failed to start, if anything is known to help. */
 export function adviceFor({ kind, text, wasReached, probe, agentAdvice }: Symptoms): string | undefined {
   if (kind === 'cancelled') return undefined;
+  if (Number(/^ulimit -v is (\d+)/m.exec(text)?.[1]) < LEAST_LIMIT_KIB)
+    return `Node needs a ulimit -v of ${LEAST_LIMIT_KIB} or more there. It reserves that many addresses, and uses few.`;
   if (kind === 'no-node') {
     return `Install Node.js ${OLDEST_NODE.major}.${OLDEST_NODE.minor} or later there (https://nodejs.org), or give its path with --remote-node.`;
   }

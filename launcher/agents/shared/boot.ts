@@ -5,6 +5,7 @@
 //   2. one line for daemon/launched/loader.ts: the launch order, and which code to run
 //   3. that code, unless the host has a copy of it
 
+import { ARENAS_VARIABLE } from '../../../daemon/address-space.ts';
 import type { LaunchOrder } from '../../../daemon/launched/order.ts';
 import {
   HELD_PREFIX,
@@ -60,12 +61,17 @@ export function bootScript(
     `case $radixd_version in ${GOOD_VERSIONS}) ${exec};; esac`,
     `printf '%s: %s\\n' "$radixd" "$radixd_version"`,
   ];
+  const started = `echo "${REPORT_MARK} started ${nodeVariable === undefined ? '' : `$${nodeVariable}`}"`;
   const steps = [
-    `echo "${REPORT_MARK} started ${nodeVariable === undefined ? '' : `$${nodeVariable}`}"`,
+    started,
+    `${started} >&2`,
     ...HELD_VARIABLES.map(
-      (name) => `if [ -n "$${name}" ]; then export ${HELD_PREFIX}${name}="$${name}"; unset ${name}; fi`,
+      (name) =>
+        `if [ -n "\${${name}+set}" ]; then export ${HELD_PREFIX}${name}="$${name}"; unset ${name}; fi`,
     ),
-    `export ${OPEN_FILES_VARIABLE}="$(ulimit -Sn)"`,
+    'set -- $(ulimit -Sn; ulimit -Sv 2>/dev/null)',
+    `export ${OPEN_FILES_VARIABLE}="$1"`,
+    `case $2 in [0-9]*) export ${ARENAS_VARIABLE}=1; echo "ulimit -v is $2 KiB";; esac`,
     `for radixd in ${candidates.join(' ')}; do command -v "$radixd" >/dev/null || continue`,
     ...(trustsNode ? [exec] : execIfRecent),
     'done',

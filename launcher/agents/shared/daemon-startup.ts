@@ -34,6 +34,11 @@ export class DaemonStartup {
   readonly #hooks: StartupHooks;
   #resolve!: (result: StartResult) => void;
   #deadline: NodeJS.Timeout | undefined;
+  /**
+   * The boot script reports `started` on both of its streams. Between the two reports, one stream may still bring
+   * what the login printed, such as a banner.
+   */
+  #startedReports = 0;
 
   constructor(request: DaemonRequest, hooks: StartupHooks) {
     this.request = request;
@@ -55,10 +60,19 @@ export class DaemonStartup {
     this.#deadline = setTimeout(() => setImmediate(expire), timeoutMs);
   }
 
+  /** For an agent that tries more than once. */
+  beginAttempt(): void {
+    this.state = 'waiting';
+    this.output = '';
+    this.#startedReports = 0;
+  }
+
   readLine(line: string): void {
     if (this.state === 'dropped') return;
-    if (this.state === 'up') return this.#hooks.onOutput(line);
+    if (this.state === 'up' && this.#startedReports !== 1) return this.#hooks.onOutput(line);
     const report = parseReport(line);
+    if (report?.state === 'started') this.#startedReports++;
+    if (this.state === 'up') return;
     const printed = report?.before ?? line;
     if (printed !== '' || report === undefined) {
       this.output = `${this.output}${printed}\n`.slice(-AGENT_LIMITS.maxOutputCharacters);
@@ -110,7 +124,7 @@ export class DaemonStartup {
     const logged = this.output.split('\n').filter((line) => line.startsWith('{"level":'));
     this.output = '';
     this.#settle('up', { state: 'up', ...daemon });
-    for (const line of logged) this.readLine(line);
+    for (const line of logged) this.#hooks.onOutput(line);
   }
 
   #settle(state: 'up' | 'dropped', result: StartResult): void {

@@ -6,11 +6,14 @@ import { atLeast, count, flag, text } from './fields.ts';
 import { constraintsSchema, placementSchema } from './placement.ts';
 import { policySchema } from './policy.ts';
 
+/** `typed` is its name through symbolic links, as the user's shell has it. A host tries that first. */
+const names = { path: text, typed: v.optional(text) };
+
 const directory = v.variant('kind', [
   /** The launcher's directory. A host that lacks it uses its home, and the job gets one warning. */
-  v.object({ kind: v.literal('inherited'), path: text }),
+  v.object({ kind: v.literal('inherited'), ...names }),
   /** From `--wdir`. A host that lacks it fails the job with status 125. */
-  v.object({ kind: v.literal('required'), path: text }),
+  v.object({ kind: v.literal('required'), ...names }),
   /** Where the preloaded files are. */
   v.object({ kind: v.literal('preload') }),
 ]);
