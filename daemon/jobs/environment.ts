@@ -1,4 +1,5 @@
 import type { JobInfo, Launch } from '../../lib/jobs/host/machine.ts';
+import { TORCHRUN_DEFAULTS, torchrunVariables } from './torchrun.ts';
 
 /** A variable that is undefined is removed. */
 export type Environment = Record<string, string | undefined>;
@@ -20,33 +21,20 @@ export function rankEnvironment(
   places: Places,
   extensions: Environment,
 ): Environment {
-  const env: Environment = { ...inherited };
+  const env: Environment = { ...(launch.group && TORCHRUN_DEFAULTS), ...inherited };
   env.PWD = places.working;
   const set = (values: Values): void => {
     for (const name in values) env[name] = values[name]?.toString();
   };
-  if (job.spec.output.lineBuffered) env.PYTHONUNBUFFERED ??= '1';
-  set(torchrunVariables(launch));
+  // Into a pipe, Python writes nothing until it has 8 KiB, which takes a training loop minutes.
+  env.PYTHONUNBUFFERED ??= '1';
+  set(torchrunVariables(job, launch, places.attempt));
   for (const [name, value] of job.spec.programs[launch.program]?.env ?? []) env[name] = value?.toString();
   // What a user forwards wholesale may come from an outer job, and must not name this rank.
   set(extensions);
   set(openMpiVariables(launch));
   set(ownVariables(job, launch, places));
   return env;
-}
-
-/** A task has no peers, and a program that saw these would wait for them. */
-function torchrunVariables({ rank, size, localRank, localSize, group }: Launch): Values {
-  if (!group) return {};
-  return {
-    RANK: rank,
-    WORLD_SIZE: size,
-    LOCAL_RANK: localRank,
-    LOCAL_WORLD_SIZE: localSize,
-    GROUP_RANK: group.rank,
-    MASTER_ADDR: group.endpoint.address,
-    MASTER_PORT: group.endpoint.port,
-  };
 }
 
 function openMpiVariables({ rank, size, localRank, localSize, group }: Launch): Values {

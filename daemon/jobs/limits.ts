@@ -21,4 +21,10 @@ export const PROCESS_LIMITS = {
   memorySampleMs: 200,
   /** From SIGTSTP, which a rank may handle, to SIGSTOP. */
   suspendNoticeMs: 50,
+  /** The first of the doubling pauses between looks at a rank's threads, and the one that none follows. */
+  firstThreadLookMs: 1000,
+  lastThreadLookMs: 512_000,
+  /** The largest `TORCHELASTIC_ERROR_FILE` that is read, and how much of its traceback is kept. */
+  errorFileBytes: 1024 * 1024,
+  tracebackBytes: 4096,
 } as const;

@@ -60,10 +60,15 @@ export class SupervisedProcess implements RankProcess {
     this.#listener = listener;
   }
 
+  /** Once its command has been prepared. */
+  get attemptDirectory(): string | undefined {
+    return this.#command?.env.RADIXRUN_ATTEMPT_DIR;
+  }
+
   /** While it runs. */
   get family(): Family | undefined {
     if (this.#phase !== 'running' || !this.#rank) return undefined;
-    const mark = bytesOf(this.#command?.env.RADIXRUN_ATTEMPT_DIR ?? '').toString('latin1');
+    const mark = bytesOf(this.attemptDirectory ?? '').toString('latin1');
     return { root: this.#rank.root, mark };
   }
 

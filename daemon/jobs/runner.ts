@@ -1,6 +1,6 @@
 import { assert } from '../../lib/errors.ts';
 import type { Endpoint } from '../../lib/jobs/controller/inputs.ts';
-import type { Exit } from '../../lib/jobs/events.ts';
+import { type Exit, isClean } from '../../lib/jobs/events.ts';
 import type {
   JobInfo,
   JobRunner,
@@ -20,6 +20,8 @@ import type { MemoryGuard } from './memory.ts';
 import { freshPort } from './ports.ts';
 import { SupervisedProcess } from './rank-process.ts';
 import type { Supervisor } from './supervisor/supervisor.ts';
+import { ThreadWatch } from './thread-watch.ts';
+import { recordedException } from './torchrun.ts';
 
 /** What all jobs of a daemon share. */
 export interface MachineResources {
@@ -40,6 +42,7 @@ export class ProcessRunner implements JobRunner {
   readonly #processes = new Set<SupervisedProcess>();
   #hooks: WorldHooks[] = [];
   #warnedOfChildren = false;
+  #threadWatch: ThreadWatch | undefined;
 
   constructor(resources: MachineResources, job: JobInfo) {
     this.#resources = resources;
@@ -74,6 +77,7 @@ export class ProcessRunner implements JobRunner {
 
   start(launch: Launch, listener: ProcessListener): RankProcess {
     const { supervisor, memory } = this.#resources;
+    let timing: (() => Partial<Exit>) | undefined;
     const process: SupervisedProcess = new SupervisedProcess(
       {
         supervisor,
@@ -83,10 +87,13 @@ export class ProcessRunner implements JobRunner {
       {
         started: (pid) => {
           if (launch.memoryBytes > 0) memory.watch(process, launch.memoryBytes);
+          if (launch.localSize > 1) this.#watchThreads();
+          if (!launch.group) timing = startTiming();
           listener.started(pid);
         },
         output: (stream, bytes) => listener.output(stream, bytes),
-        exited: (exit) => listener.exited(exit),
+        exited: (exit) =>
+          listener.exited({ ...exit, ...timing?.(), ...(launch.group && exceptionOf(process, exit)) }),
         closed: () => {
           this.#processes.delete(process);
           this.#files.removeAttempt(launch);
@@ -102,6 +109,7 @@ export class ProcessRunner implements JobRunner {
   }
 
   close(): void {
+    this.#threadWatch?.close();
     for (const process of this.#processes) process.destroy();
     this.#resources.supervisor.dismissIdleKeepers();
     for (const hooks of this.#hooks.splice(0)) hooks.close();
@@ -121,6 +129,14 @@ export class ProcessRunner implements JobRunner {
     });
   }
 
+  #watchThreads(): void {
+    this.#threadWatch ??= new ThreadWatch({
+      job: this.#job,
+      processes: this.#resources.supervisor.processes,
+      running: () => [...this.#processes].flatMap(({ family }) => family ?? []),
+    });
+  }
+
   /** A line that ends in `&` looks as if it had done its work. */
   #warnOfChildren({ rank }: Launch): void {
     if (this.#job.spec.work.kind !== 'tasks' || this.#warnedOfChildren) return;
@@ -130,4 +146,18 @@ export class ProcessRunner implements JobRunner {
       `task ${rank} left processes running in the background, and they were killed; end its line with "wait" to let them finish`,
     );
   }
+}
+
+/** Only its host can time a task, because the reports of short tasks reach the launcher late and in batches. */
+function startTiming(): () => Pick<Exit, 'startTime' | 'durationMs'> {
+  const [startTime, startMs] = [Date.now(), performance.now()];
+  return () => ({ startTime, durationMs: Math.round(performance.now() - startMs) });
+}
+
+function exceptionOf(
+  { attemptDirectory }: SupervisedProcess,
+  exit: Exit,
+): Pick<Exit, 'exception'> | undefined {
+  const exception = attemptDirectory && !isClean(exit) && recordedException(attemptDirectory);
+  return exception ? { exception } : undefined;
 }

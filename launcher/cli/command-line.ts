@@ -19,6 +19,7 @@ import { HOST_FLAGS, PLACEMENT_FLAGS } from './flags/hosts.ts';
 import { applyMcaEnvironment, MCA_FLAGS } from './flags/mca.ts';
 import { OUTPUT_FLAGS } from './flags/output.ts';
 import { RANK_FLAGS } from './flags/ranks.ts';
+import { OF_TORCHRUN } from './flags/torchrun.ts';
 import { UNSUPPORTED } from './flags/unsupported.ts';
 
 export interface CommandLine extends Pick<Draft, 'display' | 'json' | 'shows' | 'warnings'> {
@@ -41,6 +42,8 @@ export const RADIXRUN_FLAGS: readonly FlagGroup<LaunchFlag>[] = [
   { title: 'About radixrun', options: [HELP_FLAG, VERSION_FLAG, COMPLETION_FLAG] },
 ];
 
+const FOREIGN_FLAGS = new Map([...UNSUPPORTED, ...OF_TORCHRUN]);
+
 /** Throws a LaunchError for a mistake. */
 export function parseCommandLine(words: readonly string[], env: NodeJS.ProcessEnv): CommandLine {
   return withLaunchErrors(() => {
@@ -57,7 +60,7 @@ function readPrograms(draft: Draft, words: readonly string[]): ProgramOptions[] 
   const programs: ProgramOptions[] = [];
   const first = new Map<LaunchFlag, string>();
   for (let rest = words, more = true; more && !draft.shows; ) {
-    const scan = scanFlags(rest, flagsIn(RADIXRUN_FLAGS), UNSUPPORTED);
+    const scan = scanFlags(rest, flagsIn(RADIXRUN_FLAGS), FOREIGN_FLAGS);
     draft.program = {};
     for (const { flag, given } of scan.found) {
       if (flag.sameForAll) checkSameForAll(first, flag, given, programs.length === 0);

@@ -14,6 +14,7 @@ A duration D is seconds, or has a unit: 500ms, 2m, 1h.`,
   radixrun --hostfile hosts -N 1 -x 'OMP_*' ./solver   One rank on each host
   radixrun -H a,b:4 -n 1 ./master : -n 4 ./worker      Two programs in one job
   radixrun -H a,b,c --on-failure continue ./worker     Go on when a host dies
+  radixrun -H a,b --tasks files.txt gzip {}            Once for each line of a file
 
 Exit status:
   0        The job succeeded, and all its output was delivered

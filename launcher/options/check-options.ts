@@ -5,6 +5,7 @@ import { resolveSettings } from '../../lib/overlay/options.ts';
 import { LaunchError } from '../errors.ts';
 import { programsOf } from '../plan/programs.ts';
 import { checkRecovery } from '../recovery/policy.ts';
+import { checkSweep } from '../recovery/tasks/template.ts';
 import { DVM_WIDE_OPTIONS } from './declared/daemons.ts';
 import { type CheckedOptions, LAUNCH_OPTIONS } from './declared/index.ts';
 import type { LaunchOptions } from './launch-options.ts';
@@ -56,9 +57,7 @@ export function checkLaunchOptions(options: LaunchOptions): CheckedOptions {
 
 function checkPrograms(options: LaunchOptions): void {
   if (options.programs && options.command) throw new LaunchError('give command or programs, not both');
-  const hasCommand = [options, ...(options.programs ?? [])].some(({ command }) => command?.length);
-  if (options.tasks !== undefined && hasCommand)
-    throw new LaunchError('--tasks takes no program: its lines are the commands');
+  checkSweep(options);
   const programs = programsOf(options);
   if (programs.length === 0 || programs.some(({ command }) => !command?.[0])) {
     throw new LaunchError('no program to run was given');

@@ -93,7 +93,7 @@ export interface StreamOptions {
   readonly outputFile?: string | undefined;
   /** Also writes each rank's output to `DIR/JOB/rank.RANK/stdout` and `stderr`. */
   readonly outputDir?: string | undefined;
-  /** Makes C and Python programs write each line as it ends. By default, only if `stdout` is a terminal. */
+  /** Makes C programs write each line as it ends. By default, only if `stdout` is a terminal. */
   readonly lineBuffered?: boolean | undefined;
   /** `--events`: a file for the events, as JSON lines. */
   readonly eventsFile?: string | undefined;
@@ -156,8 +156,13 @@ export interface RecoveryOptions {
   readonly minFreeMemoryBytes?: number | undefined;
   /** After this many preemptible hosts are lost, ranks and tasks start only on the others. */
   readonly preemptibleTries?: number | undefined;
-  /** In place of `command`: shell commands to spread over the slots, or a file with one on each line. */
+  /**
+   * Shell commands to spread over the slots, or a file with one on each line. With a `command` they are values
+   * instead, and it runs once for each, with the value in place of `{}`.
+   */
   readonly tasks?: string | readonly string[] | undefined;
+  /** `--colsep`: a regular expression that splits those values into columns, for `{1}`, `{2}` and so on. */
+  readonly columnSeparator?: string | undefined;
   /**
    * The shell that runs every task, with any options, as in `bash -o pipefail`. By default that is `/bin/sh`, and
    * `bash` for a task that uses its syntax.

@@ -13,8 +13,8 @@ const ALWAYS_FORWARDED = ['OMPI_MCA_*'];
 
 /** `-x '*'` leaves these out, because they describe this shell, this host, or a rank that this process may be. */
 const NOT_PORTABLE = new RegExp(
-  '^(?:_|PWD|OLDPWD|SHLVL|HOSTNAME|(?:RADIXRUN|PMI|OMPI_COMM_WORLD)_.*|PMIX_(?!MCA_).*' +
-    '|(?:LOCAL_|GROUP_)?RANK|(?:LOCAL_)?WORLD_SIZE|MASTER_(?:ADDR|PORT))$',
+  '^(?:_|PWD|OLDPWD|SHLVL|HOSTNAME|(?:RADIXRUN|TORCHELASTIC|PMI|OMPI_COMM_WORLD)_.*|PMIX_(?!MCA_).*' +
+    '|(?:LOCAL_|GROUP_|ROLE_)?(?:RANK|WORLD_SIZE)|MASTER_(?:ADDR|PORT))$',
 );
 
 /** Each program with the job's defaults filled in. One that still names no hosts shares those of the first. */

@@ -1,28 +1,36 @@
 import { stripVTControlCharacters } from 'node:util';
-import type { JobResult } from '../../lib/jobs/events.ts';
+import type { Failure } from '../../lib/jobs/events.ts';
 import type { Policy } from '../../lib/jobs/spec/policy.ts';
 import { counted, describeFailure } from '../../lib/jobs/text.ts';
+import type { LaunchResult } from '../run/events.ts';
+import { RECOVERY_LIMITS } from './limits.ts';
+import type { TaskFailures } from './tasks/failed-tasks.ts';
 
 type Row = readonly [label: string, text: string];
 
 const LATER_FAILURES = 5;
 
 /** The table that ends a job which had failures, below its last message. Empty for any other job. */
-export function summaryOf(result: JobResult, policy: Policy, noun: 'rank' | 'task'): string {
+export function summaryOf(result: LaunchResult, policy: Policy, noun: 'rank' | 'task'): string {
   const [first, ...later] = result.failures;
   // If the program could not start, the job's message says all that there is to say.
   if (!first || (first.exit.kind === 'unstartable' && noun === 'rank')) return '';
-  const shown = later.slice(0, LATER_FAILURES);
-  const notShown = result.failureCount - 1 - shown.length;
-  const line = (failure: typeof first): string =>
-    `${describeFailure(failure, noun)} (attempt ${failure.attempt}, at ${(failure.atMs / 1000).toFixed(1)} s)`;
+  // If the job got over its first failure, the exception that ended it matters as much.
+  const { cause } = result;
+  const last = cause?.exit.exception && cause.attempt > first.attempt ? cause : undefined;
+  const others = later.filter((each) => each.atMs !== last?.atMs || each.ranks[0] !== last.ranks[0]);
+  const shown = [...(first.origin ? [first] : []), ...others].slice(0, LATER_FAILURES);
+  const notShown = result.failureCount - shown.length - (first.origin ? 0 : 1) - (last ? 1 : 0);
+  const then = [
+    ...shown.map((failure) => lineOf(failure, noun)),
+    ...(notShown > 0 ? [counted(notShown, 'more failure')] : []),
+  ];
   const budget = (used: number, limit: number): string =>
     noun === 'task' ? `${used} (${limit} for each task)` : `${used} of ${limit}`;
   const rows: Row[] = [
-    ['first cause', line(first)],
-    ['host', first.host],
-    ...labelled('stderr', first.exit.stderr?.split('\n').map(asShown) ?? []),
-    ...labelled('then', [...shown.map(line), ...(notShown > 0 ? [counted(notShown, 'more failure')] : [])]),
+    ...causeRows('first cause', first, noun),
+    ...(result.failedTaskCount ? labelled('failed', failedTaskLines(result)) : labelled('then', then)),
+    ...(last ? causeRows('last cause', last, noun) : []),
     ...labelled('tasks', noun === 'task' ? [`${result.succeeded} of ${result.size} done`] : []),
     ['attempts', `${result.attempts}`],
     ['restarts', budget(result.restartsUsed, policy.maxRestarts)],
@@ -30,6 +38,34 @@ export function summaryOf(result: JobResult, policy: Policy, noun: 'rank' | 'tas
     ...labelled('hosts lost', result.hostsLost > 0 ? [`${result.hostsLost}`] : []),
   ];
   return rows.map(([label, text]) => `  ${label.padEnd(13)}${text}\n`).join('');
+}
+
+function lineOf(failure: Failure, noun: 'rank' | 'task'): string {
+  return `${describeFailure(failure, noun)} (attempt ${failure.attempt}, at ${(failure.atMs / 1000).toFixed(1)} s)`;
+}
+
+function causeRows(label: string, failure: Failure, noun: 'rank' | 'task'): Row[] {
+  const { origin, exit, attempt } = failure;
+  const traceback = (origin ?? exit).exception?.traceback;
+  const raised = origin && `rank ${origin.rank} on ${origin.host} raised an exception (attempt ${attempt})`;
+  return [
+    [label, raised ?? lineOf(failure, noun)],
+    ['host', (origin ?? failure).host],
+    ...labelled(
+      traceback ? 'traceback' : 'stderr',
+      (traceback || exit.stderr)?.split('\n').map(asShown) ?? [],
+    ),
+  ];
+}
+
+function failedTaskLines({ failedTasks = [], failedTaskCount = 0 }: TaskFailures): string[] {
+  const most = RECOVERY_LIMITS.shownTaskCharacters;
+  const lines = failedTasks.map(({ task, text, host, exit }) => {
+    const short = text.length > most ? `${text.slice(0, most - 1)}…` : text;
+    return `${describeFailure({ exit, host, ranks: [task], attempt: 1, atMs: 0 }, 'task')}: ${short.replace(/\p{Cc}/gu, ' ')}`;
+  });
+  const more = failedTaskCount - lines.length;
+  return more > 0 ? [...lines, counted(more, 'more task')] : lines;
 }
 
 function labelled(label: string, texts: readonly string[]): Row[] {

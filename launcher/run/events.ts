@@ -1,14 +1,16 @@
 // The events that a launch emits, and its result.
 import type { JobEvent, JobResult, MappedRank, OutputChunk } from '../../lib/jobs/events.ts';
+import type { TaskFailures } from '../recovery/tasks/failed-tasks.ts';
 
-export type LaunchResult = JobResult;
+export type LaunchResult = JobResult & TaskFailures;
 
 export type { MappedRank };
 
 type HostLost = Extract<JobEvent, { type: 'host-lost' }>;
 
 export type LaunchEvent =
-  | Exclude<JobEvent, HostLost | { type: 'hosts-wanted' }>
+  | Exclude<JobEvent, HostLost | { type: 'hosts-wanted' | 'job-end' }>
+  | ({ readonly type: 'job-end' } & LaunchResult)
   | { readonly type: 'hosts-wanted'; readonly slots: number; readonly memoryBytes: number }
   | (HostLost & { readonly heirHost: string | null })
   | { readonly type: 'daemon-start'; readonly daemon: number; readonly host: string }

@@ -15,6 +15,7 @@ import { JobOutput } from '../output/job-output.ts';
 import { dryRun } from '../plan/dry-run.ts';
 import { hostsOf, type PlacementRequest, readRequest, requestFilesOf } from '../plan/request.ts';
 import { SpecBuilder } from '../plan/spec-builder.ts';
+import { FirstExceptions } from '../recovery/exceptions.ts';
 import { policyOf } from '../recovery/policy.ts';
 import { Recovery } from '../recovery/recovery.ts';
 import { TaskRun, withTaskDefaults } from '../recovery/tasks/task-run.ts';
@@ -37,6 +38,7 @@ export class Run {
   readonly #options: LaunchOptions;
   readonly #observer: RunObserver;
   readonly #policy: Policy;
+  readonly #exceptions: FirstExceptions;
   // Each of these is set by the step that opens it. `toEnd` closes those that were opened.
   #log: EventLog | undefined;
   #output: JobOutput | undefined;
@@ -49,6 +51,7 @@ export class Run {
     this.#options = withDetachedStreams(withTaskDefaults(options));
     this.#observer = observer;
     this.#policy = policyOf(options);
+    this.#exceptions = new FirstExceptions(this.#policy);
     this.control = new RunControl(this.#policy);
   }
 
@@ -61,9 +64,10 @@ export class Run {
         .catch((error: unknown) => this.#resultOfError(error));
       if (ended.outcome === 'timed-out') outputDeadline.endsIn(LAUNCHER_LIMITS.lastOutputMs);
       await Promise.all([this.#closeCluster(ended), outputDeadline.waitFor(this.#output?.finish())]);
+      const explained = { ...this.#exceptions.addTo(ended), ...this.#tasks?.failures };
       // The journal's last records wait for the output.
       await this.#closeTasks();
-      const result = withEndReason(ended, this.control.endReason);
+      const result = withEndReason(explained, this.control.endReason);
       this.#emit({ type: 'job-end', ...result });
       await outputDeadline.waitFor(this.#log?.flush());
       return result;
@@ -131,9 +135,9 @@ export class Run {
   }
 
   async #openTasks(): Promise<TaskRun | undefined> {
-    const { tasks: list, journal } = this.#options;
+    const list = this.#options.tasks;
     if (list === undefined) return undefined;
-    const tasks = await TaskRun.open(list, journal, {
+    const tasks = await TaskRun.open(list, this.#options, {
       signal: this.control.interrupted,
       failed: (message) => this.control.interrupt(launcherFailed(message)),
     });
@@ -182,6 +186,8 @@ export class Run {
 
   #onJobEvent(event: JobEvent): void {
     if (event.type === 'rank-start') this.#hasRun = true;
+    if (event.type === 'rank-exit') this.#exceptions.ended(event);
+    this.#tasks?.event(event);
     // Once output is being dropped, the job takes tasks for done whose output nobody got.
     if (event.type === 'rank-exit' && this.#output && !this.control.outputDeadline.hasExpired)
       this.#tasks?.ended(event, this.#output);

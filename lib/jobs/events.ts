@@ -38,6 +38,18 @@ export interface Exit {
   readonly detail?: string;
   /** The last lines of standard error, for a failure. */
   readonly stderr?: string;
+  /** What a rank that did not succeed has left in `TORCHELASTIC_ERROR_FILE`. */
+  readonly exception?: RaisedException;
+  /** When a task started, in milliseconds since 1970 by its host's clock. A task that went with its host has none. */
+  readonly startTime?: number;
+  /** How long that task ran. */
+  readonly durationMs?: number;
+}
+
+export interface RaisedException {
+  readonly traceback: string;
+  /** In milliseconds since 1970, by its host's clock. */
+  readonly time: number;
 }
 
 /** The attempt has done its work. */
@@ -59,6 +71,8 @@ export interface Failure {
   readonly attempt: number;
   /** Since the job was submitted. */
   readonly atMs: number;
+  /** Another rank, which raised an exception before this one did, but exited later. */
+  readonly origin?: { readonly rank: number; readonly host: string; readonly exception: RaisedException };
 }
 
 export interface JobResult {

@@ -17,8 +17,8 @@ test('a job runs each rank once, in its place', () =>
     expect([...transcript.stdout.values()]).toEqual(Array(4).fill(numberedLines(20)));
     const endpoint = { address: 'h1', port: 1 };
     expect(cluster.nodes[2]!.machine.ranks.map(({ launch }) => launch)).toMatchObject([
-      { rank: 2, size: 4, localRank: 0, localSize: 2, group: { rank: 1, endpoint } },
-      { rank: 3, size: 4, localRank: 1, localSize: 2, group: { rank: 1, endpoint } },
+      { rank: 2, size: 4, localRank: 0, localSize: 2, group: { rank: 1, size: 2, endpoint } },
+      { rank: 3, size: 4, localRank: 1, localSize: 2, group: { rank: 1, size: 2, endpoint } },
     ]);
   }));
 

@@ -30,7 +30,7 @@ export const ALONE: Launch = {
   size: 1,
   localRank: 0,
   localSize: 1,
-  group: { rank: 0, endpoint: { address: '127.0.0.1', port: 9 } },
+  group: { rank: 0, size: 1, endpoint: { address: '127.0.0.1', port: 9 } },
   cpus: [],
   memoryBytes: 0,
   readsStdin: false,

@@ -21,7 +21,7 @@ function fileWith(content: string | Uint8Array) {
 }
 
 function open(path: string, commands: string[] = []) {
-  return TaskRun.open(commands, path, { failed: (message) => expect.fail(message) });
+  return TaskRun.open(commands, { journal: path }, { failed: (message) => expect.fail(message) });
 }
 
 function succeed(run: TaskRun, rank: number) {
@@ -55,10 +55,11 @@ test('a journal that is cut at any byte keeps its whole records, and takes new o
 });
 
 test.each([
-  ['as it was written', (text: string) => text],
-  ['as a Windows editor saves it', (text: string) => `\ufeff${text.replaceAll('\n', '\r\n')}`],
-])('a journal of version 1 is read %s', async (_, save) => {
-  const path = fileWith(save(readFileSync(inRepository('test/formats/journal-1.jsonl'), 'utf8')));
+  ['journal-1', 'as it was written', (text: string) => text],
+  ['journal-1', 'as a Windows editor saves it', (text: string) => `\ufeff${text.replaceAll('\n', '\r\n')}`],
+  ['journal-1-times', 'as it was written', (text: string) => text],
+])('%s is read %s', async (name, _, save) => {
+  const path = fileWith(save(readFileSync(inRepository(`test/formats/${name}.jsonl`), 'utf8')));
   expect(await doneOf(path, ['new', 'false', 'true', 'true', 'true'])).toEqual([
     false,
     false,
@@ -66,6 +67,26 @@ test.each([
     true,
     false,
   ]);
+});
+
+test("a record has the task's host, its start and its duration", async () => {
+  const journal = fileWith('');
+  const [tasks, command] = [
+    ['0.3', '0'],
+    ['sleep', '{}'],
+  ];
+  const beforeMs = Date.now();
+  await launch({ localHosts: '1:1', tasks, command, journal }).result;
+  const [first, second] = readFileSync(journal, 'utf8')
+    .split('\n')
+    .slice(1, -1)
+    .map((line) => JSON.parse(line));
+  expect(first).toMatchObject({ values: '0.3', command: 'sleep 0.3', host: 'local1', done: true });
+  // With one slot, the second starts after the first has ended. The clocks round to milliseconds.
+  const times = [beforeMs, Date.parse(first.start), Date.parse(first.start) + first.durationMs - 2];
+  expect(first.durationMs).toBeGreaterThan(2);
+  times.push(Date.parse(second.start), Date.now());
+  expect(times).toEqual(times.toSorted((a, b) => a - b));
 });
 
 test('records are whole across the pieces in which a journal is read, however long they are', async () => {
@@ -120,7 +141,7 @@ test('a journal that fills up stops the job with 123, and the next run does the 
   });
   expect(await startShell(line, { cwd }).finished).toMatchObject({
     status: 0,
-    stderr: expect.stringMatching(/1\d of 20 tasks were done/),
+    stderr: expect.stringContaining(': 7 of 20 tasks were done'),
   });
   expect(await doneOf(join(cwd, 'journal'), commands)).not.toContain(false);
 });

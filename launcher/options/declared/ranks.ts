@@ -51,7 +51,7 @@ export const RANK_OPTIONS = {
   lineBuffered: {
     names: ['line-buffered'],
     kind: SWITCH,
-    help: 'Make C and Python write each line as it ends, as they do on a terminal',
+    help: 'Make C programs write each line as it ends, as they do on a terminal',
   },
   command: { kind: { schema: COMMAND }, perProgram: true },
   programs: { kind: { schema: PROGRAMS } },

@@ -173,7 +173,13 @@ export const TASK_OPTIONS = {
   tasks: {
     names: ['tasks'],
     kind: TASKS,
-    help: 'In place of a program: run one shell command a line over all slots',
+    help: 'Run each line as a shell command, or put it in place of {} in the program',
+  },
+  columnSeparator: {
+    names: ['colsep'],
+    kind: TEXT,
+    placeholder: 'REGEX',
+    help: 'Split each line into columns, for {1}, {2} and so on',
   },
   shell: {
     names: ['shell'],

@@ -24,6 +24,11 @@ export interface JournalRecord extends TaskIdentity {
   readonly status: number;
   readonly host: string;
   readonly attempt: number;
+  /** In ISO 8601, by the host's clock. Both are null for a task that never started, or went with its host. */
+  readonly start: string | null;
+  readonly durationMs: number | null;
+  /** In a sweep, the line that the command was made from. */
+  readonly values?: string | undefined;
 }
 
 export interface JournalReader {

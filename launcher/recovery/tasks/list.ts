@@ -15,10 +15,26 @@ const INVISIBLE = /[^\P{Cc}\t\n\r]|[^\P{Zs} ]|[\u200b\ufeff]/u;
 
 /** `list` is a file's path, `-` for standard input, or the commands themselves. */
 export async function readTasks(list: string | readonly string[], signal?: AbortSignal): Promise<TaskList> {
-  if (typeof list !== 'string') return tasksOf(list, 'tasks', () => undefined);
-  const path = list === '-' ? '/dev/stdin' : list;
-  const text = await awaitTextFile(path, 'task list', RECOVERY_LIMITS.maxTaskListBytes, signal);
-  return tasksOf(linesOf(text), list, ambiguityOf);
+  const { origin, lines } = await readLines(list, hasUnquotedReturn, signal);
+  return tasksOf(lines, origin, typeof list === 'string' ? ambiguityOf : () => undefined);
+}
+
+/**
+ * `origin` names the list in errors. `endsLinesInReturn` is asked about a text without any LF, in which a CR may
+ * also be part of the only line.
+ */
+export async function readLines(
+  list: string | readonly string[],
+  endsLinesInReturn: (text: string) => boolean,
+  signal?: AbortSignal,
+): Promise<{ origin: string; lines: readonly string[] }> {
+  const read = (path: string): Promise<string> =>
+    awaitTextFile(path === '-' ? '/dev/stdin' : path, 'task list', RECOVERY_LIMITS.maxTaskListBytes, signal);
+  const origin = typeof list === 'string' ? list : 'tasks';
+  const lines = typeof list === 'string' ? linesOf(await read(list), endsLinesInReturn) : list;
+  if (lines.length > JOB_LIMITS.maxRanks)
+    throw new LaunchError(`${origin} has more than ${JOB_LIMITS.maxRanks} lines: split it`);
+  return { origin, lines };
 }
 
 /** A warning about the first line that looks other than a shell reads it, as one pasted from a web page may. */
@@ -33,8 +49,8 @@ export function invisibleIn(tasks: TaskList): string | undefined {
 }
 
 /** Lines end in LF or CR LF. They end in CR only in a file that has no LF. Stops once there are too many. */
-function linesOf(text: string): string[] {
-  const ending = !text.includes('\n') && hasUnquotedReturn(text) ? '\r' : '\n';
+function linesOf(text: string, endsLinesInReturn: (text: string) => boolean): string[] {
+  const ending = !text.includes('\n') && endsLinesInReturn(text) ? '\r' : '\n';
   const lines = text.split(ending, JOB_LIMITS.maxRanks + 2);
   if (lines.at(-1) === '') lines.pop();
   return lines.map((line) => {
@@ -64,8 +80,6 @@ function tasksOf(
   origin: string,
   mistakeIn: (line: string) => string | undefined,
 ): TaskList {
-  if (lines.length > JOB_LIMITS.maxRanks)
-    throw new LaunchError(`${origin} has more than ${JOB_LIMITS.maxRanks} lines: split it`);
   const tasks: TaskList = [null];
   for (const line of lines) {
     // This removes a byte order mark too. A space at the end stays, since it may follow a backslash.
@@ -79,7 +93,7 @@ function tasksOf(
 }
 
 /** What keeps a command from being passed to a shell. */
-function obstacleIn(command: string): string | undefined {
+export function obstacleIn(command: string): string | undefined {
   const { maxTaskBytes } = RECOVERY_LIMITS;
   if (command.includes('\0') || command.includes('\ufffd')) return 'this line is not UTF-8 text';
   if (Buffer.byteLength(command) <= maxTaskBytes) return undefined;

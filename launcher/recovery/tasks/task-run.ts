@@ -3,10 +3,12 @@ import type { Work } from '../../../lib/jobs/spec/spec.ts';
 import type { LaunchOptions } from '../../options/launch-options.ts';
 import type { JobOutput } from '../../output/job-output.ts';
 import { RECOVERY_LIMITS } from '../limits.ts';
+import { FailedTasks, type TaskFailures } from './failed-tasks.ts';
 import { TaskIndex } from './identity.ts';
 import { Journal, type JournalListener } from './journal.ts';
 import { invisibleIn, readTasks, type TaskList } from './list.ts';
 import { type ShellChoice, workOf } from './shell.ts';
+import { templateWordsOf } from './template.ts';
 
 export function withTaskDefaults(options: LaunchOptions): LaunchOptions {
   if (options.tasks === undefined) return options;
@@ -19,28 +21,43 @@ export class TaskRun {
   readonly total: number;
   /** The list, without the tasks that earlier runs have done. */
   readonly #tasks: TaskList;
+  /** In a sweep, the line that each task was made from. */
+  readonly #values: TaskList | undefined;
+  readonly #failed = new FailedTasks();
   #left: number;
   #journaled: { readonly journal: Journal; readonly index: TaskIndex } | undefined;
   /** The running tasks that have written any output. */
   readonly #writers = new Set<number>();
 
-  private constructor(tasks: TaskList) {
+  private constructor(tasks: TaskList, values?: TaskList) {
     this.#tasks = tasks;
+    this.#values = values;
     this.total = this.#left = tasks.reduce((count, command) => count + Number(command !== null), 0);
   }
 
   static async open(
     list: string | readonly string[],
-    journal: string | undefined,
+    options: LaunchOptions,
     listener: Omit<JournalListener, 'done'>,
   ): Promise<TaskRun> {
-    const run = new TaskRun(await readTasks(list, listener.signal));
-    if (journal !== undefined) await run.#resume(journal, listener);
+    const words = templateWordsOf(options);
+    const sweep =
+      words && (await (await import('./sweep.ts')).readSweep(list, words, options, listener.signal));
+    const run = new TaskRun(sweep?.tasks ?? (await readTasks(list, listener.signal)), sweep?.lines);
+    if (options.journal !== undefined) await run.#resume(options.journal, listener);
     return run;
   }
 
   get left(): number {
     return this.#left;
+  }
+
+  get failures(): TaskFailures {
+    return this.#failed.summary(this.#values ?? this.#tasks);
+  }
+
+  event(event: JobEvent): void {
+    this.#failed.event(event);
   }
 
   work(choice: ShellChoice): Promise<Work> {
@@ -59,13 +76,15 @@ export class TaskRun {
    * as done, so that record waits until the output has left the launcher too.
    */
   ended(exit: Extract<JobEvent, { type: 'rank-exit' }>, output: Pick<JobOutput, 'afterWritten'>): void {
-    const { rank: line, status, host, attempt } = exit;
+    const { rank: line, status, host, attempt, startTime, durationMs = null } = exit;
     const command = this.#tasks[line];
     if (!this.#journaled || !command) return;
     const { journal, index } = this.#journaled;
     const done = isClean(exit);
+    const start = startTime === undefined ? null : new Date(startTime).toJSON();
+    const [copy, values] = [index.copyOn(line), this.#values?.[line] ?? undefined];
     const record = (): void =>
-      journal.record({ line, command, copy: index.copyOn(line), done, status, host, attempt });
+      journal.record({ line, values, command, copy, done, status, host, attempt, start, durationMs });
     if (this.#writers.delete(line) && done) output.afterWritten(record);
     else record();
   }

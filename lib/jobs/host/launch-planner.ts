@@ -54,6 +54,6 @@ export class LaunchPlanner {
     const { ranks, endpoint } = this.#job;
     assert(endpoint, 'ranks start after their rendezvous is known');
     const hostsInOrder = [...new Set(ranks.map(({ host }) => host))];
-    return { rank: hostsInOrder.indexOf(this.#host), endpoint };
+    return { rank: hostsInOrder.indexOf(this.#host), size: hostsInOrder.length, endpoint };
   }
 }

@@ -84,8 +84,8 @@ export interface Launch extends AttemptId {
   /** The lowest number that no other running rank of the job has on this host. */
   readonly localRank: number;
   readonly localSize: number;
-  /** This host's number among those that have ranks, and the rendezvous. Null for a task. */
-  readonly group: { readonly rank: number; readonly endpoint: Endpoint } | null;
+  /** This host's number among those that have ranks, how many they are, and the rendezvous. Null for a task. */
+  readonly group: { readonly rank: number; readonly size: number; readonly endpoint: Endpoint } | null;
   readonly cpus: readonly number[];
   readonly memoryBytes: number;
   readonly readsStdin: boolean;

@@ -132,6 +132,9 @@ function exitSchema(): ObjectOf<Exit> {
     signal: maybeText,
     detail: maybeText,
     stderr: maybeText,
+    exception: v.optional(v.object({ traceback: text, time: number })),
+    startTime: v.optional(number),
+    durationMs: v.optional(number),
   });
 }
 

@@ -22,6 +22,9 @@ export const exitSchema: Schema<Exit> = v.object({
   signal: v.optional(text),
   detail: v.optional(text),
   stderr: v.optional(text),
+  exception: v.optional(v.object({ traceback: text, time: numeric })),
+  startTime: v.optional(numeric),
+  durationMs: v.optional(numeric),
 });
 
 export const cpuSchema: Schema<Cpu> = v.object({
