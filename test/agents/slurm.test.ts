@@ -20,6 +20,8 @@ MpiDefault=none
 SelectType=select/cons_tres
 SlurmdParameters=config_overrides
 SlurmdTimeout=10
+# Only backfill starts a heterogeneous job, and by default it runs every 30 s.
+SchedulerParameters=bf_interval=1
 StateSaveLocation=${folder}
 SlurmdSpoolDir=${folder}/%n
 SlurmctldPidFile=${folder}/controller.pid

@@ -42,7 +42,7 @@ export class Stranger {
   /** The command line that runs a script as this user, with nothing of `npm test` in its environment. */
   commandLine(script: string, ...args: string[]) {
     const user = IS_ROOT ? ['setpriv', `--reuid=${NOBODY}`, `--regid=${NOBODY}`, '--clear-groups'] : [];
-    const network = Object.entries(process.env)
+    const network = Object.entries({ ...process.env, NODE_EXTRA_CA_CERTS: process.env.INSTALL_CA_CERTS })
       .filter(([name]) => /_proxy$|^SSL_CERT_|^NODE_EXTRA_CA_CERTS$/i.test(name))
       .map((pair) => pair.join('='));
     const path = `PATH=node_modules/.bin:${dirname(process.execPath)}:/usr/local/bin:/usr/bin:/bin`;
