@@ -107,6 +107,15 @@ test.each([
   await expect(readSweep(join(folderWith({ list }), 'list'), words, options)).rejects.toThrow(message);
 });
 
+test("a blank at a value's end gets a warning, and a spreadsheet's empty row is no task", async () => {
+  const list = join(folderWith({ list: 'a,1\n,\nb,2 \n' }), 'list');
+  expect((await readSweep(list, ['x', '{}'], {})).warning).toMatch(/^line 3 ends in a blank/);
+  expect(await readSweep(list, ['x', '{2}'], { columnSeparator: ',' })).toMatchObject({
+    tasks: [null, 'x 1', null, 'x 2'],
+    warning: undefined,
+  });
+});
+
 test('options that a sweep cannot honour are refused', () => {
   const command = ['./solve', '{}'];
   expect(() => launch({ command, columnSeparator: ',' })).toThrow('--colsep needs --tasks');

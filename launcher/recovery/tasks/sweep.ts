@@ -12,6 +12,7 @@ export interface Sweep {
   readonly tasks: TaskList;
   /** The line that each task was made from. */
   readonly lines: TaskList;
+  readonly warning: string | undefined;
 }
 
 export async function readSweep(
@@ -20,7 +21,8 @@ export async function readSweep(
   { shell, columnSeparator }: Pick<LaunchOptions, 'shell' | 'columnSeparator'>,
   signal?: AbortSignal,
 ): Promise<Sweep> {
-  const split = columnSeparator === undefined ? undefined : splitterOf(columnSeparator);
+  const separator = columnSeparator === undefined ? undefined : separatorOf(columnSeparator);
+  const split = separator && splitterOf(separator);
   const template = templateOf(words, taskProgram(shell), split !== undefined);
   const { origin, lines } = await readLines(list, (text) => text.includes('\r'), signal);
   let bytes = 0;
@@ -35,12 +37,20 @@ export async function readSweep(
       );
     return command;
   };
+  // A spreadsheet saves an empty row as its separators.
+  const isBlank = (line: string): boolean => (separator ? line.replace(separator, '') : line).trim() === '';
   // Files that were joined with `cat` have a byte order mark in the middle.
-  const values = [null, ...lines.map((line) => (line.trim() === '' ? null : line.replace(/^\ufeff/, '')))];
+  const values = [null, ...lines.map((line) => (isBlank(line) ? null : line.replace(/^\ufeff/, '')))];
   const tasks = values.map(
     (text, number) => text && within(`${origin}:${number}`, () => commandOf(text, number)),
   );
-  return { tasks, lines: values };
+  return { tasks, lines: values, warning: split || typeof list !== 'string' ? undefined : paddingIn(values) };
+}
+
+/** A file's name may end in a blank, so that stays. More often it was typed by mistake, and cannot be seen. */
+function paddingIn(values: TaskList): string | undefined {
+  const line = values.findIndex((text) => text !== null && text !== text.trimEnd());
+  return line < 0 ? undefined : `line ${line} ends in a blank, which is passed on as part of its value`;
 }
 
 function passable(text: string): string {
@@ -50,8 +60,7 @@ function passable(text: string): string {
 }
 
 /** A line whose columns may not be the ones that its writer meant is refused, since it would run with wrong values. */
-function splitterOf(source: string): (line: string) => string[] {
-  const separator = separatorOf(source);
+function splitterOf(separator: RegExp): (line: string) => string[] {
   let width: number | undefined;
   return (line) => {
     // An empty first or last column counts, but blanks around the line make none.

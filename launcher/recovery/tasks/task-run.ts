@@ -8,6 +8,7 @@ import { TaskIndex } from './identity.ts';
 import { Journal, type JournalListener } from './journal.ts';
 import { invisibleIn, readTasks, type TaskList } from './list.ts';
 import { type ShellChoice, workOf } from './shell.ts';
+import type { Sweep } from './sweep.ts';
 import { templateWordsOf } from './template.ts';
 
 export function withTaskDefaults(options: LaunchOptions): LaunchOptions {
@@ -21,17 +22,16 @@ export class TaskRun {
   readonly total: number;
   /** The list, without the tasks that earlier runs have done. */
   readonly #tasks: TaskList;
-  /** In a sweep, the line that each task was made from. */
-  readonly #values: TaskList | undefined;
+  readonly #sweep: Sweep | undefined;
   readonly #failed = new FailedTasks();
   #left: number;
   #journaled: { readonly journal: Journal; readonly index: TaskIndex } | undefined;
   /** The running tasks that have written any output. */
   readonly #writers = new Set<number>();
 
-  private constructor(tasks: TaskList, values?: TaskList) {
+  private constructor(tasks: TaskList, sweep?: Sweep) {
     this.#tasks = tasks;
-    this.#values = values;
+    this.#sweep = sweep;
     this.total = this.#left = tasks.reduce((count, command) => count + Number(command !== null), 0);
   }
 
@@ -43,7 +43,7 @@ export class TaskRun {
     const words = templateWordsOf(options);
     const sweep =
       words && (await (await import('./sweep.ts')).readSweep(list, words, options, listener.signal));
-    const run = new TaskRun(sweep?.tasks ?? (await readTasks(list, listener.signal)), sweep?.lines);
+    const run = new TaskRun(sweep?.tasks ?? (await readTasks(list, listener.signal)), sweep);
     if (options.journal !== undefined) await run.#resume(options.journal, listener);
     return run;
   }
@@ -53,7 +53,7 @@ export class TaskRun {
   }
 
   get failures(): TaskFailures {
-    return this.#failed.summary(this.#values ?? this.#tasks);
+    return this.#failed.summary(this.#sweep?.lines ?? this.#tasks);
   }
 
   event(event: JobEvent): void {
@@ -61,7 +61,7 @@ export class TaskRun {
   }
 
   work(choice: ShellChoice): Promise<Work> {
-    const warning = invisibleIn(this.#tasks);
+    const warning = this.#sweep?.warning ?? invisibleIn(this.#tasks);
     if (warning) choice.warn(warning);
     const length = this.#tasks.findLastIndex((command) => command !== null) + 1;
     return workOf(this.#tasks.slice(0, length), choice);
@@ -82,7 +82,7 @@ export class TaskRun {
     const { journal, index } = this.#journaled;
     const done = isClean(exit);
     const start = startTime === undefined ? null : new Date(startTime).toJSON();
-    const [copy, values] = [index.copyOn(line), this.#values?.[line] ?? undefined];
+    const [copy, values] = [index.copyOn(line), this.#sweep?.lines[line] ?? undefined];
     const record = (): void =>
       journal.record({ line, values, command, copy, done, status, host, attempt, start, durationMs });
     if (this.#writers.delete(line) && done) output.afterWritten(record);
