@@ -6,15 +6,15 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { inCheckout } from './checkout.ts';
 
-/** Each rule, with the number of daemons and of views that it takes to miss it. */
+/** Each rule, with numbers of daemons, views and deaths that are enough to miss it. */
 const RULES = [
-  ['TIE_BREAK', 4, 2],
-  ['STABLE_BASE', 4, 2],
-  ['MAJORITY_TO_CONFIRM', 3, 2],
-  ['NEWEST_LOG', 3, 2],
-  ['PROMISES', 3, 2],
-  ['VIEW_TO_FOLLOW', 3, 3],
-  ['LEASE_TO_EXCUSE', 3, 2],
+  ['TIE_BREAK', 4, 2, 4],
+  ['STABLE_BASE', 4, 2, 1],
+  ['MAJORITY_TO_CONFIRM', 3, 2, 3],
+  ['NEWEST_LOG', 3, 2, 3],
+  ['PROMISES', 3, 2, 3],
+  ['VIEW_TO_FOLLOW', 3, 3, 3],
+  ['LEASE_TO_EXCUSE', 3, 2, 3],
 ] as const;
 
 /** Returns the number of states, or undefined if an assertion fails in one of them. */
@@ -26,7 +26,17 @@ function explore(daemons: number, views: number, deaths: number, without?: strin
     const definitions = [`-DN=${daemons}`, `-DVIEWS=${views}`, `-DDEATHS=${deaths}`];
     if (without) definitions.push(`-DWITHOUT_${without}`);
     run('spin', ...definitions, '-a', inCheckout('model/overlay.pml'));
-    run('gcc', without ? '-O0' : '-O1', '-w', '-DSAFETY', '-DNOREDUCE', '-o', 'pan', 'pan.c');
+    // A small search takes less time than optimising its code.
+    run(
+      'gcc',
+      without && daemons === 3 ? '-O0' : '-O1',
+      '-w',
+      '-DSAFETY',
+      '-DNOREDUCE',
+      '-o',
+      'pan',
+      'pan.c',
+    );
     const report = run('./pan', '-m1000000', '-w22', '-n');
     if (report.includes('pan:1: assertion violated')) return undefined;
     if (!report.includes('errors: 0') || /not completed|depth too small/.test(report))
@@ -47,8 +57,8 @@ console.log(
   `daemons ${daemons}, views ${views}, deaths ${deaths}: ${states === undefined ? 'FAILED' : `all ${states} states are safe`}`,
 );
 if (states === undefined) process.exitCode = 1;
-for (const [rule, size, length] of RULES) {
-  const isMissed = explore(size, length, size, rule) === undefined;
+for (const [rule, size, length, dying] of RULES) {
+  const isMissed = explore(size, length, dying, rule) === undefined;
   console.log(`without ${rule}: ${isMissed ? 'fails, as it should' : 'STILL PASSES'}`);
   if (!isMissed) process.exitCode = 1;
 }
