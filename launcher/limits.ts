@@ -22,4 +22,6 @@ export const LAUNCHER_LIMITS = {
   lastOutputMs: 1000,
   /** After that wait, how long each of the launcher's remaining writes may take. */
   finalWriteMs: 250,
+  /** The most that `gpus=` may give a host. */
+  maxGpus: 1024,
 } as const;

@@ -1,7 +1,8 @@
-// radixrun/client: fences, values and failure notices for the ranks of a job.
+// radixrun/client: fences, values, heartbeats and failure notices for the ranks of a job.
 
 export { OverlayError, type OverlayErrorCode } from '../../lib/errors.ts';
 export type { CallOptions, FailurePolicy } from '../../lib/overlay/types.ts';
+export { heartbeat } from './heartbeat.ts';
 export {
   connect,
   type Job,

@@ -2,6 +2,7 @@
 import { hostname } from 'node:os';
 import { join, resolve } from 'node:path';
 import { Daemon } from '../daemon.ts';
+import { countGpus } from '../jobs/gpus.ts';
 import { joinAsOrdered, rankOf, runDaemonProcess } from '../launched/main.ts';
 import { checkOrder } from '../launched/order.ts';
 import { keepHeapSteady } from './heap.ts';
@@ -22,12 +23,13 @@ export async function main(order: unknown): Promise<void> {
     const log = new DaemonLog({ level: logLevel, file });
     // A daemon that lives for months must not keep a file system from being unmounted.
     process.chdir('/');
+    const gpus = host.slots === 0 ? 0 : (host.gpus ?? (await countGpus()));
     const daemon = dvm.founds
       ? await Daemon.start({ ...dvm.founds, secret, listen, advertise: '127.0.0.1', logger: log })
       : await joinAsOrdered(order, log);
     keepHeapSteady();
     log.info({ daemon: rank, host: host.name, address: daemon.address }, 'ready');
-    return { daemon, log, onJobs: (jobs) => new SocketDvmServer({ daemon, jobs, log }, host) };
+    return { daemon, log, onJobs: (jobs) => new SocketDvmServer({ daemon, jobs, log }, { ...host, gpus }) };
   });
   // Its clients' connections end with the process, so that `radixctl stop` knows that nothing is left.
   process.exit();

@@ -8,6 +8,7 @@ const host = v.object({
   slots: v.optional(whole),
   maxSlots: v.optional(whole),
   memoryBytes: v.optional(v.number()),
+  gpus: v.optional(whole),
   group: v.optional(text),
   preemptible: v.optional(flag),
   user: v.optional(text),

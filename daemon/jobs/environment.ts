@@ -1,4 +1,5 @@
 import type { JobInfo, Launch } from '../../lib/jobs/host/machine.ts';
+import { heartbeatFile } from './heartbeat.ts';
 import { TORCHRUN_DEFAULTS, torchrunVariables } from './torchrun.ts';
 
 /** A variable that is undefined is removed. */
@@ -58,6 +59,7 @@ function ownVariables(job: JobInfo, launch: Launch, places: Places): Values {
     RADIXRUN_JOB: job.id,
     RADIXRUN_ATTEMPT: launch.attempt,
     RADIXRUN_ATTEMPT_DIR: places.attempt,
+    RADIXRUN_HEARTBEAT_FILE: heartbeatFile(places.attempt),
     RADIXRUN_CACHE_DIR: places.cache,
     RADIXRUN_PRELOAD_DIR: places.preload,
     RADIXRUN_MEM: launch.memoryBytes > 0 ? launch.memoryBytes : undefined,

@@ -20,6 +20,8 @@ export interface WorldHooks {
   rankEnded(rank: number, exit: Exit): void;
   /** Hears every host's `World.announce`. */
   heard?(bulletin: Bulletin): void;
+  /** Whether other ranks are in a fence that this one has not entered. */
+  missesFence?(rank: number): boolean;
   /** The job has ended, or the next attempt's world follows. */
   close(): void;
 }

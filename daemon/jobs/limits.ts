@@ -19,6 +19,13 @@ export const PROCESS_LIMITS = {
   /** How long after a rank's death by SIGTERM a preemption notice still explains it. */
   noticeLagMs: 250,
   memorySampleMs: 200,
+  /** A look at ranks measures their use of the processor over this time. */
+  cpuSampleMs: 250,
+  /** The stack traces of one host. */
+  tracersAtOnce: 4,
+  allTracesMs: 30_000,
+  /** How long nvidia-smi or rocm-smi may take. */
+  gpuToolMs: 20_000,
   /** From SIGTSTP, which a rank may handle, to SIGSTOP. */
   suspendNoticeMs: 50,
   /** The first of the doubling pauses between looks at a rank's threads, and the one that none follows. */

@@ -6,6 +6,7 @@ import { exactEnvironment } from '../own-process.ts';
 import { describeMachine } from './describe.ts';
 import { TemporaryDirectory } from './directories.ts';
 import type { JobExtension } from './extension.ts';
+import { countGpus } from './gpus.ts';
 import { MemoryGuard } from './memory.ts';
 import { type MachineResources, ProcessRunner } from './runner.ts';
 import { type HostTools, hostTools } from './supervisor/programs.ts';
@@ -36,6 +37,10 @@ export class RealMachine implements Machine {
 
   describe(): HostReport {
     return describeMachine();
+  }
+
+  countGpus(): Promise<number> {
+    return countGpus();
   }
 
   open(job: JobInfo): JobRunner {

@@ -1,6 +1,6 @@
 import { assert } from '../../lib/errors.ts';
 import type { Endpoint } from '../../lib/jobs/controller/inputs.ts';
-import { type Exit, isClean } from '../../lib/jobs/events.ts';
+import { type AttemptId, type Exit, isClean } from '../../lib/jobs/events.ts';
 import type {
   JobInfo,
   JobRunner,
@@ -9,12 +9,15 @@ import type {
   RankProcess,
   World,
 } from '../../lib/jobs/host/machine.ts';
+import type { ProcessState } from '../../lib/jobs/inspection/states.ts';
 import type { Bulletin } from '../../lib/jobs/wire/world.ts';
 import { commandFor } from './command.ts';
 import type { TemporaryDirectory } from './directories.ts';
 import type { Environment } from './environment.ts';
 import { startFailure } from './exits.ts';
-import type { JobExtension, WorldHooks } from './extension.ts';
+import type { JobExtension, RankSetup, WorldHooks } from './extension.ts';
+import { gpusOfMachine, namesOf } from './gpus.ts';
+import { lastBeatTime, makeHeartbeatFile } from './heartbeat.ts';
 import { JobFiles } from './job-files.ts';
 import type { MemoryGuard } from './memory.ts';
 import { freshPort } from './ports.ts';
@@ -34,12 +37,19 @@ export interface MachineResources {
   readonly address: () => Promise<string>;
 }
 
+interface Running {
+  readonly process: SupervisedProcess;
+  hasStarted: boolean;
+  gpus: readonly string[];
+}
+
 /** Runs one job's ranks as processes of this machine. */
 export class ProcessRunner implements JobRunner {
   readonly #resources: MachineResources;
   readonly #job: JobInfo;
   readonly #files: JobFiles;
-  readonly #processes = new Set<SupervisedProcess>();
+  /** By rank. */
+  readonly #running = new Map<number, Running>();
   #hooks: WorldHooks[] = [];
   #warnedOfChildren = false;
   #threadWatch: ThreadWatch | undefined;
@@ -86,6 +96,7 @@ export class ProcessRunner implements JobRunner {
       },
       {
         started: (pid) => {
+          running.hasStarted = true;
           if (launch.memoryBytes > 0) memory.watch(process, launch.memoryBytes);
           if (launch.localSize > 1) this.#watchThreads();
           if (!launch.group) timing = startTiming();
@@ -95,45 +106,76 @@ export class ProcessRunner implements JobRunner {
         exited: (exit) =>
           listener.exited({ ...exit, ...timing?.(), ...(launch.group && exceptionOf(process, exit)) }),
         closed: () => {
-          this.#processes.delete(process);
+          this.#running.delete(launch.rank);
           this.#files.removeAttempt(launch);
           listener.closed();
         },
       },
     );
-    this.#processes.add(process);
-    this.#queue(process, launch).catch((error: unknown) =>
+    const running: Running = { process, hasStarted: false, gpus: [] };
+    this.#running.set(launch.rank, running);
+    this.#queue(running, launch).catch((error: unknown) =>
       process.refuse(startFailure(error, 'the program')),
     );
     return process;
   }
 
+  lastBeat({ rank }: AttemptId): number | null {
+    return lastBeatTime(this.#running.get(rank)?.process.attemptDirectory);
+  }
+
+  async inspect(ids: readonly AttemptId[], withStacks: boolean): Promise<ProcessState[]> {
+    const subjects = ids.map((id) => {
+      const running = this.#running.get(id.rank);
+      const beatTime = this.lastBeat(id);
+      return (
+        running && {
+          hasStarted: running.hasStarted,
+          family: running.process.family,
+          sinceBeatMs: beatTime && Math.max(0, Math.round(Date.now() - beatTime)),
+          gpus: running.gpus,
+          missesFence: this.#hooks.some((hooks) => hooks.missesFence?.(id.rank)),
+        }
+      );
+    });
+    const { inspect } = await import('./inspection/inspect.ts');
+    return inspect(this.#resources.supervisor.processes, subjects, withStacks);
+  }
+
   close(): void {
     this.#threadWatch?.close();
-    for (const process of this.#processes) process.destroy();
+    for (const { process } of this.#running.values()) process.destroy();
     this.#resources.supervisor.dismissIdleKeepers();
     for (const hooks of this.#hooks.splice(0)) hooks.close();
     this.#files.removeAll();
   }
 
-  async #queue(process: SupervisedProcess, launch: Launch): Promise<void> {
+  async #queue(running: Running, launch: Launch): Promise<void> {
     const inherited = this.#resources.environment;
     const setups = await Promise.all(
       this.#hooks.map(async (hooks) => hooks.prepare(launch, this.#files.make())),
     );
+    if (launch.gpus.length > 0) setups.push(await this.#gpuSetup(running, launch));
     const program = this.#job.spec.programs[launch.program];
     assert(program, 'a rank runs a program of its job');
-    process.start(launch.readsStdin, setups, () => {
+    running.process.start(launch.readsStdin, setups, () => {
       const places = this.#files.prepareAttempt(launch, program.directory);
+      if (this.#job.spec.policy.hangTimeoutMs > 0) makeHeartbeatFile(places.attempt);
       return commandFor({ job: this.#job, program, launch, places, inherited, setups });
     });
+  }
+
+  async #gpuSetup(running: Running, launch: Launch): Promise<RankSetup> {
+    const gpus = await gpusOfMachine();
+    running.gpus = namesOf(gpus, launch.gpus);
+    return { env: { ...gpus.with, [gpus.variable]: running.gpus.join(',') } };
   }
 
   #watchThreads(): void {
     this.#threadWatch ??= new ThreadWatch({
       job: this.#job,
       processes: this.#resources.supervisor.processes,
-      running: () => [...this.#processes].flatMap(({ family }) => family ?? []),
+      running: () => [...this.#running.values()].flatMap(({ process }) => process.family ?? []),
     });
   }
 

@@ -5,6 +5,7 @@ import { Daemon } from '../daemon.ts';
 import { keepHeapSteady } from '../dvm/heap.ts';
 import { DaemonLog } from '../dvm/log.ts';
 import { SocketDvmServer } from '../dvm/server.ts';
+import { countGpus } from '../jobs/gpus.ts';
 import { standardErrorLogger } from '../logger.ts';
 import { readSecretFile } from '../secret-file.ts';
 import { becomeDaemonProcess, exitSoon, serveUntilClosed } from '../serve.ts';
@@ -21,7 +22,8 @@ function refuse(error: unknown): void {
 }
 
 async function serve(invocation: Invocation, logger: DaemonLog): Promise<number> {
-  const { host, contactFile } = invocation;
+  const { contactFile } = invocation;
+  const host = { ...invocation.host, gpus: await countGpus() };
   if (contactFile !== undefined) checkContactPath(contactFile);
   const secret = readSecretFile(invocation.secretFile);
   const daemon =

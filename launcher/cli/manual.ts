@@ -19,7 +19,7 @@ A duration D is seconds, or has a unit: 500ms, 2m, 1h.`,
 Exit status:
   0        The job succeeded, and all its output was delivered
   123      Ranks or output were lost with a host
-  124      A time limit ran out
+  124      A time limit ran out, or the job hung
   125      The job could not start
   126 127  The program is not executable, or not found
   other    That of the first rank to fail, or 128 + a signal`,

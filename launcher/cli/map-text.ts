@@ -1,17 +1,20 @@
 import { counted, runsOf } from '../../lib/jobs/text.ts';
 import type { MappedRank } from '../run/events.ts';
 
-export function mapAsJson(ranks: readonly MappedRank[]): string {
-  return `${JSON.stringify({ ranks: ranks.map(({ rank, host, cpus }) => ({ rank, host, cpus })) })}\n`;
+export function mapAsJson(ranks: readonly MappedRank[], gpus?: number): string {
+  return `${JSON.stringify({ ranks: ranks.map(({ rank, host, cpus }) => ({ rank, host, cpus, gpus })) })}\n`;
 }
 
-/** Lists the ranks under their hosts. `commands` are the job's programs. */
-export function mapAsText(ranks: readonly MappedRank[], commands: readonly string[]): string {
+/** Lists the ranks under their hosts. `commands` are the job's programs, and each rank has `gpus` GPUs. */
+export function mapAsText(ranks: readonly MappedRank[], commands: readonly string[], gpus?: number): string {
+  const withGpus = gpus ? `, with ${counted(gpus, 'GPU')}` : '';
   const byHost = new Map<string, string[]>();
   for (const { rank, host, program, cpus } of ranks) {
     const lines = byHost.get(host) ?? [];
     byHost.set(host, lines);
-    lines.push(`  rank ${rank}: ${commands[program]}${cpus ? `, on CPUs ${cpuList(cpus)}` : ''}\n`);
+    lines.push(
+      `  rank ${rank}: ${commands[program]}${cpus ? `, on CPUs ${cpuList(cpus)}` : ''}${withGpus}\n`,
+    );
   }
   const sections = [...byHost].map(
     ([host, lines]) => `${host}: ${counted(lines.length, 'rank')}\n${lines.join('')}`,

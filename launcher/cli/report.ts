@@ -8,6 +8,7 @@ import { recoveryMessage } from '../recovery/report.ts';
 import type { LaunchEvent, MappedRank } from '../run/events.ts';
 import { standardSinks } from '../stdio/open-sinks.ts';
 import type { CommandLine } from './command-line.ts';
+import { newsText } from './job-news.ts';
 import { bindingsAsText, mapAsJson, mapAsText } from './map-text.ts';
 
 const NOTICED: Readonly<Record<LossCause, string>> = {
@@ -38,6 +39,11 @@ export function report(event: LaunchEvent, line: CommandLine): void {
       return standardSinks().stderr.isTerminal ? say(queueLine(event)) : undefined;
     case 'host-lost':
       return say(lossLine(event, nounOf(line.options)));
+    case 'hang':
+    case 'state-report':
+    case 'regrow':
+    case 'waiting':
+      return say(newsText(event, nounOf(line.options)));
     case 'warning':
       return say(`warning: ${event.message}`);
     case 'isolated':
@@ -79,6 +85,10 @@ function showMap(ranks: readonly MappedRank[], { options, display, json }: Comma
   if (!options.doNotLaunch && !display) return;
   const stream = options.doNotLaunch ? 'stdout' : 'stderr';
   const commands = (options.programs ?? []).map(({ command }) => command?.[0] ?? '');
-  if (json) print(stream, mapAsJson(ranks));
-  else print(stream, display === 'bindings' ? bindingsAsText(ranks) : mapAsText(ranks, commands));
+  if (json) print(stream, mapAsJson(ranks, options.gpusPerRank));
+  else
+    print(
+      stream,
+      display === 'bindings' ? bindingsAsText(ranks) : mapAsText(ranks, commands, options.gpusPerRank),
+    );
 }

@@ -4,6 +4,7 @@ import type { Host } from '../hosts/pool.ts';
 import { LAUNCHER_LIMITS } from '../limits.ts';
 import {
   bindAll,
+  gpusOf,
   hostsToAsk,
   type Machine,
   type Machines,
@@ -60,9 +61,10 @@ export class BringUp {
       const daemon = this.#daemons.get(host.name);
       const slots = slotsOf(host, request.mapping, this.#machines.get(host.name));
       const memoryBytes = host.memoryBytes ?? this.#machines.get(host.name)?.memoryBytes;
+      const gpus = gpusOf(host, this.#machines);
       return daemon === undefined
         ? []
-        : [{ name: host.name, daemon, slots, memoryBytes, preemptible: host.preemptible }];
+        : [{ name: host.name, daemon, slots, memoryBytes, gpus, preemptible: host.preemptible }];
     });
     const machines = this.#machines;
     return {
@@ -113,7 +115,8 @@ export class BringUp {
   }
 
   async #ask(host: Host): Promise<void> {
-    this.#machines.set(host.name, await this.#cluster.describe(host));
+    const withGpus = this.#request.gpusPerRank > 0 && host.gpus === undefined;
+    this.#machines.set(host.name, await this.#cluster.describe(host, withGpus));
   }
 
   /** Removes a failed host. Returns whether the job still fits at its full size, without oversubscribing. */

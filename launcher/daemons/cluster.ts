@@ -14,7 +14,7 @@ export interface Cluster {
   /** Starts a daemon on each host that has no living one. Gives a promise for each host; none rejects. */
   up(hosts: readonly Host[], signal?: AbortSignal): Promise<HostStart>[];
   /** Asks a host that is up about its machine. Rejects with a LaunchError if it is lost first. */
-  describe(host: Host): Promise<HostReport>;
+  describe(host: Host, withGpus?: boolean): Promise<HostReport>;
   hostOf(daemon: number): string | undefined;
   /** Call it once the job is suspended. It resolves when the ranks will stop even if this process runs no further. */
   ranksStopped?(): Promise<void>;

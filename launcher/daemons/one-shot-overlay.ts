@@ -22,6 +22,7 @@ function hostsNothing(): never {
 
 const NO_MACHINE: Machine = {
   describe: hostsNothing,
+  countGpus: hostsNothing,
   open: hostsNothing,
   crash: hostsNothing,
   lease() {},
@@ -83,9 +84,9 @@ export class OneShotOverlay implements Cluster {
     return wanted.map(({ rank }) => this.#starts.get(rank) as Promise<HostStart>);
   }
 
-  async describe(host: Host): Promise<HostReport> {
+  async describe(host: Host, withGpus = false): Promise<HostReport> {
     try {
-      return await this.client.describe(this.#daemonOf(host));
+      return await this.client.describe(this.#daemonOf(host), withGpus);
     } catch (error) {
       throw new LaunchError(`${host.name} was lost before the job began: ${messageOf(error)}`);
     }

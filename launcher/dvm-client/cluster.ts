@@ -44,15 +44,19 @@ export class DvmCluster implements Cluster {
   }
 
   sharedHosts(): Host[] {
-    return Array.from(this.#open.values(), ({ name, slots, maxSlots, group, preemptible, memoryBytes }) => ({
-      name,
-      slots,
-      maxSlots,
-      group,
-      preemptible,
-      memoryBytes,
-      local: false,
-    }));
+    return Array.from(
+      this.#open.values(),
+      ({ name, slots, maxSlots, group, preemptible, memoryBytes, gpus = 0 }) => ({
+        name,
+        slots,
+        maxSlots,
+        group,
+        preemptible,
+        memoryBytes,
+        gpus,
+        local: false,
+      }),
+    );
   }
 
   up(hosts: readonly Host[]): Promise<HostStart>[] {

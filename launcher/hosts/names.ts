@@ -16,6 +16,7 @@ export interface HostEntry {
   readonly group?: string | undefined;
   readonly preemptible?: boolean | undefined;
   readonly memoryBytes?: number | undefined;
+  readonly gpus?: number | undefined;
 }
 
 /** Things that have been checked and counted, and are written out only on demand. */

@@ -122,9 +122,18 @@ export interface RecoveryOptions {
   readonly timeoutMs?: number | undefined;
   /** The time limit of one attempt of a rank. By default, and with 0, it has none. */
   readonly rankTimeoutMs?: number | undefined;
+  /**
+   * The job is hung when for this long no rank has written output or beaten, and so is a rank that has beaten once
+   * when it has not for this long. By default, and with 0, nothing counts as hung.
+   */
+  readonly hangTimeoutMs?: number | undefined;
+  /** Before a time limit stops ranks, a `state-report` event says where they are. A hang always gets one. */
+  readonly reportStateOnTimeout?: boolean | undefined;
+  /** The same, with the ranks' stack traces, for hangs too. */
+  readonly getStackTraces?: boolean | undefined;
   /** The time from SIGTERM to SIGKILL (5 s). Raise it for ranks that save their state when told to stop. */
   readonly graceMs?: number | undefined;
-  /** Restarts for lost hosts, dead daemons and preemption (3). */
+  /** Restarts for lost hosts, dead daemons, preemption and hangs (3). */
   readonly maxRestarts?: number | undefined;
   /** Restarts for the program's own failures (0). */
   readonly retries?: number | undefined;
@@ -132,6 +141,8 @@ export interface RecoveryOptions {
   readonly retryOn?: readonly number[] | undefined;
   /** How far `restart-all` may shrink the job when hosts run out. By default not at all. */
   readonly minRanks?: number | undefined;
+  /** A job that has shrunk starts again at a larger size when hosts are back. That costs no restart. */
+  readonly regrow?: boolean | undefined;
   /** The job gives up once it has lost more hosts than this. */
   readonly maxHostFailures?: number | undefined;
   /** The pause before the first restart (250 ms). It doubles with each further one. */
@@ -142,6 +153,8 @@ export interface RecoveryOptions {
   readonly memoryBytes?: number | undefined;
   /** `--mem-factor`: a rank that was killed for memory is retried with this many times as much. */
   readonly memoryFactor?: number | undefined;
+  /** Each rank or task gets this many GPUs that no other has, in `CUDA_VISIBLE_DEVICES` or its AMD counterpart. */
+  readonly gpusPerRank?: number | undefined;
   /** How many hosts, from the end of the list, are kept for ranks that lose theirs. */
   readonly spares?: number | undefined;
   /** How long ranks wait for a host before the job shrinks or fails (30 s). */

@@ -13,6 +13,10 @@ export function dryRun(request: PlacementRequest, machine: Machine, emit: Emit):
     const message = `no host was asked for its cores: this map assumes ${machine.cores} each, as on this machine`;
     emit({ type: 'warning', message });
   }
+  if (request.gpusPerRank > 0 && hosts.some((host) => !host.local && host.gpus === undefined)) {
+    const message = `no host was asked for its GPUs: this map assumes ${machine.gpus} each, as on this machine`;
+    emit({ type: 'warning', message });
+  }
   const ranks = placeRanks(request, machines);
   try {
     return binds ? bindAll(request, ranks, machines) : ranks;

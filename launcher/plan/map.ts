@@ -5,24 +5,28 @@ import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
 import { bindRanks, capacityOf, countObjects, cpusOfCores } from '../../lib/jobs/placement/binding.ts';
 import { PlacementError, place } from '../../lib/jobs/placement/placement.ts';
 import type { Layout, ProgramRequest } from '../../lib/jobs/spec/placement.ts';
+import { ranksForGpus } from '../../lib/jobs/spec/policy.ts';
+import { counted } from '../../lib/jobs/text.ts';
 import { LaunchError } from '../errors.ts';
 import type { Host, Pool } from '../hosts/pool.ts';
 import type { MappedRank } from '../run/events.ts';
 import { isPinned, type Mapping } from './mapping.ts';
 import { hostsOf, type PlacementRequest, type ProgramPlacement } from './request.ts';
 
-export type Machine = Pick<HostReport, 'cores' | 'cpus' | 'memoryBytes'>;
+export type Machine = Pick<HostReport, 'cores' | 'cpus' | 'memoryBytes' | 'gpus'>;
 /** By host name. */
 export type Machines = ReadonlyMap<string, Machine>;
 
-/** The hosts that must report their cores and memory before the ranks can be placed. */
+/** The hosts that must report their cores, memory or GPUs before the ranks can be placed. */
 export function hostsToAsk(request: PlacementRequest): Host[] {
   const { mapping, programs } = request;
-  if (request.memoryBytes > 0) return hostsOf(request);
+  const lacksGpuCounts = request.gpusPerRank > 0 && hostsOf(request).some(({ gpus }) => gpus === undefined);
+  if (request.memoryBytes > 0 || lacksGpuCounts) return hostsOf(request);
   if (isPinned(mapping)) return [];
   const asksAll = dependsOnCpus(mapping);
-  // Every host takes at least one rank, so n ranks never reach past n hosts.
-  const reach = programs.reduce((sum, { count }) => sum + (count ?? Infinity), 0);
+  // Every host takes at least one rank, unless it lacks GPUs, so n ranks never reach past n hosts.
+  const reach =
+    request.gpusPerRank > 0 ? Infinity : programs.reduce((sum, { count }) => sum + (count ?? Infinity), 0);
   const pools = request.pools.map((pool) => ({ ...pool, hosts: pool.hosts.slice(0, reach) }));
   return hostsOf({ pools }).filter((host) => asksAll || host.slots === undefined);
 }
@@ -60,13 +64,41 @@ export function placeRanks(request: PlacementRequest, machines: Machines): Mappe
   const policy = { rankBy, oversubscribe, maxRanks: JOB_LIMITS.maxRanks };
   const prefix =
     request.memoryBytes > 0 ? 'with --mem, a host has only the slots that fit in its memory; ' : '';
-  const ranks = explained(prefix, () => place(programs, policy)).map((placed, rank) => ({ rank, ...placed }));
+  const ranks = explained(gpuNote(request, machines) + prefix, () => place(programs, policy)).map(
+    (placed, rank) => ({ rank, ...placed }),
+  );
   const counts = countByHost(ranks);
   const full = hostsOf(request).find(
     (host) => (counts.get(host.name) ?? 0) > fitInMemory(host, request, machines),
   );
   if (full) throw new LaunchError(`${full.name} has too little memory for its ranks: lower --mem`);
+  const short = hostsOf(request).find(
+    (host) => (counts.get(host.name) ?? 0) > fitInGpus(host, request, machines),
+  );
+  if (short) {
+    const has = counted(gpusOf(short, machines) ?? 0, 'GPU');
+    throw new LaunchError(
+      `${short.name} has ${has}, too few for ${counted(counts.get(short.name) ?? 0, 'rank')} with --gpus-per-rank ${request.gpusPerRank}`,
+    );
+  }
   return ranks;
+}
+
+/** Undefined until the host has been asked. */
+export function gpusOf(host: Host, machines: Machines): number | undefined {
+  return host.gpus ?? machines.get(host.name)?.gpus;
+}
+
+function fitInGpus(host: Host, request: PlacementRequest, machines: Machines): number {
+  return ranksForGpus(request, gpusOf(host, machines) ?? Infinity);
+}
+
+/** Begins the message of a placement that fails. */
+function gpuNote(request: PlacementRequest, machines: Machines): string {
+  if (request.gpusPerRank === 0) return '';
+  const total = hostsOf(request).reduce((sum, host) => sum + (gpusOf(host, machines) ?? 0), 0);
+  const advice = total === 0 ? ' (if they have some, give their number with gpus= in a hostfile)' : '';
+  return `the hosts have ${counted(total, 'GPU')}${advice}, and with --gpus-per-rank ${request.gpusPerRank} only the slots that those are enough for; `;
 }
 
 export function countByHost(ranks: readonly MappedRank[]): Map<string, number> {
@@ -124,11 +156,14 @@ function layoutOf(program: ProgramPlacement, request: PlacementRequest, machines
   const { mapping } = request;
   const pool = request.pools[program.pool] as Pool;
   if (isPinned(mapping)) return { kind: 'seq', sequence: pool.sequence };
-  const hosts = pool.hosts.map((host) => ({
-    name: host.name,
-    slots: Math.min(slotsOf(host, mapping, machines.get(host.name)), fitInMemory(host, request, machines)),
-    maxSlots: Math.min(host.maxSlots ?? Infinity, fitInMemory(host, request, machines)),
-  }));
+  const hosts = pool.hosts.map((host) => {
+    const most = Math.min(fitInMemory(host, request, machines), fitInGpus(host, request, machines));
+    return {
+      name: host.name,
+      slots: Math.min(slotsOf(host, mapping, machines.get(host.name)), most),
+      maxSlots: Math.min(host.maxSlots ?? Infinity, most),
+    };
+  });
   const { ranks = program.ranksPerHost, per = 'host' } = mapping.pattern ?? {};
   if (ranks === undefined) return { kind: mapping.layout === 'node' ? 'node' : 'slot', hosts };
   const objectsOn = (name: string): number =>

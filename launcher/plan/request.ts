@@ -15,6 +15,8 @@ export interface PlacementRequest {
   readonly rankfile: readonly RankfileEntry[] | undefined;
   /** The memory that each rank needs, or 0 if the user has not said. */
   readonly memoryBytes: number;
+  /** 0 if the user has not asked for any. */
+  readonly gpusPerRank: number;
   /** The job does the same work on any number of slots, as a task list does. */
   readonly isElastic: boolean;
 }
@@ -60,7 +62,11 @@ export function readRequest(
     ranksPerHost,
     pool: distinct.indexOf(keys[index] as string),
   }));
-  const needs = { memoryBytes: options.memoryBytes ?? 0, isElastic: options.tasks !== undefined };
+  const needs = {
+    memoryBytes: options.memoryBytes ?? 0,
+    gpusPerRank: options.gpusPerRank ?? 0,
+    isElastic: options.tasks !== undefined,
+  };
   if (mapping.file === undefined) {
     const pools = named.map((pool) => pool ?? resolver.thisMachine());
     return { mapping, resolver, pools, programs, rankfile: undefined, ...needs };

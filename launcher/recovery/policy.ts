@@ -9,16 +9,20 @@ export function policyOf(options: RecoveryOptions): Policy {
     graceMs: options.graceMs ?? DEFAULT_POLICY.graceMs,
     timeoutMs: options.timeoutMs ?? DEFAULT_POLICY.timeoutMs,
     rankTimeoutMs: options.rankTimeoutMs ?? DEFAULT_POLICY.rankTimeoutMs,
+    hangTimeoutMs: options.hangTimeoutMs ?? DEFAULT_POLICY.hangTimeoutMs,
+    report: options.getStackTraces ? 'stacks' : options.reportStateOnTimeout ? 'state' : 'none',
     maxRestarts: options.maxRestarts ?? DEFAULT_POLICY.maxRestarts,
     retries: options.retries ?? DEFAULT_POLICY.retries,
     retryOn: options.retryOn ?? DEFAULT_POLICY.retryOn,
     backoffMs: options.backoffMs ?? DEFAULT_POLICY.backoffMs,
     hostWaitMs: options.hostWaitMs ?? DEFAULT_POLICY.hostWaitMs,
     minRanks: options.minRanks ?? DEFAULT_POLICY.minRanks,
+    regrow: options.regrow ?? DEFAULT_POLICY.regrow,
     maxHostFailures: options.maxHostFailures ?? DEFAULT_POLICY.maxHostFailures,
     preemptibleTries: options.preemptibleTries ?? DEFAULT_POLICY.preemptibleTries,
     memoryBytes: options.memoryBytes ?? DEFAULT_POLICY.memoryBytes,
     memoryFactor: options.memoryFactor ?? DEFAULT_POLICY.memoryFactor,
+    gpusPerRank: options.gpusPerRank ?? DEFAULT_POLICY.gpusPerRank,
     freshDirectory: options.freshDir ?? DEFAULT_POLICY.freshDirectory,
   };
 }
@@ -53,6 +57,10 @@ export function checkRecovery(options: RecoveryOptions): void {
       'an MPI rank cannot restart alone: with --with-ft ulfm, use --on-failure continue or restart-all',
     ],
     [minRanks !== null && onFailure !== 'restart-all', '--min-ranks needs --on-failure restart-all'],
+    [
+      options.regrow === true && minRanks === null,
+      '--regrow needs --min-ranks: without it the job never shrinks',
+    ],
     [
       options.memoryFactor !== undefined && (memoryBytes === 0 || retries === 0),
       '--mem-factor needs --mem and --retries',

@@ -1,10 +1,8 @@
-import { counted, numbered } from '../../lib/jobs/text.ts';
+import { counted, listed, numbered } from '../../lib/jobs/text.ts';
 import type { RecoveryOptions } from '../options/launch-options.ts';
 import type { LaunchEvent } from '../run/events.ts';
 import { nounOf, policyOf } from './policy.ts';
 import { summaryOf } from './summary.ts';
-
-const NAMED_HOSTS = 8;
 
 type ReportedEvent = Extract<LaunchEvent, { type: 'restart' | 'tasks' | 'job-end' }>;
 
@@ -17,11 +15,8 @@ export function recoveryMessage(event: ReportedEvent, options: RecoveryOptions):
       return event.done === 0
         ? ''
         : `${event.done} of ${counted(event.total, 'task')} were done in earlier runs`;
-    case 'restart': {
-      const hosts =
-        event.hosts.length > NAMED_HOSTS ? counted(event.hosts.length, 'host') : event.hosts.join(', ');
-      return `starting attempt ${event.attempt} of ${numbered(noun, event.ranks)} on ${hosts}`;
-    }
+    case 'restart':
+      return `starting attempt ${event.attempt} of ${numbered(noun, event.ranks)} on ${listed(event.hosts, 'host')}`;
     case 'job-end': {
       const table = summaryOf(event, policyOf(options), noun).trimEnd();
       // A job that ends without a message, as under `| head`, gets no table either.

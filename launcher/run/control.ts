@@ -1,6 +1,7 @@
 import { MAX_TIMER_MS } from '../../daemon/runtime.ts';
 import { OverlayError } from '../../lib/errors.ts';
 import type { JobHandle } from '../../lib/jobs/client/handle.ts';
+import { inspectionMs } from '../../lib/jobs/inspection/limits.ts';
 import { resultWithoutJob } from '../../lib/jobs/result.ts';
 import type { Policy } from '../../lib/jobs/spec/policy.ts';
 import { deferred } from '../../lib/promises.ts';
@@ -83,7 +84,9 @@ export class RunControl {
     this.#cluster = cluster;
     this.endStartup();
     // A job cannot end while its output waits for a reader, and its time limit must hold even then.
-    const overdue = afterLimit(this.#policy.timeoutMs, this.#lastOutputMs, () => {
+    // The report at the limit may have to wait for one that is under way.
+    const reportsMs = this.#policy.report === 'none' ? 0 : 2 * inspectionMs(this.#policy);
+    const overdue = afterLimit(this.#policy.timeoutMs, reportsMs + this.#lastOutputMs, () => {
       this.interrupt(TIMED_OUT_IN_OUTPUT);
       this.outputDeadline.endsIn(0);
     });

@@ -1,4 +1,5 @@
 import { describeMachine } from '../../daemon/jobs/describe.ts';
+import { countGpus } from '../../daemon/jobs/gpus.ts';
 import { OverlayError } from '../../lib/errors.ts';
 import type { JobListener } from '../../lib/jobs/client/handle.ts';
 import type { JobEvent, OutputChunk } from '../../lib/jobs/events.ts';
@@ -128,8 +129,9 @@ export class Run {
     return control.follow(job, cluster).finally(endInput);
   }
 
-  #dryRun(request: PlacementRequest): LaunchResult {
-    const ranks = dryRun(request, describeMachine(), this.#emit);
+  async #dryRun(request: PlacementRequest): Promise<LaunchResult> {
+    const gpus = request.gpusPerRank > 0 ? await countGpus() : undefined;
+    const ranks = dryRun(request, { ...describeMachine(), gpus }, this.#emit);
     this.#emit({ type: 'map', ranks });
     return { ...resultWithoutJob(NOTHING_TO_DO), size: ranks.length };
   }

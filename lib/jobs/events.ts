@@ -1,6 +1,7 @@
 // What a job tells its client. Everything here is a plain payload.
 
 import type { DeathCause } from '../overlay/types.ts';
+import type { RankGroup } from './inspection/states.ts';
 
 /** The statuses that radixrun gives of its own. */
 export const STATUS = {
@@ -23,6 +24,8 @@ export type ExitKind =
   | 'unstartable'
   | 'time-limit'
   | 'memory-limit'
+  /** It was stopped under `--hang-timeout`. */
+  | 'hung'
   /** It asked for the end of the job, as `MPI_Abort` does. */
   | 'aborted'
   /** It or its output went with its host or daemon. */
@@ -108,7 +111,14 @@ export interface HostsWanted {
   readonly ranks?: readonly number[] | undefined;
   /** @internal The hosts that were offered, and that the job's constraints rule out. */
   readonly refused?: readonly string[] | undefined;
+  /** @internal The job runs meanwhile, at a smaller size, so the search may take days. */
+  readonly regrows?: boolean | undefined;
 }
+
+/** What holds a recovery up: a host's answer, the lease of lost ranks, the grace time of others, or the back-off. */
+export type WaitReason = 'answer' | 'lease' | 'grace' | 'backoff';
+
+export type ReportReason = 'hang' | 'timeout' | 'rank-timeout';
 
 export interface MappedRank {
   readonly rank: number;
@@ -145,6 +155,24 @@ export type JobEvent =
       readonly attempt: number;
       readonly size: number;
       readonly hosts: readonly string[];
+    }
+  /** All ranks are being stopped, to start again at this larger size. The new ones go to `hosts`. */
+  | {
+      readonly type: 'regrow';
+      readonly from: number;
+      readonly size: number;
+      readonly hosts: readonly string[];
+    }
+  | { readonly type: 'waiting'; readonly reason: WaitReason; readonly message: string }
+  /** These ranks hang. They are stopped after the `state-report` that follows. */
+  | { readonly type: 'hang'; readonly ranks: readonly number[]; readonly detail: string }
+  /** Where the ranks are, before any is stopped. The smallest group comes first. */
+  | {
+      readonly type: 'state-report';
+      readonly reason: ReportReason;
+      readonly groups: readonly RankGroup[];
+      /** The hosts that did not say in time. */
+      readonly unanswered: readonly string[];
     }
   | ({ readonly type: 'hosts-wanted' } & HostsWanted)
   | { readonly type: 'warning'; readonly message: string }

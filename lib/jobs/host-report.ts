@@ -8,6 +8,8 @@ export interface HostReport {
   readonly load: number;
   /** The hardware threads that the daemon may use. Empty where the system does not tell. */
   readonly cpus: readonly Cpu[];
+  /** The number of GPUs that the daemon may use. Only if it was asked for, since finding them takes time. */
+  readonly gpus?: number | undefined;
 }
 
 export interface Cpu {

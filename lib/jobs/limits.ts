@@ -53,6 +53,14 @@ export const JOB_LIMITS = {
   /** How long a DVM waits for all daemons to have what a client is to be told. Then a majority is enough. */
   confirmAllMs: 250,
   maxBackoffMs: 30_000,
+  /** A recovery that waits for this long says what for. */
+  unexplainedMs: 3000,
+  /** How long a job that could grow, but not to its full size, waits for more hosts first. */
+  regrowGatherMs: 3000,
+  /** A machine that is lost twice within `lossMemoryMs` is not grown onto for a while, which doubles with each loss. */
+  firstRegrowBackoffMs: 60_000,
+  maxRegrowBackoffMs: 3_600_000,
+  lossMemoryMs: 24 * 3_600_000,
 
   /** A host holds as many tasks in reserve as it has ended in this time, up to so many for each slot. */
   reserveMs: 300,

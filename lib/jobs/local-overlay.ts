@@ -96,6 +96,7 @@ export class LocalDaemon implements Overlay {
   readonly self: DaemonId;
   readonly clock: JobClock;
   readonly endsWithRoot = true;
+  readonly leasedUntilMs = Infinity;
   readonly repairBoundMs = Infinity;
   readonly outageMs = 0;
   readonly parentOf = (daemon: number): number | null => (daemon === 0 ? null : 0);
@@ -117,10 +118,6 @@ export class LocalDaemon implements Overlay {
 
   get view(): View {
     return this.#membership.view;
-  }
-
-  get inTouch(): boolean {
-    return !this.#hasEnded;
   }
 
   get hasEnded(): boolean {

@@ -25,8 +25,8 @@ export function overlayOf(member: Member, clock: JobClock): Overlay {
       ),
     onLoss: (listener) => void member.on('loss', listener),
     endsWithRoot: control.settings.survivors === 'root',
-    get inTouch() {
-      return control.inTouch;
+    get leasedUntilMs() {
+      return control.leasedUntilMs;
     },
     get repairBoundMs() {
       return control.repairBoundMs;

@@ -44,8 +44,8 @@ export interface Overlay {
 
   /** True if the overlay ends when its root dies, and false if another daemon can take the root's place. */
   readonly endsWithRoot: boolean;
-  /** True while this daemon can be sure that it has not been evicted. During a repair it may not be. */
-  readonly inTouch: boolean;
+  /** This daemon is not evicted before this time on its `clock`. During a repair it may lie in the past. */
+  readonly leasedUntilMs: number;
   /** The longest that a silent daemon stays in the view. Infinity if keepalives are off. */
   readonly repairBoundMs: number;
   /** How long ranks that were stopped for want of a lease are kept, in case the daemon gets back in touch. */

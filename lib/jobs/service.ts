@@ -9,10 +9,13 @@ import type { Input } from './controller/inputs.ts';
 import { jobsOf } from './controller/job-index.ts';
 import type { ControllerState, Job } from './controller/state.ts';
 import type { DaemonId } from './daemon-id.ts';
+import { GpuPool } from './host/gpu-pool.ts';
 import { JobHosting } from './host/hosting.ts';
 import type { Machine } from './host/machine.ts';
 import { leaseBoundMs, RankLease } from './host/rank-lease.ts';
 import { WorldMail } from './host/world-mail.ts';
+import { RankQueries } from './inspection/queries.ts';
+import type { RankState } from './inspection/states.ts';
 import { Confirmer } from './log/confirmer.ts';
 import { DeathReporter } from './log/death-reporter.ts';
 import { ParcelBatcher } from './log/parcel-batcher.ts';
@@ -54,6 +57,7 @@ export class JobService {
     worldOf: (job) => this.#hosting.job(job)?.world,
   });
   readonly #submissions: Submissions;
+  readonly #queries: RankQueries;
   readonly #observers = new Set<(effect: Effect) => void>();
   readonly #watchers: JobWatcher[] = [];
   readonly #adoption = deferred();
@@ -81,7 +85,15 @@ export class JobService {
       askRoot: (atMs) =>
         messenger.send(currentDaemon(overlay, overlay.view.root), { type: 'lease-wanted', atMs }),
     });
-    this.#hosting = new JobHosting({ overlay, messenger, writer, machine }, this.#lease);
+    this.#hosting = new JobHosting({
+      overlay,
+      messenger,
+      writer,
+      machine,
+      lease: this.#lease,
+      gpus: new GpuPool(),
+    });
+    this.#queries = new RankQueries(overlay.clock, messenger);
     this.#submissions = new Submissions({ overlay, messenger, writer });
 
     this.#subscribe(TOPICS.log, readEntry, (entry, from) =>
@@ -138,6 +150,11 @@ export class JobService {
   /** Resolves once what this daemon knows of the jobs can no longer be lost: see `Confirmer`. */
   confirm(): Promise<void> {
     return this.#confirmer.confirm();
+  }
+
+  /** Asks the job's hosts how its ranks are. */
+  rankStates(job: Job): Promise<RankState[]> {
+    return this.#queries.ask(job);
   }
 
   /** The time now, on the clock that the controller's state uses. */
@@ -262,11 +279,27 @@ export class JobService {
         return this.#lease.vouchedFor(message.atMs);
       case 'barrier-passed':
         return this.#confirmer.passed(message.serial, from);
+      case 'states-wanted':
+        return void this.#tellStates(message.job, message.serial, from);
+      case 'states':
+        return this.#queries.answered(message.serial, message.states);
       case 'describe':
-        return this.#messenger.send(from, { type: 'description', report: this.#machine.describe() });
+        return this.#describe(message.withGpus, from);
       case 'description':
         return this.#submissions.described(message.report, from);
     }
+  }
+
+  async #tellStates(job: number, serial: number, to: DaemonId): Promise<void> {
+    const states = (await this.#hosting.job(job)?.inspector.states()) ?? [];
+    this.#messenger.send(to, { type: 'states', serial, states });
+  }
+
+  #describe(withGpus: boolean, to: DaemonId): void {
+    const tell = (gpus?: number): void =>
+      this.#messenger.send(to, { type: 'description', report: { ...this.#machine.describe(), gpus } });
+    if (withGpus) void this.#machine.countGpus().then(tell);
+    else tell();
   }
 
   async #pieceArrived(piece: FilePiece): Promise<void> {

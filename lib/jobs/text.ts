@@ -26,6 +26,11 @@ export function numbered(noun: string, numbers: readonly number[]): string {
   return `${noun}${numbers.length === 1 ? '' : 's'} ${shown.join(', ')}${runs.length > shown.length ? ', …' : ''}`;
 }
 
+/** The names with commas between them, or `9 hosts` if they are too many to read. */
+export function listed(names: readonly string[], noun: string): string {
+  return names.length > 8 ? counted(names.length, noun) : names.join(', ');
+}
+
 /** What a job runs, short enough for a list of jobs. */
 export function commandOf({ programs, work }: JobSpec): string {
   if (work.kind === 'tasks') return '(task list)';
@@ -47,6 +52,8 @@ export function describeFailure({ exit, host, ranks }: Failure, noun: 'rank' | '
       return `${who} on ${host} ran past its time limit`;
     case 'memory-limit':
       return `${who} on ${host} was killed for memory${detail}`;
+    case 'hung':
+      return `${who}${ranks.length === 1 ? ` on ${host}` : ''} hung${detail}`;
     case 'aborted':
       return `${who} on ${host} aborted the job with status ${exit.status}${detail}`;
     case 'exited':

@@ -12,6 +12,8 @@ export interface OverlayControl {
   readonly tree: RoutingTree;
   /** True while this daemon holds a lease, and so can be sure that it has not been evicted. */
   readonly inTouch: boolean;
+  /** When that lease ends unless it is renewed, on the runtime's clock. Nobody evicts this daemon before then. */
+  readonly leasedUntilMs: number;
   /** The longest that a silent daemon goes unannounced. Infinity if keepalives are off. */
   readonly repairBoundMs: number;
   /** Tells the root which ranks are being started, so that it admits them in one view. */

@@ -79,6 +79,10 @@ export class Engine implements OverlayControl {
     return !this.#over && this.core.consensus.lease.valid;
   }
 
+  get leasedUntilMs(): number {
+    return this.#over ? -Infinity : this.core.consensus.lease.untilMs;
+  }
+
   get repairBoundMs(): number {
     return 1.25 * this.core.time.timing.timeoutMs;
   }

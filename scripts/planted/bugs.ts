@@ -63,10 +63,10 @@ export const BUGS: readonly Bug[] = [
     wrong: 'kept.push({ packet }); this.#port.settle(packet.to, packet.number);',
   },
   {
-    name: 'a ring replays only from the present link',
-    file: 'messaging/reliable/ring.ts',
+    name: 'a ring replays only from the newest link',
+    file: 'messaging/reliable/link-rings.ts',
     right: '[...this.#rings.values()].flatMap((ring) => ring.from(to, number))',
-    wrong: 'this.#rings.get(this.#port.nextHop(to))?.from(to, number) ?? []',
+    wrong: '[...this.#rings.values()].at(-1)?.from(to, number) ?? []',
   },
   {
     name: 'a loss is not told to the sender',
@@ -287,9 +287,9 @@ export const BUGS: readonly Bug[] = [
   {
     name: 'a lease does not count the time asleep',
     file: 'consensus/membership/lease.ts',
-    right: 'loop.runtime.now() < this.#vouchedAtMs + timing.leaseMs',
+    right: 'this.#deps.loop.runtime.now() < this.untilMs',
     wrong:
-      'loop.runtime.now() - (this.#deps.clock.recentPauseMs() ?? 0) < this.#vouchedAtMs + timing.leaseMs',
+      'this.#deps.loop.runtime.now() - (this.#deps.clock.recentPauseMs() ?? 0) < this.untilMs',
   },
   {
     name: 'the lowest child is promoted',

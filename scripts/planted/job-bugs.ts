@@ -6,7 +6,55 @@ export const JOB_BUGS: readonly Bug[] = [
     name: 'a daemon starts ranks before it has a lease',
     file: 'jobs/host/rank-lease.ts',
     right: 'this.#stopAtMs = this.#timing.clock.now();',
-    wrong: 'this.#stopAtMs = this.#timing.clock.now() + leaseBoundMs(this.#timing);',
+    wrong: 'this.#stopAtMs = this.#timing.clock.now() + this.#timing.repairBoundMs;',
+  },
+  {
+    name: 'ranks run on for two timeouts after their daemon has lost its lease',
+    file: 'jobs/host/rank-lease.ts',
+    right: 'repairBoundMs / 10',
+    wrong: '1.6 * repairBoundMs',
+  },
+  {
+    name: 'a hang timeout counts the time of a suspension',
+    file: 'jobs/controller/hangs.ts',
+    right: 'job.suspended || lacksRanks',
+    wrong: 'lacksRanks',
+  },
+  {
+    name: 'a hang timeout counts the time of an outage',
+    file: 'jobs/host/hosted-job.ts',
+    right: 'lease.lapsedAtMs >= sinceMs',
+    wrong: 'false',
+  },
+  {
+    name: 'a hang timeout takes no notice of a single rank',
+    file: 'jobs/host/progress-watch.ts',
+    right: 'overdue.push(id);',
+    wrong: ';',
+  },
+  {
+    name: 'a hang is not reported before its ranks are stopped',
+    file: 'jobs/controller/inspection.ts',
+    right: "const isComplete = unanswered.every(({ state }) => state === 'down');",
+    wrong: 'const isComplete = true;',
+  },
+  {
+    name: 'a launch never regrows',
+    file: 'jobs/controller/regrowth.ts',
+    right: 'if (nowMs < dueMs) {',
+    wrong: 'if (nowMs < dueMs || !job.spec.sharing) {',
+  },
+  {
+    name: 'ranks that regrow keep their old attempt',
+    file: 'jobs/controller/regrowth.ts',
+    right: '{ ...rank, attempt }',
+    wrong: 'rank',
+  },
+  {
+    name: 'a GPU is not marked as taken',
+    file: 'jobs/host/gpu-pool.ts',
+    right: 'this.#taken.add(gpu);',
+    wrong: ';',
   },
   {
     name: 'ranks have no lease',
@@ -23,7 +71,7 @@ export const JOB_BUGS: readonly Bug[] = [
   {
     name: 'ranks are killed as soon as their lease lapses',
     file: 'jobs/host/rank-lease.ts',
-    right: 'Math.max(this.#timing.outageMs, this.#timing.repairBoundMs)',
+    right: 'this.#timing.outageMs + REPAIRS * this.#timing.repairBoundMs',
     wrong: '0',
   },
   {

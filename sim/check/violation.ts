@@ -1,6 +1,6 @@
 export type Guarantee =
   | `G${1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9 | 11 | 12 | 13}`
-  | `J${1 | 2 | 3 | 4 | 5 | 6}`
+  | `J${1 | 2 | 3 | 4 | 5 | 6 | 7 | 8}`
   | `C${1 | 2 | 3 | 4 | 5 | 6}`;
 
 export interface Violation {

@@ -18,6 +18,8 @@ export function describeJobObservation(seen: JobObservation): string {
       return `process ${seen.pid} starts on ${seen.host} as attempt ${seen.attempt} of rank ${seen.rank} of job ${nameOfJob(seen.job)}`;
     case 'executes':
       return `process ${seen.pid} executes`;
+    case 'stuck':
+      return `process ${seen.pid} is stuck`;
     case 'gone':
       return `process ${seen.pid} is gone`;
     case 'entered':
@@ -46,7 +48,7 @@ export function describeJobObservation(seen: JobObservation): string {
 /** Whether the short form of a history shows it. */
 export function isJobMilestone(seen: JobObservation): boolean {
   if (seen.what === 'event')
-    return ['job-queued', 'job-start', 'host-lost', 'restart'].includes(seen.event.type);
+    return ['job-queued', 'job-start', 'host-lost', 'restart', 'hang', 'regrow'].includes(seen.event.type);
   return !['compared', 'executes', 'gone', 'entered', 'passed', 'output'].includes(seen.what);
 }
 

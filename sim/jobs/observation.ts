@@ -17,6 +17,7 @@ export interface RunIdentity {
   readonly host: string;
   /** Empty if it is not bound. */
   readonly cpus: readonly number[];
+  readonly gpus: readonly number[];
 }
 
 export type RankObservation =
@@ -32,6 +33,8 @@ export type RankObservation =
       readonly met: readonly number[];
       readonly got: readonly number[];
     }
+  /** It will never work again, and never exit by itself. */
+  | { readonly what: 'stuck'; readonly pid: number }
   /** The process is no more. Only the simulator sees this. */
   | { readonly what: 'gone'; readonly pid: number }
   /** It is about to exit with 0, having read this input. */

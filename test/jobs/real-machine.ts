@@ -32,6 +32,7 @@ export const ALONE: Launch = {
   localSize: 1,
   group: { rank: 0, size: 1, endpoint: { address: '127.0.0.1', port: 9 } },
   cpus: [],
+  gpus: [],
   memoryBytes: 0,
   readsStdin: false,
 };

@@ -268,6 +268,78 @@ export const JOB_SCENARIOS = {
     [],
     [after(0, submit({ detached: true }), { kind: 'discard', job: 0 })],
   ),
+  'a rank that never beats hangs': on('launch', 3, [submit({ size: 3, hangs: true })], []),
+  'one of the ranks that beat hangs in a fence': on(
+    'dvm',
+    3,
+    [submit({ work: 'mpi', size: 3, onFailure: 'restart-all', hangs: true, beats: true })],
+    [],
+  ),
+  'a task that beats hangs while the others go on': on(
+    'launch',
+    3,
+    [submit({ work: 'tasks', size: 60, timeouts: 0.5, hangs: true, beats: true })],
+    [],
+  ),
+  'a job with a hang timeout is suspended for longer than that': on(
+    'dvm',
+    3,
+    [submit({ size: 3, watched: true, beats: true })],
+    [after(0.5, { ...CTRL_Z, timeouts: 8 })],
+  ),
+  'a job with a hang timeout waits out an outage': on(
+    'launch',
+    4,
+    [submit({ work: 'mpi', size: 3, timeouts: 2, onFailure: 'abort', watched: true, beats: true })],
+    [{ kind: 'outage', who: 0, alone: true, timeouts: 10, waitTimeouts: 0.8 }],
+  ),
+  'a DVM loses its root under a job, and has a spare': on(
+    'dvm',
+    4,
+    [submit({ size: 2, timeouts: 3, onFailure: 'restart-all' })],
+    [{ kind: 'crash', who: 'root', waitTimeouts: 0.3 }],
+    SLOW_KEEPALIVE,
+  ),
+  'a launch loses a host, and has a spare': on(
+    'launch',
+    4,
+    [submit({ size: 2, timeouts: 3, onFailure: 'restart-all' })],
+    [{ kind: 'crash', who: 1, waitTimeouts: 0.3 }],
+    SLOW_KEEPALIVE,
+  ),
+  ...Object.fromEntries(
+    ['launch', 'dvm'].map((where) => [
+      `a job that has shrunk on a ${where} gets its host back`,
+      on(
+        where,
+        4,
+        [
+          submit({
+            size: 8,
+            timeouts: 20,
+            onFailure: 'restart-all',
+            shrinks: true,
+            regrows: true,
+            bound: true,
+          }),
+        ],
+        [
+          { kind: 'kill', who: 2, waitTimeouts: 0.3 },
+          { kind: 'join', who: 0, waitTimeouts: 5 },
+        ],
+      ),
+    ]),
+  ),
+  'jobs and tasks wait for GPUs where slots are free': on(
+    'dvm',
+    3,
+    [
+      submit({ size: 2, usesGpus: true }),
+      submit({ work: 'mpi', size: 3, onFailure: 'restart-all', usesGpus: true }),
+      submit({ work: 'tasks', size: 9, timeouts: 0.3, usesGpus: true }),
+    ],
+    [{ kind: 'kill', who: 1, waitTimeouts: 1.2 }],
+  ),
   'a silent host has none of the ranks that meet in a fence': on(
     'dvm',
     4,

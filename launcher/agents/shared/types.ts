@@ -7,6 +7,8 @@ export interface TargetHost {
   readonly user?: string | undefined;
   /** The port to log in at. */
   readonly port?: number | undefined;
+  /** For a host that is probably down: how long to wait for it to take the connection, if the agent can tell. */
+  readonly connectTimeoutMs?: number | undefined;
   /** Whether its daemon is started directly, as a child of this process. */
   readonly local: boolean;
 }

@@ -39,6 +39,8 @@ const RUNTIME_OPTIONS: Readonly<Record<string, Apply>> = {
   donotlaunch: set('doNotLaunch', isOn),
   timeout: sameAs('timeoutMs'),
   'spawn-timeout': sameAs('launchTimeoutMs'),
+  'report-state-on-timeout': set('reportStateOnTimeout', isOn),
+  'get-stack-traces': set('getStackTraces', isOn),
   'show-progress': ignored,
 };
 

@@ -5,6 +5,7 @@ import { resultWithoutJob } from '../../../lib/jobs/result.ts';
 import { counted } from '../../../lib/jobs/text.ts';
 import { deferred } from '../../../lib/promises.ts';
 import { OUTPUT_FORMAT_FLAGS } from '../../cli/flags/output.ts';
+import { newsText } from '../../cli/job-news.ts';
 import { print } from '../../cli/report.ts';
 import { JobOutput } from '../../output/job-output.ts';
 import { outputFailed } from '../../run/end-reasons.ts';
@@ -57,9 +58,18 @@ function textPrinter(
   output.begin(job);
   return {
     event(event) {
-      if (event.type === 'warning') say(`warning: ${event.message}`);
-      else if (event.type === 'host-lost')
-        say(`the job lost ${event.host}, with ${counted(event.ranks.length, 'rank')}`);
+      switch (event.type) {
+        case 'warning':
+          return say(`warning: ${event.message}`);
+        case 'host-lost':
+          return say(`the job lost ${event.host}, with ${counted(event.ranks.length, 'rank')}`);
+        case 'hang':
+        case 'state-report':
+        case 'regrow':
+        case 'waiting':
+          return say(newsText(event, 'rank'));
+        default:
+      }
     },
     output: (chunks) => output.write(chunks),
     dropped: (bytes) =>

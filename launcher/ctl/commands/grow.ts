@@ -116,8 +116,8 @@ function downHosts({ roster, located }: LocatedClient, health: Health, { launche
 }
 
 function hostOf(known: Roster['hosts'][number], local: boolean): Host {
-  const { name, user, port, slots, maxSlots, group, preemptible, memoryBytes } = known;
-  return { name, user, port, slots, maxSlots, group, preemptible, memoryBytes, local };
+  const { name, user, port, slots, maxSlots, group, preemptible, memoryBytes, gpus } = known;
+  return { name, user, port, slots, maxSlots, group, preemptible, memoryBytes, gpus, local };
 }
 
 type Health = ReadonlyMap<number, HostStatus['health']>;

@@ -1,7 +1,8 @@
 import { quote } from '../../../daemon/cli/kinds.ts';
 import { didYouMean } from '../../../daemon/cli/nearest.ts';
 import { LaunchError } from '../../errors.ts';
-import { parseBoolean, parseCount, parsePort, parseSizeBytes } from '../../options/values.ts';
+import { LAUNCHER_LIMITS } from '../../limits.ts';
+import { parseBoolean, parseCount, parseInteger, parsePort, parseSizeBytes } from '../../options/values.ts';
 import { checkEntryCount, type Counted, type HostEntry, parseHostPattern } from '../names.ts';
 import { forEachLine, readTextFile } from '../text-file.ts';
 import type { ProgramHostSource } from './source.ts';
@@ -38,6 +39,7 @@ const KEYS = new Map<string, (value: string) => Attributes>([
   ['port', (value) => ({ port: parsePort(value, 'the port') })],
   ['group', (value) => ({ group: value })],
   ['preemptible', (value) => ({ preemptible: parseBoolean(value, 'preemptible') })],
+  ['gpus', (value) => ({ gpus: parseInteger(value, 'gpus', 0, LAUNCHER_LIMITS.maxGpus) })],
   ['mem', (value) => ({ memoryBytes: parseSizeBytes(value, 'mem') })],
 ]);
 

@@ -10,6 +10,7 @@ import {
   readValue,
   SIZE,
   STRING,
+  SWITCH,
   TEXT,
 } from '../../../daemon/cli/kinds.ts';
 import { DEFAULT_POLICY } from '../../../lib/jobs/spec/policy.ts';
@@ -76,6 +77,21 @@ export const FAILURE_OPTIONS = {
   },
   timeoutMs: { names: ['timeout'], kind: DURATION, help: 'Time limit of the job' },
   rankTimeoutMs: { names: ['rank-timeout'], kind: DURATION, help: 'Time limit of one attempt of a rank' },
+  hangTimeoutMs: {
+    names: ['hang-timeout'],
+    kind: DURATION,
+    help: 'The job is hung after this long without output or a heartbeat',
+  },
+  reportStateOnTimeout: {
+    names: ['report-state-on-timeout'],
+    kind: SWITCH,
+    help: 'Say where the ranks are before a time limit stops them',
+  },
+  getStackTraces: {
+    names: ['get-stack-traces'],
+    kind: SWITCH,
+    help: 'The same with their stacks, for hangs too',
+  },
   graceMs: {
     names: ['grace'],
     kind: DURATION,
@@ -86,7 +102,7 @@ export const FAILURE_OPTIONS = {
     names: ['max-restarts'],
     kind: count(0),
     default: DEFAULT_POLICY.maxRestarts,
-    help: 'Restarts for lost hosts, dead daemons and preemption',
+    help: 'Restarts for lost hosts, dead daemons, preemption and hangs',
   },
   retries: {
     names: ['retries'],
@@ -96,6 +112,7 @@ export const FAILURE_OPTIONS = {
   },
   retryOn: { names: ['retry-on'], kind: EXIT_STATUSES, help: 'Retry only these exit statuses, as in 1,75' },
   minRanks: { names: ['min-ranks'], kind: count(1), help: 'Let restart-all shrink the job to N ranks' },
+  regrow: { names: ['regrow'], kind: SWITCH, help: 'Start again at a larger size when hosts are back' },
   maxHostFailures: {
     names: ['max-host-failures'],
     kind: count(0),
@@ -124,6 +141,7 @@ export const FAILURE_OPTIONS = {
     placeholder: 'F',
     help: 'Retry a rank that was killed for memory with F times as much',
   },
+  gpusPerRank: { names: ['gpus-per-rank'], kind: count(1), help: 'Give each rank or task N GPUs of its own' },
   chaos: {
     names: ['chaos'],
     kind: LIST,

@@ -1,3 +1,4 @@
+import { ranksForGpus } from '../../../lib/jobs/spec/policy.ts';
 import type { JobHost } from '../../../lib/jobs/spec/spec.ts';
 import type { Started } from '../../daemons/bring-up.ts';
 import type { Cluster } from '../../daemons/cluster.ts';
@@ -34,20 +35,29 @@ export class HostCapacity {
 
   /** Completes a host from `resize` once its daemon is up, by asking it for what is not known. */
   async measure(cluster: Cluster, host: Host, daemon: number): Promise<JobHost> {
-    const { mapping, memoryBytes } = this.#request;
+    const { mapping, memoryBytes, gpusPerRank } = this.#request;
     const isKnown = host.slots !== undefined && (memoryBytes === 0 || host.memoryBytes !== undefined);
-    const report = isKnown && !this.#constraints.needsCpus ? undefined : await cluster.describe(host);
+    const withGpus = gpusPerRank > 0 && host.gpus === undefined;
+    const needsReport = !isKnown || withGpus || this.#constraints.needsCpus;
+    const report = needsReport ? await cluster.describe(host, withGpus) : undefined;
     const measured = {
       name: host.name,
       daemon,
       slots: host.slots ?? this.#count(host, slotsOf(host, mapping, report)),
       memoryBytes: host.memoryBytes ?? report?.memoryBytes,
+      gpus: host.gpus ?? report?.gpus,
       preemptible: host.preemptible,
     };
-    return this.#constraints.complete(measured, report);
+    const slots = Math.min(measured.slots, ranksForGpus(this.#request, measured.gpus));
+    return this.#constraints.complete({ ...measured, slots }, report);
   }
 
-  #count({ maxSlots = Infinity }: Host, slots: number): number {
-    return Math.min(slots * this.#ranksPerSlot, maxSlots, this.#maxRanksPerHost);
+  #count({ maxSlots = Infinity, gpus = Infinity }: Host, slots: number): number {
+    return Math.min(
+      slots * this.#ranksPerSlot,
+      maxSlots,
+      this.#maxRanksPerHost,
+      ranksForGpus(this.#request, gpus),
+    );
   }
 }

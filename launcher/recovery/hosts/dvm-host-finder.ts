@@ -1,8 +1,7 @@
 import { messageOf } from '../../../lib/errors.ts';
 import type { HostsWanted } from '../../../lib/jobs/events.ts';
 import { counted } from '../../../lib/jobs/text.ts';
-import { RECOVERY_LIMITS } from '../limits.ts';
-import { type HostFinder, type HostSearch, isBusy } from './host-finder.ts';
+import { type HostFinder, type HostSearch, isBusy, searchMsFor } from './host-finder.ts';
 import { gatherReports } from './reports.ts';
 
 /** Finds hosts for a job on a DVM. It offers all of them in order of preference, and the DVM picks free slots. */
@@ -49,12 +48,12 @@ export class DvmHostFinder implements HostFinder {
     }
     if (this.#wanted !== wanted) return;
     this.#timer = setTimeout(() => {
-      if (noun === 'rank' || wanted.used.length === 0) {
+      if (!wanted.regrows && (noun === 'rank' || wanted.used.length === 0)) {
         warn(
           `the DVM has no free slot for ${counted(wanted.slots, noun)}; waiting for one (see --host-wait and radixctl grow)`,
         );
       }
       void this.#offer(wanted);
-    }, RECOVERY_LIMITS.searchMs);
+    }, searchMsFor(wanted));
   }
 }

@@ -2,6 +2,7 @@ import type { HostsWanted, LossCause } from '../../../lib/jobs/events.ts';
 import type { JobHost } from '../../../lib/jobs/spec/spec.ts';
 import type { Cluster } from '../../daemons/cluster.ts';
 import type { Host } from '../../hosts/pool.ts';
+import { RECOVERY_LIMITS } from '../limits.ts';
 import type { HostPreference } from './preference.ts';
 
 /** Finds hosts for a running job that lacks slots. */
@@ -29,4 +30,9 @@ export interface HostSearch {
 
 export function isBusy({ name }: Host, { used }: HostsWanted): boolean {
   return used.some(({ host, slots }) => host === name && slots > 0);
+}
+
+/** The time from one look for hosts to the next. */
+export function searchMsFor({ regrows }: HostsWanted): number {
+  return regrows ? RECOVERY_LIMITS.regrowSearchMs : RECOVERY_LIMITS.searchMs;
 }

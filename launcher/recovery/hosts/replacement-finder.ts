@@ -4,7 +4,7 @@ import type { JobHost } from '../../../lib/jobs/spec/spec.ts';
 import { counted } from '../../../lib/jobs/text.ts';
 import type { Host } from '../../hosts/pool.ts';
 import { RECOVERY_LIMITS } from '../limits.ts';
-import { type HostFinder, type HostSearch, isBusy } from './host-finder.ts';
+import { type HostFinder, type HostSearch, isBusy, searchMsFor } from './host-finder.ts';
 import { gatherReports } from './reports.ts';
 
 interface Choice {
@@ -63,7 +63,7 @@ export class ReplacementFinder implements HostFinder {
       .catch((error: unknown) => this.#search.warn(messageOf(error)))
       .then(() => {
         clearTimeout(this.#timer);
-        if (this.#wanted) this.#timer = setTimeout(() => this.#passSoon(), RECOVERY_LIMITS.searchMs);
+        if (this.#wanted) this.#timer = setTimeout(() => this.#passSoon(), searchMsFor(this.#wanted));
       });
   }
 
@@ -81,9 +81,10 @@ export class ReplacementFinder implements HostFinder {
     // A task list goes on with the hosts that it has, so it tries failed hosts again only when it has none left.
     const isStuck = noun === 'rank' || wanted.used.length === 0;
     if (this.#wanted !== wanted || this.#lacking(wanted) <= 0 || !isStuck) return;
-    warn(
-      `no good host has room for ${counted(this.#lacking(wanted), noun)}; waiting for one (see --host-wait)`,
-    );
+    if (!wanted.regrows)
+      warn(
+        `no good host has room for ${counted(this.#lacking(wanted), noun)}; waiting for one (see --host-wait)`,
+      );
     const bad = unchosen.filter(({ name }) => this.#isBad(name) && !this.#isJustLost(name));
     await this.#choose(bad, wanted, true);
   }
@@ -107,7 +108,7 @@ export class ReplacementFinder implements HostFinder {
     if (this.#closing.signal.aborted) return;
     this.#chosen.set(name, choice);
     this.#restartable.delete(name);
-    void this.#bringUp(choice.host).then((ready) => {
+    void this.#bringUp(choice.host, isRetry && this.#wanted?.regrows === true).then((ready) => {
       if (this.#chosen.get(name) !== choice) return;
       if (ready) {
         choice.ready = ready;
@@ -117,12 +118,15 @@ export class ReplacementFinder implements HostFinder {
     });
   }
 
-  async #bringUp(host: Host): Promise<JobHost | undefined> {
+  /** A probe is one of many tries at a host that is known to be down, so its failure is no news. */
+  async #bringUp(host: Host, isProbe: boolean): Promise<JobHost | undefined> {
     const { cluster, warn } = this.#search;
+    // TCP repeats a call ever more rarely, and would miss the host's return by up to a minute.
+    const target = isProbe ? { ...host, connectTimeoutMs: RECOVERY_LIMITS.regrowConnectMs } : host;
     try {
-      const start = await cluster.up([host], this.#closing.signal)[0];
+      const start = await cluster.up([target], this.#closing.signal)[0];
       if (start?.state === 'up') return await this.#search.measure(host, start.daemon);
-      if (start && start.kind !== 'cancelled') warn(start.message);
+      if (start && start.kind !== 'cancelled' && !isProbe) warn(start.message);
     } catch (error) {
       if (!this.#closing.signal.aborted) warn(messageOf(error));
     }

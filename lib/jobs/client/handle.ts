@@ -17,7 +17,7 @@ export interface JobClient {
    */
   attach(token: string, listener: JobListener): LocalJobHandle;
   /** Asks a daemon about its machine. Rejects with PEER_FAILED if it dies first. */
-  describe(daemon: number): Promise<HostReport>;
+  describe(daemon: number, withGpus?: boolean): Promise<HostReport>;
 }
 
 export interface JobListener {

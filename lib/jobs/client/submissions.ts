@@ -13,6 +13,7 @@ import { type ClientContext, Submission, withIncarnations } from './submission.t
 
 interface PendingDescription {
   readonly id: DaemonId;
+  readonly withGpus: boolean;
   readonly resolve: (report: HostReport) => void;
   readonly reject: (error: OverlayError) => void;
 }
@@ -44,12 +45,12 @@ export class Submissions implements JobClient {
     return this.#attach(token, listener, null);
   }
 
-  describe(daemon: number): Promise<HostReport> {
+  describe(daemon: number, withGpus = false): Promise<HostReport> {
     return new Promise((resolve, reject) => {
       if (this.#closed) return reject(this.#closed);
       const id = currentDaemon(this.#context.overlay, daemon);
-      this.#descriptions.push({ id, resolve, reject });
-      this.#context.messenger.send(id, { type: 'describe' });
+      this.#descriptions.push({ id, withGpus, resolve, reject });
+      this.#context.messenger.send(id, { type: 'describe', withGpus });
       if (id.incarnation === NO_INCARNATION) this.viewChanged();
     });
   }
@@ -86,7 +87,7 @@ export class Submissions implements JobClient {
   resend(daemon: number): void {
     for (const submission of this.#attached.values()) submission.resend(daemon);
     const asked = this.#descriptions.find(({ id }) => id.daemon === daemon);
-    if (asked) this.#context.messenger.send(asked.id, { type: 'describe' });
+    if (asked) this.#context.messenger.send(asked.id, { type: 'describe', withGpus: asked.withGpus });
   }
 
   /** The jobs that this daemon knew are gone from the controller. */

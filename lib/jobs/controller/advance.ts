@@ -1,7 +1,11 @@
 import { STATUS } from '../events.ts';
+import { explainDelay } from './delays.ts';
 import type { Step } from './effects.ts';
 import { end, finishIfOver } from './ending.ts';
+import { watchForHangs } from './hangs.ts';
+import { advanceInspection, timeRanOut } from './inspection.ts';
 import { pending, rankOf } from './job.ts';
+import { seekRegrowth } from './regrowth.ts';
 import { searchForHosts } from './search.ts';
 import { returnIdleSlots } from './sharing/supply.ts';
 import { startWaiting } from './start.ts';
@@ -15,21 +19,23 @@ export function advance(state: ControllerState, step: Step): void {
   const { job, nowMs } = step;
   const { timeoutMs } = job.spec.policy;
   const limitMs = timeoutMs > 0 ? job.submittedMs + timeoutMs : Infinity;
-  if (nowMs >= limitMs && !job.ending && hasWorkLeft(job)) {
-    end(step, { reason: 'timed-out', status: STATUS.timeout, signal: 'SIGTERM' });
-  }
+  if (job.inspection || job.overruns.length > 0) advanceInspection(step);
+  if (nowMs >= limitMs && !job.ending && hasWorkLeft(job)) timeRanOut(step);
+  if (job.watch) watchForHangs(step, job.watch);
   const clientMs = job.client.state === 'away' && !job.spec.sharing?.detached ? job.client.untilMs : Infinity;
   if (nowMs >= clientMs) end(step, { reason: 'cancelled', status: STATUS.lost, signal: 'SIGKILL' });
 
   if (!job.ending && !job.queue) searchForHosts(step);
   const unknownMs = job.queue ? 0 : unknownUntilMs(state, job);
   if (nowMs < unknownMs) explainWait(step, unknownMs);
-  else if (!job.ending && !job.queue) startWaiting(step);
+  else if (!job.ending && !job.queue && nowMs < limitMs) startWaiting(step);
+  const regrowMs = job.dropped.length > 0 && !job.ending ? seekRegrowth(state, step) : Infinity;
   const straysMs = Math.max(unknownMs, job.straysUntilMs);
   if (!job.queue && finishIfOver(state, step, nowMs < straysMs)) return;
   returnIdleSlots(job);
 
   const times = [limitMs, clientMs, job.notBeforeMs, job.search?.untilMs ?? Infinity, unknownMs, straysMs];
+  times.push(regrowMs, job.inspection?.untilMs ?? Infinity, explainDelay(step));
   if (job.spec.work.kind === 'tasks')
     for (const task of job.waiting) times.push(rankOf(job, task).notBeforeMs);
   const wakeMs = times.reduce((a, b) => (b > nowMs && b < a ? b : a), Infinity);

@@ -16,7 +16,9 @@ import { breakDown, describeBug, finishIfCleared, hostCleared, hostLostInBreakdo
 import { changed, type Effect, type Step, type Update, warnOnce } from './effects.ts';
 import { end } from './ending.ts';
 import { attemptDrained, attemptExited, attemptStarted, hostLost, hostPreempted } from './exits.ts';
+import { progressReported } from './hangs.ts';
 import type { Input, InputOf, JobInput } from './inputs.ts';
+import { hostInspected } from './inspection.ts';
 import { hostAt } from './job.ts';
 import { jobsOf } from './job-index.ts';
 import { answerRollCall } from './recovery.ts';
@@ -31,6 +33,7 @@ import { daemonReported, endTakeoverIfKnown, rootFollowed, unknownUntilMs, viewC
 export function apply(state: ControllerState, input: Input, nowMs: number): Effect[] {
   const effects: Effect[] = [];
   const jobs = jobsOf(state);
+  const running = jobs.running.length;
   const update: Update = (job, change) => {
     assert(!job.over, 'a job that is over never changes');
     const step = { job, nowMs, effects };
@@ -52,7 +55,7 @@ export function apply(state: ControllerState, input: Input, nowMs: number): Effe
   // This is the most frequent input, and it frees no slot that another job could use.
   if (input.type === 'started') return effects;
   if (endTakeoverIfKnown(state)) for (const job of jobs.running) update(job, () => {});
-  supplyHosts(state, update);
+  supplyHosts(state, update, input.type === 'enlist' || jobs.running.length < running);
   serveQueue(state, update, ['drain', 'preempted', 'daemon-lost'].includes(input.type));
   return effects;
 }
@@ -157,6 +160,13 @@ function applyToJob(step: Step, input: JobInput): void {
       if (job.rollCall?.id !== input.rollCall) return;
       hostAt(job, input.host).aliveMs = job.rollCall.atMs;
       return answerRollCall(step, input.host);
+    case 'progress':
+      return progressReported(step, input);
+    case 'overran':
+      job.overruns.push({ rank: input.rank, attempt: input.attempt });
+      return;
+    case 'inspected':
+      return hostInspected(step, input);
     case 'warning':
       return warnOnce(step, input.topic, input.message);
     case 'offer':

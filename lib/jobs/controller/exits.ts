@@ -41,15 +41,18 @@ function emitExit(step: Step, rank: number, exit: Exit): void {
   emit(step, { type: 'rank-exit', rank, attempt, host: hostOf(step.job, rank).name, ...exit });
 }
 
-function failureOf({ job, nowMs }: Step, host: Host, ranks: readonly number[], exit: Exit): Failure {
+export function failureOf({ job, nowMs }: Step, host: Host, ranks: readonly number[], exit: Exit): Failure {
   const attempt = ranks.reduce((highest, rank) => Math.max(highest, rankOf(job, rank).attempt), 1);
   return { exit, host: host.name, ranks, attempt, atMs: Math.round(nowMs - job.submittedMs) };
 }
 
-export function attemptExited(step: Step, id: AttemptId, exit: Exit): void {
+export function attemptExited(step: Step, id: AttemptId, told: Exit): void {
   const { job } = step;
   const rank = currentAttempt(job, id);
   if (rank?.process !== 'running') return;
+  // Its host knows only that it was to stop it.
+  const isCondemned = told.kind === 'stopped' && rank.condemned?.attempt === id.attempt;
+  const exit = isCondemned ? { ...told, ...rank.condemned?.exit } : told;
   assert(hostOf(job, id.rank).state !== 'down', 'nothing runs on a host that is down');
   rank.process = 'draining';
   rank.exit = exit;
@@ -165,6 +168,7 @@ function announceLoss(
   const ranks = victims.length === 0 && blamed ? ranksPlacedOn(job, index) : victims;
   emit(step, { type: 'host-lost', host: host.name, daemon: host.daemon, cause, ranks, heir });
   changed(step);
+  host.lostMs = step.nowMs;
   job.tally.hostsLost++;
   if (host.preemptible) job.tally.preemptibleLost++;
   const failure = failureOf(step, host, ranks, lostExit(cause));

@@ -3,6 +3,7 @@
 import { flag, text, whole } from '../../overlay/wire/fields.ts';
 import * as v from '../../valibot.ts';
 import { type Infer, oneOf, tagged } from '../../validation.ts';
+import { rankGroupSchema } from '../inspection/states.ts';
 import { jobHostSchema } from '../spec/spec.ts';
 import {
   attemptIdFields,
@@ -26,6 +27,7 @@ export const enlistmentSchema = v.object({
   slots: whole,
   maxSlots: v.optional(numeric),
   memoryBytes: numeric,
+  gpus: v.optional(whole),
   group: v.optional(text),
   preemptible: v.optional(flag),
   /** The user and the port for logging in again, should the daemon die. */
@@ -68,6 +70,18 @@ const REPORTS = {
   prepared: { job, host, round: whole, endpoint: v.nullable(endpointSchema) },
   /** Answers a roll call. */
   present: { job, host, rollCall: whole },
+  /** What the host sees of its ranks under a hang timeout: see hangs.ts. */
+  progress: {
+    job,
+    host,
+    round: whole,
+    isQuiet: flag,
+    overdue: v.array(v.object(attemptIdFields)),
+    wasDisturbed: flag,
+  },
+  /** The attempt has passed its time limit, and is to be inspected before it is stopped. */
+  overran: { job, ...attemptIdFields },
+  inspected: { job, host, id: whole, groups: v.array(rankGroupSchema) },
   /** The user is told once for each `topic`, however many hosts report it. */
   warning: { job, topic: text, message: text },
   /** A daemon's own work for the job has met a bug. */

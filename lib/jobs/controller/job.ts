@@ -1,6 +1,7 @@
 // Making a job's state, and the questions that several parts ask of it.
 
 import { assert } from '../../errors.ts';
+import type { AttemptId } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import { sizeOf } from '../spec/spec.ts';
 import type { InputOf, ResolvedHost } from './inputs.ts';
@@ -36,6 +37,16 @@ export function newJob(
     rollCall: null,
     rollCalls: 0,
     search: null,
+    dropped: [],
+    growableSinceMs: null,
+    delay: null,
+    watch:
+      submit.spec.policy.hangTimeoutMs > 0
+        ? { round: 0, pardons: 0, hostsLost: 0, awaiting: null, quiet: [], overdue: [], wasDisturbed: false }
+        : null,
+    inspection: null,
+    inspections: 0,
+    overruns: [],
     suspended: false,
     abandoned: false,
     ending: null,
@@ -82,6 +93,18 @@ export function hostOf(job: Job, rank: number): Host {
 
 export function isIdle({ active, reserve }: Host): boolean {
   return active.length === 0 && reserve.length === 0;
+}
+
+/** Whether the attempt runs, and is not being stopped. */
+export function isAtWork({ ranks }: Job, id: AttemptId): boolean {
+  const rank = ranks[id.rank];
+  return rank?.attempt === id.attempt && rank.process === 'running' && rank.fate === 'open';
+}
+
+export function ranksAtWork(job: Job): AttemptId[] {
+  return job.hosts
+    .flatMap(({ active }) => active.map((rank) => ({ rank, attempt: rankOf(job, rank).attempt })))
+    .filter((id) => isAtWork(job, id));
 }
 
 /** Whether ranks may start on the host. */

@@ -158,7 +158,7 @@ function startAgain(step: Step, ranks: readonly number[]): void {
   else for (const task of ranks) backOff(rankOf(job, task), rankOf(job, task));
 }
 
-function requeue(step: Step, ranks: Iterable<number>): void {
+export function requeue(step: Step, ranks: Iterable<number>): void {
   const { job } = step;
   // A host that suited none of the ranks that waited before may suit these.
   if (job.search) job.search.refused = [];

@@ -14,9 +14,9 @@ import type { Host, Job } from './state.ts';
  * The most that a host may hold: half of its share of what is left, so that reserves run out with the list.
  */
 export function reservable(job: Job, host: Host): number {
-  const { onFailure, maxRestarts, memoryBytes } = job.spec.policy;
-  // A reserve that is lost with its host must be free to run again, and memory is placed task by task.
-  const allowed = onFailure === 'restart' && maxRestarts > 0 && memoryBytes === 0;
+  const { onFailure, maxRestarts, memoryBytes, gpusPerRank } = job.spec.policy;
+  // A reserve that is lost with its host must be free to run again, and memory and GPUs are placed task by task.
+  const allowed = onFailure === 'restart' && maxRestarts > 0 && memoryBytes === 0 && gpusPerRank === 0;
   if (!allowed || !fillsSlots(job, host)) return 0;
   const slots = job.hosts.reduce((sum, each) => sum + (takesWork(job, each) ? each.slots : 0), 0);
   return Math.floor(((unstarted(job) + job.waiting.length) * host.slots) / (2 * slots));

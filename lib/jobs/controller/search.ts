@@ -58,7 +58,7 @@ function takeOffered(job: Job, search: Search, seating: Seating): void {
 }
 
 /** Forgetting the request makes the search repeat it, with this host among those that are refused. */
-function refuse(search: Search, { name }: Host): void {
+export function refuse(search: Search, { name }: Host): void {
   if (search.refused.includes(name)) return;
   search.refused.push(name);
   search.slots = -1;
@@ -85,17 +85,24 @@ function searchForTasks(step: Step): void {
     fail(step, `no host is left for ${counted(left, 'task')}`);
 }
 
-/** Tells the client how many slots the job lacks, unless it has been told that number already. */
-function askForHosts(step: Step, need: Omit<HostsWanted, 'used'>, useOf: UseOf): void {
+/** Tells the client how many slots the job lacks, unless it has been told just that already. */
+export function askForHosts(step: Step, need: Omit<HostsWanted, 'used'>, useOf: UseOf): void {
   const { job } = step;
-  const { slots } = need;
-  const asked = job.search?.slots ?? 0;
-  job.search = slots === 0 ? null : { untilMs: null, offered: [], refused: [], ...job.search, slots };
-  if (slots === asked) return;
+  const { slots, regrows = false, refused: shunned = [] } = need;
+  const last = job.search ?? {
+    slots: 0,
+    untilMs: null,
+    offered: [],
+    refused: [],
+    regrows: false,
+    shunned: [],
+  };
+  job.search = slots === 0 ? null : { ...last, slots, regrows, shunned };
+  if (slots === last.slots && regrows === last.regrows && shunned.join() === last.shunned.join()) return;
   const used = job.hosts
     .filter((host) => takesWork(job, host))
     .map((host) => ({ host: host.name, slots: useOf(host).slots, memoryBytes: useOf(host).memoryBytes }));
-  emit(step, { type: 'hosts-wanted', ...need, used, refused: job.search?.refused.slice() });
+  emit(step, { type: 'hosts-wanted', ...need, used, refused: job.search?.refused.concat(shunned) });
   changed(step);
 }
 
@@ -123,7 +130,8 @@ function fail(step: Step, why: string): void {
 function shrinkTo(job: Job, size: number): void {
   job.size = size;
   job.tally.entered = size;
-  job.ranks.splice(size);
+  const dropped = job.ranks.splice(size);
+  if (job.spec.policy.regrow) job.dropped = [...dropped, ...job.dropped];
   job.waiting = [...job.ranks.keys()];
   job.rendezvous = { state: 'none' };
 }

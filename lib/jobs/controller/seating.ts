@@ -2,6 +2,7 @@
 // the job's constraints hold for every attempt.
 
 import { HostSeats, type Seat } from '../placement/host-seats.ts';
+import { ranksForGpus } from '../spec/policy.ts';
 import { hostAt, hostOf, rankOf, takesWork } from './job.ts';
 import type { Host, Job } from './state.ts';
 
@@ -30,7 +31,8 @@ export class Seating {
   readonly #unplaced = new Set<number>();
   readonly #moves = new Map<number, { readonly host: Host; readonly cpus: readonly number[] }>();
 
-  constructor(job: Job) {
+  /** The ranks from `seated` on wait, and have no claim to the host that they last had. */
+  constructor(job: Job, seated = job.size) {
     this.#job = job;
     // Running ranks hold their memory, so they are counted first.
     for (const fate of ['open', 'waiting']) {
@@ -38,13 +40,14 @@ export class Seating {
         if (rank.fate !== fate) continue;
         const host = hostAt(job, rank.host);
         const grown = fate === 'waiting' && job.spec.policy.memoryFactor > 1;
-        if (takesWork(job, host) && (!grown || this.#hasMemory(host, number))) this.#count(host, number, 1);
+        const mayStay = number < seated && takesWork(job, host) && (!grown || this.#hasMemory(host, number));
+        if (mayStay) this.#count(host, number, 1);
         else if (fate === 'waiting') this.#unplaced.add(number);
       }
     }
     // A rank keeps its cores until it has stopped, and while it may still start where it is.
     for (const [number, { fate, process }] of job.ranks.entries()) {
-      if (process !== 'none' || fate === 'open' || fate === 'waiting')
+      if (number < seated && (process !== 'none' || fate === 'open' || fate === 'waiting'))
         this.useOf(hostOf(job, number)).seats.add(number, this.#seatOf(number));
     }
   }
@@ -80,10 +83,10 @@ export class Seating {
 
   /** Whether the job's constraints keep every rank that has no room off a host that is otherwise usable. */
   refuses(host: Host): boolean {
-    const { seats } = this.useOf(host);
-    return (
-      takesWork(this.#job, host) && this.unplaced.every((number) => !seats.cpusFor(this.#seatOf(number)))
-    );
+    const { seats, slots } = this.useOf(host);
+    const lacksGpus = slots >= ranksForGpus(this.#job.spec.policy, host.gpus);
+    const isKeptOff = (number: number): boolean => lacksGpus || !seats.cpusFor(this.#seatOf(number));
+    return takesWork(this.#job, host) && this.unplaced.every(isKeptOff);
   }
 
   /**
@@ -119,7 +122,8 @@ export class Seating {
 
   #move(number: number, host: Host, slots: number, avoided?: ReadonlySet<number>): boolean {
     const use = this.useOf(host);
-    if (use.slots >= slots || !takesWork(this.#job, host) || !this.#hasMemory(host, number)) return false;
+    const most = Math.min(slots, ranksForGpus(this.#job.spec.policy, host.gpus));
+    if (use.slots >= most || !takesWork(this.#job, host) || !this.#hasMemory(host, number)) return false;
     const seat = this.#seatOf(number);
     const cpus = use.seats.cpusFor(seat, avoided);
     if (!cpus) return false;
@@ -151,10 +155,11 @@ export class Seating {
 }
 
 /**
- * Gives a task list up to `wanted` slots on a host, each with CPUs of its own. A slot never changes its CPUs, since
+ * Gives a task list up to `most` slots on a host, each with CPUs of its own. A slot never changes its CPUs, since
  * only the host knows which slots are busy.
  */
-export function setTaskSlots({ spec }: Job, host: Host, wanted: number, avoided?: ReadonlySet<number>): void {
+export function setTaskSlots({ spec }: Job, host: Host, most: number, avoided?: ReadonlySet<number>): void {
+  const wanted = Math.min(most, ranksForGpus(spec.policy, host.gpus));
   host.slots = wanted;
   if (!spec.constraints) return;
   const { pins: all, spares } = spec.constraints;

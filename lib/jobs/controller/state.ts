@@ -2,7 +2,8 @@
 // names are therefore part of the wire format, and wire/snapshot.ts has its schema.
 
 import type { DaemonId } from '../daemon-id.ts';
-import type { Exit, Failure, JobResult, LossCause } from '../events.ts';
+import type { AttemptId, Exit, Failure, JobResult, LossCause, ReportReason, WaitReason } from '../events.ts';
+import type { RankGroup } from '../inspection/states.ts';
 import type { JobHost, JobSpec } from '../spec/spec.ts';
 import type { Endpoint, Enlistment } from './inputs.ts';
 
@@ -104,6 +105,19 @@ export interface Job {
   rollCalls: number;
   /** Set while the job lacks hosts. */
   search: Search | null;
+  /** Under `regrow`, the ranks that shrinking has taken off the end of `ranks`, in order. */
+  dropped: Rank[];
+  /** Since when the hosts on offer have had room for some of them. */
+  growableSinceMs: number | null;
+  /** What a recovery has been waiting for. */
+  delay: { readonly reason: WaitReason; readonly sinceMs: number; isTold: boolean } | null;
+  /** Only a job with a hang timeout has one. */
+  watch: HangWatch | null;
+  inspection: Inspection | null;
+  /** How many inspections there have been, which gives each its id. */
+  inspections: number;
+  /** Attempts that have passed their time limit, and are stopped once they have been inspected. */
+  overruns: AttemptId[];
   suspended: boolean;
   /** Its client is gone for good or has stopped taking output. That is being dropped, so no exit can be a success. */
   abandoned: boolean;
@@ -134,6 +148,8 @@ export interface Host extends JobHost, DaemonId {
   aliveMs: number;
   /** The number of the job's restart that paid for its loss, or 0. */
   paidBy: number;
+  /** When it was lost or preempted. */
+  lostMs?: number | undefined;
 }
 
 export interface Rank {
@@ -161,6 +177,8 @@ export interface Rank {
   restarts: number;
   retries: number;
   notBeforeMs: number;
+  /** The attempt that was last stopped for a hang or a time limit, and what its exit is to say. */
+  condemned?: { readonly attempt: number; readonly exit: Exit } | undefined;
 }
 
 export type Rendezvous =
@@ -189,6 +207,37 @@ export interface Search {
   offered: number[];
   /** The names of offered hosts that the job's constraints rule out, so that the client looks further. */
   refused: string[];
+  /** The job runs, and only looks for room for its `dropped` ranks. */
+  regrows: boolean;
+  /** The machines that it does not regrow onto for now, because it has lost them too often. */
+  shunned: readonly string[];
+}
+
+/** What the hosts have said in one round of the watch for hangs: see hangs.ts. */
+export interface HangWatch {
+  readonly round: number;
+  /** When it rises, all ranks get their whole time again. */
+  readonly pardons: number;
+  /** The job's count as the round began. */
+  readonly hostsLost: number;
+  /** The hosts that have yet to answer. Null in a round in which hosts speak only if they have cause. */
+  awaiting: number[] | null;
+  /** The hosts on which no rank has stirred for the hang timeout. */
+  readonly quiet: number[];
+  readonly overdue: AttemptId[];
+  /** Some host has lately kept its ranks from getting on, and others may be waiting for those. */
+  wasDisturbed: boolean;
+}
+
+export interface Inspection {
+  readonly id: number;
+  readonly reason: ReportReason;
+  /** They are stopped when it is over. */
+  readonly culprits: readonly AttemptId[];
+  readonly detail: string;
+  readonly untilMs: number;
+  awaiting: number[];
+  groups: readonly RankGroup[];
 }
 
 export interface Ending {

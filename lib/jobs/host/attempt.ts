@@ -2,6 +2,8 @@ import { assert } from '../../errors.ts';
 import type { Timer } from '../../runtime.ts';
 import type { Job } from '../controller/state.ts';
 import { type AttemptId, type Exit, isClean, STATUS, type StreamName } from '../events.ts';
+import { INSPECTION_LIMITS } from '../inspection/limits.ts';
+import type { RankState } from '../inspection/states.ts';
 import type { Messenger } from '../messenger.ts';
 import type { JobClock } from '../overlay.ts';
 import { guardedListener } from './guards.ts';
@@ -21,6 +23,8 @@ export interface AttemptContext {
   readonly output: OutputSender;
   readonly report: SendReport;
   readonly world: Pick<WorldTracker, 'attemptFinished'>;
+  /** The attempt has written output. */
+  stirred(): void;
   /** The attempt has made its last report. */
   ended(id: AttemptId): void;
 }
@@ -28,11 +32,15 @@ export interface AttemptContext {
 /** One attempt of one rank on this host, from its start until the client has all its output. */
 export class Attempt implements ProcessListener {
   readonly id: AttemptId;
+  readonly gpus: readonly number[];
   readonly process: RankProcess;
   readonly stdin: StdinReceiver | undefined;
   readonly #context: AttemptContext;
   readonly #sources = new Map<StreamName, Source>();
   readonly #tail = new Tail();
+  /** Of both streams, in a job that may have to report where its ranks are. */
+  readonly #lastOutput: Tail | undefined;
+  #wroteAtMs: number | undefined;
   #phase: 'starting' | 'running' | 'exited' | 'closed' = 'starting';
   #pid = 0;
   #isClean = false;
@@ -46,10 +54,26 @@ export class Attempt implements ProcessListener {
   constructor(context: AttemptContext, launch: Launch) {
     this.#context = context;
     this.id = { rank: launch.rank, attempt: launch.attempt };
+    this.gpus = launch.gpus;
+    const { hangTimeoutMs, report } = context.job.spec.policy;
+    if (hangTimeoutMs > 0 || report !== 'none') this.#lastOutput = new Tail();
     this.process = context.runner.start(launch, guardedListener(this, context.report));
     if (context.output.paused) this.process.setOutputPaused(true);
     if (launch.readsStdin)
       this.stdin = new StdinReceiver(context.messenger, context.job, this.id, this.process);
+  }
+
+  get hasExited(): boolean {
+    return this.#phase === 'exited' || this.#phase === 'closed';
+  }
+
+  outputState(): Pick<RankState, 'pid' | 'sinceOutputMs' | 'lastLine'> {
+    const wroteAtMs = this.#wroteAtMs;
+    return {
+      pid: this.#pid || null,
+      sinceOutputMs: wroteAtMs === undefined ? null : Math.round(this.#context.clock.now() - wroteAtMs),
+      lastLine: this.#lastOutput?.lastLine().slice(-INSPECTION_LIMITS.lineCharacters) ?? null,
+    };
   }
 
   started(pid: number): void {
@@ -58,15 +82,20 @@ export class Attempt implements ProcessListener {
     this.#phase = 'running';
     this.#pid = pid;
     this.#context.report({ type: 'started', ...this.id, pid });
-    const { rankTimeoutMs } = job.spec.policy;
+    const { rankTimeoutMs, report } = job.spec.policy;
     if (rankTimeoutMs === 0) return;
     this.#timeLimit = clock.after(rankTimeoutMs, () =>
-      this.process.stop('SIGTERM', { kind: 'time-limit', status: STATUS.timeout }),
+      report === 'none'
+        ? this.process.stop('SIGTERM', { kind: 'time-limit', status: STATUS.timeout })
+        : this.#context.report({ type: 'overran', ...this.id }),
     );
   }
 
   output(stream: StreamName, bytes: Uint8Array): void {
-    const { output, job, host } = this.#context;
+    const { output, job, host, clock } = this.#context;
+    this.#wroteAtMs = clock.now();
+    this.#lastOutput?.push(bytes);
+    this.#context.stirred();
     const mode = job.spec.output;
     let source = this.#sources.get(stream);
     if (!source) {

@@ -9,10 +9,14 @@ import type { FilePiece } from '../wire/files.ts';
 import type { StdinMessage } from '../wire/messages.ts';
 import { Attempt, type AttemptContext } from './attempt.ts';
 import { FileReceiver } from './files.ts';
+import type { GpuPool } from './gpu-pool.ts';
 import { guardedClock } from './guards.ts';
+import { Inspector } from './inspector.ts';
 import { LaunchPlanner } from './launch-planner.ts';
-import type { JobRunner, Machine } from './machine.ts';
+import type { JobRunner, Launch, Machine } from './machine.ts';
 import { OutputSender } from './output.ts';
+import { ProgressWatch } from './progress-watch.ts';
+import type { RankLease } from './rank-lease.ts';
 import { HostReporter } from './reporter.ts';
 import { ReservedTasks } from './reserved-tasks.ts';
 import { HostResponder } from './responder.ts';
@@ -23,12 +27,17 @@ export interface HostContext {
   readonly messenger: Messenger;
   readonly writer: Pick<LogWriter, 'put' | 'report'>;
   readonly machine: Machine;
+  readonly lease: Pick<RankLease, 'lapsedAtMs' | 'setNeeded' | 'release'>;
+  readonly gpus: GpuPool;
 }
+
+type Start = Pick<Launch, 'rank' | 'attempt' | 'gpus'>;
 
 /** One job on one of its hosts. It makes what runs here agree with what the controller has decided. */
 export class HostedJob {
   readonly output: OutputSender;
   readonly world: WorldTracker;
+  readonly inspector: Inspector;
   readonly #job: Job;
   readonly #host: Host;
   readonly #runner: JobRunner;
@@ -38,20 +47,28 @@ export class HostedJob {
   readonly #files: FileReceiver;
   readonly #reserve: ReservedTasks;
   readonly #attemptContext: AttemptContext;
+  readonly #progress: ProgressWatch | undefined;
+  readonly #gpus: GpuPool;
+  readonly #retryStarts: () => void;
   /** By rank, the attempts that were started here, until the controller has heard of their end. */
   readonly #attempts = new Map<number, Attempt>();
-  /** The ranks whose attempt has yet to make its last report. Each fills a slot. */
-  readonly #busy = new Set<number>();
+  /** By rank, the attempts that have yet to make their last report. Each fills a slot. */
+  readonly #busy = new Map<number, Attempt>();
   /**
    * By rank, the number of the attempt that was started here or turned down, until the controller has heard
    * of its end.
    */
   readonly #handled = new Map<number, number>();
+  #outputPausedAtMs = Infinity;
   #suspended = false;
   #leaving = false;
   #closed = false;
 
-  constructor({ overlay, messenger, writer, machine }: HostContext, job: Job, hostIndex: number) {
+  constructor(
+    { overlay, messenger, writer, machine, lease, gpus }: HostContext,
+    job: Job,
+    hostIndex: number,
+  ) {
     this.#job = job;
     this.#host = hostAt(job, hostIndex);
     this.#reporter = new HostReporter(writer, job, () => !this.#reserve.isEmpty);
@@ -62,6 +79,7 @@ export class HostedJob {
     const runner = machine.open({ id: job.id, spec: job.spec, host, warn });
     this.#runner = runner;
     this.output = new OutputSender(clock, messenger, job, (paused) => {
+      this.#outputPausedAtMs = paused ? clock.now() : Infinity;
       for (const { process } of this.#attempts.values()) process.setOutputPaused(paused);
     });
     const context = { job, host, hostIndex, clock, messenger, runner, report, output: this.output };
@@ -69,7 +87,19 @@ export class HostedJob {
       { ...context, overlay, writer },
       (rank) => this.#attempts.get(rank)?.process,
     );
-    this.#attemptContext = { ...context, world: this.world, ended: (id) => this.#attemptEnded(id) };
+    this.#attemptContext = {
+      ...context,
+      world: this.world,
+      stirred: () => this.#progress?.stirred(),
+      ended: (id) => this.#attemptEnded(id),
+    };
+    const attempts = (): Attempt[] => [...this.#busy.values()];
+    const hasHeldRanks = (sinceMs: number): boolean =>
+      lease.lapsedAtMs >= sinceMs || this.#outputPausedAtMs <= sinceMs || this.#files.state === 'waiting';
+    this.inspector = new Inspector({ ...context, attempts });
+    if (job.watch) this.#progress = new ProgressWatch({ ...context, attempts, hasHeldRanks });
+    this.#gpus = gpus;
+    this.#retryStarts = () => clock.defer(() => this.#closed || this.jobChanged());
     this.#responder = new HostResponder(context);
     this.#reserve = new ReservedTasks(clock, job, hostIndex, report);
     this.#planner = new LaunchPlanner(job, hostIndex);
@@ -97,6 +127,8 @@ export class HostedJob {
     }
     this.#suspended = job.suspended;
     this.#responder.jobChanged();
+    this.#progress?.jobChanged();
+    this.inspector.jobChanged();
   }
 
   signal(name: string, rank: number | null): void {
@@ -139,12 +171,19 @@ export class HostedJob {
     this.world.close();
     this.#reserve.close();
     for (const attempt of this.#attempts.values()) attempt.cancelTimeLimit();
+    this.#progress?.close();
     this.#runner.close();
+    for (const { gpus } of this.#busy.values()) this.#gpus.release(gpus);
+    this.#busy.clear();
   }
 
   #attemptEnded({ rank }: AttemptId): void {
-    const wasBusy = this.#busy.delete(rank);
-    assert(wasBusy, 'an attempt makes its last report once');
+    if (this.#closed) return;
+    const attempt = this.#busy.get(rank);
+    assert(attempt, 'an attempt makes its last report once');
+    this.#busy.delete(rank);
+    this.#gpus.release(attempt.gpus);
+    this.#progress?.stirred();
     if (this.#job.spec.work.kind !== 'tasks') return;
     this.#startFromReserve();
     this.#reserve.taskEnded();
@@ -163,7 +202,7 @@ export class HostedJob {
 
   #startNew(): void {
     const files = this.#files.state;
-    const starting: AttemptId[] = [];
+    const starting: Start[] = [];
     for (const number of this.#host.active) {
       if (this.#handled.has(number)) continue;
       const { attempt, fate, process } = rankOf(this.#job, number);
@@ -173,9 +212,12 @@ export class HostedJob {
       else if (typeof files === 'object')
         exit = { kind: 'unstartable', status: STATUS.notStarted, detail: files.failure };
       else if (files === 'waiting' || this.#job.suspended) continue;
+      const wanted = exit ? 0 : this.#job.spec.policy.gpusPerRank;
+      const gpus = this.#gpus.take(wanted, this.#host.gpus ?? 0, this.#retryStarts);
+      if (!gpus) continue;
       this.#handled.set(number, attempt);
       if (exit) this.#reporter.send({ type: 'exited', rank: number, attempt, exit, drained: true });
-      else starting.push({ rank: number, attempt });
+      else starting.push({ rank: number, attempt, gpus });
     }
     this.#start(starting);
   }
@@ -183,15 +225,17 @@ export class HostedJob {
   #startFromReserve(): void {
     const tasks = this.#reserve.takeUp(this.#busy.size);
     for (const task of tasks) this.#handled.set(task, 1);
-    this.#start(tasks.map((rank) => ({ rank, attempt: 1 })));
+    this.#start(tasks.map((rank) => ({ rank, attempt: 1, gpus: [] })));
   }
 
-  #start(attempts: readonly AttemptId[]): void {
+  #start(attempts: readonly Start[]): void {
     if (attempts.length === 0) return;
-    for (const launch of this.#planner.plan(attempts, this.#busy)) {
+    this.#progress?.stirred();
+    for (const launch of this.#planner.plan(attempts, this.#busy.keys())) {
       assert(!this.#busy.has(launch.rank), 'a host runs one attempt of a rank at a time');
-      this.#busy.add(launch.rank);
-      this.#attempts.set(launch.rank, new Attempt(this.#attemptContext, launch));
+      const attempt = new Attempt(this.#attemptContext, launch);
+      this.#busy.set(launch.rank, attempt);
+      this.#attempts.set(launch.rank, attempt);
     }
   }
 }

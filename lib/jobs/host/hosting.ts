@@ -4,18 +4,17 @@ import type { Job } from '../controller/state.ts';
 import { isSameDaemon } from '../daemon-id.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import { type HostContext, HostedJob } from './hosted-job.ts';
-import type { RankLease } from './rank-lease.ts';
 
 /** The jobs that have this daemon among their hosts. */
 export class JobHosting {
   readonly #context: HostContext;
-  readonly #lease: RankLease;
+  readonly #lease: HostContext['lease'];
   readonly #jobs = new Map<number, { readonly job: Job; readonly hosted: HostedJob }>();
   #leaving: { readonly left: Promise<void>; check(): void } | undefined;
 
-  constructor(context: HostContext, lease: RankLease) {
+  constructor(context: HostContext) {
     this.#context = context;
-    this.#lease = lease;
+    this.#lease = context.lease;
   }
 
   job(id: number): HostedJob | undefined {

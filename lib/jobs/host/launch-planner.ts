@@ -19,7 +19,7 @@ export class LaunchPlanner {
   }
 
   /** For attempts that start now, in ascending order, beside the ranks that are `running`. */
-  plan(attempts: readonly AttemptId[], running: Iterable<number>): Launch[] {
+  plan(attempts: readonly Pick<Launch, 'rank' | 'attempt' | 'gpus'>[], running: Iterable<number>): Launch[] {
     const job = this.#job;
     const { slots, slotCpus } = hostAt(job, this.#host);
     const isTasks = job.spec.work.kind === 'tasks';
@@ -30,12 +30,24 @@ export class LaunchPlanner {
     const { size } = job;
     const localSize = isTasks ? slots : here.length;
     const group = isTasks ? null : this.#group();
-    return attempts.map(({ rank, attempt }) => {
+    return attempts.map(({ rank, attempt, gpus }) => {
       const { program, cpus: own, memoryBytes } = rankOf(job, rank);
       const readsStdin = job.spec.stdin === 'all' || job.spec.stdin === rank;
       const localRank = this.#localRanks.get(rank) ?? 0;
       const cpus = slotCpus?.[localRank] ?? own;
-      return { size, localSize, group, rank, attempt, program, cpus, memoryBytes, readsStdin, localRank };
+      return {
+        size,
+        localSize,
+        group,
+        rank,
+        attempt,
+        program,
+        cpus,
+        gpus,
+        memoryBytes,
+        readsStdin,
+        localRank,
+      };
     });
   }
 

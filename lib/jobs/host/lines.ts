@@ -53,6 +53,15 @@ export class Tail {
     this.#bytes = Buffer.concat([this.#bytes, bytes.subarray(limit)]).subarray(limit);
   }
 
+  /** As a terminal would show it, so a progress bar gives its latest state. */
+  lastLine(): string {
+    return (
+      this.text()
+        .split(/[\r\n]/)
+        .at(-1) ?? ''
+    );
+  }
+
   text(): string {
     const lines = new TextDecoder().decode(this.#bytes).trimEnd().split('\n');
     return lines.slice(-JOB_LIMITS.stderrTailLines).join('\n');

@@ -4,11 +4,14 @@
 import type { Endpoint } from '../controller/inputs.ts';
 import type { AttemptId, Exit, StreamName } from '../events.ts';
 import type { HostReport } from '../host-report.ts';
+import type { ProcessState } from '../inspection/states.ts';
 import type { JobSpec } from '../spec/spec.ts';
 import type { Bulletin } from '../wire/world.ts';
 
 export interface Machine {
   describe(): HostReport;
+  /** It never rejects. */
+  countGpus(): Promise<number>;
   /** Called when a job first has work for this daemon. */
   open(job: JobInfo): JobRunner;
   /** Replaces the lease. With null, ranks need none. */
@@ -57,6 +60,10 @@ export interface JobRunner {
   /** What a host of the current world has announced. */
   heard?(bulletin: Bulletin): void;
   start(launch: Launch, listener: ProcessListener): RankProcess;
+  /** A number that changes each time that the attempt beats, or null if it never has. */
+  lastBeat(id: AttemptId): number | null;
+  /** One for each attempt, in order. It disturbs them only if it takes their stacks. */
+  inspect(ids: readonly AttemptId[], withStacks: boolean): Promise<ProcessState[]>;
   /** Kills what still runs, and removes the job's files. No listener is called again. */
   close(): void;
 }
@@ -87,6 +94,8 @@ export interface Launch extends AttemptId {
   /** This host's number among those that have ranks, how many they are, and the rendezvous. Null for a task. */
   readonly group: { readonly rank: number; readonly size: number; readonly endpoint: Endpoint } | null;
   readonly cpus: readonly number[];
+  /** Places in the host's list of GPUs. */
+  readonly gpus: readonly number[];
   readonly memoryBytes: number;
   readonly readsStdin: boolean;
 }

@@ -2,7 +2,7 @@ import type { Timer } from '../../runtime.ts';
 import type { Overlay } from '../overlay.ts';
 import type { Machine } from './machine.ts';
 
-type LeaseTiming = Pick<Overlay, 'clock' | 'endsWithRoot' | 'inTouch' | 'outageMs' | 'repairBoundMs'>;
+type LeaseTiming = Pick<Overlay, 'clock' | 'endsWithRoot' | 'leasedUntilMs' | 'outageMs' | 'repairBoundMs'>;
 
 export interface RankLeaseDeps {
   readonly machine: Pick<Machine, 'lease'>;
@@ -13,31 +13,31 @@ export interface RankLeaseDeps {
   askRoot(atMs: number): void;
 }
 
-/** How many times the lease is renewed within `repairBoundMs`. */
-const RENEWALS = 8;
 /** The overlay assumes that no daemon's clock runs faster than another's by more than this. */
 const MAX_CLOCK_RATIO = 1.06;
-/** While ranks wait for a renewal, it is tried after this time, and then ever less often. */
+/** While the daemon has no lease of its own, a renewal is tried after this time, and then ever less often. */
 const FIRST_RETRY_MS = 2;
+const RETRIES_PER_MARGIN = 4;
+/** Stopped ranks outlast the outage limit by this many repairs, since a root's heir may be silent too. */
+const REPAIRS = 2;
 
 /**
- * The length of a lease. A daemon is not in touch during a repair, so the lease must outlast one that begins
- * just before a renewal is due. Where the root can change it outlasts two, since the root's heir may be
- * silent too. Null if no daemon is ever declared silent.
+ * How long ranks run on after their daemon's own lease has ended: an eighth of the keepalive timeout. A longer margin
+ * would spare ranks a pause during more repairs, and would delay every restart after a silent death by as much.
  */
-function termMs({ repairBoundMs, endsWithRoot }: LeaseTiming): number | null {
-  const repairs = endsWithRoot ? 1 : 2;
-  return Number.isFinite(repairBoundMs) ? repairBoundMs * (repairs + 1 / RENEWALS) : null;
+function marginMs({ repairBoundMs }: LeaseTiming): number {
+  return repairBoundMs / 10;
 }
 
-/** The longest that a daemon's ranks can execute after its eviction, since its last renewal came before that. */
+/** The longest that a daemon's ranks can execute after its eviction, since its own lease had ended before that. */
 export function leaseBoundMs(timing: LeaseTiming): number {
-  return Math.ceil((termMs(timing) ?? 0) * MAX_CLOCK_RATIO);
+  return Number.isFinite(timing.repairBoundMs) ? Math.ceil(marginMs(timing) * MAX_CLOCK_RATIO) : 0;
 }
 
 /**
  * The machine stops this daemon's ranks when their lease runs out, so that they can safely start again elsewhere.
- * This renews it for as long as the daemon can be sure that it has not been evicted, which also continues them.
+ * That lease follows the daemon's own, and so runs out while the overlay is still deciding on the daemon's death.
+ * A renewal continues the ranks.
  */
 export class RankLease {
   readonly #timing: LeaseTiming;
@@ -50,10 +50,18 @@ export class RankLease {
   /** When the overlay was last known to be suspended. Time before that does not count towards killing stopped ranks. */
   #keptFromMs = -Infinity;
   #retryMs = 0;
+  #wasValid = false;
+  #lapsedAtMs = -Infinity;
 
   constructor(timing: LeaseTiming, deps: RankLeaseDeps) {
     this.#timing = timing;
     this.#deps = deps;
+  }
+
+  /** The latest time at which ranks that had started were stopped for want of a lease. */
+  get lapsedAtMs(): number {
+    const nowMs = this.#timing.clock.now();
+    return this.#wasValid && nowMs >= this.#stopAtMs ? nowMs : this.#lapsedAtMs;
   }
 
   /**
@@ -61,7 +69,7 @@ export class RankLease {
    */
   setNeeded(needed: boolean): void {
     this.#needed = needed;
-    if (!needed || this.#timer || termMs(this.#timing) === null) return;
+    if (!needed || this.#timer || this.#timing.repairBoundMs === Infinity) return;
     // No rank may start before the first renewal: the daemon may have just woken from a long pause.
     this.#stopAtMs = this.#timing.clock.now();
     this.#retryMs = 0;
@@ -77,10 +85,12 @@ export class RankLease {
     this.#renew();
   }
 
-  /** The daemon had not been evicted at this time on its own clock. */
-  vouchedFor(atMs: number): void {
+  /** The daemon is not evicted before this time on its own clock. */
+  vouchedFor(untilMs: number): void {
     if (!this.#timer) return;
-    this.#stopAtMs = Math.max(this.#stopAtMs, atMs + (termMs(this.#timing) ?? 0));
+    this.#lapsedAtMs = this.lapsedAtMs;
+    this.#wasValid = true;
+    this.#stopAtMs = Math.max(this.#stopAtMs, untilMs + marginMs(this.#timing));
     this.#tellMachine();
   }
 
@@ -89,25 +99,26 @@ export class RankLease {
     if (!this.#timer) return;
     this.#timer.cancel();
     this.#timer = undefined;
+    this.#wasValid = false;
     this.#deps.machine.lease(null);
   }
 
   /** Returns whether it could. Either way it sets the time of the next try. */
   #renew(): boolean {
-    const { clock, repairBoundMs, endsWithRoot } = this.#timing;
-    // The clock is read first, because the process may be paused between the two.
+    const { clock, endsWithRoot, leasedUntilMs } = this.#timing;
     const nowMs = clock.now();
-    const { inTouch } = this.#timing;
-    const periodMs = repairBoundMs / RENEWALS;
-    const isUrgent = !inTouch && !this.#suspended && this.#stopAtMs < nowMs + periodMs;
-    this.#retryMs = isUrgent ? Math.min(Math.max(2 * this.#retryMs, FIRST_RETRY_MS), periodMs) : 0;
+    const inTouch = nowMs < leasedUntilMs;
+    const periodMs = marginMs(this.#timing);
+    const isUrgent = !inTouch && !this.#suspended;
+    const nextRetryMs = Math.min(Math.max(2 * this.#retryMs, FIRST_RETRY_MS), periodMs / RETRIES_PER_MARGIN);
+    this.#retryMs = isUrgent ? nextRetryMs : 0;
+    // The next look comes before the ranks would be stopped, also if the daemon's lease is about to end.
+    const calmMs = inTouch ? Math.min(periodMs, leasedUntilMs - nowMs + nextRetryMs) : periodMs;
     this.#timer?.cancel();
-    this.#timer = clock.after(this.#retryMs || periodMs, () =>
-      this.#needed ? this.#renew() : this.release(),
-    );
-    if (inTouch) this.vouchedFor(nowMs);
+    this.#timer = clock.after(this.#retryMs || calmMs, () => (this.#needed ? this.#renew() : this.release()));
+    if (inTouch) this.vouchedFor(leasedUntilMs);
     else if (this.#suspended) this.#keepFrom(nowMs);
-    else if (isUrgent && endsWithRoot) this.#deps.askRoot(nowMs);
+    else if (endsWithRoot) this.#deps.askRoot(nowMs);
     return inTouch;
   }
 
@@ -118,7 +129,7 @@ export class RankLease {
 
   #tellMachine(): void {
     const stopAtMs = this.#stopAtMs;
-    const keptMs = Math.max(this.#timing.outageMs, this.#timing.repairBoundMs);
+    const keptMs = this.#timing.outageMs + REPAIRS * this.#timing.repairBoundMs;
     this.#deps.machine.lease({ stopAtMs, killAtMs: Math.max(stopAtMs, this.#keptFromMs) + keptMs });
   }
 }

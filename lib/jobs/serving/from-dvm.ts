@@ -7,7 +7,16 @@
 import { binary, flag, text } from '../../overlay/wire/fields.ts';
 import * as v from '../../valibot.ts';
 import { checked, type Schema, tagged } from '../../validation.ts';
-import type { Exit, JobEvent, JobResult, LossCause, StreamName } from '../events.ts';
+import type {
+  Exit,
+  JobEvent,
+  JobResult,
+  LossCause,
+  ReportReason,
+  StreamName,
+  WaitReason,
+} from '../events.ts';
+import { rankGroupSchema } from '../inspection/states.ts';
 import type {
   Answers,
   DvmEvent,
@@ -107,6 +116,14 @@ function eventSchemas(): { jobEvent: Schema<JobEvent>; dvmEvent: Schema<DvmEvent
       heir: v.nullable(number),
     },
     restart: { ...numbers('attempt', 'size'), ranks: list, hosts: v.array(text) },
+    regrow: { ...numbers('from', 'size'), hosts: v.array(text) },
+    waiting: { reason: word<WaitReason>(), message: text },
+    hang: { ranks: list, detail: text },
+    'state-report': {
+      reason: word<ReportReason>(),
+      groups: v.array(rankGroupSchema),
+      unanswered: v.array(text),
+    },
     'hosts-wanted': { ...room, used: v.array(v.object({ host: text, ...room })) },
     warning: { message: text },
     'job-end': resultSchema().entries,
@@ -183,6 +200,7 @@ function rosterSchema(): Schema<Roster> {
     state: word<RosterHost['state']>(),
     cause: v.nullable(word<LossCause>()),
     maxSlots: v.optional(number),
+    gpus: v.optional(number),
     group: v.optional(text),
     preemptible: v.optional(flag),
     user: v.optional(text),

@@ -6,7 +6,7 @@ import { encodePayload } from '../../overlay/wire/payload.ts';
 import * as v from '../../valibot.ts';
 import { describeIssue, FIRST_ISSUE, type Schema } from '../../validation.ts';
 import { JOB_LIMITS } from '../limits.ts';
-import { sharesFreshDirectory } from './policy.ts';
+import { ranksForGpus, sharesFreshDirectory } from './policy.ts';
 import { type JobSpec, sizeOf, specFields } from './spec.ts';
 
 /** Returns a sentence that says what is wrong with a spec, or undefined if nothing is. */
@@ -97,6 +97,12 @@ const PLACEMENT_RULES: readonly Rule[] = [
       work.kind === 'tasks' ||
       work.ranks.every(({ host, program }) => host < hosts.length && program < programs.length),
   ),
+  need('a host has too few GPUs for its ranks', ({ work, hosts, policy }) => {
+    if (policy.gpusPerRank === 0) return true;
+    const counts = hosts.map(({ slots }) => (work.kind === 'tasks' ? slots : 0));
+    if (work.kind === 'ranks') for (const { host } of work.ranks) counts[host] = (counts[host] ?? 0) + 1;
+    return hosts.every(({ gpus }, index) => (counts[index] ?? 0) <= ranksForGpus(policy, gpus));
+  }),
   need(
     'the placement on a DVM needs one request for each program',
     ({ sharing, programs }) => !sharing?.placement || sharing.placement.programs.length === programs.length,

@@ -38,6 +38,8 @@ export const jobHostSchema = v.object({
   slots: count(),
   /** What the policy's `memoryBytes` is placed against. Without it there is no limit. */
   memoryBytes: v.optional(atLeast(0)),
+  /** What the policy's `gpusPerRank` is placed against. Without it there are none. */
+  gpus: v.optional(count()),
   preemptible: v.optional(flag),
   programSlots,
   /** Its hardware threads, if the job's constraints need them. */

@@ -17,7 +17,7 @@ export const daemonIdFields = { daemon: whole, incarnation: whole };
 export const attemptIdFields = { rank: whole, attempt: whole };
 
 export const exitSchema: Schema<Exit> = v.object({
-  kind: oneOf('exited', 'stopped', 'unstartable', 'time-limit', 'memory-limit', 'aborted', 'lost'),
+  kind: oneOf('exited', 'stopped', 'unstartable', 'time-limit', 'memory-limit', 'hung', 'aborted', 'lost'),
   status: numeric,
   signal: v.optional(text),
   detail: v.optional(text),

@@ -5,6 +5,7 @@ import { binary, flag, text, whole } from '../../overlay/wire/fields.ts';
 import * as v from '../../valibot.ts';
 import { type Schema, tagged } from '../../validation.ts';
 import type { HostReport } from '../host-report.ts';
+import { rankStateSchema } from '../inspection/states.ts';
 import type { LogTime } from '../log/log-clock.ts';
 import { parcelSchema } from './entries.ts';
 import { attemptIdFields, cpuSchema, numeric } from './fields.ts';
@@ -21,6 +22,7 @@ const hostReport: Schema<HostReport> = v.object({
   freeMemoryBytes: numeric,
   load: numeric,
   cpus: v.array(cpuSchema),
+  gpus: v.optional(whole),
 });
 
 const logTime: Schema<LogTime> = v.object({
@@ -51,7 +53,9 @@ const messageSchema = tagged({
   'lease-granted': { atMs: numeric },
   /** The sender has applied the job log up to the receiver's barrier. */
   'barrier-passed': { serial: whole },
-  describe: {},
+  'states-wanted': { job: whole, serial: whole },
+  states: { serial: whole, states: v.array(rankStateSchema) },
+  describe: { withGpus: flag },
   description: { report: hostReport },
 });
 

@@ -7,9 +7,11 @@ import { oneOf, type Schema } from '../../validation.ts';
 import { endpointSchema, enlistmentSchema, resolvedHostSchema } from '../controller/inputs.ts';
 import type { ControllerState, Job, Rank, Tally } from '../controller/state.ts';
 import type { Failure, JobResult } from '../events.ts';
-import { daemonIdFields, exitSchema, loggedSpec, numeric } from './fields.ts';
+import { rankGroupSchema } from '../inspection/states.ts';
+import { attemptIdFields, daemonIdFields, exitSchema, loggedSpec, numeric } from './fields.ts';
 
 const indexes = v.array(whole);
+const attempts = v.array(v.object(attemptIdFields));
 
 const failure: Schema<Failure> = v.object({
   exit: exitSchema,
@@ -50,6 +52,7 @@ const rank: Schema<Rank> = v.object({
   restarts: whole,
   retries: whole,
   notBeforeMs: numeric,
+  condemned: v.optional(v.object({ attempt: whole, exit: exitSchema })),
 });
 
 const tally: Schema<Tally> = v.object({
@@ -87,6 +90,7 @@ const job: Schema<Job> = v.object({
       reserve: indexes,
       aliveMs: numeric,
       paidBy: whole,
+      lostMs: v.optional(numeric),
     }),
   ),
   size: whole,
@@ -111,8 +115,44 @@ const job: Schema<Job> = v.object({
   rollCall: v.nullable(v.object({ id: whole, atMs: numeric, awaiting: indexes, suspects: v.array(failure) })),
   rollCalls: whole,
   search: v.nullable(
-    v.object({ slots: whole, untilMs: v.nullable(numeric), offered: indexes, refused: v.array(text) }),
+    v.object({
+      slots: whole,
+      untilMs: v.nullable(numeric),
+      offered: indexes,
+      refused: v.array(text),
+      regrows: flag,
+      shunned: v.array(text),
+    }),
   ),
+  dropped: v.array(rank),
+  growableSinceMs: v.nullable(numeric),
+  delay: v.nullable(
+    v.object({ reason: oneOf('answer', 'lease', 'grace', 'backoff'), sinceMs: numeric, isTold: flag }),
+  ),
+  watch: v.nullable(
+    v.object({
+      round: whole,
+      pardons: whole,
+      hostsLost: whole,
+      awaiting: v.nullable(indexes),
+      quiet: indexes,
+      overdue: attempts,
+      wasDisturbed: flag,
+    }),
+  ),
+  inspection: v.nullable(
+    v.object({
+      id: whole,
+      reason: oneOf('hang', 'timeout', 'rank-timeout'),
+      culprits: attempts,
+      detail: text,
+      untilMs: numeric,
+      awaiting: indexes,
+      groups: v.array(rankGroupSchema),
+    }),
+  ),
+  inspections: whole,
+  overruns: attempts,
   suspended: flag,
   abandoned: flag,
   ending: v.nullable(

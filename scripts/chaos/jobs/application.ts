@@ -8,7 +8,7 @@ import type { JobService } from '../../../lib/jobs/service.ts';
 import type { Logger } from '../../../lib/runtime.ts';
 import type { Application } from '../../../sim/history/driver.ts';
 import { hostNameOf } from '../../../sim/jobs/observation.ts';
-import { type JobPlan, SLOTS } from '../../../sim/jobs/plan/plan.ts';
+import { gpusOn, type JobPlan, SLOTS } from '../../../sim/jobs/plan/plan.ts';
 import { ClientProgram, type JobServer } from '../../../sim/jobs/programs/client.ts';
 import { poisonFor } from '../../../sim/jobs/programs/poison.ts';
 import { launchServer } from '../../../sim/jobs/programs/servers.ts';
@@ -27,7 +27,10 @@ export class JobApplication implements Application {
     this.#daemon = daemon;
     this.#jobs = jobs;
     if (on === 'launch') return;
-    const server = new SocketDvmServer({ daemon, jobs, log }, { name: hostNameOf(daemon), slots: SLOTS });
+    const server = new SocketDvmServer(
+      { daemon, jobs, log },
+      { name: hostNameOf(daemon), slots: SLOTS, gpus: gpusOn(daemon.rank) },
+    );
     void jobs.closed.then(() => server.hangUp());
   }
 

@@ -1,7 +1,7 @@
 // One real rank or task of a chaos run. Its arguments are the file of observations and its order.
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connect } from '../../../daemon/client/index.ts';
+import { connect, heartbeat } from '../../../daemon/client/index.ts';
 import { type RankOrder, workAsRank } from '../../../sim/jobs/programs/rank.ts';
 import { recorderTo } from './record.ts';
 
@@ -18,11 +18,13 @@ async function main(file: string, order: RankOrder): Promise<number> {
     number,
     number,
   ];
-  const self = { pid, job: order.job, rank, attempt, size, host: env.RADIXRUN_HOST!, cpus: [] };
+  const gpus = order.sketch.usesGpus ? [Number(env.CUDA_VISIBLE_DEVICES)] : [];
+  const self = { pid, job: order.job, rank, attempt, size, host: env.RADIXRUN_HOST!, cpus: [], gpus };
   return workAsRank(order, self, {
     record,
     sleep: (delayMs) => sleep(delayMs),
     print: (line) => new Promise((resolve) => process.stdout.write(line, () => resolve())),
+    beat: heartbeat,
     readInput: () => text(process.stdin),
     put: (key, value) => job!.put(key, value),
     fence: async (name, data) => (await job!.fence(name, { data, onFailure: 'continue' })).data,

@@ -2,8 +2,11 @@ import { firstOfEachRule, type Violation } from '../../check/violation.ts';
 import type { History } from '../../history/observation.ts';
 import { checkAttempts } from './attempts.ts';
 import { checkExchanges } from './exchanges.ts';
+import { checkGpus } from './gpus.ts';
+import { checkHangs } from './hangs.ts';
 import { IndexedJobHistory } from './indexed-history.ts';
 import { checkOutcomes } from './outcomes.ts';
+import { checkPace } from './pace.ts';
 import { checkPromises } from './promises.ts';
 import { checkRecovery } from './recovery.ts';
 import { checkRemains } from './remains.ts';
@@ -16,10 +19,13 @@ const CHECKS = [
   checkRemains,
   checkRecovery,
   checkExchanges,
+  checkGpus,
+  checkHangs,
+  checkPace,
   checkOutcomes,
 ];
 
-/** Judges a finished run of jobs, simulated or real, against J1 to J6. Gives the first violation of each rule. */
+/** Judges a finished run of jobs, simulated or real, against J1 to J8. Gives the first violation of each rule. */
 export function checkJobHistory(history: History): Violation[] {
   const indexed = new IndexedJobHistory(history);
   return firstOfEachRule((report) => {

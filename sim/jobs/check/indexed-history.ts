@@ -22,6 +22,7 @@ export interface RunRecord extends RunIdentity {
   readonly signsMs: number[];
   readonly fences: Timed<Extract<RankObservation, { what: 'entered' | 'passed' }>>[];
   finished?: Timed<{ readonly input: string }>;
+  stuckMs?: number;
   goneMs?: number;
   isLeftOver?: boolean;
 }
@@ -146,6 +147,7 @@ export class IndexedJobHistory {
     if (seen.what === 'gone') run.goneMs = atMs;
     else run.signsMs.push(atMs);
     if (seen.what === 'finished') run.finished = { ...seen, atMs };
+    else if (seen.what === 'stuck') run.stuckMs = atMs;
     else if (seen.what === 'entered' || seen.what === 'passed') run.fences.push({ ...seen, atMs });
   }
 }

@@ -115,6 +115,7 @@ function hasReason(
   if (outcome === 'cancelled') return did(job, 'interrupt') || clients.some(({ role }) => role === 'kill');
   // No plan uses up the budgets of a job that may restart.
   if (!cause || sketch.onFailure.startsWith('restart')) return false;
+  if (cause.exit.kind === 'hung') return sketch.hangs === true || !history.terms.timed;
   if (cause.exit.kind === 'lost') return wasLost(history, history.daemonOn(cause.host)!, atMs);
   return cause.exit.status === 1 ? sketch.flaky === true : did(job, 'kill-rank');
 }

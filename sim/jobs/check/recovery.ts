@@ -17,7 +17,8 @@ export function checkRecovery(history: IndexedJobHistory, report: Report): void 
     const [told] = resultsOf(job);
     // Each task has a budget of its own.
     if (!told || job.sketch.work === 'tasks') continue;
-    const events = countEvents(history, job, told.atMs);
+    const hangs = job.runs.filter(({ stuckMs }) => stuckMs !== undefined).length;
+    const events = countEvents(history, job, told.atMs) + hangs;
     if (told.result.restartsUsed > events)
       report(
         'J5',

@@ -58,14 +58,20 @@ export function drawJobPlan(seed: number, options: PlanOptions = {}): Plan {
     drawAction(random, 'submit'),
   );
   const steps = plan.steps.map(withActions);
+  // These have a generator of their own, so that a seed's other choices do not depend on them.
+  const extras = new Random(seed ^ 0x2545f491);
+  const forLongJobs = (actions: readonly JobAction[] = []): JobAction[] =>
+    actions.map((action) =>
+      action.kind === 'submit' ? { ...action, sketch: withExtras(extras, action.sketch) } : action,
+    );
   return {
     ...plan,
     limits: undefined,
     outageTimeouts: undefined,
     activities: [],
     callsPerBurst: 0,
-    steps,
-    jobs: { on, first },
+    jobs: { on, first: forLongJobs(first) },
+    steps: steps.map((step) => ({ ...step, actions: forLongJobs(step.actions) })),
   };
 }
 
@@ -126,5 +132,18 @@ function drawSketch(random: Random): JobSketch {
     slowReader: maybe(0.2),
     shrinks: onFailure === 'restart-all' ? maybe(0.4) : undefined,
     detached,
+  };
+}
+
+function withExtras(random: Random, sketch: JobSketch): JobSketch {
+  const maybe = (probability: number): true | undefined => random.chance(probability) || undefined;
+  const watched = maybe(0.3);
+  return {
+    ...sketch,
+    regrows: sketch.shrinks && maybe(0.7),
+    watched,
+    beats: watched && maybe(0.5),
+    hangs: watched && maybe(0.4),
+    usesGpus: maybe(0.2),
   };
 }

@@ -28,6 +28,16 @@ export interface JobSketch {
   readonly slowReader?: boolean | undefined;
   /** Under `restart-all`, it may shrink to one rank. */
   readonly shrinks?: boolean | undefined;
+  /** Once it has shrunk, it grows again when it can. */
+  readonly regrows?: boolean | undefined;
+  /** It has a hang timeout. */
+  readonly watched?: boolean | undefined;
+  /** Its ranks beat while they work. */
+  readonly beats?: boolean | undefined;
+  /** It has a hang timeout, and the first attempt of rank 0 stops working after one round, without exiting. */
+  readonly hangs?: boolean | undefined;
+  /** Each rank or task has a GPU. */
+  readonly usesGpus?: boolean | undefined;
   readonly detached?: boolean | undefined;
 }
 
@@ -66,6 +76,11 @@ export const JOB_PLAN_LIMITS = { jobSize: 10_000 } as const;
 /** Each host has this many slots, and as many cores. */
 export const SLOTS = 2;
 
+/** The hosts of even daemons have a GPU for each slot, and the others only one. */
+export function gpusOn(daemon: number): number {
+  return daemon % 2 === 0 ? SLOTS : 1;
+}
+
 /** The flags of a sketch. */
 export const TRAITS = [
   'bound',
@@ -75,5 +90,10 @@ export const TRAITS = [
   'reads',
   'slowReader',
   'shrinks',
+  'regrows',
+  'watched',
+  'beats',
+  'hangs',
+  'usesGpus',
   'detached',
 ] as const;

@@ -7,7 +7,7 @@ import { sleep } from '../../../lib/jobs/remote/runtime.ts';
 import type { JobHost, JobSpec } from '../../../lib/jobs/spec/spec.ts';
 import type { Runtime, Timer } from '../../../lib/runtime.ts';
 import type { ClientObservation } from '../observation.ts';
-import { type ClientCommand, SLOTS } from '../plan/plan.ts';
+import { type ClientCommand, gpusOn, SLOTS } from '../plan/plan.ts';
 import { inputOf } from './rank.ts';
 import { CORES, type JobOrder, specOf } from './spec.ts';
 
@@ -84,7 +84,8 @@ export class ClientProgram {
   #own(order: JobOrder, server: JobServer): Promise<JobResult> {
     const { sketch, timeoutMs } = order;
     const { clock } = this.#system;
-    const hosts = (): JobHost[] => server.hosts().map((host) => ({ ...host, slots: SLOTS, cpus: CORES }));
+    const hosts = (): JobHost[] =>
+      server.hosts().map((host) => ({ ...host, slots: SLOTS, cpus: CORES, gpus: gpusOn(host.daemon) }));
     if (hosts().length === 0) throw new Error('no host is up');
     const offer = (): void => {
       job.offerHosts(hosts());

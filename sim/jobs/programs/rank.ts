@@ -16,6 +16,7 @@ export interface RankSystem {
   record(seen: RankObservation): void;
   sleep(delayMs: number): Promise<void>;
   print(text: string): Promise<void>;
+  beat(): void;
   readInput(): Promise<string>;
   put(key: string, value: number): Promise<void>;
   /** Gives the data of the ranks that entered, by rank. */
@@ -48,6 +49,11 @@ export async function workAsRank(
     if (sketch.work === 'mpi') await exchange(pid, round, system);
     await system.sleep(workMs / ROUNDS);
     await system.print(line);
+    if (sketch.beats) system.beat();
+    if (sketch.hangs && self.rank === 0 && self.attempt === 1) {
+      system.record({ what: 'stuck', pid });
+      await new Promise(() => {});
+    }
     if (sketch.flaky && self.rank === 0 && self.attempt === 1) return 1;
   }
   system.record({ what: 'finished', pid, input });

@@ -3,7 +3,7 @@
 import { bindRanks } from '../../../lib/jobs/placement/binding.ts';
 import { place } from '../../../lib/jobs/placement/placement.ts';
 import type { BindingPolicy, Layout } from '../../../lib/jobs/spec/placement.ts';
-import { DEFAULT_POLICY, type Policy } from '../../../lib/jobs/spec/policy.ts';
+import { DEFAULT_POLICY, type Policy, ranksForGpus } from '../../../lib/jobs/spec/policy.ts';
 import type { JobHost, JobSpec } from '../../../lib/jobs/spec/spec.ts';
 import type { JobName } from '../observation.ts';
 import { type JobSketch, SLOTS } from '../plan/plan.ts';
@@ -35,10 +35,24 @@ export function graceMsOf(timeoutMs: number): number {
   return Math.round(timeoutMs / 10);
 }
 
+/** Well above the longest that a rank is silent by itself, and above a network's hiccups. 0 if the job has none. */
+export function hangTimeoutMsOf({ watched, hangs, timeouts }: JobSketch, timeoutMs: number): number {
+  return watched || hangs ? Math.ceil((2 + 2 * timeouts) * timeoutMs) : 0;
+}
+
+/** How many ranks of this job a host takes. */
+export function slotsFor({ usesGpus }: JobSketch, gpus: number | undefined): number {
+  return Math.min(SLOTS, ranksForGpus({ gpusPerRank: usesGpus ? 1 : 0 }, gpus));
+}
+
 export function specOf(order: JobOrder, hosts: readonly JobHost[], isShared: boolean): JobSpec {
   const { job, sketch, timeoutMs, command } = order;
   const layout = layoutOf(sketch, hosts);
-  const count = Math.min(sketch.size, hosts.length * (sketch.layout === 'ppr' ? 1 : SLOTS));
+  const room = hosts.reduce(
+    (sum, { gpus }) => sum + (sketch.layout === 'ppr' ? 1 : slotsFor(sketch, gpus)),
+    0,
+  );
+  const count = Math.min(sketch.size, room);
   const programs = [{ count, layout, pool: 0 }];
   const names = place(programs, { rankBy: 'slot', oversubscribe: false, maxRanks: count }).map(
     ({ host }) => host,
@@ -91,12 +105,14 @@ export function specOf(order: JobOrder, hosts: readonly JobHost[], isShared: boo
   };
 }
 
-function layoutOf({ layout: kind }: JobSketch, hosts: readonly JobHost[]): Layout {
-  const all = hosts.map(({ name }) => ({ name, slots: SLOTS, maxSlots: Infinity }));
+function layoutOf(sketch: JobSketch, hosts: readonly JobHost[]): Layout {
+  const { layout: kind } = sketch;
+  const all = hosts.map(({ name, gpus }) => ({ name, slots: slotsFor(sketch, gpus), maxSlots: Infinity }));
   return kind === 'ppr' ? { kind, hosts: all.map((host) => ({ ...host, ranks: 1 })) } : { kind, hosts: all };
 }
 
-function policyOf({ onFailure, success, shrinks }: JobSketch, timeoutMs: number): Policy {
+function policyOf(sketch: JobSketch, timeoutMs: number): Policy {
+  const { onFailure, success, shrinks, regrows, usesGpus } = sketch;
   return {
     ...DEFAULT_POLICY,
     onFailure,
@@ -107,5 +123,8 @@ function policyOf({ onFailure, success, shrinks }: JobSketch, timeoutMs: number)
     backoffMs: Math.round(timeoutMs / 100),
     hostWaitMs: 3 * timeoutMs,
     minRanks: shrinks ? 1 : null,
+    regrow: regrows === true,
+    hangTimeoutMs: hangTimeoutMsOf(sketch, timeoutMs),
+    gpusPerRank: usesGpus ? 1 : 0,
   };
 }

@@ -1,12 +1,14 @@
-import { type Exit, STATUS } from '../../../lib/jobs/events.ts';
+import { type AttemptId, type Exit, STATUS } from '../../../lib/jobs/events.ts';
 import type { JobInfo, JobRunner, Lease, Machine } from '../../../lib/jobs/host/machine.ts';
 import type { HostReport } from '../../../lib/jobs/host-report.ts';
+import { NO_PROCESS } from '../../../lib/jobs/inspection/states.ts';
 import { JOB_LIMITS } from '../../../lib/jobs/limits.ts';
 import { MpiJob } from '../../../lib/jobs/mpi/mpi-job.ts';
 import type { Timer } from '../../../lib/runtime.ts';
 import type { SimDaemon } from '../../daemon.ts';
 import type { Simulation } from '../../simulation.ts';
 import type { Clock } from '../../world/clock.ts';
+import { gpusOn } from '../plan/plan.ts';
 import { CORES } from '../programs/spec.ts';
 import { type RankHost, SimulatedRank } from './rank.ts';
 
@@ -69,8 +71,14 @@ export class SimulatedMachine implements Machine, RankHost {
     };
   }
 
+  async countGpus(): Promise<number> {
+    return gpusOn(this.#daemon.rank);
+  }
+
   open(job: JobInfo): JobRunner {
     let world: MpiJob | undefined;
+    const latest = new Map<number, SimulatedRank>();
+    const processOf = ({ rank }: AttemptId): SimulatedRank => latest.get(rank)!;
     return {
       pickEndpoint: async () => ({ address: job.host, port: ++this.#ports }),
       moveSharedDirectory: (attempt) => void this.movedAside.push(attempt),
@@ -84,8 +92,14 @@ export class SimulatedMachine implements Machine, RankHost {
       start: (launch, listener) => {
         const rank = new SimulatedRank(this, job, launch, listener, (started) => this.#script(started, this));
         this.ranks.push(rank);
+        latest.set(launch.rank, rank);
         this.#worlds.set(rank, world);
         return rank;
+      },
+      lastBeat: (id) => processOf(id).beats || null,
+      inspect: async (ids) => {
+        await this.#daemon.sleep(1);
+        return ids.map((id) => ({ ...NO_PROCESS, state: processOf(id).executes ? 'running' : 'stopped' }));
       },
       close: () => {
         this.#closedJobs.add(job);

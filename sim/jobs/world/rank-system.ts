@@ -12,7 +12,7 @@ export function runRankProgram(
   record: (seen: RankObservation) => void,
 ): Promise<number> {
   const { pid, job, launch } = process;
-  const { rank, attempt, size, cpus } = launch;
+  const { rank, attempt, size, cpus, gpus } = launch;
   const order = JSON.parse(job.spec.programs[0]!.argv.at(-1)!) as RankOrder;
   if (order.sketch.stubborn) process.onTerm = () => {};
   process.onSwitch = () => record({ what: 'executes', pid });
@@ -36,6 +36,7 @@ export function runRankProgram(
     record,
     sleep: (delayMs) => process.sleep(delayMs),
     print: (text) => process.print(text),
+    beat: () => process.beats++,
     readInput: () => process.when(() => process.inputEnded).then(() => process.input),
     put: (key, value) =>
       ask<void>(({ exchange }, answer) =>
@@ -54,5 +55,5 @@ export function runRankProgram(
       return bytes && decode(bytes);
     },
   };
-  return workAsRank(order, { pid, job: order.job, rank, attempt, size, host: job.host, cpus }, system);
+  return workAsRank(order, { pid, job: order.job, rank, attempt, size, host: job.host, cpus, gpus }, system);
 }

@@ -27,6 +27,7 @@ export class SimulatedRank implements RankProcess {
   pid = 0;
   startedMs = 0;
   exit: Exit | undefined;
+  beats = 0;
   input = '';
   inputEnded = false;
   /** What a SIGTERM does. */

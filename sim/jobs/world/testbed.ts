@@ -11,7 +11,7 @@ import type { HistoryRecorder } from '../../history/recorder.ts';
 import type { Simulation } from '../../simulation.ts';
 import { Process } from '../../world/process.ts';
 import { type ClientObservation, hostNameOf, type RankObservation } from '../observation.ts';
-import type { JobPlan } from '../plan/plan.ts';
+import { gpusOn, type JobPlan } from '../plan/plan.ts';
 import { ClientProgram, type JobServer } from '../programs/client.ts';
 import { poisonFor } from '../programs/poison.ts';
 import { dvmServer, launchServer } from '../programs/servers.ts';
@@ -130,7 +130,7 @@ export class SimulatedJobTestbed implements JobTestbed {
       },
       log: process.log,
     };
-    const server = new DvmServer(context, { name: hostNameOf(daemon) });
+    const server = new DvmServer(context, { name: hostNameOf(daemon), gpus: gpusOn(daemon.rank) });
     process.clientService = (connection) => server.accept(connection);
     void jobs.closed.then(() => server.hangUp());
   }

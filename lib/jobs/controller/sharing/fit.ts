@@ -6,7 +6,7 @@ import { PlacementError, place } from '../../placement/placement.ts';
 import type { Layout, ProgramRequest } from '../../spec/placement.ts';
 import type { JobSpec, Sharing } from '../../spec/spec.ts';
 import type { PoolHost } from '../state.ts';
-import { roomOn, type Usage } from './usage.ts';
+import { gpuRoomOn, roomOn, type Usage } from './usage.ts';
 
 export interface Place {
   readonly host: PoolHost;
@@ -20,12 +20,16 @@ type Flexible = NonNullable<Sharing['placement']>;
 /** A place for each rank, or for each task that runs at once. Undefined if the job does not fit now. */
 export function fit(spec: JobSpec, sharing: Sharing, hosts: Hosts, usage: Usage): Place[] | undefined {
   const { placement, oversubscribe } = sharing;
-  const room = (host: PoolHost): number => roomOn(host, usage, spec.policy.memoryBytes);
+  const room = (host: PoolHost): number => roomOn(host, usage, spec.policy);
+  const most = (host: PoolHost): number => gpuRoomOn(host, usage, spec.policy);
   try {
-    const places = placement ? placeAnew(placement, sharing, hosts, room) : placeAsGiven(spec, hosts);
+    const places = placement
+      ? placeAnew(placement, sharing, hosts, { room, most })
+      : placeAsGiven(spec, hosts);
     for (const [host, local] of byHost(places)) {
       // A rankfile or a second host list may put more ranks on a host than it has slots. They get it alone.
       if (local.length > room(host) && usage.has(host.daemon) && !oversubscribe) return undefined;
+      if (local.length > most(host)) return undefined;
       if (placement) bind(local, host, placement, usage.get(host.daemon)?.cpus);
     }
     return places;
@@ -55,7 +59,7 @@ function placeAnew(
   { programs, rankBy }: Flexible,
   sharing: Sharing,
   hosts: Hosts,
-  room: (host: PoolHost) => number,
+  { room, most }: Record<'room' | 'most', (host: PoolHost) => number>,
 ): Place[] {
   const { oversubscribe } = sharing;
   const listed = new Set(sharing.hosts);
@@ -71,7 +75,12 @@ function placeAnew(
     }));
     return [...given, ...added].flatMap((entry) => {
       const host = hosts.get(entry.name);
-      return host ? [{ ...entry, slots: Math.min(entry.slots, room(host)) }] : [];
+      if (!host) return [];
+      return {
+        ...entry,
+        slots: Math.min(entry.slots, room(host)),
+        maxSlots: Math.min(entry.maxSlots, most(host)),
+      };
     });
   };
   const narrowed = (layout: Layout): Layout => {

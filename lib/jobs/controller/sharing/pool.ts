@@ -42,10 +42,10 @@ export function poolHostEnded(state: ControllerState, id: DaemonId, cause: LossC
 
 /** A host of the pool as one of a job's own. */
 export function asHostOf({ spec: { sharing, constraints } }: Job, host: PoolHost, slots: number): Host {
-  const { name, daemon, incarnation, memoryBytes, preemptible } = host;
+  const { name, daemon, incarnation, memoryBytes, gpus, preemptible } = host;
   const cpus = constraints && needsCpus(constraints) ? host.cpus : undefined;
   const programSlots = sharing?.limits?.find((limit) => limit.name === name)?.programSlots;
-  return newHost({ name, daemon, incarnation, slots, memoryBytes, preemptible, cpus, programSlots });
+  return newHost({ name, daemon, incarnation, slots, memoryBytes, gpus, preemptible, cpus, programSlots });
 }
 
 /** By name, the hosts that can be given ranks. */

@@ -9,9 +9,13 @@ import type { ControllerState, Host, Job, PoolHost } from '../state.ts';
 import { asHostOf, openHosts } from './pool.ts';
 import { roomOn, usageOf } from './usage.ts';
 
-export function supplyHosts(state: ControllerState, update: Update): void {
-  for (const job of jobsOf(state).running)
-    if (job.search && job.spec.sharing) update(job, (step) => supply(state, step));
+/** A job may seek to regrow for days, so it looks again only with `hasNewRoom`: a host has joined, or a job has ended. */
+export function supplyHosts(state: ControllerState, update: Update, hasNewRoom: boolean): void {
+  for (const job of jobsOf(state).running) {
+    if (!job.search || !job.spec.sharing) continue;
+    if (!job.search.regrows) update(job, (step) => supply(state, step));
+    else if (hasNewRoom) update(job, () => {});
+  }
 }
 
 /** A task list that has started its last task keeps only the slots in use. For a retry it asks anew. */
@@ -52,7 +56,7 @@ function supplyTasks(state: ControllerState, job: Job): boolean {
 }
 
 /** `heldOn` gives the number of slots that the job has on a host already. */
-function offersFor(state: ControllerState, job: Job, heldOn: (host: Host) => number): Offer[] {
+export function offersFor(state: ControllerState, job: Job, heldOn: (host: Host) => number): Offer[] {
   const hosts = openHosts(state);
   const usage = usageOf(jobsOf(state).running);
   const memoryBytes = job.waiting.reduce(
@@ -61,7 +65,7 @@ function offersFor(state: ControllerState, job: Job, heldOn: (host: Host) => num
   );
   return [...new Set(choicesOf(job, hosts))].flatMap((name) => {
     const pooled = hosts.get(name);
-    const room = pooled ? roomOn(pooled, usage, memoryBytes) : 0;
+    const room = pooled ? roomOn(pooled, usage, { ...job.spec.policy, memoryBytes }) : 0;
     if (!pooled || room === 0) return [];
     const host = job.hosts.find((own) => isSameDaemon(own, pooled)) ?? asHostOf(job, pooled, 0);
     const asked = job.spec.sharing?.limits?.find((limit) => limit.name === name)?.slots ?? Infinity;

@@ -1,11 +1,13 @@
 // What jobs hold of the pool. It is worked out from the jobs each time, so no slot can be lost or counted
 // twice. Other jobs depend on it, so nothing here asserts.
 
+import { type Policy, ranksForGpus } from '../../spec/policy.ts';
 import type { Job, PoolHost, Rank } from '../state.ts';
 
 export interface Use {
   slots: number;
   memoryBytes: number;
+  gpus: number;
   readonly cpus: Set<number>;
   /** A job that broke down may still run here, and nobody knows how much it takes. */
   isBlocked: boolean;
@@ -24,7 +26,13 @@ function addUsage(usage: Usage, job: Job): void {
   const useOn = (index: number): Use | undefined => {
     const host = job.hosts[index];
     if (!host || host.state === 'down') return undefined;
-    const use = usage.get(host.daemon) ?? { slots: 0, memoryBytes: 0, cpus: new Set(), isBlocked: false };
+    const use = usage.get(host.daemon) ?? {
+      slots: 0,
+      memoryBytes: 0,
+      gpus: 0,
+      cpus: new Set(),
+      isBlocked: false,
+    };
     usage.set(host.daemon, use);
     return use;
   };
@@ -37,6 +45,7 @@ function addUsage(usage: Usage, job: Job): void {
     if (!use) return;
     use.slots++;
     use.memoryBytes += memoryBytes;
+    use.gpus += job.spec.policy.gpusPerRank;
     for (const cpu of cpus) use.cpus.add(cpu);
   };
   if (job.spec.work.kind === 'ranks') {
@@ -57,12 +66,23 @@ function addUsage(usage: Usage, job: Job): void {
 }
 
 /** How many more ranks of this size fit on a host. */
-export function roomOn(host: PoolHost, usage: Usage, memoryBytes: number): number {
+export function roomOn(
+  host: PoolHost,
+  usage: Usage,
+  need: Pick<Policy, 'memoryBytes' | 'gpusPerRank'>,
+): number {
+  const { memoryBytes } = need;
   const use = usage.get(host.daemon);
   if (use?.isBlocked) return 0;
   const bytes = host.memoryBytes - (use?.memoryBytes ?? 0);
-  const slots = host.slots - (use?.slots ?? 0);
+  const slots = Math.min(host.slots - (use?.slots ?? 0), gpuRoomOn(host, usage, need));
   return Math.max(0, memoryBytes > 0 ? Math.min(slots, Math.floor(bytes / memoryBytes)) : slots);
+}
+
+/** The same by GPUs alone. Unlike slots, they are never oversubscribed. */
+export function gpuRoomOn(host: PoolHost, usage: Usage, need: Pick<Policy, 'gpusPerRank'>): number {
+  const use = usage.get(host.daemon);
+  return ranksForGpus(need, use?.isBlocked ? 0 : (host.gpus ?? 0) - (use?.gpus ?? 0));
 }
 
 /** Under `restart-all` even a rank that has succeeded may have to run again. */

@@ -44,9 +44,13 @@ export class Lease {
   }
 
   get valid(): boolean {
-    const { loop, timing } = this.#deps;
-    if (timing.leaseMs === Infinity) return true;
-    return loop.runtime.now() < this.#vouchedAtMs + timing.leaseMs;
+    return this.#deps.loop.runtime.now() < this.untilMs;
+  }
+
+  /** On the runtime's clock. It never moves back. */
+  get untilMs(): number {
+    const { leaseMs } = this.#deps.timing;
+    return leaseMs === Infinity ? Infinity : this.#vouchedAtMs + leaseMs;
   }
 
   /** The newest pulse that has come down the tree. */
