@@ -2,6 +2,7 @@ import { assert } from '../lib/errors.ts';
 import { Engine } from '../lib/overlay/engine.ts';
 import { Member } from '../lib/overlay/member.ts';
 import { checkJoinOptions, resolveSettings } from '../lib/overlay/options.ts';
+import type { Runtime } from '../lib/runtime.ts';
 import {
   checkDaemonOptions,
   checkSecret,
@@ -14,11 +15,24 @@ import { SILENT_LOG, socketRuntime } from './runtime.ts';
 import { OVERLAY_PATH } from './transport/connection.ts';
 import { type Routes, SocketDialer } from './transport/dialer.ts';
 import { advertisedAddress, parseEndpoint } from './transport/endpoint.ts';
-import { Listener } from './transport/listener.ts';
+import { type Acceptor, Listener } from './transport/listener.ts';
 import { unheardWarnings } from './warnings.ts';
 
 /** @internal The key of a join option that is no part of the public interface. */
 export const ROUTES = Symbol('routes');
+
+/** @internal The key of another, for a daemon whose links may go through tunnels to and from its launcher. */
+export const TUNNELLING = Symbol('tunnelling');
+
+/** @internal */
+export interface Tunnelling {
+  /** Returns what the daemon is to dial with. `accept` takes the dials that come through a tunnel. */
+  connect(dialer: SocketDialer, accept: Acceptor): Pick<Runtime, 'dial'>;
+  /** The daemon has settled on the address that the others are to dial. */
+  advertised(address: string): void;
+}
+
+type InternalOptions = DaemonOptions & { [ROUTES]?: Routes; [TUNNELLING]?: Tunnelling | undefined };
 
 interface Internals {
   readonly engine: Engine;
@@ -67,17 +81,24 @@ export class Daemon extends Member {
   }
 }
 
-async function listen(secret: string, options: DaemonOptions & { [ROUTES]?: Routes }): Promise<Internals> {
+async function listen(secret: string, options: InternalOptions): Promise<Internals> {
   checkSecret(secret);
   const endpoint = parseEndpoint(options.listen, options.advertise);
   const log = options.logger ?? SILENT_LOG;
   const listener = new Listener(secret, log);
   const bound = await listener.listen(endpoint);
-  const engine = new Engine(socketRuntime(new SocketDialer(secret, { log, routes: options[ROUTES] }), log), {
+  const tunnelling = options[TUNNELLING];
+  const accept: Acceptor = (connection) => engine.accept(connection);
+  const dialer = new SocketDialer(secret, { log, routes: options[ROUTES] });
+  const engine = new Engine(socketRuntime(tunnelling?.connect(dialer, accept) ?? dialer, log), {
     nonce: newNonce(),
-    address: (localHost) => advertisedAddress(endpoint, bound, localHost),
+    address(localHost) {
+      const address = advertisedAddress(endpoint, bound, localHost);
+      tunnelling?.advertised(address);
+      return address;
+    },
   });
-  listener.serve(OVERLAY_PATH, (connection) => engine.accept(connection));
+  listener.serve(OVERLAY_PATH, accept);
   // Registered first, so that the port is free before anyone else hears of the end.
   void engine.closed.then(() => listener.close());
   return { engine, listener, secret, hasLogger: options.logger !== undefined };

@@ -1,5 +1,4 @@
 import type { Logger, Runtime, Timer } from '../lib/runtime.ts';
-import type { SocketDialer } from './transport/dialer.ts';
 import { wakingClock } from './waking-clock.ts';
 
 /** Node runs a longer timer at once. */
@@ -28,7 +27,7 @@ export const REAL_CLOCK: Pick<Runtime, 'now' | 'after' | 'defer'> = {
 };
 
 /** The protocol's outside world, made of real sockets and timers. */
-export function socketRuntime(dialer: SocketDialer, log: Logger): Runtime {
+export function socketRuntime(dialer: Pick<Runtime, 'dial'>, log: Logger): Runtime {
   return {
     ...REAL_CLOCK,
     stopwatch: () => performance.now(),

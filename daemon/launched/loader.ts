@@ -1,24 +1,13 @@
 // The first code that a host's Node runs, from `node -e`: it gets the daemon's code and starts it.
 // The host's shell reads this a byte at a time, so it stays small. See launcher/agents/shared/boot.ts.
 import { createHash } from 'node:crypto';
-import { closeSync, constants, openSync, readSync, writeSync } from 'node:fs';
+import { closeSync, constants, openSync, writeSync } from 'node:fs';
 import { Script } from 'node:vm';
-import { type CodeFile, LENGTH_DIGITS, type Manifest, OLDEST_NODE, REPORT_MARK } from './protocol.ts';
+import { readExactly, readOrder, STDIN } from './input.ts';
+import { type CodeFile, type Manifest, OLDEST_NODE, REPORT_MARK } from './protocol.ts';
 
 /** The build supplies it: whether this is the Node that compiled the code. Any other must compile the source itself. */
 declare const isBuildersNode: boolean;
-
-const STDIN = 0;
-
-function read(descriptor: number, sizeBytes: number): Buffer {
-  const bytes = Buffer.allocUnsafeSlow(sizeBytes);
-  for (let at = 0; at < sizeBytes; ) {
-    const count = readSync(descriptor, bytes, at, sizeBytes - at, null);
-    if (count === 0) throw new Error('radixd: the input was cut short');
-    at += count;
-  }
-  return bytes;
-}
 
 /** Anyone may have put anything at that path on this host, so a copy is used only if its hash is the right one. */
 function copyOf({ path, sizeBytes, sha256 }: CodeFile): Buffer | undefined {
@@ -26,7 +15,7 @@ function copyOf({ path, sizeBytes, sha256 }: CodeFile): Buffer | undefined {
   try {
     // Opening a named pipe would otherwise wait for a writer.
     descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY);
-    const bytes = read(descriptor, sizeBytes);
+    const bytes = readExactly(descriptor, sizeBytes);
     return createHash('sha256').update(bytes).digest('hex') === sha256 ? bytes : undefined;
   } catch {
     return undefined;
@@ -41,7 +30,7 @@ function codeOf({ files, codeFollows }: Manifest): Buffer[] {
     if (copies.every((copy) => copy !== undefined)) return copies;
     writeSync(1, `${REPORT_MARK} no-code\n`);
   }
-  return files.map(({ sizeBytes }) => read(STDIN, sizeBytes));
+  return files.map(({ sizeBytes }) => readExactly(STDIN, sizeBytes));
 }
 
 const [major, minor] = process.versions.node.split('.').map(Number) as [number, number];
@@ -49,7 +38,7 @@ if ((major - OLDEST_NODE.major || minor - OLDEST_NODE.minor) < 0) process.exit(1
 writeSync(1, `${REPORT_MARK} node\n`);
 
 // This file is too small to hold a schema. The code is trusted as the launcher's own, and `main` checks the order.
-const manifest: Manifest = JSON.parse(String(read(STDIN, Number(String(read(STDIN, LENGTH_DIGITS))))));
+const manifest = readOrder() as Manifest;
 const [source, compiled] = codeOf(manifest);
 new Script(String(source), { filename: 'radixd', cachedData: isBuildersNode ? compiled : undefined })
   .runInThisContext()(require)

@@ -1,26 +1,18 @@
 // The daemon that a launcher starts. It runs from memory: see launcher/agents/shared/boot.ts.
-import { writeSync } from 'node:fs';
 import { messageOf } from '../../lib/errors.ts';
 import type { JobService } from '../../lib/jobs/service.ts';
 import type { Logger } from '../../lib/runtime.ts';
 import { Daemon, ROUTES } from '../daemon.ts';
 import { SILENT_LOG } from '../runtime.ts';
 import { becomeDaemonProcess, exitSoon, serveUntilClosed } from '../serve.ts';
+import { joinWithTunnel } from '../tunnel/join.ts';
 import { checkOrder, type LaunchOrder } from './order.ts';
-import { HELD_PREFIX, HELD_VARIABLES, REPORT_MARK, type ReportState } from './protocol.ts';
+import { AS_NODE_VARIABLE, HELD_PREFIX, HELD_VARIABLES } from './protocol.ts';
+import { report } from './report.ts';
 import { RoutesToLauncher } from './routes.ts';
 
-/** Returns false if the launcher no longer listens. */
-function report(state: ReportState, text: string): boolean {
-  try {
-    writeSync(1, `${REPORT_MARK} ${state} ${text.replaceAll('\n', ' ')}\n`);
-    return true;
-  } catch {
-    return false;
-  }
-}
-
 function restoreHeldVariables(): void {
+  delete process.env[AS_NODE_VARIABLE];
   for (const name of HELD_VARIABLES) {
     const value = process.env[HELD_PREFIX + name];
     if (value === undefined) delete process.env[name];
@@ -39,11 +31,12 @@ export function rankOf(order: LaunchOrder): number {
 export async function joinAsOrdered(order: LaunchOrder, logger: Logger): Promise<Daemon> {
   const rank = rankOf(order);
   const { secret, contacts, listen, joinTimeoutMs: timeoutMs } = order;
-  const common = { secret, rank, listen, timeoutMs, logger };
-  if (order.launcherHosts === undefined) return Daemon.join({ ...common, contacts, advertise: '127.0.0.1' });
-  const routes = new RoutesToLauncher(order.launcherHosts);
-  const options = { ...common, contacts: routes.expand(contacts), [ROUTES]: routes };
-  return Daemon.join(options);
+  const asOrdered = { secret, rank, contacts, listen, timeoutMs, logger };
+  const routes = order.launcherHosts && new RoutesToLauncher(order.launcherHosts);
+  const onNetwork = routes
+    ? { ...asOrdered, contacts: routes.expand(contacts), [ROUTES]: routes }
+    : { ...asOrdered, advertise: '127.0.0.1' };
+  return order.tunnel ? joinWithTunnel(order.tunnel, onNetwork, asOrdered) : Daemon.join(onNetwork);
 }
 
 /** The loader calls it with what it read from the launcher. */

@@ -16,7 +16,16 @@ export interface LaunchOrder {
   readonly launcherHosts?: readonly string[] | undefined;
   readonly joinTimeoutMs: number;
   readonly logLevel?: 'debug' | 'info' | 'warn' | 'error' | undefined;
+  readonly tunnel?: TunnelOrder | undefined;
   readonly dvm?: DvmOrder | undefined;
+}
+
+/** For a daemon whose standard input and output stay open to the launcher, and can carry its links. */
+export interface TunnelOrder {
+  /** The daemon does not try the network at all. */
+  readonly isOnlyWay: boolean;
+  /** How often it shows that a tunnel in use still works. */
+  readonly beatMs: number;
 }
 
 /** For a daemon that outlives its launcher. */
@@ -36,6 +45,7 @@ const commonOrder: Schema<Omit<LaunchOrder, 'dvm'>> = v.object({
   launcherHosts: v.optional(v.array(text)),
   joinTimeoutMs: v.number(),
   logLevel: v.optional(oneOf('debug', 'info', 'warn', 'error')),
+  tunnel: v.optional(v.object({ isOnlyWay: v.boolean(), beatMs: v.number() })),
 });
 
 /** Checks all but `dvm`, which daemon/dvm/order.ts checks for the daemons that have it. Throws BAD_ARGUMENT. */

@@ -46,6 +46,11 @@ export class SocketConnection implements Connection {
     socket.setNoDelay(true);
   }
 
+  /** Whether a machine has taken the dial, and the connection has not ended since. */
+  get isAnswered(): boolean {
+    return !this.#over && !this.#socket.connecting;
+  }
+
   reportTo(listener: ConnectionListener): void {
     if (!this.#over) this.#listener = listener;
   }

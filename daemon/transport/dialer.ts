@@ -3,7 +3,7 @@ import type { ConnectionOptions } from 'node:tls';
 import { parseAddress } from '../../lib/address.ts';
 import { messageOf } from '../../lib/errors.ts';
 import { LIMITS } from '../../lib/overlay/limits.ts';
-import type { Connection, ConnectionListener, EndCause, Logger } from '../../lib/runtime.ts';
+import type { ConnectionListener, EndCause, Logger } from '../../lib/runtime.ts';
 import { isLoopback, isOwnAddress, unmapped } from './addresses.ts';
 import { OVERLAY_PATH, SocketConnection } from './connection.ts';
 import { lengthPrefixed, protocolFor } from './length-prefix.ts';
@@ -32,7 +32,7 @@ export class SocketDialer {
     this.#routes = routes;
   }
 
-  dial(address: string, listener: ConnectionListener, path: string = OVERLAY_PATH): Connection {
+  dial(address: string, listener: ConnectionListener, path: string = OVERLAY_PATH): SocketConnection {
     let connection: SocketConnection;
     try {
       connection = this.#connect(address, path);

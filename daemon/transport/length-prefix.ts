@@ -1,6 +1,7 @@
 // The usual framing: each batch follows its length, in four bytes. The two ends agree on it, and on the path, within
 // the TLS handshake (ALPN), so it costs no round trip and no HTTP.
 import type { Socket } from 'node:net';
+import type { Writable } from 'node:stream';
 import type { Framing, FramingListener } from './connection.ts';
 
 const HEADER_BYTES = 4;
@@ -59,21 +60,20 @@ export function lengthPrefixed(socket: Socket, maxBytes: number, listener: Frami
   const end = (): void => listener.ended(false);
   socket.on('data', (chunk: Buffer) => reader.take(chunk));
   socket.on('end', end).on('close', end);
-  return {
-    send(batch) {
-      const isCopied = batch.length < UNCOPIED_BYTES;
-      const first = Buffer.allocUnsafe(HEADER_BYTES + (isCopied ? batch.length : 0));
-      first.writeUInt32LE(batch.length);
-      if (isCopied) {
-        first.set(batch, HEADER_BYTES);
-        return void socket.write(first);
-      }
-      // TLS takes one write in each turn of the loop, so a header that went alone would hold its batch back.
-      socket.cork();
-      socket.write(first);
-      socket.write(batch);
-      socket.uncork();
-    },
-    close: () => void socket.end(),
-  };
+  return { send: (batch) => writeBatch(socket, batch), close: () => void socket.end() };
+}
+
+export function writeBatch(stream: Writable, batch: Uint8Array): void {
+  const isCopied = batch.length < UNCOPIED_BYTES;
+  const first = Buffer.allocUnsafe(HEADER_BYTES + (isCopied ? batch.length : 0));
+  first.writeUInt32LE(batch.length);
+  if (isCopied) {
+    first.set(batch, HEADER_BYTES);
+    return void stream.write(first);
+  }
+  // TLS takes one write in each turn of the loop, so a header that went alone would hold its batch back.
+  stream.cork();
+  stream.write(first);
+  stream.write(batch);
+  stream.uncork();
 }

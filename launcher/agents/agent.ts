@@ -1,8 +1,10 @@
 // A launch agent is one way of starting daemons on hosts. This file says what an agent must provide.
 // launcher/daemons/daemon-starter.ts calls it, and takes care of concurrency, time limits and cleaning up.
-import type { LaunchOrder } from '../../daemon/launched/order.ts';
+import type { TunnelOrder } from '../../daemon/launched/order.ts';
 import type { AgentCommand, AgentProcess } from './shared/agent-process.ts';
+import type { BootOrder } from './shared/boot.ts';
 import type { DaemonStartup } from './shared/daemon-startup.ts';
+import type { DaemonRequest } from './shared/types.ts';
 
 export interface LaunchAgent<Name extends string = string> {
   /** The value of `--launcher` that chooses it. */
@@ -19,6 +21,8 @@ export interface LaunchAgent<Name extends string = string> {
   readonly scope: 'any-host' | 'allocation' | 'this-machine';
   /** Whether one process starts a batch of daemons. Otherwise each batch is a single daemon. */
   readonly startsManyAtOnce: boolean;
+  /** Whether it can carry a daemon's links inside the connection that starts it. It then uses `Batch.tunnels`. */
+  readonly carriesLinks?: boolean;
   /** The environment variables that it sets differently on each host. `-x '*'` does not forward them. */
   readonly hostVariables?: readonly string[];
   /** Whether to use it without `--launcher`. `source` names the host source that applies to the job, if any. */
@@ -47,7 +51,30 @@ export type StartBatch = (batch: Batch) => Promise<void>;
 export interface Batch {
   readonly daemons: readonly [DaemonStartup, ...DaemonStartup[]];
   /** What every daemon is told. The agent adds the rank. */
-  readonly order: Omit<LaunchOrder, 'rank'>;
+  readonly order: Omit<BootOrder, 'rank'>;
   /** Starts a process for this batch. It is ended for the agent once none of the batch's daemons is wanted. */
   readonly spawn: (command: AgentCommand, onLine: (line: string) => void) => AgentProcess;
+  /** Absent if the daemons' links may only use the network. */
+  readonly tunnels?: TunnelStarter | undefined;
+}
+
+export interface TunnelStarter {
+  /** What to add to the daemon's order. */
+  orderFor(request: DaemonRequest): TunnelOrder;
+  /** In place of the batch's own `spawn`, for a batch of one. */
+  spawn(batch: Batch, how: TunnelledSpawn): AgentProcess;
+}
+
+export interface TunnelledSpawn {
+  readonly command: AgentCommand;
+  readonly onLine: (line: string) => void;
+  /** How to log in again without a question to the user, if that can be done. */
+  readonly relogin?: {
+    /** `isFresh` asks for a connection of its own. */
+    argv(isFresh: boolean): string[];
+    /** The boot script that runs the bridge. */
+    script(): string;
+    /** Whether the host has turned the user away, given the last lines that a failed login printed. */
+    readonly isDenial: (output: string) => boolean;
+  };
 }

@@ -54,7 +54,13 @@ export async function startDaemons(
   const order = { hosts: hostSettingsOf(daemons), logDirectory };
   const progress = new LaunchProgress(standardSinks().stderr, 'radixctl');
   const failures = new Map<NewDaemon, HostFailure>();
-  const starts = starter.start(daemons, { secret, contacts, launcherHosts: home.addresses, dvm: order });
+  const starts = starter.start(
+    daemons,
+    { secret, contacts, launcherHosts: home.addresses, dvm: order },
+    undefined,
+    ({ rank, host }, bytes, totalBytes) =>
+      progress.update({ type: 'send-node', daemon: rank, host: host.name, bytes, totalBytes }),
+  );
   await Promise.all(
     daemons.map(async (daemon, index) => {
       const who = { daemon: daemon.rank, host: daemon.host.name };

@@ -2,12 +2,13 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { DvmOrder, LaunchOrder } from '../../daemon/launched/order.ts';
 import { MAX_TIMER_MS } from '../../daemon/runtime.ts';
 import { messageOf } from '../../lib/errors.ts';
-import type { AgentOptions, Batch, LaunchAgent, StartBatch } from '../agents/agent.ts';
+import type { AgentOptions, Batch, LaunchAgent, StartBatch, TunnelStarter } from '../agents/agent.ts';
 import { chooseAgent } from '../agents/choose.ts';
 import type { AgentName } from '../agents/index.ts';
 import { AGENT_LIMITS } from '../agents/limits.ts';
 import { localAgent } from '../agents/local.ts';
-import { type AgentCommand, AgentProcess } from '../agents/shared/agent-process.ts';
+import type { NodeSender, OnSending } from '../agents/send-node/sender.ts';
+import { type AgentCommand, AgentProcess, type Input } from '../agents/shared/agent-process.ts';
 import { DaemonStartup } from '../agents/shared/daemon-startup.ts';
 import type { DaemonRequest, StartResult } from '../agents/shared/types.ts';
 import { LaunchError } from '../errors.ts';
@@ -21,12 +22,16 @@ export interface HostAccess extends AgentOptions, InterfaceChoice {
   readonly launchConcurrency?: number | undefined;
   readonly launchTimeoutMs?: number | undefined;
   readonly ports?: string | undefined;
+  readonly sendNode?: 'auto' | 'never' | undefined;
+  readonly transport?: 'auto' | 'tcp' | 'ssh' | undefined;
   readonly logLevel?: LaunchOrder['logLevel'];
 }
 
 export interface StarterOptions extends HostAccess {
   /** No host is or will be remote, so the daemons listen on loopback only. */
   readonly thisMachineOnly: boolean;
+  /** Only a launcher that stays for as long as its daemons can carry their links. */
+  readonly tunnels?: TunnelStarter | undefined;
   /** Gets each line that a daemon prints once it is up: its log, or the error that ended it. */
   readonly onOutput?: ((request: DaemonRequest, line: string) => void) | undefined;
   /**
@@ -45,6 +50,9 @@ export interface Rendezvous {
   readonly launcherHosts?: readonly string[] | undefined;
   readonly dvm?: DvmOrder;
 }
+
+/** What hosts are logged in to for: to join, or only to keep a parcel. */
+type Errand = Rendezvous & Pick<Batch['order'], 'parcel'>;
 
 interface PreparedAgent {
   readonly agent: LaunchAgent;
@@ -88,7 +96,7 @@ export class DaemonStarter {
     // A remote daemon replaces this loopback address with one at which it reaches this machine: see
     // daemon/launched/routes.ts.
     this.listenOptions = {
-      listen: `${thisMachineOnly ? '127.0.0.1' : '*'}:${ports}`,
+      listen: `${thisMachineOnly || options.transport === 'ssh' ? '127.0.0.1' : '*'}:${ports}`,
       advertise: '127.0.0.1',
     };
     this.#local = prepare(localAgent, options);
@@ -97,6 +105,12 @@ export class DaemonStarter {
     // A DVM that was told to start its daemons locally can be grown from another machine, which has to log in.
     this.#remote = prepare(chosen.scope === 'this-machine' ? chooseAgent(undefined) : chosen, options);
     this.#launcherHosts = launcherHosts(options);
+    if (options.transport !== 'ssh' || options.tunnels) return;
+    throw new LaunchError(
+      this.#remote.agent.carriesLinks
+        ? '--transport ssh needs a launcher that stays, and these daemons outlive it: run the job without a DVM or --detach'
+        : '--transport ssh needs --launcher ssh',
+    );
   }
 
   /** Returns a promise for each request, in order. None rejects. The launch timeout counts from a request's turn. */
@@ -104,7 +118,27 @@ export class DaemonStarter {
     requests: readonly DaemonRequest[],
     rendezvous: Rendezvous,
     signal?: AbortSignal,
+    onSending?: OnSending,
   ): Promise<StartResult>[] {
+    const start = (some: readonly DaemonRequest[], parcel?: Input): DaemonStartup[] =>
+      this.#startOnce(some, { ...rendezvous, parcel }, signal);
+    let sender: Promise<NodeSender> | undefined;
+    return start(requests).map(async ({ request, result }) => {
+      const first = await result;
+      if (first.state === 'up' || first.kind !== 'no-node' || this.#options.sendNode === 'never')
+        return first;
+      sender ??= import('../agents/send-node/sender.ts').then(
+        ({ NodeSender }) => new NodeSender({ start, onSending, timeoutMs: this.#timeoutMs }),
+      );
+      return (await sender).startAnyway(request, first);
+    });
+  }
+
+  #startOnce(
+    requests: readonly DaemonRequest[],
+    errand: Errand,
+    signal: AbortSignal | undefined,
+  ): DaemonStartup[] {
     const startups = requests.map(
       (request) =>
         new DaemonStartup(request, {
@@ -125,8 +159,8 @@ export class DaemonStarter {
     if (this.#closed || signal?.aborted) cancel();
     signal?.addEventListener('abort', cancel);
     void Promise.all(results).then(() => signal?.removeEventListener('abort', cancel));
-    this.#enqueue(startups, rendezvous);
-    return results;
+    this.#enqueue(startups, errand);
+    return startups;
   }
 
   /** Call it when the overlay has lost a daemon. It ends the agent's process, so that `close` need not wait for it. */
@@ -174,11 +208,11 @@ export class DaemonStarter {
     return host.local ? this.#local : this.#remote;
   }
 
-  #enqueue(startups: readonly DaemonStartup[], rendezvous: Rendezvous): void {
+  #enqueue(startups: readonly DaemonStartup[], errand: Errand): void {
     const order: Batch['order'] = {
-      ...rendezvous,
+      ...errand,
       listen: this.listenOptions.listen,
-      launcherHosts: rendezvous.launcherHosts ?? this.#launcherHosts,
+      launcherHosts: errand.launcherHosts ?? this.#launcherHosts,
       // It is shorter than the launch timeout, so that the daemon can usually report why it failed to join.
       joinTimeoutMs: this.#timeoutMs === 0 ? MAX_TIMER_MS : Math.ceil(this.#timeoutMs * 0.8),
       logLevel: this.#options.logLevel,
@@ -224,7 +258,8 @@ export class DaemonStarter {
     this.#freeTurns--;
     for (const startup of wanted) startup.setTimeLimit(this.#timeoutMs);
     const spawn: Batch['spawn'] = (command, onLine) => this.#spawn(command, wanted, onLine);
-    startBatch({ daemons: wanted, order, spawn }).catch((error: unknown) => {
+    const tunnels = order.parcel ? undefined : this.#options.tunnels;
+    startBatch({ daemons: wanted, order, spawn, tunnels }).catch((error: unknown) => {
       for (const startup of wanted) startup.fail('other', messageOf(error));
     });
     void Promise.all(wanted.map(({ result }) => result)).then(() => {

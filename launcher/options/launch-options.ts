@@ -63,6 +63,10 @@ export interface OverlayOptions {
   readonly launchTimeoutMs?: number | undefined;
   /** Where to look for Node on the hosts first. */
   readonly remoteNode?: string | undefined;
+  /** `auto`, the default, sends this process's Node to a host of the same system that has none. */
+  readonly sendNode?: 'auto' | 'never' | undefined;
+  /** `ssh` carries the daemons' links inside the ssh connections. `auto`, the default, does so where `tcp` fails. */
+  readonly transport?: 'auto' | 'tcp' | 'ssh' | undefined;
   /** Names (`ib0`, `eth*`) or subnets of this machine's interfaces, through which the hosts join. */
   readonly includeInterfaces?: readonly string[] | undefined;
   readonly excludeInterfaces?: readonly string[] | undefined;

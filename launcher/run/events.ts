@@ -17,6 +17,21 @@ export type LaunchEvent =
   | { readonly type: 'daemon-up'; readonly daemon: number; readonly host: string; readonly pid: number }
   /** A daemon did not start. `message` includes what the launch agent and the host printed. */
   | { readonly type: 'host-failed'; readonly daemon: number; readonly host: string; readonly message: string }
+  /** A host without Node has this much of the launcher's. It comes about once a second, and last with all of it. */
+  | {
+      readonly type: 'send-node';
+      readonly daemon: number;
+      readonly host: string;
+      readonly bytes: number;
+      readonly totalBytes: number;
+    }
+  /** Links to this host have begun to go through its ssh connection; that has broken; or it works again. */
+  | {
+      readonly type: 'tunnel';
+      readonly daemon: number;
+      readonly host: string;
+      readonly state: 'open' | 'broken' | 'mended';
+    }
   | { readonly type: 'view'; readonly epoch: number; readonly failed: readonly number[] }
   /** All other machines have fallen silent at once. The launcher waits this long for its network before it gives them up. */
   | { readonly type: 'isolated'; readonly outageMs: number }

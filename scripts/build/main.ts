@@ -21,6 +21,8 @@ const LAUNCHED_DAEMONS = {
   'dvm-daemon': 'daemon/dvm/main.ts',
 };
 
+const INLINE_PROGRAMS = { loader: 'daemon/launched/loader.ts', bridge: 'daemon/tunnel/bridge.ts' };
+
 const MINIFYING = { target: 'node20.19', minifyWhitespace: true, minifySyntax: true, lineLimit: 200 };
 
 const BUNDLING = {
@@ -113,14 +115,14 @@ async function bundleLaunchedDaemon([name, source]: [string, string]): Promise<v
 }
 
 /**
- * The loader must be one line, because it is sent as one word of a shell command. Template literals are turned off,
+ * Such a program must be one line, because it is sent as one word of a shell command. Template literals are turned off,
  * since esbuild would write a string's `\n` into one as a real line break.
  */
-async function bundleLoader(): Promise<void> {
+async function bundleInline([name, source]: [string, string]): Promise<void> {
   const options = { ...BUNDLING, minify: true, lineLimit: 0, supported: { 'template-literal': false } };
-  const code = await bundled(options, 'daemon/launched/loader.ts');
+  const code = await bundled(options, source);
   // The function keeps its names, and with them the secret, out of the global scope.
-  writeFileSync('dist/bundle/loader.cjs', `(isBuildersNode=>{${code.trim()}})(${IS_BUILDERS_NODE})`);
+  writeFileSync(`dist/bundle/${name}.cjs`, `(isBuildersNode=>{${code.trim()}})(${IS_BUILDERS_NODE})`);
 }
 
 for (const folder of ['dist/bin', 'dist/bundle']) mkdirSync(folder, { recursive: true });
@@ -128,7 +130,7 @@ await Promise.all([
   ...Object.entries(LAUNCHED_DAEMONS).map(bundleLaunchedDaemon),
   ...Object.entries(COMMANDS).map(bundleCommand),
   bundleRadixd(),
-  bundleLoader(),
+  ...Object.entries(INLINE_PROGRAMS).map(bundleInline),
   mergeModules(),
 ]);
 warm();

@@ -288,8 +288,7 @@ export const BUGS: readonly Bug[] = [
     name: 'a lease does not count the time asleep',
     file: 'consensus/membership/lease.ts',
     right: 'this.#deps.loop.runtime.now() < this.untilMs',
-    wrong:
-      'this.#deps.loop.runtime.now() - (this.#deps.clock.recentPauseMs() ?? 0) < this.untilMs',
+    wrong: 'this.#deps.loop.runtime.now() - (this.#deps.clock.recentPauseMs() ?? 0) < this.untilMs',
   },
   {
     name: 'the lowest child is promoted',

@@ -12,6 +12,7 @@ import { PLANTED, type Planted } from './planted.ts';
 
 const ENTRY = `export { runCampaign } from './sim/campaign.ts';
 export { runClusterCampaign } from './sim/cluster/run.ts';
+export { runTunnelCampaign } from './sim/tunnel/run.ts';
 export * from './test/sim/ci-plans.ts';`;
 
 interface SeededPlan {
@@ -23,7 +24,14 @@ type Campaign = (
   options?: { maxFailures: number },
 ) => Promise<Tally<SeededPlan>>;
 
-type Copy = Record<'runCampaign' | 'runClusterCampaign', Campaign> &
+const RUNNERS = {
+  ciPlans: 'runCampaign',
+  ciJobPlans: 'runCampaign',
+  ciClusterPlans: 'runClusterCampaign',
+  ciTunnelPlans: 'runTunnelCampaign',
+} as const;
+
+type Copy = Record<(typeof RUNNERS)[Planted['plans']], Campaign> &
   Record<Planted['plans'], () => Iterable<SeededPlan>>;
 
 async function copyWith(bug: Planted | undefined, outfile: string): Promise<Copy> {
@@ -50,7 +58,7 @@ async function copyWith(bug: Planted | undefined, outfile: string): Promise<Copy
 
 /** A bug counts as caught only if the history that shows it passes without it. */
 async function isCaught(bug: Planted, planted: Copy, sound: Copy): Promise<boolean> {
-  const run = bug.plans === 'ciClusterPlans' ? 'runClusterCampaign' : 'runCampaign';
+  const run = RUNNERS[bug.plans];
   const { histories, failures } = await planted[run](planted[bug.plans](), { maxFailures: 1 });
   const [failure] = failures;
   if (!failure) {

@@ -1,12 +1,13 @@
 import { BUGS, type Bug } from './bugs.ts';
 import { CLUSTER_BUGS } from './cluster-bugs.ts';
 import { JOB_BUGS } from './job-bugs.ts';
+import { TUNNEL_BUGS } from './tunnel-bugs.ts';
 
 export interface Planted extends Bug {
   /** Its file, from the top of the checkout. */
   readonly path: string;
   /** Which of CI's histories must catch it. */
-  readonly plans: 'ciPlans' | 'ciJobPlans' | 'ciClusterPlans';
+  readonly plans: 'ciPlans' | 'ciJobPlans' | 'ciClusterPlans' | 'ciTunnelPlans';
 }
 
 export const PLANTED: readonly Planted[] = [
@@ -15,4 +16,5 @@ export const PLANTED: readonly Planted[] = [
   ...CLUSTER_BUGS.map(
     (bug) => ({ ...bug, path: `lib/cluster/${bug.file}`, plans: 'ciClusterPlans' }) as const,
   ),
+  ...TUNNEL_BUGS.map((bug) => ({ ...bug, path: `lib/tunnel/${bug.file}`, plans: 'ciTunnelPlans' }) as const),
 ];

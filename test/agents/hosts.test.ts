@@ -146,7 +146,12 @@ describeWith([needs.sshd, program('tcsh', 'tcsh')], 'reaching hosts', () => {
     const ended = await launch('--radix', '2', '--host', 'node[1-3]:1', 'sh', '-c', 'echo $MASTER_ADDR');
     expect(ended).toMatchObject({ status: 0, stdout: `${net.address('node1')}\n`.repeat(3), stderr: '' });
 
-    const failed = await hostnameOn('node1', '--include-interfaces', 'admin0', '--launch-timeout', '4');
+    const failed = await hostnameOn(
+      'node1',
+      '--transport=tcp',
+      '--include-interfaces=admin0',
+      '--launch-timeout=4',
+    );
     expect(failed).toMatchObject({
       status: 125,
       stderr: expect.stringMatching(/node1[^]*--include-interfaces/),

@@ -18,6 +18,6 @@ test.each(PAGES)('the relative links of %s resolve', (page) => {
 });
 
 test('a missing page or heading is noticed', () => {
-  const links = ['hosts.md#ssh', '../LICENSE', 'hosts.md#telnet', 'nowhere.md', '#nowhere'];
+  const links = ['ssh.md#logging-in', '../LICENSE', 'hosts.md#telnet', 'nowhere.md', '#nowhere'];
   expect(links.filter((link) => resolves('docs/library.md', link))).toEqual(links.slice(0, 2));
 });

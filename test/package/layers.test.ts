@@ -31,6 +31,7 @@ const MAY_IMPORT = [
     /^lib\/overlay\/(arguments|member|options|link\/keepalive|wire\/(fields|payload))\.ts$/,
     'node:events',
   ],
+  ['lib/tunnel/', ...OVERLAY_DATA],
   [/^lib\/jobs\/(serving\/)?overlay-adapter\.ts$/, 'lib/'],
   ['lib/jobs/', ...OVERLAY_DATA, /^lib\/overlay\/(arguments|wire\/(codec|fields|payload|ranks))\.ts$/],
   ...filesIn('lib', '.ts')

@@ -2,6 +2,7 @@ import { type ClusterPlan, drawClusterPlan } from '../../sim/cluster/plan.ts';
 import { drawJobPlan } from '../../sim/jobs/plan/draw.ts';
 import { drawPlan } from '../../sim/plan/draw.ts';
 import type { Plan } from '../../sim/plan/plan.ts';
+import type { TunnelPlan } from '../../sim/tunnel/run.ts';
 import aimed from './aimed-plans.json' with { type: 'json' };
 import { JOB_SCENARIOS, plansOf } from './job-scenarios.ts';
 import keptJobs from './kept-job-plans.json' with { type: 'json' };
@@ -10,6 +11,7 @@ import kept from './kept-plans.json' with { type: 'json' };
 export const CI_SEEDS = 600;
 export const CI_JOB_SEEDS = 100;
 const CI_CLUSTER_SEEDS = 100;
+const CI_TUNNEL_SEEDS = 25;
 /** These once found a bug, or reach a rule that the first seeds do not. */
 const KEPT_CLUSTER_SEEDS = [293, 495, 565, 1026, 1376, 3739, 5377, 6218, 18_359, 18_647, 22_758, 33_822];
 
@@ -28,4 +30,8 @@ export function* ciJobPlans(): Generator<Plan> {
 export function* ciClusterPlans(): Generator<ClusterPlan> {
   yield* KEPT_CLUSTER_SEEDS.map(drawClusterPlan);
   for (let seed = 1; seed <= CI_CLUSTER_SEEDS; seed++) yield drawClusterPlan(seed);
+}
+
+export function* ciTunnelPlans(): Generator<TunnelPlan> {
+  for (let seed = 1; seed <= CI_TUNNEL_SEEDS; seed++) yield { seed };
 }

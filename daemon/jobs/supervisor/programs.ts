@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { arenasForChild } from '../../address-space.ts';
-import { HELD_VARIABLES } from '../../launched/protocol.ts';
+import { AS_NODE_VARIABLE, HELD_VARIABLES } from '../../launched/protocol.ts';
 import { findTool } from '../find-program.ts';
 import { nodeSupervisor } from './in-node.ts';
 import { PERL_SUPERVISOR, SYSTEM_CALLS } from './in-perl.ts';
@@ -42,6 +42,6 @@ export function nodeProgram({ shell, hasProc }: HostTools): SupervisorProgram {
   // Node may need the rest of the environment to find its libraries.
   const env = { ...process.env };
   for (const name of HELD_VARIABLES) delete env[name];
-  Object.assign(env, arenasForChild());
+  Object.assign(env, arenasForChild(), { [AS_NODE_VARIABLE]: '1' });
   return { file: process.execPath, args: ['-e', nodeSupervisor(shell, hasProc)], env, reusesKeepers: false };
 }

@@ -1,7 +1,9 @@
 import { type ChildProcess, spawn } from 'node:child_process';
+import { writeBatch } from '../../../daemon/transport/length-prefix.ts';
 import { systemCause } from '../../errors.ts';
 import { AGENT_LIMITS } from '../limits.ts';
-import { readLines } from './lines.ts';
+import { type ByteReader, readLines } from './lines.ts';
+import { parseReport } from './reports.ts';
 
 export type Input = readonly (string | Buffer)[];
 
@@ -11,6 +13,8 @@ export interface AgentCommand {
   readonly input: Input;
   /** Input that is held back until the host asks. Standard input then stays open until it is sent or ended. */
   readonly inputOnRequest?: Input;
+  /** For the carrier of a tunnel, whose input stays open. It is called at the report `tunnel`, and reads what follows. */
+  readonly openTunnel?: () => ByteReader;
   /** Whether it runs in a session of its own, out of reach of the terminal and its signals. */
   readonly detached: boolean;
 }
@@ -26,10 +30,12 @@ export class AgentProcess {
   /** Resolves after the process has exited and its last line has been read. */
   readonly exited: Promise<ProcessExit>;
   readonly #inputOnRequest: Input;
+  readonly #keepsInput: boolean;
   #child: ChildProcess | undefined;
 
   constructor(command: AgentCommand, onLine: (line: string) => void) {
     this.#inputOnRequest = command.inputOnRequest ?? [];
+    this.#keepsInput = command.openTunnel !== undefined;
     this.exited = this.#run(command, onLine).catch((error: unknown) => ({
       status: null,
       description: `could not be run: ${systemCause(error)}`,
@@ -45,8 +51,18 @@ export class AgentProcess {
     this.endInput();
   }
 
+  /** The launcher has nothing more to say, unless it is through a tunnel. */
   endInput(): void {
+    if (!this.#keepsInput) this.closeInput();
+  }
+
+  closeInput(): void {
     this.#child?.stdin?.end();
+  }
+
+  sendBatch(batch: Uint8Array): void {
+    const stdin = this.#child?.stdin;
+    if (stdin?.writable) writeBatch(stdin, batch);
   }
 
   /** SIGTERM first lets ssh end its proxy and restore the terminal, and lets a daemon remove its files. */
@@ -72,7 +88,8 @@ export class AgentProcess {
     if (stdin?.writable) for (const part of input) stdin.write(part);
   }
 
-  #run({ argv, env, input, detached }: AgentCommand, onLine: (line: string) => void): Promise<ProcessExit> {
+  #run(command: AgentCommand, onLine: (line: string) => void): Promise<ProcessExit> {
+    const { argv, env, input, openTunnel, detached } = command;
     return new Promise((resolve, reject) => {
       const child = spawn(argv[0] ?? '', argv.slice(1), { env, detached }).on('error', reject);
       // Without a pid there may be no streams either, as when this process is out of descriptors.
@@ -81,7 +98,9 @@ export class AgentProcess {
       child.stdin.on('error', () => {}); // The exit status explains a failure better than EPIPE does.
       this.#write(input);
       if (this.#inputOnRequest.length === 0) this.endInput();
-      readLines(child.stdout, onLine);
+      readLines(child.stdout, onLine, (line) =>
+        parseReport(line)?.state === 'tunnel' ? openTunnel?.() : undefined,
+      );
       readLines(child.stderr, onLine);
       let stopReading: NodeJS.Timeout | undefined;
       child.once('exit', () => {

@@ -27,9 +27,12 @@ function read(path: string): BuiltFile {
   return { file: { path, sizeBytes: bytes.length, sha256 }, bytes };
 }
 
-/** daemon/launched/loader.ts as one line, for `node -e`. */
-export function loaderCode(): string {
-  return String(built('loader.cjs').bytes);
+/** daemon/launched/loader.ts and daemon/tunnel/bridge.ts. */
+export type InlineProgram = 'loader' | 'bridge';
+
+/** The program as one line, for `node -e`. */
+export function inlineCode(program: InlineProgram): string {
+  return String(built(`${program}.cjs`).bytes);
 }
 
 /** The source of the daemon that this order needs, and V8's compiled form of it. */

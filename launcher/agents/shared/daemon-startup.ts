@@ -2,7 +2,7 @@ import { OLDEST_NODE } from '../../../daemon/launched/protocol.ts';
 import { AGENT_LIMITS } from '../limits.ts';
 import { adviceFor } from './advice.ts';
 import type { AgentProcess } from './agent-process.ts';
-import { parseReport, parseUpReport } from './reports.ts';
+import { parseReport, parseUpReport, type StartReport } from './reports.ts';
 import type { DaemonRequest, StartFailureKind, StartResult } from './types.ts';
 
 export interface StartupHooks {
@@ -31,6 +31,8 @@ export class DaemonStartup {
   output = '';
   /** A command with which the user can test the way to the host. The agent sets it, and a failure suggests it. */
   probe: string | undefined;
+  /** Hears each report until there is a result. */
+  onReport: ((report: StartReport) => void) | undefined;
   readonly #hooks: StartupHooks;
   #resolve!: (result: StartResult) => void;
   #deadline: NodeJS.Timeout | undefined;
@@ -51,6 +53,7 @@ export class DaemonStartup {
   }
 
   setTimeLimit(timeoutMs: number): void {
+    clearTimeout(this.#deadline);
     if (timeoutMs === 0) return;
     const expire = (): void => {
       const what = this.state === 'running' ? 'its daemon did not join' : 'it did not answer';
@@ -92,8 +95,9 @@ export class DaemonStartup {
         return this.fail('other', report.text);
       case 'up':
         return this.#succeed(report.text);
-      case undefined:
+      default:
     }
+    if (report) this.onReport?.(report);
   }
 
   /** Does nothing once there is a result. */

@@ -1,9 +1,9 @@
 // The lines in which a host reports how the start of its daemon goes. daemon/launched/protocol.ts defines them.
 
-import { REPORT_MARK, type ReportState } from '../../../daemon/launched/protocol.ts';
+import { REPORT_MARK, REPORT_STATES, type ReportState } from '../../../daemon/launched/protocol.ts';
 import * as v from '../../../lib/valibot.ts';
 
-const REPORT_LINE = new RegExp(`${REPORT_MARK} (started|no-node|node|no-code|up|failed) ?(.*)$`);
+const REPORT_LINE = new RegExp(`${REPORT_MARK} (${REPORT_STATES.join('|')}) ?(.*)$`);
 
 const UP_REPORT = v.object({
   pid: v.pipe(v.string(), v.digits(), v.transform(Number)),

@@ -26,6 +26,11 @@ export function adviceForSsh(output: string): string | undefined {
   return advice ?? (wasTurnedAway(output) ? TURNED_AWAY_ADVICE : undefined);
 }
 
+/** Whether more tries are useless, and could get the user's address banned. */
+export function isDenial(output: string): boolean {
+  return /Permission denied \(|Host key verification failed|Too many authentication failures/.test(output);
+}
+
 /** How often to try again a login that ssh failed with this output, before anything ran on the host. */
 export function retriesAfter(output: string): number {
   // From OpenSSH 9.5, being turned away is reported only at the level INFO. Silence may have other causes too.

@@ -7,10 +7,10 @@ import { quoteWord, splitWords } from '../shared/shell-words.ts';
 import type { TargetHost } from '../shared/types.ts';
 
 /**
- * ssh shares the terminal, so that it can ask for a passphrase. Ctrl-C is for the job, and ssh leaves alone a
- * signal that it finds ignored.
+ * ssh shares the terminal, so that it can ask for a passphrase. The terminal's signals are for the job, to which ssh may
+ * have to carry them. It leaves alone a signal that it finds ignored.
  */
-const IGNORING_INTERRUPTS = ['/bin/sh', '-c', 'trap "" INT QUIT; exec "$@"', 'sh'];
+const IGNORING_TERMINAL = ['/bin/sh', '-c', 'trap "" INT QUIT TSTP HUP; exec "$@"', 'sh'];
 
 /** The user's ssh, or what stands in for it, with the user's arguments. */
 export class SshProgram {
@@ -41,7 +41,7 @@ export class SshProgram {
       ? [...settings.flatMap((setting) => ['-o', setting]), ...args, '-T']
       : this.#args;
     const remote = `exec /bin/sh -c '${BOOT_COMMAND}'`;
-    return [...IGNORING_INTERRUPTS, this.#file, ...options, ...destination(host), remote];
+    return [...IGNORING_TERMINAL, this.#file, ...options, ...destination(host), remote];
   }
 
   /** A command with which the user can test the login. */

@@ -66,6 +66,22 @@ export const REACH_OPTIONS = {
     placeholder: 'PATH',
     help: 'Where to look for Node on the hosts first',
   },
+  sendNode: {
+    names: ['send-node'],
+    kind: choice(['auto', 'never']),
+    placeholder: 'WHEN',
+    help: "Send this machine's Node to hosts that have none: auto (default) or never",
+  },
+  transport: {
+    names: ['transport'],
+    kind: choice(['auto', 'tcp', 'ssh'], {
+      auto: 'over the network, and inside ssh where that fails (the default)',
+      tcp: 'only over the network',
+      ssh: 'inside the ssh connections',
+    }),
+    placeholder: 'KIND',
+    help: 'How the daemons talk',
+  },
   includeInterfaces: {
     names: ['include-interfaces'],
     kind: LIST,
