@@ -7,8 +7,8 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { runInThisContext, Script } from 'node:vm';
 import * as esbuild from 'esbuild';
+import { BUNDLING, bundled, MINIFYING, PROLOGUE } from './bundling.ts';
 import { chunkNamer, fewChunks } from './chunks.ts';
-import { lazyRequire } from './lazy-require.ts';
 import { mergeModules } from './merge.ts';
 import { runCommand } from './run-command.ts';
 import { warm } from './warm.ts';
@@ -23,33 +23,8 @@ const LAUNCHED_DAEMONS = {
 
 const INLINE_PROGRAMS = { loader: 'daemon/launched/loader.ts', bridge: 'daemon/tunnel/bridge.ts' };
 
-const MINIFYING = { target: 'node20.19', minifyWhitespace: true, minifySyntax: true, lineLimit: 200 };
-
-const BUNDLING = {
-  ...MINIFYING,
-  bundle: true,
-  platform: 'node',
-  format: 'cjs',
-  logLevel: 'error',
-  // Optional native addons of ws, which a host does not have.
-  external: ['bufferutil', 'utf-8-validate'],
-  // The same msgpackr, without its streams and the search for its native addon.
-  alias: { msgpackr: 'msgpackr/pack' },
-  define: {
-    // It is used only for `createRequire`, which takes a path too.
-    'import.meta.url': 'importMetaUrl',
-    'process.env.WS_NO_BUFFER_UTIL': '"1"',
-    'process.env.WS_NO_UTF_8_VALIDATE': '"1"',
-  },
-} satisfies esbuild.BuildOptions;
-
 /** Few runs need these, and a command would have to load them at every start. */
 const COMMAND_BUNDLING = { ...BUNDLING, external: [...BUNDLING.external, 'yargs', 'pino', 'prom-client'] };
-
-/** Node's `performance` would load nine modules, for a clock that `process` has too. */
-const CLOCK = 'const performance={now:()=>process.uptime()*1000};';
-
-const PROLOGUE = `'use strict';require=(${lazyRequire.toString()})(require);${CLOCK}`;
 
 const NODE_BUILD = '[process.platform,process.arch,Object.values(process.versions)].join()';
 /**
@@ -60,11 +35,6 @@ const IS_BUILDERS_NODE = `${NODE_BUILD}===${JSON.stringify(runInThisContext(NODE
 
 function writeCommand(name: string, text: string): void {
   writeFileSync(`dist/bin/${name}.cjs`, `#!/usr/bin/env node\n'use strict';\n${text}`, { mode: 0o755 });
-}
-
-async function bundled(options: esbuild.BuildOptions, source: string): Promise<string> {
-  const { outputFiles } = await esbuild.build({ ...options, entryPoints: [source], write: false });
-  return outputFiles[0]!.text.replace(/^#!.*\n/, '');
 }
 
 /** The compiled form holds only the top level until `warm` adds to it. */

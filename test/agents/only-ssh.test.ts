@@ -1,6 +1,6 @@
 // Real hosts whose firewalls let only ssh in. test/sim/tunnel.test.ts has the same logic under many more faults.
 import { createHash, randomBytes } from 'node:crypto';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { radixrun } from '../support/files.ts';
 import { EventFile, processState, sortedLines } from '../support/launcher.ts';
 import { describeWith, needs } from '../support/needs.ts';
@@ -9,16 +9,6 @@ import { until } from '../support/wait.ts';
 
 describeWith([needs.sshd], 'hosts that only ssh reaches', () => {
   const net = useTestnet(3);
-
-  /** `verdict` applies to each new connection from another host that `match` fits. */
-  async function wall(hosts: string[], verdict: string, match = 'tcp dport != 22') {
-    const rules = `add table inet wall; add chain inet wall in { type filter hook input priority 0; }
-      add rule inet wall in iifname eth0 tcp flags == syn ${match} ${verdict}`;
-    for (const host of hosts) {
-      await net.shell(host, `nft '${rules}'`);
-      onTestFinished(() => net.shell(host, 'nft delete table inet wall').then(() => {}));
-    }
-  }
 
   function launch(options: string, script: string) {
     const events = new EventFile();
@@ -35,9 +25,9 @@ describeWith([needs.sshd], 'hosts that only ssh reaches', () => {
   }
 
   test('behind NAT and a jump host, a job outlives a broken ssh, and restarts once after a killed daemon', async () => {
-    await wall(['node0'], 'drop', '');
-    await wall(['node1'], 'drop');
-    await wall(['node2', 'node3'], 'drop', `ip saddr . tcp dport != { ${net.address('node1')} . 22 }`);
+    await net.wall(['node0'], 'drop', '');
+    await net.wall(['node1'], 'drop');
+    await net.wall(['node2', 'node3'], 'drop', `ip saddr . tcp dport != { ${net.address('node1')} . 22 }`);
     const { launcher, events, tunnels } = launch(
       '--ssh-args=-Jnode1 --on-failure restart-all --host node2:1,node3:1',
       'echo $(hostname) $RADIXRUN_ATTEMPT $MASTER_ADDR; [ $RADIXRUN_ATTEMPT = 2 ] || exec sleep 300',
@@ -57,7 +47,7 @@ describeWith([needs.sshd], 'hosts that only ssh reaches', () => {
   });
 
   test('hosts that cannot reach each other are neighbours in the tree, and pass on large input and output', async () => {
-    await wall(net.hosts, 'reject with tcp reset', `ip saddr != ${net.address('node0')}`);
+    await net.wall(net.hosts, 'reject with tcp reset', `ip saddr != ${net.address('node0')}`);
     const { launcher, tunnels } = launch(
       '--radix 2 --stdin 2 --host node[1-3]:1',
       '[ $RADIXRUN_RANK != 2 ] || cat',

@@ -11,11 +11,7 @@ describeWith([needs.sshd], 'hosts without Node', () => {
   const launch = (...args: string[]) => net.run([radixrun, ...args]);
   const onAll = (script: string) => Promise.all(net.hosts.map((host) => net.shell(host, script)));
 
-  beforeAll(() =>
-    onAll(
-      `for node in ${process.execPath} $(which -a node nodejs); do mount -n --bind /dev/null $node; done`,
-    ),
-  );
+  beforeAll(() => net.removeNode(net.hosts));
 
   async function setRc(hosts: string[], script: string) {
     for (const host of hosts) {

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { afterAll, afterEach, beforeAll } from 'vitest';
+import { afterAll, afterEach, beforeAll, onTestFinished } from 'vitest';
 import { inRepository } from './files.ts';
 import { isAlive, mustRun, Running, type RunOptions, start } from './processes.ts';
 import { until } from './wait.ts';
@@ -84,6 +84,23 @@ export class Testnet {
 
   heal(...host: [string] | []) {
     return this.#verb('heal', ...host);
+  }
+
+  /** For this test, a firewall gives its `verdict` on each new connection to these hosts that `match` fits. */
+  async wall(hosts: readonly string[], verdict: string, match = 'tcp dport != 22') {
+    const rules = `add table inet wall; add chain inet wall in { type filter hook input priority 0; }
+      add rule inet wall in iifname eth0 tcp flags == syn ${match} ${verdict}`;
+    for (const host of hosts) {
+      await this.shell(host, `nft '${rules}'`);
+      // A host that has been crashed has lost its rules.
+      onTestFinished(() => this.shell(host, 'nft flush ruleset').then(() => {}));
+    }
+  }
+
+  /** Until these hosts crash, they have no Node. */
+  async removeNode(hosts: readonly string[]) {
+    const script = `for node in ${process.execPath} $(which -a node nodejs); do mount -n --bind /dev/null $node; done`;
+    await Promise.all(hosts.map((host) => this.shell(host, script)));
   }
 
   /** The processes and temporary files on the hosts, each as a line that names it. */

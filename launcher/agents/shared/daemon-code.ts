@@ -1,10 +1,8 @@
 // The built files that a launcher sends to its hosts. Each file is read once, however many hosts need it.
 import { createHash } from 'node:crypto';
-import { readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
 import type { LaunchOrder } from '../../../daemon/launched/order.ts';
 import type { CodeFile } from '../../../daemon/launched/protocol.ts';
+import { readBundleFile } from './bundle-files.ts';
 
 export interface BuiltFile {
   readonly file: CodeFile;
@@ -12,17 +10,15 @@ export interface BuiltFile {
 }
 
 const known = new Map<string, BuiltFile>();
-let folder: string | undefined;
 
 function built(name: string): BuiltFile {
-  folder ??= dirname(createRequire(import.meta.url).resolve('#bundle/loader.cjs'));
-  const found = known.get(name) ?? read(join(folder, name));
+  const found = known.get(name) ?? read(name);
   known.set(name, found);
   return found;
 }
 
-function read(path: string): BuiltFile {
-  const bytes = readFileSync(path);
+function read(name: string): BuiltFile {
+  const { path, bytes } = readBundleFile(name);
   const sha256 = createHash('sha256').update(bytes).digest('hex');
   return { file: { path, sizeBytes: bytes.length, sha256 }, bytes };
 }
