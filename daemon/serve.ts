@@ -14,6 +14,8 @@ export function becomeDaemonProcess(): void {
   process.on('SIGHUP', () => {});
   // Node would open its inspector, through which any local user can run code.
   process.on('SIGUSR1', () => {});
+  // A scheduler's warning may come before the daemon has ranks to pass it to.
+  process.on('SIGUSR2', () => {});
 }
 
 /**
@@ -25,7 +27,7 @@ export async function serveUntilClosed(
   log: Logger,
   onJobs: (jobs: JobService) => void,
 ): Promise<Closure> {
-  const jobs = attachJobs(daemon, { log, extensions: [mpiExtension(daemon, log)] });
+  const jobs = attachJobs(daemon, { log, extensions: [mpiExtension(daemon, log)], ownsProcess: true });
   onJobs(jobs);
   const leave = preemptionHandler(daemon, jobs, log, () => process.exit(130));
   process.on('SIGTERM', leave).on('SIGINT', leave);

@@ -13,6 +13,8 @@ export const LAUNCHER_LIMITS = {
   /** A hostfile or rankfile. */
   maxTextFileBytes: 64 * MIB,
   maxTextFileLines: 4_000_000,
+  /** A file of --app or --tune. */
+  maxWordFileLines: 100_000,
   maxTextLineLength: 1_000_000,
   /** Output that waits for one reader before the ranks are slowed. */
   maxQueuedOutputBytes: MIB,

@@ -16,6 +16,8 @@ export interface FlagHelp {
 export interface FlagSyntax extends FlagHelp {
   /** Without this an empty value is refused, because it is nearly always a variable that a script did not set. */
   readonly takesEmpty?: boolean | undefined;
+  /** Its two values may also be one word, `NAME=value`. */
+  readonly takesAssignment?: boolean | undefined;
   /** Each further word, up to the next flag, counts as if the flag were given again with that word. */
   readonly takesMany?: boolean | undefined;
 }

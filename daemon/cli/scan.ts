@@ -33,6 +33,11 @@ export function scanFlags<Each extends FlagSyntax>(
     const values = attached === undefined ? [] : [attached];
     if (values.length > placeholders.length) throw usageError(`${typed} takes no value`);
     while (values.length < placeholders.length) {
+      const assignment = flag.takesAssignment && /^([^=]*)=(.*)$/s.exec(values[0] ?? '');
+      if (assignment) {
+        values.splice(0, 1, ...assignment.slice(1));
+        break;
+      }
       const value = words[next++];
       if (value === undefined || (value.startsWith('--') && byName.has(splitFlag(value).name))) {
         throw usageError(`${typed} needs a value: ${typed} ${placeholders.join(' ')}`);

@@ -1,4 +1,5 @@
 import type { JobInfo, Launch } from '../../lib/jobs/host/machine.ts';
+import type { Program } from '../../lib/jobs/spec/spec.ts';
 import { heartbeatFile } from './heartbeat.ts';
 import { TORCHRUN_DEFAULTS, torchrunVariables } from './torchrun.ts';
 
@@ -31,11 +32,28 @@ export function rankEnvironment(
   env.PYTHONUNBUFFERED ??= '1';
   set(torchrunVariables(job, launch, places.attempt));
   for (const [name, value] of job.spec.programs[launch.program]?.env ?? []) env[name] = value?.toString();
+  for (const edit of job.spec.programs[launch.program]?.edits ?? []) applyEdit(env, edit);
   // What a user forwards wholesale may come from an outer job, and must not name this rank.
   set(extensions);
   set(openMpiVariables(launch));
   set(ownVariables(job, launch, places));
   return env;
+}
+
+function applyEdit(
+  env: Environment,
+  { action, name, value = '', separator = ':' }: NonNullable<Program['edits']>[number],
+): void {
+  if (action === 'unset') {
+    const names = name.endsWith('*')
+      ? Object.keys(env).filter((each) => each.startsWith(name.slice(0, -1)))
+      : [name];
+    for (const each of names) env[each] = undefined;
+  } else {
+    // An empty part of a search path would stand for the current directory.
+    const own = Object.hasOwn(env, name) ? env[name] : undefined;
+    env[name] = (action === 'prepend' ? [value, own] : [own, value]).filter(Boolean).join(separator);
+  }
 }
 
 function openMpiVariables({ rank, size, localRank, localSize, group }: Launch): Values {

@@ -16,6 +16,7 @@ import type { EndCause, Keeper, StartedRank } from './supervisor/keeper.ts';
 import type { Family } from './supervisor/process-table.ts';
 import { startOrder } from './supervisor/protocol.ts';
 import type { Supervisor } from './supervisor/supervisor.ts';
+import { isUserSignal } from './user-signals.ts';
 
 export interface Supervision {
   readonly supervisor: Supervisor;
@@ -118,6 +119,13 @@ export class SupervisedProcess implements RankProcess {
   }
 
   signal(name: string): void {
+    if (this.#phase !== 'running') return;
+    if (isUserSignal(name)) this.#supervision.supervisor.userSignals.ordered(name, this);
+    else this.deliver(name);
+  }
+
+  /** Sends the signal now, without waiting for a scheduler's copy of it. */
+  deliver(name: string): void {
     if (this.#phase !== 'running') return;
     if (name === 'SIGKILL') this.#keeper?.order('kill');
     else this.#keeper?.signal(name);

@@ -22,6 +22,7 @@ import { JobFiles } from './job-files.ts';
 import type { MemoryGuard } from './memory.ts';
 import { freshPort } from './ports.ts';
 import { SupervisedProcess } from './rank-process.ts';
+import { isInSlurmJob, slurmVariables } from './slurm.ts';
 import type { Supervisor } from './supervisor/supervisor.ts';
 import { ThreadWatch } from './thread-watch.ts';
 import { recordedException } from './torchrun.ts';
@@ -51,6 +52,7 @@ export class ProcessRunner implements JobRunner {
   /** By rank. */
   readonly #running = new Map<number, Running>();
   #hooks: WorldHooks[] = [];
+  #world: World | undefined;
   #warnedOfChildren = false;
   #threadWatch: ThreadWatch | undefined;
 
@@ -73,6 +75,7 @@ export class ProcessRunner implements JobRunner {
   }
 
   enter(world: World): void {
+    this.#world = world;
     for (const hooks of this.#hooks) hooks.close();
     this.#hooks = this.#resources.extensions.map((extension) => extension(this.#job, world));
   }
@@ -158,6 +161,7 @@ export class ProcessRunner implements JobRunner {
     if (launch.gpus.length > 0) setups.push(await this.#gpuSetup(running, launch));
     const program = this.#job.spec.programs[launch.program];
     assert(program, 'a rank runs a program of its job');
+    if (isInSlurmJob(inherited, program)) setups.push({ env: slurmVariables(launch, this.#world) });
     running.process.start(launch.readsStdin, setups, () => {
       const places = this.#files.prepareAttempt(launch, program.directory);
       if (this.#job.spec.policy.hangTimeoutMs > 0) makeHeartbeatFile(places.attempt);

@@ -19,6 +19,8 @@ export interface LaunchAgent<Name extends string = string> {
    * - `this-machine`: only here, so a host's name is just a label for its daemon.
    */
   readonly scope: 'any-host' | 'allocation' | 'this-machine';
+  /** Whether its daemons are a scheduler's tasks. Those are killed, and count as failed, if the job's script ends first. */
+  readonly startsTasks?: boolean;
   /** Whether one process starts a batch of daemons. Otherwise each batch is a single daemon. */
   readonly startsManyAtOnce: boolean;
   /** Whether it can carry a daemon's links inside the connection that starts it. It then uses `Batch.tunnels`. */
@@ -39,6 +41,9 @@ export interface LaunchAgent<Name extends string = string> {
 export interface AgentOptions {
   readonly sshAgent?: string | undefined;
   readonly sshArgs?: string | undefined;
+  readonly slurmArgs?: string | undefined;
+  /** With `abort`, no daemon is needed any more once one is lost. */
+  readonly onFailure?: string | undefined;
   readonly remoteNode?: string | undefined;
 }
 

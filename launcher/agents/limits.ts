@@ -23,4 +23,8 @@ export const AGENT_LIMITS = {
   shownFailures: 8,
   /** How long to wait for a Slurm task's output after srun has reported that the task ended. */
   taskOutputMs: 2000,
+  /** How long Slurm has to say which GPUs the job has on each node. */
+  scontrolMs: 10_000,
+  /** How often the reports of a task of PBS, LSF or Grid Engine are read while it starts. */
+  reportPollMs: 50,
 } as const;

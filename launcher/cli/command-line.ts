@@ -1,28 +1,26 @@
-/** Reads `[options] program [args…] [: [options] program [args…]]…` into the options of `launch()`. */
-import {
-  COMPLETION_FLAG,
-  type FlagGroup,
-  flagsIn,
-  type Given,
-  HELP_FLAG,
-  VERSION_FLAG,
-} from '../../daemon/cli/flag.ts';
-import { scanFlags } from '../../daemon/cli/scan.ts';
+/** Turns a command line, and the environment that it is run in, into the options of `launch()`. */
+import { COMPLETION_FLAG, type FlagGroup, flagsIn, HELP_FLAG, VERSION_FLAG } from '../../daemon/cli/flag.ts';
 import { LaunchError } from '../errors.ts';
 import { DVM_OPTIONS, DVM_WIDE_OPTIONS } from '../options/declared/daemons.ts';
 import { FAILURE_OPTIONS, REPLACEMENT_OPTIONS, TASK_OPTIONS } from '../options/declared/recovery.ts';
 import type { LaunchOptions, ProgramOptions } from '../options/launch-options.ts';
 import { withLaunchErrors } from '../options/values.ts';
 import { type Draft, declaredFlags, type LaunchFlag, newDraft, override } from './draft.ts';
+import { applyEnvironment } from './environment.ts';
 import { OVERLAY_FLAGS, REACH_FLAGS } from './flags/daemons.ts';
 import { HOST_FLAGS, PLACEMENT_FLAGS } from './flags/hosts.ts';
-import { applyMcaEnvironment, MCA_FLAGS } from './flags/mca.ts';
+import { MCA_FLAGS } from './flags/mca.ts';
+import { MPICH_FLAGS, noteCommandName } from './flags/mpich.ts';
 import { OUTPUT_FLAGS } from './flags/output.ts';
+import { PRTERUN_FLAGS } from './flags/prterun.ts';
 import { RANK_FLAGS } from './flags/ranks.ts';
 import { OF_TORCHRUN } from './flags/torchrun.ts';
 import { UNSUPPORTED } from './flags/unsupported.ts';
+import { VARIABLE_FLAGS } from './flags/variables.ts';
+import { ProgramReader, type ReadProgram } from './programs.ts';
 
-export interface CommandLine extends Pick<Draft, 'display' | 'json' | 'shows' | 'warnings'> {
+export interface CommandLine
+  extends Pick<Draft, 'display' | 'json' | 'quiet' | 'pidFile' | 'shows' | 'warnings'> {
   readonly options: LaunchOptions;
 }
 
@@ -30,7 +28,7 @@ export interface CommandLine extends Pick<Draft, 'display' | 'json' | 'shows' | 
 export const RADIXRUN_FLAGS: readonly FlagGroup<LaunchFlag>[] = [
   HOST_FLAGS,
   PLACEMENT_FLAGS,
-  RANK_FLAGS,
+  { ...RANK_FLAGS, options: [...RANK_FLAGS.options, ...VARIABLE_FLAGS] },
   OUTPUT_FLAGS,
   { title: 'Failures', options: declaredFlags(FAILURE_OPTIONS) },
   { title: 'Replacing hosts', options: declaredFlags(REPLACEMENT_OPTIONS) },
@@ -38,43 +36,29 @@ export const RADIXRUN_FLAGS: readonly FlagGroup<LaunchFlag>[] = [
   { title: 'On daemons that stay (see radixctl start)', options: declaredFlags(DVM_OPTIONS) },
   REACH_FLAGS,
   OVERLAY_FLAGS,
-  MCA_FLAGS,
+  { ...MCA_FLAGS, options: [...MCA_FLAGS.options, ...PRTERUN_FLAGS] },
+  MPICH_FLAGS,
   { title: 'About radixrun', options: [HELP_FLAG, VERSION_FLAG, COMPLETION_FLAG] },
 ];
 
 const FOREIGN_FLAGS = new Map([...UNSUPPORTED, ...OF_TORCHRUN]);
 
-/** Throws a LaunchError for a mistake. */
-export function parseCommandLine(words: readonly string[], env: NodeJS.ProcessEnv): CommandLine {
+/** `name` is the one by which the command was called. Throws a LaunchError for a mistake. */
+export function parseCommandLine(
+  words: readonly string[],
+  env: NodeJS.ProcessEnv,
+  name = 'radixrun',
+): CommandLine {
   return withLaunchErrors(() => {
-    const draft = newDraft();
-    applyMcaEnvironment(draft, env);
+    const draft = newDraft(env);
+    noteCommandName(draft, name);
+    applyEnvironment(draft);
     const fromEnvironment = { ...draft.fromMca };
-    const programs = readPrograms(draft, words);
+    const programs = new ProgramReader(draft, flagsIn(RADIXRUN_FLAGS), FOREIGN_FLAGS).read(words);
     if (draft.options.dvm !== undefined) dropDvmWide(draft, fromEnvironment);
+    dropOverruled(draft, programs[0]?.options ?? {});
     return { ...draft, options: optionsOf(draft, programs) };
   });
-}
-
-function readPrograms(draft: Draft, words: readonly string[]): ProgramOptions[] {
-  const programs: ProgramOptions[] = [];
-  const first = new Map<LaunchFlag, string>();
-  for (let rest = words, more = true; more && !draft.shows; ) {
-    const scan = scanFlags(rest, flagsIn(RADIXRUN_FLAGS), FOREIGN_FLAGS);
-    draft.program = {};
-    for (const { flag, given } of scan.found) {
-      if (flag.sameForAll) checkSameForAll(first, flag, given, programs.length === 0);
-      flag.apply(draft, given);
-    }
-    const colon = scan.rest.indexOf(':');
-    more = colon >= 0;
-    const command = more ? scan.rest.slice(0, colon) : scan.rest;
-    if (command.length === 0 && (more || programs.length > 0))
-      throw new LaunchError('each side of ":" needs a program');
-    programs.push({ ...draft.program, command });
-    rest = scan.rest.slice(colon + 1);
-  }
-  return programs;
 }
 
 /**
@@ -87,27 +71,60 @@ function dropDvmWide({ fromMca }: Draft, fromEnvironment: LaunchOptions): void {
   }
 }
 
-/** `first` holds the values that were given before the first program. */
-function checkSameForAll(
-  first: Map<LaunchFlag, string>,
-  flag: LaunchFlag,
-  given: Given,
-  isFirst: boolean,
-): void {
-  const value = given.value.toLowerCase();
-  if (isFirst) first.set(flag, value);
-  else if (first.get(flag) !== value) {
-    throw new LaunchError(`${given.flag} holds for the whole job: give it once, before the first program`);
+/** Default hosts, and a default count for each, are for a command line that says nothing of its own about them. */
+function dropOverruled({ options, fromMca, mpich }: Draft, first: ProgramOptions): void {
+  const mapBy = options.mapBy ?? fromMca.mapBy ?? '';
+  if (
+    (first.hosts ?? first.hostfile ?? options.localHosts ?? options.dvm) !== undefined ||
+    /file=/i.test(mapBy)
+  ) {
+    if (fromMca.hostfile !== undefined && fromMca.defaultSlots === 1) delete fromMca.defaultSlots;
+    delete fromMca.hosts;
+    delete fromMca.hostfile;
   }
+  if (mapBy !== '') delete fromMca.ranksPerHost;
+  mpich.placesRanks ||= mpich.hostfile !== undefined && fromMca.hostfile === mpich.hostfile;
 }
 
 /** As with prterun, the variables that are given to the first program go to all programs. */
-function optionsOf(draft: Draft, programs: readonly ProgramOptions[]): LaunchOptions {
-  const options = override({ stdin: 'inherit', ...draft.fromMca }, draft.options);
+function optionsOf(draft: Draft, programs: readonly ReadProgram[]): LaunchOptions {
+  const { fromMca, mapModifiers } = draft;
+  const options = override({ stdin: 'inherit', ...fromMca }, draft.options);
   if (options.stdout === 'ignore' && options.outputFile === undefined && options.outputDir === undefined) {
     throw new LaunchError('--output nocopy would lose all output: add file=PATH or dir=PATH');
   }
-  if (draft.mapModifiers.length > 0) options.mapBy = [options.mapBy ?? '', ...draft.mapModifiers].join(':');
-  const { env, forwardEnv = [] } = programs[0] ?? {};
-  return { ...options, env, forwardEnv: [...(options.forwardEnv ?? []), ...forwardEnv], programs };
+  const { width } = draft.defaults;
+  if (width && !/\bpe=/i.test([options.mapBy, ...mapModifiers].join())) mapModifiers.push(`pe=${width}`);
+  if (draft.mpich.placesRanks) placeAsMpich(options, mapModifiers);
+  if (mapModifiers.length > 0) options.mapBy = [options.mapBy ?? '', ...mapModifiers].join(':');
+  const { env, forwardEnv = [], editEnv } = programs[0]?.options ?? {};
+  return {
+    ...options,
+    env: (options.env ?? env) && { ...fromMca.env, ...options.env, ...env },
+    forwardEnv: [...(fromMca.forwardEnv ?? []), ...(draft.options.forwardEnv ?? []), ...forwardEnv],
+    editEnv,
+    programs: programs.map((program, index) => programOf(draft, program, index === 0)),
+  };
+}
+
+/** mpiexec never lacks slots: it goes round the hosts again. On a DVM a job waits for its slots all the same. */
+function placeAsMpich(options: Draft['options'], modifiers: readonly string[]): void {
+  const isDecided =
+    /oversubscribe/i.test([options.mapBy, ...modifiers].join()) || options.oversubscribe !== undefined;
+  if (isDecided || options.dvm !== undefined) return;
+  if (options.mapBy === undefined && options.rankBy === undefined) options.mapBy = 'cycle';
+  else options.oversubscribe = true;
+}
+
+function programOf({ mpich }: Draft, { options, own }: ReadProgram, isFirst: boolean): ProgramOptions {
+  const passesAll = mpich.passesVariables && !mpich.choosesVariables && !own.choosesVariables;
+  const forwardEnv = [...(options.forwardEnv ?? []), ...(own.forwardEnv ?? []), ...(passesAll ? ['*'] : [])];
+  // The first program's edits are the job's, and would be made twice.
+  const { editEnv, ...others } = options;
+  return {
+    ...others,
+    ...(editEnv && !isFirst && { editEnv }),
+    ...(own.env && { env: { ...options.env, ...own.env } }),
+    ...(forwardEnv.length > 0 && { forwardEnv }),
+  };
 }

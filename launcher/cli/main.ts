@@ -1,10 +1,12 @@
+import { writeFileSync } from 'node:fs';
+import { basename } from 'node:path';
 import { addressSpaceProblem } from '../../daemon/address-space.ts';
 import { quote } from '../../daemon/cli/kinds.ts';
 import { aboutText } from '../../daemon/cli/manual.ts';
 import { hasRawBytes } from '../../daemon/os-text.ts';
 import { exactArguments } from '../../daemon/own-process.ts';
 import { STATUS } from '../../lib/jobs/events.ts';
-import { LaunchError } from '../errors.ts';
+import { LaunchError, systemCause } from '../errors.ts';
 import { Launch } from '../launch.ts';
 import { checkLaunchOptions } from '../options/check-options.ts';
 import { OutputDeadline } from '../output/deadline.ts';
@@ -41,7 +43,7 @@ export async function main(words: readonly string[]): Promise<never> {
 
 async function runCommand(words: readonly string[]): Promise<Ending> {
   if (words.length === 0) throw new LaunchError('no program to run was given: see radixrun --help');
-  const line = parseCommandLine(words, process.env);
+  const line = parseCommandLine(words, process.env, basename(process.argv[1] ?? ''));
   if (line.shows) {
     print('stdout', await aboutText(line.shows, RADIXRUN_MANUAL));
     return { status: 0, outcome: 'succeeded' };
@@ -49,18 +51,28 @@ async function runCommand(words: readonly string[]): Promise<Ending> {
   if (words.some(hasRawBytes)) checkEncoding(line.options);
   const problem = line.options.doNotLaunch ? undefined : addressSpaceProblem();
   if (problem !== undefined) throw new LaunchError(problem);
-  for (const warning of line.warnings) say(`warning: ${warning}`);
+  if (!line.quiet) for (const warning of line.warnings) say(`warning: ${warning}`);
+  if (line.pidFile !== undefined) reportPid(line.pidFile);
   const job = new Launch(checkLaunchOptions(line.options), true);
   const progress = new LaunchProgress(standardSinks().stderr);
   const tasks = new TaskProgress(standardSinks().stderr);
   job.on('event', (event) => {
-    tasks.update(event);
-    progress.update(event);
-    report(event, line);
+    if (!line.quiet) for (const meter of [tasks, progress]) meter.update(event);
+    if (!line.quiet || event.type !== 'warning') report(event, line);
   });
   const noteOutput = heapRoomForOutput();
   job.on('output', ({ bytes }) => noteOutput(bytes.length));
   return job.result.finally(relaySignals(job));
+}
+
+function reportPid(where: string): void {
+  const text = `${process.pid}\n`;
+  if (where === '-' || where === '+') return print(where === '-' ? 'stdout' : 'stderr', text);
+  try {
+    writeFileSync(where, text);
+  } catch (error) {
+    throw new LaunchError(`--report-pid cannot write ${where}: ${systemCause(error)}`);
+  }
 }
 
 function refuse(error: unknown): Ending {
@@ -70,7 +82,7 @@ function refuse(error: unknown): Ending {
 
 /** What is for the ranks reaches them byte for byte. The launcher's own files and hosts would get other names. */
 function checkEncoding(options: object): void {
-  const FOR_RANKS = ['command', 'env', 'cwd'];
+  const FOR_RANKS = ['command', 'env', 'editEnv', 'cwd'];
   JSON.stringify(options, (key, value: unknown) => {
     if (FOR_RANKS.includes(key)) return undefined;
     if (typeof value === 'string' && hasRawBytes(value))

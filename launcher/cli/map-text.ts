@@ -1,5 +1,20 @@
 import { counted, runsOf } from '../../lib/jobs/text.ts';
-import type { MappedRank } from '../run/events.ts';
+import type { LaunchEvents, MappedRank } from '../run/events.ts';
+
+type HostsEvent = LaunchEvents['hosts'][0];
+
+export function hostsAsJson({ hosts }: HostsEvent): string {
+  return `${JSON.stringify({ hosts })}\n`;
+}
+
+/** The hosts are written as the lines of a hostfile. */
+export function hostsAsText({ hosts }: HostsEvent): string {
+  const lines = hosts.map(({ name, slots, maxSlots }) => {
+    const size = slots === undefined ? '# a slot for each core' : `slots=${slots}`;
+    return `  ${name} ${size}${maxSlots === undefined ? '' : ` max_slots=${maxSlots}`}\n`;
+  });
+  return `${counted(hosts.length, 'host')} to run on\n${lines.join('')}`;
+}
 
 export function mapAsJson(ranks: readonly MappedRank[], gpus?: number): string {
   return `${JSON.stringify({ ranks: ranks.map(({ rank, host, cpus }) => ({ rank, host, cpus, gpus })) })}\n`;

@@ -9,7 +9,7 @@ import type { LaunchEvent, MappedRank } from '../run/events.ts';
 import { standardSinks } from '../stdio/open-sinks.ts';
 import type { CommandLine } from './command-line.ts';
 import { newsText } from './job-news.ts';
-import { bindingsAsText, mapAsJson, mapAsText } from './map-text.ts';
+import { bindingsAsText, hostsAsJson, hostsAsText, mapAsJson, mapAsText } from './map-text.ts';
 
 const NOTICED: Readonly<Record<LossCause, string>> = {
   gone: 'gone (a connection to it was refused)',
@@ -52,6 +52,11 @@ export function report(event: LaunchEvent, line: CommandLine): void {
       );
     case 'log':
       return print('stderr', `[${event.host}] ${event.line}\n`);
+    case 'hosts':
+      return print(
+        line.options.doNotLaunch ? 'stdout' : 'stderr',
+        line.json ? hostsAsJson(event) : hostsAsText(event),
+      );
     case 'map':
       return showMap(event.ranks, line);
     case 'tasks':

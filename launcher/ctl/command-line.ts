@@ -12,7 +12,7 @@ import { nearest } from '../../daemon/cli/nearest.ts';
 import { flagsOf, withDefaults } from '../../daemon/cli/option.ts';
 import { type Scan, scanFlags } from '../../daemon/cli/scan.ts';
 import { newDraft } from '../cli/draft.ts';
-import { applyMcaEnvironment } from '../cli/flags/mca.ts';
+import { applyEnvironment } from '../cli/environment.ts';
 import { LaunchError } from '../errors.ts';
 import type { Command, Invocation } from './command.ts';
 import { COMMANDS } from './commands.ts';
@@ -39,7 +39,7 @@ export function parseCommandLine(
   if (before.shows && rest.length === 0) return { command: undefined, invocation: before };
   const command = commandNamed(rest[0]);
   const invocation = newInvocation();
-  if (command.readsMcaEnvironment) applyMcaEnvironment(invocation, env);
+  if (command.readsMcaEnvironment) applyEnvironment({ ...invocation, env });
   readArguments(invocation, words.toSpliced(words.length - rest.length, 1), command);
   return {
     command,

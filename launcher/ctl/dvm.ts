@@ -1,12 +1,10 @@
 /** What the commands for a DVM have in common. */
 import { constants } from 'node:os';
 import { STATUS } from '../../lib/jobs/events.ts';
-import type { Roster, RosterHost } from '../../lib/jobs/serving/protocol.ts';
 import { declaredFlags, type LaunchFlag } from '../cli/draft.ts';
 import { print } from '../cli/report.ts';
 import { locate } from '../dvm-client/locate.ts';
 import { LocatedClient } from '../dvm-client/located-client.ts';
-import { LaunchError } from '../errors.ts';
 import { DVM_OPTIONS } from '../options/declared/daemons.ts';
 import { type Command, exit, type Invocation } from './command.ts';
 import type { Printed } from './json.ts';
@@ -47,14 +45,4 @@ export async function withDvm<T>(
 export function show({ json }: Invocation, value: Printed, words: string): void {
   if (json) print('stdout', `${JSON.stringify(value)}\n`);
   else if (words !== '') print('stdout', `${words}\n`);
-}
-
-/** Daemon 0 has no slots. If its machine is a host too, two daemons have that name, and it means the one with slots. */
-export function hostsNamed({ hosts }: Roster, names: readonly string[]): RosterHost[] {
-  const byName = new Map(hosts.toSorted((a, b) => a.slots - b.slots).map((host) => [host.name, host]));
-  return names.map((name) => {
-    const host = byName.get(name);
-    if (!host) throw new LaunchError(`${name} is not a host of the DVM: see radixctl status`);
-    return host;
-  });
 }

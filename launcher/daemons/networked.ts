@@ -44,9 +44,7 @@ export async function deployOnNetwork(plan: DeploymentPlan): Promise<Deployment>
     // Tunnels have yet to carry the word that the overlay has ended.
     get cleansUpAlone() {
       return (
-        chooseAgent(options.launcher).scope !== 'allocation' &&
-        options.logLevel === undefined &&
-        !tunnels?.areNeeded
+        !chooseAgent(options.launcher).startsTasks && options.logLevel === undefined && !tunnels?.areNeeded
       );
     },
     start: (requests, signal) =>

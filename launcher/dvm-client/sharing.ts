@@ -2,7 +2,7 @@ import type { Sharing } from '../../lib/jobs/spec/spec.ts';
 import type { Started } from '../daemons/bring-up.ts';
 import type { Cluster } from '../daemons/cluster.ts';
 import type { LaunchOptions } from '../options/launch-options.ts';
-import { dependsOnCpus, type Machines, programRequests } from '../plan/map.ts';
+import { bindingsOf, dependsOnCpus, type Machines, programRequests } from '../plan/map.ts';
 import { isPinned } from '../plan/mapping.ts';
 import { programsOf } from '../plan/programs.ts';
 import { hostsOf, type PlacementRequest } from '../plan/request.ts';
@@ -40,8 +40,7 @@ async function placementOf(
   cluster: Cluster,
 ): Promise<Sharing['placement']> {
   const { request, ranks } = started;
-  const { rankBy, binding, bindingIs } = request.mapping;
-  const asked = dependsOnCpus(request.mapping) ? hostsOf(request) : [];
+  const asked = dependsOnCpus(request) ? hostsOf(request) : [];
   const machines: Machines = new Map(
     await Promise.all(asked.map(async (host) => [host.name, await cluster.describe(host)] as const)),
   );
@@ -50,8 +49,7 @@ async function placementOf(
       ...program,
       count: Math.min(ranks.filter((rank) => rank.program === index).length, tasks),
     })),
-    rankBy,
-    binding: (bindingIs !== 'never' && binding) || null,
-    bindingIsOptional: bindingIs === 'optional',
+    rankBy: request.mapping.rankBy,
+    ...bindingsOf(request),
   };
 }

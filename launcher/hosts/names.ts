@@ -38,7 +38,7 @@ function isUser(text: string): boolean {
 /** Parses `a:2,user@b,node[01-04,9]:8`. */
 export function parseHostList(list: string): HostEntry[] {
   const entries: HostEntry[] = [];
-  for (const word of splitOutsideBrackets(list)) {
+  for (const word of splitHostList(list)) {
     for (const entry of parseHost(word)) entries.push(entry);
     checkEntryCount(entries.length);
   }
@@ -92,7 +92,8 @@ function parseNames(text: string): { names: Counted<string>; count: string | und
   return { names: parseRanges(pattern), count };
 }
 
-function splitOutsideBrackets(list: string): string[] {
+/** A comma inside a range separates nothing. */
+export function splitHostList(list: string): string[] {
   return list.match(/(?:\[[^[\]]*\]|[^,\s])+/g) ?? [];
 }
 

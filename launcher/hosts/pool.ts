@@ -4,11 +4,12 @@ import type { LaunchAgent } from '../agents/agent.ts';
 import { chooseAgent } from '../agents/choose.ts';
 import type { AgentName } from '../agents/index.ts';
 import { LaunchError } from '../errors.ts';
-import { type HostEntry, parseHostOption } from './names.ts';
+import { type Exclusion, excludedNames, warningOfUnmatched } from './exclusions.ts';
+import { HostDirectory } from './identity/directory.ts';
+import { type HostEntry, parseHost, parseHostOption, splitHostList } from './names.ts';
 import { HOST_SOURCES } from './sources/index.ts';
 import type { HostList, JobHostOptions, JobHostSource, ProgramHostOptions } from './sources/source.ts';
 import { readTextFile, type TextFileReader } from './text-file.ts';
-import { isThisMachine } from './this-machine.ts';
 
 /** Without `slots`, a host has one for each core. */
 export interface Host extends HostEntry {
@@ -23,30 +24,43 @@ export interface Pool {
   readonly sequence: readonly string[];
 }
 
-interface PoolOptions extends JobHostOptions {
+export interface PoolOptions extends JobHostOptions {
   readonly exclude?: string | readonly string[] | undefined;
   readonly launcher?: AgentName | undefined;
+  readonly defaultSlots?: number | undefined;
   readonly readFile?: TextFileReader | undefined;
+  /** Without it, names are compared by their spelling alone. */
+  readonly directory?: HostDirectory | undefined;
 }
 
 /** Finds the hosts of each of a job's programs, and the agent that starts their daemons. */
 export class HostResolver {
   readonly agent: LaunchAgent<AgentName>;
+  readonly readFile: TextFileReader;
+  /** Give it to a later resolver for the same job, so that each host keeps its name. */
+  readonly directory: HostDirectory;
   /** The hosts of the whole job, if a source gives them. A program can then only pick among these. */
   readonly #jobHosts: HostList | undefined;
-  readonly #excluded: ReadonlySet<string>;
+  /** The hosts of a program that names none, if a source gives them. */
+  readonly #defaultHosts: HostList | undefined;
+  readonly #exclusions: readonly Exclusion[];
   readonly #excludesThisMachine: boolean;
-  readonly readFile: TextFileReader;
+  readonly #defaultSlots: number | undefined;
+  readonly #warnings = new Set<string>();
 
   constructor(options: PoolOptions, env: NodeJS.ProcessEnv, excludesThisMachine = false) {
-    const excluded = options.exclude === undefined ? [] : parseHostOption('--exclude', options.exclude);
-    this.#excluded = new Set(excluded.map(({ name }) => name));
+    this.#exclusions = options.exclude === undefined ? [] : parseExclusions(options.exclude);
     this.#excludesThisMachine = excludesThisMachine;
+    this.#defaultSlots = options.defaultSlots;
     this.readFile = options.readFile ?? readTextFile;
     const { source, list } = readJobHosts(options, env) ?? {};
-    this.#jobHosts = list;
+    this.#jobHosts = source?.yieldsToNamedHosts ? undefined : list;
+    this.#defaultHosts = source?.yieldsToNamedHosts ? list : undefined;
     this.agent = chooseAgent(source?.fixesAgent ? undefined : options.launcher, source?.name);
     this.agent.checkEnvironment?.(env);
+    this.directory = options.directory ?? new HostDirectory();
+    this.directory.hasLabels = this.agent.scope === 'this-machine';
+    for (const host of this.#jobHosts?.entries ?? []) this.directory.add(host);
   }
 
   /** The pool of a program, or undefined if no source names any host. Files are read anew at each call. */
@@ -56,29 +70,80 @@ export class HostResolver {
       if (source.scope !== 'program') continue;
       const list = source.read(program, this.readFile);
       if (list === undefined) continue;
-      const entries = known ? pick(known, list.entries) : withDefaultSlots(list.entries, source.defaultSlots);
-      known = { ...list, entries };
+      const wanted = this.#withoutExclusions(list, this.spell(list.entries, known?.entries));
+      const entries = known
+        ? pick(known, wanted)
+        : withDefaultSlots(wanted, source.defaultSlots ?? this.#defaultSlots);
+      known = { entries, description: list.description };
     }
-    return known && this.poolOf(known.entries);
+    if (known) return this.poolOf(known.entries);
+    return this.#defaultHosts && this.poolOf(this.spell(this.#defaultHosts.entries));
   }
 
   thisMachine(): Pool {
-    return this.poolOf([{ name: hostname() }]);
+    return this.poolOf(this.spell([{ name: hostname(), slots: this.#defaultSlots }]));
   }
 
+  /** Gives each entry the one name that its host has in this job. With `among`, the entries pick from those hosts. */
+  spell(entries: readonly HostEntry[], among?: readonly HostEntry[]): HostEntry[] {
+    const { directory } = this;
+    const offered = among && new Set(among.map(({ name }) => name));
+    return entries.map((entry) => {
+      const name = offered
+        ? directory.namesOf(entry).find((each) => offered.has(each))
+        : directory.adopt(entry);
+      return name === undefined || name === entry.name ? entry : { ...entry, name };
+    });
+  }
+
+  /** The entries must have the names that `spell` gives. */
   poolOf(entries: readonly HostEntry[]): Pool {
+    const excluded = excludedNames(this.#exclusions, this.directory);
     const hosts = merge(entries)
-      .filter((host) => !this.#excluded.has(host.name) && !(this.#excludesThisMachine && isThisMachine(host)))
-      .map((host) => ({ ...host, local: startsLocally(this.agent, host) }));
+      .filter(
+        (host) => !excluded.has(host.name) && !(this.#excludesThisMachine && this.directory.isHere(host)),
+      )
+      .map((host) => ({ ...host, local: this.#startsLocally(host) }));
     if (hosts.length === 0) throw new LaunchError('no host is left once the excluded ones are taken out');
     const kept = new Set(hosts.map(({ name }) => name));
     return { hosts, sequence: entries.map(({ name }) => name).filter((name) => kept.has(name)) };
   }
+
+  /** Call it once all of the job's pools have been read. */
+  warnings(): string[] {
+    const isKnown = (host: HostEntry): boolean => this.directory.namesOf(host).length > 0;
+    const unmatched = warningOfUnmatched('--exclude', this.#exclusions, isKnown);
+    return [...this.#warnings, ...(unmatched === undefined ? [] : [unmatched])];
+  }
+
+  #withoutExclusions({ exclusions, origin = '' }: HostList, entries: HostEntry[]): HostEntry[] {
+    if (!exclusions?.length) return entries;
+    const listed = new Set(entries.map(({ name }) => name));
+    // A file may list a host that the job's other sources lack, and take it out again.
+    const meaningsOf = (host: HostEntry): string[] => [host.name, ...this.directory.namesOf(host)];
+    const warning = warningOfUnmatched(origin, exclusions, (host) =>
+      meaningsOf(host).some((name) => listed.has(name)),
+    );
+    if (warning !== undefined) this.#warnings.add(warning);
+    const excluded = new Set(exclusions.flatMap(({ hosts }) => hosts.flatMap(meaningsOf)));
+    const kept = entries.filter(({ name }) => !excluded.has(name));
+    if (kept.length === 0) throw new LaunchError(`${origin} lists no hosts but those that it excludes`);
+    return kept;
+  }
+
+  /** Whether the daemon of this host is started directly, and not through the agent. */
+  #startsLocally(host: HostEntry): boolean {
+    const { scope } = this.agent;
+    if (scope !== 'any-host') return scope === 'this-machine';
+    // A DVM or Slurm calls a machine as it calls itself, so their many hosts need not be looked up.
+    return this.#jobHosts ? this.directory.isPlainlyHere(host) : this.directory.isHere(host);
+  }
 }
 
-/** Whether the daemon of this host is started directly, and not through `agent`. */
-export function startsLocally({ scope }: LaunchAgent, host: HostEntry): boolean {
-  return scope === 'this-machine' || (scope === 'any-host' && isThisMachine(host));
+function parseExclusions(list: string | readonly string[]): Exclusion[] {
+  // This refuses a list that is too long before its words are written out one by one.
+  parseHostOption('--exclude', list);
+  return splitHostList([list].flat().join()).map((word) => ({ word, hosts: parseHost(word) }));
 }
 
 function sourcesInOrder(): typeof HOST_SOURCES {

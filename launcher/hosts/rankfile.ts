@@ -10,21 +10,19 @@ export interface RankfileEntry {
   readonly cores: readonly CoreRange[] | undefined;
 }
 
-/** Lines are `rank R=HOST [slot=CORES]`, in any order. With a host list, HOST must be in it, or be `+nK`, its Kth. */
+/** Lines are `rank R=HOST [slot=CORES]`, in any order. With a host list, HOST may be `+nK`, its Kth. */
 export function parseRankfile(
   text: string,
   path: string,
   listed: readonly string[] | undefined,
 ): RankfileEntry[] {
   const entries = new Map<number, RankfileEntry>();
-  const known = listed && new Set(listed);
   forEachLine(text, path, (line) => {
     const [, number, word = '', slot] = /^rank ?([^ =]+)=([^ =]+)(?: slots?=(.+))?$/i.exec(line) ?? [];
     if (number === undefined) throw new LaunchError(`${quote(line)} is not like "rank 0=host slot=0"`);
     const rank = parseCount(number, 'the rank', 0);
     if (entries.has(rank)) throw new LaunchError(`rank ${rank} is placed a second time`);
     const host = parseRankHost(word, listed);
-    if (known && !known.has(host.name)) throw new LaunchError(`${host.name} is not among the job's hosts`);
     entries.set(rank, { host, cores: slot === undefined ? undefined : parseCores(slot) });
   });
   if (entries.size === 0) throw new LaunchError(`the rankfile ${path} places no ranks`);
@@ -48,7 +46,7 @@ function parseRankHost(word: string, listed: readonly string[] | undefined): Hos
 }
 
 /** `2`, `0-3,8`, `1:0-2` for cores of socket 1, `1:*` for all of them, and `;` between several of these. */
-function parseCores(text: string): CoreRange[] {
+export function parseCores(text: string): CoreRange[] {
   const wrong = (): LaunchError =>
     new LaunchError(`${quote(text)} is not a list of cores like 2, 0-3 or 1:0-2`);
   const parts = text.replace(/ ?([-,:;]) ?/g, '$1').split(';');

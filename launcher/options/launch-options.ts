@@ -7,6 +7,16 @@ import type { Keepalive, KeepaliveProfile } from '../../lib/overlay/link/keepali
 import type { AgentName } from '../agents/index.ts';
 import type { HostSelector } from '../recovery/hosts/selector.ts';
 
+/** A change to a variable, made on each host to the value that the rank would have there. */
+export interface VariableEdit {
+  readonly action: 'prepend' | 'append' | 'unset';
+  /** One to unset may end in `*`. */
+  readonly name: string;
+  readonly value?: string | undefined;
+  /** What goes between the two parts (`:`). */
+  readonly separator?: string | undefined;
+}
+
 export interface ProgramOptions {
   /** The program and its arguments. No shell reads them. */
   readonly command?: readonly string[] | undefined;
@@ -21,6 +31,12 @@ export interface ProgramOptions {
   readonly env?: Readonly<Record<string, string>> | undefined;
   /** `-x NAME` and `-x 'PREFIX*'`: variables of this process to pass on. `*` is all except those that describe this host. */
   readonly forwardEnv?: readonly string[] | undefined;
+  /** `--prepend-env`, `--append-env`, `--unset-env` and `--prefix`, in the order in which they are made. */
+  readonly editEnv?: readonly VariableEdit[] | undefined;
+  /** As in `PlacementOptions`, for one of several programs. */
+  readonly mapBy?: string | undefined;
+  readonly bindTo?: string | undefined;
+  readonly cpuSet?: string | undefined;
   /** `--wdir`. Every host must have it. */
   readonly cwd?: string | undefined;
   /** Sends the program from this machine to the hosts. */
@@ -30,14 +46,20 @@ export interface ProgramOptions {
 export interface PlacementOptions {
   /** Daemons on this machine in place of hosts: a count, or `'N:k'` for k slots each. */
   readonly localHosts?: number | string | undefined;
+  /** The slots of a host that has no count in its hostfile. By default, one for each of its cores. */
+  readonly defaultSlots?: number | undefined;
   /** Hosts to leave out, written as in `hosts`. */
   readonly exclude?: string | readonly string[] | undefined;
-  /** Inside a Slurm allocation, takes the hosts from the options alone. */
+  /** Inside a scheduler's job, takes the hosts from the options alone. */
   readonly ignoreAllocation?: boolean | undefined;
   /** As on the command line: `slot`, `node`, `seq`, `ppr:2:node`, `socket:PE=4`, `rankfile:file=PATH`, … */
   readonly mapBy?: string | undefined;
   readonly rankBy?: string | undefined;
   readonly bindTo?: string | undefined;
+  /** The only cores of each host that are used, counted from 0, as in `0-3,8`. */
+  readonly cpuSet?: string | undefined;
+  /** `--display allocation`: emits `hosts` before any of them is contacted. */
+  readonly reportHosts?: boolean | undefined;
   readonly oversubscribe?: boolean | undefined;
   /** Emits `map` and ends, without contacting a host. */
   readonly doNotLaunch?: boolean | undefined;
@@ -52,11 +74,13 @@ export interface OverlayOptions {
   readonly keepalive?: KeepaliveProfile | Partial<Keepalive> | undefined;
   /** `--outage-limit`: how long to wait when all hosts fall silent at once (15 keepalive timeouts). */
   readonly outageMs?: number | undefined;
-  /** How daemons start: by default `slurm` inside an allocation, otherwise `ssh`. */
+  /** How daemons start: by default through the scheduler whose job this is, otherwise `ssh`. */
   readonly launcher?: AgentName | undefined;
   /** The ssh command, as shell-like words. `a : b` means the first of the two that is installed. */
   readonly sshAgent?: string | undefined;
   readonly sshArgs?: string | undefined;
+  /** More options for the srun that starts the daemons, as shell-like words. */
+  readonly slurmArgs?: string | undefined;
   /** How many daemons may be starting at once. */
   readonly launchConcurrency?: number | undefined;
   /** How long one daemon may take to start. 0 is no limit. */
@@ -87,14 +111,16 @@ export interface StreamOptions {
   readonly stdin?: 'inherit' | 'ignore' | Uint8Array | Readable | undefined;
   /** `--stdin`: the rank that reads it (0). */
   readonly stdinTo?: number | 'all' | undefined;
-  /** `--output`: what starts each line. `job` is `[1,0]<stdout>: `, and `rank` is `[0]<stdout>: `. */
-  readonly tag?: 'job' | 'rank' | 'detailed' | 'fullname' | undefined;
+  /** `--output`: what starts each line. `job` is `[1,0]<stdout>: `, `rank` is `[0]<stdout>: `, and `short` is `[0] `. */
+  readonly tag?: 'job' | 'rank' | 'detailed' | 'fullname' | 'short' | 'xml' | undefined;
   readonly timestamp?: boolean | undefined;
   readonly mergeStderr?: boolean | undefined;
   /** Passes unfinished lines on at once. */
   readonly raw?: boolean | undefined;
   /** Also writes each rank's output to `FILE.JOB.RANK.out` and `.err`. */
   readonly outputFile?: string | undefined;
+  /** `outputFile` is the whole name before `.out` and `.err`, in which `%r` is the rank and `%h` its host. */
+  readonly outputPattern?: boolean | undefined;
   /** Also writes each rank's output to `DIR/JOB/rank.RANK/stdout` and `stderr`. */
   readonly outputDir?: string | undefined;
   /** Makes C programs write each line as it ends. By default, only if `stdout` is a terminal. */

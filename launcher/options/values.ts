@@ -66,6 +66,7 @@ export function parseDirective<const T extends string>(
 }
 
 export function parseBoolean(text: string, what: string): boolean {
-  const yes = ['1', 'true', 'yes', 'on'];
-  return yes.includes(parseChoice(text, what, [...yes, '0', 'false', 'no', 'off']));
+  const yes = ['1', 'true', 'yes', 'on', 't', 'y', 'enable', 'enabled'];
+  const no = ['0', 'false', 'no', 'off', 'f', 'n', 'disable', 'disabled'];
+  return yes.includes(parseChoice(text, what, [...yes, ...no]));
 }

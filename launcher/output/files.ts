@@ -14,15 +14,22 @@ import type { StreamOptions } from '../options/launch-options.ts';
 export class RankFiles {
   readonly #file: string | undefined;
   readonly #dir: string | undefined;
+  /** The part of the file's name that the user wrote, if that is a pattern. `#file` is then its folder. */
+  readonly #pattern: string | undefined;
+  /** A pattern may name a file of an earlier job, which is emptied before the first write. */
+  readonly #begun = new Set<string>();
   readonly #merges: boolean;
   readonly #jobName: string;
 
-  constructor({ outputFile, outputDir, mergeStderr }: StreamOptions, jobName: string) {
-    this.#file = outputFile && absolute(outputFile);
+  constructor({ outputFile, outputPattern, outputDir, mergeStderr }: StreamOptions, jobName: string) {
+    const conversion = outputPattern ? (outputFile?.search(/[^/]*(?:%|$)/) ?? -1) : -1;
+    this.#pattern = conversion < 0 ? undefined : checkPattern(outputFile?.slice(conversion) ?? '');
+    this.#file = outputFile && absolute(conversion < 0 ? outputFile : outputFile.slice(0, conversion) || '.');
     this.#dir = outputDir && absolute(outputDir);
     this.#merges = mergeStderr === true;
     this.#jobName = jobName;
-    for (const folder of [this.#file && dirname(this.#file), this.#dir]) if (folder) prepare(folder);
+    const beside = this.#pattern === undefined ? this.#file && dirname(this.#file) : this.#file;
+    for (const folder of [beside, this.#dir]) if (folder) prepare(folder);
   }
 
   /** Await each call before the next. `size` is the job's, and sets the width of the ranks' numbers. */
@@ -33,18 +40,38 @@ export class RankFiles {
         (byPath.get(path) ?? byPath.set(path, []).get(path))?.push(chunk.bytes);
       }
     }
-    for (const [path, pieces] of byPath) await append(path, Buffer.concat(pieces));
+    for (const [path, pieces] of byPath) {
+      const isFirst = this.#pattern !== undefined && !this.#begun.has(path);
+      if (isFirst) this.#begun.add(path);
+      await append(path, Buffer.concat(pieces), isFirst ? 'w' : 'a');
+    }
   }
 
-  #pathsOf({ rank, attempt, stream }: OutputChunk, size: number): string[] {
+  #pathsOf({ rank, attempt, stream, host }: OutputChunk, size: number): string[] {
     const number = String(rank).padStart(String(size).length, '0');
     const name = this.#merges ? 'stdout' : stream;
     const again = attempt > 1 ? `.attempt${attempt}` : '';
+    const values: Record<string, string> = { n: this.#jobName, r: `${rank}`, R: number, h: host, '%': '%' };
+    const stem =
+      this.#pattern === undefined
+        ? `${this.#file}.${this.#jobName}.${number}`
+        : join(
+            this.#file ?? '',
+            this.#pattern.replace(/%(.)/g, (_, letter: string) => values[letter] ?? ''),
+          );
     return [
-      this.#file && `${this.#file}.${this.#jobName}.${number}${again}.${name.slice('std'.length)}`,
+      this.#file && `${stem}${again}.${name.slice('std'.length)}`,
       this.#dir && join(this.#dir, this.#jobName, `rank.${number}`, name + again),
     ].filter((path) => path !== undefined);
   }
+}
+
+function checkPattern(pattern: string): string {
+  const unknown = pattern.match(/%.?/gs)?.find((conversion) => !/^%[nrRh%]$/.test(conversion));
+  if (unknown === undefined) return pattern;
+  throw new LaunchError(
+    `the pattern of --output file= has ${unknown}, and may have only %n, %r, %R, %h and %%`,
+  );
 }
 
 function prepare(folder: string): void {
@@ -56,9 +83,9 @@ function prepare(folder: string): void {
   }
 }
 
-async function append(path: string, bytes: Uint8Array): Promise<void> {
+async function append(path: string, bytes: Uint8Array, flag: 'w' | 'a'): Promise<void> {
   try {
-    await appendFile(bytesOf(path), bytes).catch(async (error: NodeJS.ErrnoException) => {
+    await appendFile(bytesOf(path), bytes, { flag }).catch(async (error: NodeJS.ErrnoException) => {
       if (error.code !== 'ENOENT') throw error;
       await mkdir(bytesOf(dirname(path)), { recursive: true });
       await appendFile(bytesOf(path), bytes);

@@ -6,7 +6,8 @@ import { sinkOf, standardSinks } from '../stdio/open-sinks.ts';
 import type { OutputSink } from '../stdio/sink.ts';
 import { RankFiles } from './files.ts';
 import { HeldLines } from './held-lines.ts';
-import { isTagged, tagLines, tagOf } from './tags.ts';
+import { clockText, isTagged, tagLines, tagOf } from './tags.ts';
+import { xmlLines } from './xml.ts';
 
 const LINE_END = Buffer.from('\n');
 
@@ -97,6 +98,9 @@ export class JobOutput {
     if (!sink) return;
     const attempt = `${this.#jobName} ${chunk.rank} ${chunk.attempt}`;
     if (!isTagged(this.#options)) return sink.write(attempt, chunk.bytes);
+    const { tag: form, timestamp } = this.#options;
+    if (form === 'xml')
+      return sink.write(attempt, xmlLines(chunk, timestamp ? clockText(new Date()) : undefined));
     const writer = `${attempt} ${chunk.stream}`;
     const tag = tagOf(chunk, this.#options, this.#job, this.#jobName);
     sink.write(writer, tagLines(chunk.bytes, tag, sink.isInLineOf(writer)));

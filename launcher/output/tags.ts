@@ -16,12 +16,14 @@ export function tagOf(chunk: OutputChunk, { tag, timestamp }: Form, job: number,
   const { rank, host, pid, stream } = chunk;
   const who = {
     none: '',
+    xml: '',
+    short: `[${rank}]`,
     job: `[${job},${rank}]`,
     rank: `[${rank}]`,
     detailed: `[${job},${rank}][${host}:${pid}]`,
     fullname: `[${jobName},${rank}]`,
   }[tag ?? 'none'];
-  return `${timestamp ? `[${clockText(new Date())}]` : ''}${printableLine(who)}<${stream}>: `;
+  return `${timestamp ? `[${clockText(new Date())}]` : ''}${printableLine(who)}${tag === 'short' ? ' ' : `<${stream}>: `}`;
 }
 
 /** With `continues`, the first bytes belong to a line that has its tag already. */
@@ -54,7 +56,7 @@ function lineStarts(bytes: Buffer): number[] {
 }
 
 /** As C's ctime writes it: `Fri Mar  7 09:05:01 2025`. */
-function clockText(date: Date): string {
+export function clockText(date: Date): string {
   const [weekday, month, , year, time] = date.toString().split(' ');
   return `${weekday} ${month} ${String(date.getDate()).padStart(2)} ${time} ${year}`;
 }

@@ -2,9 +2,16 @@
 
 import type { HostReport } from '../../lib/jobs/host-report.ts';
 import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
-import { bindRanks, capacityOf, countObjects, cpusOfCores } from '../../lib/jobs/placement/binding.ts';
+import {
+  bindPrograms,
+  capacityOf,
+  countObjects,
+  cpusOfCores,
+  takesUnits,
+  usableCpus,
+} from '../../lib/jobs/placement/binding.ts';
 import { PlacementError, place } from '../../lib/jobs/placement/placement.ts';
-import type { Layout, ProgramRequest } from '../../lib/jobs/spec/placement.ts';
+import type { Binding, Bindings, Layout, ProgramRequest } from '../../lib/jobs/spec/placement.ts';
 import { ranksForGpus } from '../../lib/jobs/spec/policy.ts';
 import { counted } from '../../lib/jobs/text.ts';
 import { LaunchError } from '../errors.ts';
@@ -23,7 +30,7 @@ export function hostsToAsk(request: PlacementRequest): Host[] {
   const lacksGpuCounts = request.gpusPerRank > 0 && hostsOf(request).some(({ gpus }) => gpus === undefined);
   if (request.memoryBytes > 0 || lacksGpuCounts) return hostsOf(request);
   if (isPinned(mapping)) return [];
-  const asksAll = dependsOnCpus(mapping);
+  const asksAll = dependsOnCpus(request);
   // Every host takes at least one rank, unless it lacks GPUs, so n ranks never reach past n hosts.
   const reach =
     request.gpusPerRank > 0 ? Infinity : programs.reduce((sum, { count }) => sum + (count ?? Infinity), 0);
@@ -32,41 +39,119 @@ export function hostsToAsk(request: PlacementRequest): Host[] {
 }
 
 /** Whether a host's CPUs decide how many ranks it gets, whatever its slots. */
-export function dependsOnCpus(mapping: Mapping): boolean {
-  return limitsSlotsToCpus(mapping) || (mapping.pattern?.per ?? 'host') !== 'host';
+export function dependsOnCpus(request: PlacementRequest): boolean {
+  return request.programs.some(
+    ({ mapping }) => limitsSlotsToCpus(mapping) || (mapping.pattern?.per ?? 'host') !== 'host',
+  );
 }
 
-export function wantsBinding({ mapping, rankfile }: PlacementRequest): boolean {
-  if (mapping.bindingIs === 'never') return false;
-  return mapping.binding !== undefined || rankfile?.some(({ cores }) => cores !== undefined) === true;
+export function wantsBinding({ mapping, programs, rankfile }: PlacementRequest): boolean {
+  const namesCores =
+    mapping.bindingIs !== 'never' && rankfile?.some(({ cores }) => cores !== undefined) === true;
+  return namesCores || programs.some((program) => program.mapping.binding !== undefined);
+}
+
+export function bindingsOf({ mapping, programs }: PlacementRequest): Bindings {
+  const bindingIn = ({ binding, bindingIs }: Mapping): Binding => ({
+    binding: binding ?? null,
+    bindingIsOptional: bindingIs === 'optional',
+  });
+  const differs = programs.some((program) => program.mapping.binding !== mapping.binding);
+  return {
+    ...bindingIn(mapping),
+    ...(differs && { programBindings: programs.map((each) => bindingIn(each.mapping)) }),
+  };
 }
 
 export function slotsOf(host: Host, mapping: Mapping, machine: Machine | undefined): number {
   if (!machine) return host.slots ?? 1;
-  const units = mapping.unit === 'hwthread' ? machine.cpus.length || machine.cores : machine.cores;
-  const slots = host.slots ?? units;
-  if (!mapping.binding || !limitsSlotsToCpus(mapping) || machine.cpus.length === 0) return slots;
+  const { binding, unit } = mapping;
+  const onHost = <T>(count: () => T): T => explained(`cannot bind on ${host.name}: `, count);
+  const units = unit === 'hwthread' ? machine.cpus.length || machine.cores : machine.cores;
+  if (!binding || machine.cpus.length === 0) return host.slots ?? units;
+  const slots =
+    host.slots ??
+    (binding.cpuSet ? countObjects({ cpus: onHost(() => usableCpus(machine, binding)) }, unit) : units);
+  if (!limitsSlotsToCpus(mapping)) return slots;
   // A host with room for no rank keeps one slot, so that the error comes from binding, which says what does not fit.
-  return Math.min(slots, Math.max(1, capacityOf(machine, mapping.binding)));
+  return Math.min(
+    slots,
+    Math.max(
+      1,
+      onHost(() => capacityOf(machine, binding)),
+    ),
+  );
 }
 
 export function programRequests(request: PlacementRequest, machines: Machines): ProgramRequest[] {
-  return request.programs.map((program) => ({
-    count: program.count,
-    pool: program.pool,
-    layout: layoutOf(program, request, machines),
+  const requests: ProgramRequest[] = [];
+  for (const program of request.programs) {
+    const { count, pool, mapping } = program;
+    const isUnlikeEarlier = mapping !== request.programs[0]?.mapping && dependsOnCpus(request);
+    const slotsOn = isUnlikeEarlier
+      ? slotsBeside(placed(requests, request, machines), program, request, machines)
+      : (host: Host) => slotsOf(host, mapping, machines.get(host.name));
+    const layout = layoutOf(program, request, machines, slotsOn);
+    requests.push({
+      count,
+      pool,
+      layout,
+      ...(mapping.rankBy !== request.mapping.rankBy && { rankBy: mapping.rankBy }),
+    });
+  }
+  return requests;
+}
+
+/** Earlier programs' ranks may be wider or narrower than this one's, so it is their CPUs that count, and not their number. */
+function slotsBeside(
+  earlier: readonly MappedRank[],
+  { mapping, pool }: ProgramPlacement,
+  request: PlacementRequest,
+  machines: Machines,
+): (host: Host) => number {
+  const { binding } = mapping;
+  const byHost = groupByHost(earlier);
+  return (host) => {
+    const machine = machines.get(host.name);
+    const slots = slotsOf(host, { ...mapping, binding: undefined }, machine);
+    if (!machine?.cpus.length || !binding || !takesUnits(binding) || binding.overload) return slots;
+    const local = byHost.get(host.name) ?? [];
+    const owners = local.filter(({ program }) => {
+      const policy = request.programs[program]?.mapping.binding;
+      return policy !== undefined && takesUnits(policy);
+    });
+    const room = explained(`cannot bind on ${host.name}: `, () => {
+      const held = bindPrograms(
+        machine,
+        bindingsOf(request),
+        owners.map(({ program }) => program),
+      );
+      return capacityOf(machine, binding, new Set(held.flat()));
+    });
+    return Math.min(
+      slots,
+      local.filter(({ program }) => request.programs[program]?.pool === pool).length + room,
+    );
+  };
+}
+
+function placed(
+  programs: readonly ProgramRequest[],
+  request: PlacementRequest,
+  machines: Machines,
+): MappedRank[] {
+  const { rankBy, oversubscribe } = request.mapping;
+  const policy = { rankBy, oversubscribe, maxRanks: JOB_LIMITS.maxRanks };
+  const prefix =
+    request.memoryBytes > 0 ? 'with --mem, a host has only the slots that fit in its memory; ' : '';
+  return explained(gpuNote(request, machines) + prefix, () => place(programs, policy)).map((each, rank) => ({
+    rank,
+    ...each,
   }));
 }
 
 export function placeRanks(request: PlacementRequest, machines: Machines): MappedRank[] {
-  const { rankBy, oversubscribe } = request.mapping;
-  const programs = programRequests(request, machines);
-  const policy = { rankBy, oversubscribe, maxRanks: JOB_LIMITS.maxRanks };
-  const prefix =
-    request.memoryBytes > 0 ? 'with --mem, a host has only the slots that fit in its memory; ' : '';
-  const ranks = explained(gpuNote(request, machines) + prefix, () => place(programs, policy)).map(
-    (placed, rank) => ({ rank, ...placed }),
-  );
+  const ranks = placed(programRequests(request, machines), request, machines);
   const counts = countByHost(ranks);
   const full = hostsOf(request).find(
     (host) => (counts.get(host.name) ?? 0) > fitInMemory(host, request, machines),
@@ -118,52 +203,65 @@ export function bindAll(
   ranks: readonly MappedRank[],
   machines: Machines,
 ): MappedRank[] {
-  const byHost = new Map<string, MappedRank[]>();
-  for (const rank of ranks) (byHost.get(rank.host) ?? byHost.set(rank.host, []).get(rank.host))?.push(rank);
   const bound = [...ranks];
-  for (const [host, local] of byHost) {
+  for (const [host, local] of groupByHost(ranks)) {
     const sets = explained(`cannot bind on ${host}: `, () =>
       bindHost(request, local, machines.get(host) as Machine),
     );
     for (const [index, rank] of local.entries()) {
       const cpus = sets[index];
-      if (cpus) bound[rank.rank] = { ...rank, cpus };
+      if (cpus?.length) bound[rank.rank] = { ...rank, cpus };
     }
   }
   return bound;
 }
 
+function groupByHost(ranks: readonly MappedRank[]): Map<string, MappedRank[]> {
+  const byHost = new Map<string, MappedRank[]>();
+  for (const rank of ranks) (byHost.get(rank.host) ?? byHost.set(rank.host, []).get(rank.host))?.push(rank);
+  return byHost;
+}
+
 function bindHost(
-  { mapping, rankfile }: PlacementRequest,
+  request: PlacementRequest,
   ranks: readonly MappedRank[],
   machine: Machine,
 ): (number[] | undefined)[] {
-  const named = ranks.map(({ rank }) => rankfile?.[rank]?.cores);
-  const isNamed = named.some((cores) => cores !== undefined);
-  try {
-    if (machine.cpus.length === 0)
-      throw new PlacementError('its system does not list its CPUs; use --bind-to none');
-    if (isNamed) return named.map((cores) => cores && cpusOfCores(machine, cores));
-    return mapping.binding ? bindRanks(machine, mapping.binding, ranks.length) : [];
-  } catch (error) {
-    const isOptional = mapping.bindingIs === 'optional' && (!isNamed || machine.cpus.length === 0);
-    if (error instanceof PlacementError && isOptional) return [];
-    throw error;
+  const { mapping, programs, rankfile } = request;
+  if (machine.cpus.length === 0) {
+    if (ranks.every(({ program }) => programs[program]?.mapping.bindingIs !== 'required')) return [];
+    throw new PlacementError('its system does not list its CPUs; use --bind-to none');
   }
+  const named = ranks.map(({ rank }) =>
+    mapping.bindingIs === 'never' ? undefined : rankfile?.[rank]?.cores,
+  );
+  if (named.some((cores) => cores !== undefined))
+    return named.map((cores) => cores && cpusOfCores(machine, cores));
+  return bindPrograms(
+    machine,
+    bindingsOf(request),
+    ranks.map(({ program }) => program),
+  );
 }
 
-function layoutOf(program: ProgramPlacement, request: PlacementRequest, machines: Machines): Layout {
-  const { mapping } = request;
+function layoutOf(
+  program: ProgramPlacement,
+  request: PlacementRequest,
+  machines: Machines,
+  slotsOn: (host: Host) => number,
+): Layout {
+  const { mapping } = program;
   const pool = request.pools[program.pool] as Pool;
   if (isPinned(mapping)) return { kind: 'seq', sequence: pool.sequence };
   const hosts = pool.hosts.map((host) => {
     const most = Math.min(fitInMemory(host, request, machines), fitInGpus(host, request, machines));
     return {
       name: host.name,
-      slots: Math.min(slotsOf(host, mapping, machines.get(host.name)), most),
+      slots: Math.min((mapping.layout === 'cycle' && program.ranksPerHost) || slotsOn(host), most),
       maxSlots: Math.min(host.maxSlots ?? Infinity, most),
     };
   });
+  if (mapping.layout === 'cycle') return { kind: 'cycle', hosts };
   const { ranks = program.ranksPerHost, per = 'host' } = mapping.pattern ?? {};
   if (ranks === undefined) return { kind: mapping.layout === 'node' ? 'node' : 'slot', hosts };
   const objectsOn = (name: string): number =>
@@ -172,7 +270,8 @@ function layoutOf(program: ProgramPlacement, request: PlacementRequest, machines
 }
 
 function limitsSlotsToCpus({ binding }: Mapping): boolean {
-  return binding !== undefined && binding.width > 1 && !binding.overload;
+  if (binding === undefined || binding.overload) return false;
+  return binding.width > 1 || (binding.cpuSet !== undefined && takesUnits(binding));
 }
 
 function explained<T>(prefix: string, action: () => T): T {

@@ -31,6 +31,10 @@ export function programsOf(options: LaunchOptions): ProgramOptions[] {
       hostfile,
       env: { ...options.env, ...program.env },
       forwardEnv: [...(options.forwardEnv ?? []), ...(program.forwardEnv ?? [])],
+      editEnv: [...(options.editEnv ?? []), ...(program.editEnv ?? [])],
+      mapBy: program.mapBy ?? options.mapBy,
+      bindTo: program.bindTo ?? options.bindTo,
+      cpuSet: program.cpuSet ?? options.cpuSet,
       cwd: program.cwd ?? options.cwd,
       preloadBinary: program.preloadBinary ?? options.preloadBinary,
     };
@@ -49,10 +53,11 @@ export function resolvePrograms(options: LaunchOptions, preload: Preload, emit: 
     const [command = '', ...args] = program.command ?? [];
     const directory = directoryOf(program, Boolean(options.preloadFiles?.length));
     const env = environmentOf(options.withFt === 'ulfm' ? withUlfm(program) : program);
+    const common = { env, directory, ...(program.editEnv?.length && { edits: program.editEnv }) };
     if (program.preloadBinary)
-      return { argv: [preload.addProgram(command), ...args], env, directory, preloaded: true };
+      return { argv: [preload.addProgram(command), ...args], ...common, preloaded: true };
     const staysBehind = directory.kind === 'preload' && command.includes('/') && !preload.has(command);
-    return { argv: [staysBehind ? absolute(command) : command, ...args], env, directory };
+    return { argv: [staysBehind ? absolute(command) : command, ...args], ...common };
   });
 }
 

@@ -1,13 +1,14 @@
 // All that the options and their files say about placement, read before any host is contacted.
 import { LaunchError } from '../errors.ts';
-import { type Host, HostResolver, type Pool } from '../hosts/pool.ts';
+import { type Host, HostResolver, type Pool, type PoolOptions } from '../hosts/pool.ts';
 import { parseRankfile, type RankfileEntry } from '../hosts/rankfile.ts';
 import { type TextFileReader, withPipesRead } from '../hosts/text-file.ts';
 import type { LaunchOptions, ProgramOptions } from '../options/launch-options.ts';
-import { isPinned, type Mapping, parseMapping } from './mapping.ts';
+import { isPinned, type Mapping, parseMappings } from './mapping.ts';
 import { programsOf } from './programs.ts';
 
 export interface PlacementRequest {
+  /** What holds for the whole job. If its programs are not all mapped alike, it has no binding and no pattern. */
   readonly mapping: Mapping;
   readonly resolver: HostResolver;
   readonly pools: readonly Pool[];
@@ -22,6 +23,8 @@ export interface PlacementRequest {
 }
 
 export interface ProgramPlacement {
+  /** Programs that are mapped alike have the same object. */
+  readonly mapping: Mapping;
   readonly count: number | undefined;
   readonly ranksPerHost: number | undefined;
   /** An index into `pools`. */
@@ -30,7 +33,7 @@ export interface ProgramPlacement {
 
 /** Waits for the pipes among the request's files. Give the result to `readRequest`. */
 export function requestFilesOf(options: LaunchOptions, signal: AbortSignal): Promise<TextFileReader> {
-  const { file, layout } = parseMapping(options);
+  const { file, layout } = parseMappings(options, programsOf(options)).job;
   const files = programsOf(options).flatMap(({ hostfile }): [string, string][] =>
     hostfile === undefined ? [] : [[hostfile, 'hostfile']],
   );
@@ -41,23 +44,22 @@ export function requestFilesOf(options: LaunchOptions, signal: AbortSignal): Pro
 export function readRequest(
   options: LaunchOptions,
   env: NodeJS.ProcessEnv,
-  dvmHosts?: readonly Host[],
-  readFile?: TextFileReader,
+  context: Pick<PoolOptions, 'dvmHosts' | 'readFile' | 'directory'> = {},
 ): PlacementRequest {
-  const mapping = parseMapping(options);
-  const resolver = new HostResolver({ ...options, dvmHosts, readFile }, env, mapping.excludesThisMachine);
   const given = programsOf(options);
-  if (
-    given.some(({ ranksPerHost }) => ranksPerHost !== undefined) &&
-    (isPinned(mapping) || mapping.pattern)
-  ) {
-    throw new LaunchError(`-N and --map-by ${mapping.layout} both say how many ranks a host gets: use one`);
-  }
+  const { job: mapping, byProgram } = parseMappings(options, given);
+  const resolver = new HostResolver({ ...options, ...context }, env, mapping.excludesThisMachine);
+  const counted = byProgram.find(
+    (each, index) => given[index]?.ranksPerHost !== undefined && (isPinned(each) || each.pattern),
+  );
+  if (counted)
+    throw new LaunchError(`-N and --map-by ${counted.layout} both say how many ranks a host gets: use one`);
   // Programs that name the same hosts share their slots.
   const keys = given.map((program) => keyOf(namesHosts(program) && !mapping.file ? program : given[0]));
   const distinct = [...new Set(keys)];
   const named = distinct.map((key) => resolver.named(given[keys.indexOf(key)] as ProgramOptions));
   const programs = given.map(({ ranks, ranksPerHost }, index) => ({
+    mapping: byProgram[index] as Mapping,
     count: ranks,
     ranksPerHost,
     pool: distinct.indexOf(keys[index] as string),
@@ -102,7 +104,12 @@ function readListFile(
   const rankfile =
     layout === 'rankfile' ? parseRankfile(resolver.readFile(path, 'rankfile'), path, names) : undefined;
   const listed = rankfile
-    ? resolver.poolOf(rankfile.map(({ host }) => host))
+    ? resolver.poolOf(
+        resolver.spell(
+          rankfile.map(({ host }) => host),
+          named?.hosts,
+        ),
+      )
     : (resolver.named({ hostfile: path }) as Pool);
   if (rankfile && listed.sequence.length < rankfile.length) {
     throw new LaunchError(`the rankfile ${path} uses a host that is excluded`);

@@ -13,6 +13,15 @@ export type LaunchEvent =
   | ({ readonly type: 'job-end' } & LaunchResult)
   | { readonly type: 'hosts-wanted'; readonly slots: number; readonly memoryBytes: number }
   | (HostLost & { readonly heirHost: string | null })
+  /** Only with `reportHosts`: the hosts that the job may use. One without `slots` has one for each core. */
+  | {
+      readonly type: 'hosts';
+      readonly hosts: readonly {
+        readonly name: string;
+        readonly slots?: number | undefined;
+        readonly maxSlots?: number | undefined;
+      }[];
+    }
   | { readonly type: 'daemon-start'; readonly daemon: number; readonly host: string }
   | { readonly type: 'daemon-up'; readonly daemon: number; readonly host: string; readonly pid: number }
   /** A daemon did not start. `message` includes what the launch agent and the host printed. */

@@ -10,6 +10,8 @@ import type { Cluster } from '../daemons/cluster.ts';
 import { withDetachedStreams } from '../dvm-client/options.ts';
 import { sharingOf } from '../dvm-client/sharing.ts';
 import { LaunchError } from '../errors.ts';
+import { type HostDirectory, withHostsLookedUp } from '../hosts/identity/directory.ts';
+import type { TextFileReader } from '../hosts/text-file.ts';
 import { LAUNCHER_LIMITS } from '../limits.ts';
 import type { LaunchOptions } from '../options/launch-options.ts';
 import { JobOutput } from '../output/job-output.ts';
@@ -97,7 +99,7 @@ export class Run {
       const { DvmCluster } = await import('../dvm-client/cluster.ts');
       this.#cluster = await DvmCluster.open(options.dvm, emit, control.interrupted);
     }
-    const request = readRequest(options, process.env, this.#cluster?.sharedHosts?.(), readFile);
+    const request = await this.#readRequest(readFile);
     const recovery = (this.#recovery = await Recovery.plan(options, request, emit));
     if (options.doNotLaunch) return this.#dryRun(recovery.request);
     this.#tasks = await this.#openTasks();
@@ -127,6 +129,21 @@ export class Run {
     recovery.follow(job, cluster, started);
     const endInput = feedInput(options.stdin, job, emit);
     return control.follow(job, cluster).finally(endInput);
+  }
+
+  async #readRequest(readFile: TextFileReader): Promise<PlacementRequest> {
+    const dvmHosts = this.#cluster?.sharedHosts?.();
+    const read = (directory: HostDirectory): [PlacementRequest, string[]] => {
+      const request = readRequest(this.#options, process.env, { dvmHosts, readFile, directory });
+      return [request, request.resolver.warnings()];
+    };
+    const [request, warnings] = await withHostsLookedUp(this.#options, read, this.control.interrupted);
+    for (const message of warnings) this.#emit({ type: 'warning', message });
+    if (this.#options.reportHosts) {
+      const hosts = hostsOf(request).map(({ name, slots, maxSlots }) => ({ name, slots, maxSlots }));
+      this.#emit({ type: 'hosts', hosts });
+    }
+    return request;
   }
 
   async #dryRun(request: PlacementRequest): Promise<LaunchResult> {
@@ -162,7 +179,11 @@ export class Run {
   async #openOverlay(request: PlacementRequest): Promise<Cluster> {
     const { OneShotOverlay } = await import('../daemons/one-shot-overlay.ts');
     this.control.interrupted.throwIfAborted();
-    const options = { ...this.#options, launcher: request.resolver.agent.name };
+    const options = {
+      ...this.#options,
+      launcher: request.resolver.agent.name,
+      onFailure: this.#policy.onFailure,
+    };
     return OneShotOverlay.open(hostsOf(request), options, this.#emit);
   }
 

@@ -18,4 +18,7 @@ export interface Cpu {
   readonly core: number;
   readonly socket: number;
   readonly numa: number;
+  /** The same for the CPUs that share a cache of that level. Absent where the system does not tell. */
+  readonly l2cache?: number | undefined;
+  readonly l3cache?: number | undefined;
 }

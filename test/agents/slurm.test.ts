@@ -1,4 +1,5 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, beforeEach, expect, test } from 'vitest';
 import { radixctl } from '../dvm/dvm.ts';
 import { LIBRARIES, useCompiler } from '../mpi/libraries.ts';
@@ -28,7 +29,8 @@ SlurmctldPidFile=${folder}/controller.pid
 SlurmdPidFile=${folder}/%n.pid
 SlurmctldLogFile=${folder}/controller.log
 SlurmdLogFile=${folder}/%n.log
-NodeName=node[1-4] CPUs=2
+GresTypes=gpu
+NodeName=node[1-4] CPUs=2 Gres=gpu:4
 PartitionName=all Nodes=ALL Default=YES
 `;
 
@@ -50,7 +52,9 @@ describeWith([needs.sshd, needs.slurm], 'in a Slurm allocation', () => {
     mkdirSync(folder);
     writeFileSync(env.SLURM_CONF, configuration(folder));
     writeFileSync(`${folder}/cgroup.conf`, 'CgroupPlugin=cgroup/v1\n');
-    await slurm('node0', 'slurmctld');
+    writeFileSync(`${folder}/gres.conf`, `Name=gpu File=${folder}/gpu[0-3]\n`);
+    // Slurm takes any device for a GPU. These are /dev/null.
+    await slurm('node0', `for n in 0 1 2 3; do mknod ${folder}/gpu$n c 1 3; done; slurmctld`);
     await Promise.all(net.hosts.map((host) => slurm(host, 'slurmd')));
   });
 
@@ -75,10 +79,68 @@ describeWith([needs.sshd, needs.slurm], 'in a Slurm allocation', () => {
 
   test("a daemon gets all of its node's share, whatever the script says of one task", async () => {
     const args = ['-n', '1', 'sh', '-c', 'echo $SLURM_CPUS_ON_NODE $SLURM_CPUS_PER_TASK'];
-    // These nodes have no GPU, so srun refuses a step that asks for one.
+    // This job has no GPU, so srun refuses a step that asks for one.
     const gpus = { SLURM_GPUS_PER_TASK: '1', SLURM_TRES_PER_TASK: 'gres/gpu:1' };
     const ofTasks = { ...env, ...gpus, SRUN_CPUS_PER_TASK: '1', SLURM_EXACT: '1' };
     expect((await allocated('-N1 -n2 -c1', args, { env: ofTasks }).finished).stdout).toBe('2 1\n');
+  });
+
+  test.for([
+    ['-N2 -n3 --gpus-per-task=1', [], ['node1 0,1', 'node2 0']],
+    ['-N2 --gpus=6', ['--host', 'node2'], ['node2 0,1']],
+  ] as const)(
+    'under %s, ranks see all GPUs that the job has on their node',
+    async ([request, hosts, lines]) => {
+      const args = [...hosts, '-N', '1', 'sh', '-c', 'echo $(hostname) $CUDA_VISIBLE_DEVICES'];
+      const { stdout, stderr } = await allocated(`-w node[1-2] ${request}`, args).finished;
+      expect(sorted(stdout), stderr).toEqual(lines);
+    },
+  );
+
+  test("ranks have Slurm's variables for themselves, and the user's settings for srun leave the daemons alone", async () => {
+    const names = 'PROCID NTASKS LOCALID NODEID NTASKS_PER_NODE STEP_NODELIST EXTERNAL_LAUNCHER';
+    const script = `echo ${names.replace(/\w+/g, '$SLURM_$&')} $(squeue -hs -o %j)`;
+    const ofUser = {
+      SRUN_OUTPUT: '/dev/null',
+      SRUN_INPUT: 'none',
+      SLURM_UNBUFFEREDIO: '1',
+      OMPI_MCA_plm_slurm_args: '--external-launcher --job-name=mine',
+    };
+    const job = allocated('-w node[1-2] -n3', ['sh', '-c', script], { env: { ...env, ...ofUser } });
+    const { stdout, stderr } = await job.finished;
+    expect(sorted(stdout), stderr).toEqual(
+      ['0 3 0 0 2', '1 3 1 0 2', '2 3 0 1 1'].map((numbers) => `${numbers} node[1-2] mine`),
+    );
+  });
+
+  test('USR1 and USR2 reach each rank once, whichever processes Slurm sends them to', async () => {
+    const cwd = scratchDir();
+    const rank = `for (const name of ['SIGUSR1', 'SIGUSR2']) process.on(name, () => console.log(name));
+      process.on('SIGCONT', () => process.exit()); setInterval(() => {}, 1000); console.log('up')`;
+    writeFileSync(
+      `${cwd}/job`,
+      `#!/bin/sh\nexec ${radixrun} --events events ${process.execPath} -e "${rank}"\n`,
+    );
+    writeFileSync(`${cwd}/out`, '');
+    const submitted = await net.run(['sbatch', '--parsable', '-N2', '-o', 'out', 'job'], { cwd, env });
+    const id = submitted.stdout.trim();
+    const output = () => readFileSync(`${cwd}/out`, 'utf8');
+    const seen = (word: string, times: number) => until(() => output().split(word).length > times, output);
+    await seen('up', 2);
+    // Here that is every process of the step. With --full it is the launcher too.
+    await slurm('node0', `scancel --signal=USR1 ${id}; scancel --full --signal=USR2 ${id}`);
+    await seen('USR2', 2);
+    // A second copy would come when a daemon's wait for copies is over.
+    await sleep(1000);
+    expect(sorted(output())).toEqual(['SIGUSR1', 'SIGUSR1', 'SIGUSR2', 'SIGUSR2', 'up', 'up']);
+    // Where Slurm tracks processes by control groups, it signals only its tasks, which are the daemons.
+    const events = readFileSync(`${cwd}/events`, 'utf8').trim().split('\n');
+    for (const { type, pid } of events.map((line) => JSON.parse(line)))
+      if (type === 'daemon-up') process.kill(pid, 'SIGUSR2');
+    await seen('USR2', 4);
+    await slurm('node0', `scancel --batch --signal=CONT ${id}`);
+    await untilClean();
+    expect(sorted(output()).filter((line) => line !== 'up')).toHaveLength(6);
   });
 
   test('a heterogeneous job runs on its first component, and not on the machine that asked', async () => {

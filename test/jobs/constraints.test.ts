@@ -59,6 +59,18 @@ describe('a rank that moves', () => {
     expect(bindings(controller)).toEqual(['2+3', '2+3', '0+1']);
   });
 
+  test("is bound as its own program asks, and passes over a host that lacks the program's cores", () => {
+    const ofSecond = { ...TO_A_CORE, width: 2, cpuSet: [{ first: 2, last: 3 }] };
+    const programBindings = [TO_A_CORE, ofSecond].map((binding) => ({ binding, bindingIsOptional: false }));
+    const ranks: Parameters<typeof started>[1] = [
+      [0, 0, [0]],
+      [0, 1, [2, 3]],
+    ];
+    const controller = started([machine(1, 4)], ranks, { perHost: [null, null], programBindings });
+    expect(moved(controller, [1], machine(2, 4, 3), machine(3, 4))).toEqual(['0@h2', '1@h3']);
+    expect(bindings(controller)).toEqual(['0', '2+3']);
+  });
+
   test.for([
     [{ binding: { ...TO_A_CORE, overload: true } }, '0'],
     [{ binding: TO_A_CORE, bindingIsOptional: true }, ''],

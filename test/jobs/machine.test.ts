@@ -263,10 +263,15 @@ test('the topology holds only the allowed CPUs, with threads of one core togethe
   for (const id of [0, 1, 2, 3]) {
     files[`/sys/devices/system/cpu/cpu${id}/topology/thread_siblings_list`] = id % 2 ? '1,3\n' : '0,2\n';
     files[`/sys/devices/system/cpu/cpu${id}/topology/physical_package_id`] = `${id % 2}\n`;
+    for (const [index, level] of [1, 1, 2, 3].entries()) {
+      const cache = `/sys/devices/system/cpu/cpu${id}/cache/index${index}`;
+      files[`${cache}/level`] = `${level}\n`;
+      files[`${cache}/shared_cpu_list`] = level === 3 ? '0-3\n' : id % 2 ? '1,3\n' : '0,2\n';
+    }
   }
   expect(readCpus((path) => files[path] ?? '')).toEqual([
-    { id: 1, core: 1, socket: 1, numa: 1 },
-    { id: 2, core: 0, socket: 0, numa: 0 },
-    { id: 3, core: 1, socket: 1, numa: 1 },
+    { id: 1, core: 1, socket: 1, numa: 1, l2cache: 1, l3cache: 0 },
+    { id: 2, core: 0, socket: 0, numa: 0, l2cache: 0, l3cache: 0 },
+    { id: 3, core: 1, socket: 1, numa: 1, l2cache: 1, l3cache: 0 },
   ]);
 });

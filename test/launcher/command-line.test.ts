@@ -93,8 +93,6 @@ describe('options', () => {
   test.for([
     ['--hostfle h true', 'unknown option "--hostfle": did you mean --hostfile?'],
     ['--xterm 0 true', '--xterm is not supported: use --output dir=DIR'],
-    ['-f hosts true', '-f is not supported: use --hostfile'],
-    ['--mca mca_base_env_list A true', 'use -x'],
     ['-n', '-n needs a value'],
     ['--host --tag-output true', '--host needs a value'],
     ['--wdir= true', '--wdir was given an empty value'],
@@ -107,7 +105,7 @@ describe('options', () => {
     ['--output file true', 'needs a path'],
     ['-x =1 true', 'takes NAME, NAME=value or PREFIX*'],
     ['true :', 'needs a program'],
-    ['a : --map-by node b', '--map-by holds for the whole job'],
+    ['a : --rank-by node b', '--rank-by holds for the whole job'],
   ])('%s is refused', ([line, cause]) => expect(() => parse(line)).toThrow(cause));
 
   test('no name has two meanings', () => {

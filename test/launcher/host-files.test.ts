@@ -37,7 +37,7 @@ describe('a hostfile', () => {
         .map(({ before, name, key, slots, after }) => before + name + key + slots + after)
         .join('\n');
       const folder = folderWith({ hosts: encodings[encoding](text.replaceAll('\n', newline)) });
-      expect(readHostfile(join(folder, 'hosts'))).toMatchObject(
+      expect(readHostfile(join(folder, 'hosts')).entries).toMatchObject(
         lines.map(({ name, slots }) => ({ name, slots })),
       );
     });
@@ -45,7 +45,9 @@ describe('a hostfile', () => {
   });
 
   test('keeps how to reach and choose each host', () => {
-    expect(parseHostfile('me@n[1-2] port=2222 max_slots=3 group=a preemptible=true mem=1.5G', 'h')).toEqual(
+    expect(
+      parseHostfile('me@n[1-2] port=2222 max_slots=3 group=a preemptible=true mem=1.5G', 'h').entries,
+    ).toEqual(
       ['n1', 'n2'].map((name) => ({
         name,
         user: 'me',

@@ -19,6 +19,8 @@ const MACHINE = {
     core: id % 8,
     numa: (id % 8) >> 1,
     socket: (id % 8) >> 2,
+    l2cache: (id % 8) >> 1,
+    l3cache: (id % 8) >> 2,
   })),
 };
 
@@ -64,6 +66,12 @@ describe('hosts', () => {
     ['--hostfile twice', 'a a a b'],
     ['--hostfile twice -H a', 'a a a'],
     ['--map-by seq:file=twice', 'a b a'],
+    ['--hostfile cores --default-slots 2', 'a a b b'],
+    ['-H a:4,b:4 -n 4 --map-by core:SPAN', 'a a b b'],
+    ['-H a:4,b:4 -n 1 true : --map-by node -n 4', 'a a b a b'],
+    ['--hostfile cores -n 2 --map-by :PE=3 true : --map-by core -n 3', 'a a a a b'],
+    ['--hostfile cores -n 4 --bind-to core true : --map-by :PE=2 -n 3', 'a a a a a a b'],
+    ['--hostfile cores --cpu-set 1,4-5', 'a a a b b b'],
   ])('%s', ([args, hosts]) => {
     expect(hostsOfRanks(args, { cores: 'a\nb\n', twice: 'a slots=1\nb slots=1\na slots=2\n' })).toBe(hosts);
   });
@@ -75,7 +83,7 @@ describe('hosts', () => {
   test('only this machine, with no other user or port, goes without ssh', () => {
     const file = `localhost\n${hostname()}\n127.0.0.1 port=22\nsomeone-else@::1\nelsewhere\n`;
     const hosts = hostsOf(requestOf('--hostfile file', { file }));
-    expect(hosts.map(({ local }) => local)).toEqual([true, true, false, false, false]);
+    expect(hosts.map(({ local }) => local)).toEqual([true, false, false, false]);
   });
 
   test('a Slurm allocation gives hosts and slots, which a list picks from', () => {
@@ -106,6 +114,10 @@ describe('hosts', () => {
     ['-H a -N 1 --map-by ppr:1:node', 'use one'],
     ['--map-by rankfile', 'file=PATH'],
     ['--map-by slot:PE', 'needs a value'],
+    ['--launcher pbs', 'needs an allocation: run inside a PBS job'],
+    ['-H a,b true : --map-by seq', 'hold for the whole job'],
+    ['-H localhost --cpu-set 8', 'no core 8'],
+    ['-H a --map-by pe-list=3,1:ordered', 'rising order'],
     ['--launcher slurm', 'needs an allocation'],
   ])('%s is refused', ([args, cause]) => expect(() => mapOf(args)).toThrow(cause));
 });
@@ -130,6 +142,23 @@ describe('binding on a described machine', () => {
     ['-n 3 --bind-to numa', '01 23 45'],
     ['-n 3 --map-by slot --bind-to core', '0 1 2'],
     ['-n 3 --map-by slot --bind-to socket', '0123 0123 0123'],
+  ])('%s', ([args, cores]) => expect(coresOf(args)).toBe(cores));
+
+  test.for([
+    ['-n 3 --bind-to l2cache', '01 23 45'],
+    ['-n 2 --bind-to l1cache', '0 1'],
+    ['-n 3 --map-by L3 --bind-to core', '0 1 4'],
+    ['--map-by ppr:1:l2cache', '01 23 45 67'],
+    ['-n 3 --bind-to l3:limit=2', '0123 0123 4567'],
+    ['-n 2 --cpu-set 2-3,6', '236 236'],
+    ['-n 3 --cpu-set 2-3,6 --bind-to core', '2 3 6'],
+    ['-n 2 --cpu-list 2-3,6 --bind-to socket', '23 6'],
+    ['-n 2 --cpu-list 1,5 --bind-to cpu-list:ordered', '1 5'],
+    ['-n 2 --map-by PE-LIST=1,5:ORDERED', '1 5'],
+    ['-n 1 --map-by :PE=3 true : -n 2 --map-by slot --bind-to core', '012 3 4'],
+    ['-n 2 --bind-to core true : -n 1 --bind-to none true : -n 1', '0 1 - 2'],
+    ['-n 1 true : -n 2 --bind-to socket', '- 0123 4567'],
+    ['-n 1 --cpu-set 7 true : -n 2 --cpu-set 0-3 --bind-to core', '7 0 1'],
   ])('%s', ([args, cores]) => expect(coresOf(args)).toBe(cores));
 
   test('a core comes with all its threads, and a thread alone', () => {

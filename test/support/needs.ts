@@ -47,6 +47,11 @@ export const needs = {
     program('slurmd', 'slurmd'),
     program('srun', 'slurm-client'),
   ),
+  gridEngine: allOf(
+    program('sge_qmaster', 'gridengine-master'),
+    program('sge_execd', 'gridengine-exec'),
+    program('qsub', 'gridengine-client'),
+  ),
   mpich: program('mpicc.mpich', 'libmpich-dev'),
   openmpi4: program('mpicc.openmpi', 'libopenmpi-dev'),
   openmpi5: () =>

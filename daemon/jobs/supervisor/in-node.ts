@@ -275,8 +275,8 @@ function supervise(parts: typeof PARTS, shell: string, hasProc: boolean): void {
 
   process.title = 'radix-supervisor';
   // A scheduler signals every process of a job.
-  for (const name of ['HUP', 'QUIT', 'USR1', 'USR2', 'ALRM', 'XCPU']) process.on(`SIG${name}`, () => {});
-  for (const name of ['INT', 'TERM'])
+  for (const name of ['HUP', 'QUIT', 'ALRM', 'XCPU']) process.on(`SIG${name}`, () => {});
+  for (const name of ['INT', 'TERM', 'USR1', 'USR2'])
     process.on(`SIG${name}`, () => process.stdout.write(`signalled ${name}\n`));
   process.on('SIGCONT', () => turnIn(0));
   process.stdout.on('error', () => {}).write('ready\n');

@@ -310,8 +310,8 @@ sub remove_tree {
 
 $0 = 'radix-supervisor';
 # A scheduler signals every process of a job. Unlike ignoring a signal, handling it is not inherited by the ranks.
-$SIG{$_} = sub {} for qw(HUP QUIT USR1 USR2 ALRM PIPE XCPU CHLD CONT);
-$SIG{$_} = sub { $reports .= "signalled $_[0]\n" } for qw(INT TERM);
+$SIG{$_} = sub {} for qw(HUP QUIT ALRM PIPE XCPU CHLD CONT);
+$SIG{$_} = sub { $reports .= "signalled $_[0]\n" } for qw(INT TERM USR1 USR2);
 $SIG{FPE} = 'DEFAULT';
 # Takes descriptor 3, so that nothing that a rank is to inherit has it.
 open(my $reserved, '<', '/dev/null');

@@ -33,7 +33,7 @@ export type Order =
 /**
  * The supervisor's standard output has the line `ready`, and then `ended ID CAUSE` for each keeper, once nothing of
  * it can run any more. The cause is `lease`, `killed`, 0 if the daemon hung up on it, or the error number for
- * which the keeper could not be made. It has `signalled INT` or `signalled TERM` when the supervisor gets that signal.
+ * which the keeper could not be made. It has `signalled NAME` when the supervisor gets INT, TERM, USR1 or USR2.
  *
  * A keeper connects to the daemon's address once for each channel, and begins with the line `TOKEN ID CHANNEL`. The
  * daemon sends start orders on `control`, and gets these lines:

@@ -6,6 +6,7 @@ import type { Logger } from '../../../lib/runtime.ts';
 import { bytesOf } from '../../os-text.ts';
 import type { TemporaryDirectory } from '../directories.ts';
 import { PROCESS_LIMITS } from '../limits.ts';
+import { isUserSignal, UserSignals } from '../user-signals.ts';
 import { ChannelServer } from './channel-server.ts';
 import { type EndCause, Keeper, type KeeperListener, type KeeperOwner, type Wiring } from './keeper.ts';
 import { LeaseGate } from './lease-gate.ts';
@@ -43,6 +44,9 @@ export class Supervisor {
   readonly processes: ProcessTable;
   /** The attempts that are suspended, and whose order to stop has yet to be given. */
   readonly suspending = new Set<object>();
+  readonly userSignals = new UserSignals(process.env, {
+    deliver: (name) => this.#keepers.forEach((keeper) => keeper.signal(name)),
+  });
   readonly #options: SupervisorOptions;
   readonly #server: ChannelServer;
   readonly #keepers = new Map<number, Keeper>();
@@ -209,8 +213,10 @@ export class Supervisor {
     if (report === 'ready') {
       running.unconfirmed = undefined;
       this.#standIn?.ready(running.child.pid as number);
-    } else if (report === 'signalled') this.#standIn?.signalled(subject === 'INT' ? 'SIGINT' : 'SIGTERM');
-    else
+    } else if (report === 'signalled') {
+      if (isUserSignal(`SIG${subject}`)) this.userSignals.reachedSupervisor(`SIG${subject}`);
+      else this.#standIn?.signalled(subject === 'INT' ? 'SIGINT' : 'SIGTERM');
+    } else
       this.#keepers
         .get(Number(subject))
         ?.ended(cause === 'lease' || cause === 'killed' ? cause : Number(cause));

@@ -29,6 +29,8 @@ export class DaemonStartup {
   hasNode = false;
   /** What has been printed so far, without the reports. A failure quotes it. */
   output = '';
+  /** What was printed by another way to the host, which has been given up. A failure quotes it first. */
+  earlierOutput = '';
   /** A command with which the user can test the way to the host. The agent sets it, and a failure suggests it. */
   probe: string | undefined;
   /** Hears each report until there is a result. */
@@ -103,7 +105,7 @@ export class DaemonStartup {
   /** Does nothing once there is a result. */
   fail(kind: StartFailureKind, cause: string): void {
     if (this.settled) return;
-    const output = this.output.trimEnd();
+    const output = (this.earlierOutput + this.output).trimEnd();
     const text = `${output}\n${cause}`;
     const wasReached = this.state === 'running';
     const advice = adviceFor({

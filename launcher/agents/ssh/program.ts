@@ -44,6 +44,11 @@ export class SshProgram {
     return [...IGNORING_TERMINAL, this.#file, ...options, ...destination(host), remote];
   }
 
+  /** The command that prints what ssh's configuration makes of a host, without contacting it. */
+  showSettings(host: Omit<TargetHost, 'local'>): string[] {
+    return [this.#file, ...this.#args, '-G', ...destination(host)];
+  }
+
   /** A command with which the user can test the login. */
   probe(host: TargetHost): string {
     return [this.#file, ...this.#args, ...destination(host), 'true'].map(quoteWord).join(' ');
@@ -64,7 +69,7 @@ function chooseProgram(programs: string): string[] {
   );
 }
 
-function destination({ name, user, port }: TargetHost): string[] {
+function destination({ name, user, port }: Omit<TargetHost, 'local'>): string[] {
   return [
     ...(user === undefined ? [] : ['-l', user]),
     ...(port === undefined ? [] : ['-p', `${port}`]),

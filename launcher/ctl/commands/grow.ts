@@ -11,10 +11,11 @@ import { startError } from '../../daemons/start-error.ts';
 import type { LocatedClient } from '../../dvm-client/located-client.ts';
 import { LaunchError } from '../../errors.ts';
 import { parseHostList } from '../../hosts/names.ts';
-import { type Host, HostResolver } from '../../hosts/pool.ts';
+import type { Host } from '../../hosts/pool.ts';
 import { isThisMachine } from '../../hosts/this-machine.ts';
 import { type Command, type Invocation, say } from '../command.ts';
 import { show, withDvm } from '../dvm.ts';
+import { resolveHosts } from '../hosts.ts';
 import { type NewDaemon, type Reach, reachOf, startDaemons } from '../start-daemons.ts';
 
 export const GROW: Command = {
@@ -35,7 +36,7 @@ Examples:
 async function grow(invocation: Invocation, dvm: LocatedClient): Promise<number> {
   const { contact, path } = dvm.located;
   const reach: Reach = { ...reachOf(contact, path), ...invocation.options };
-  const named = namedHosts(invocation, reach, dvm.roster);
+  const named = await namedHosts(invocation, reach, dvm.roster);
   const health = await settledHealth(dvm, named && new Set(named.map(({ name }) => name)));
   const daemons = withRanks(named ?? downHosts(dvm, health, reach), dvm.roster, health).map(
     ({ rank, host }) => ({
@@ -62,22 +63,22 @@ async function grow(invocation: Invocation, dvm: LocatedClient): Promise<number>
 }
 
 /** Returns undefined if the command names no host. A host that the DVM knows keeps the settings that are not given. */
-function namedHosts(
+async function namedHosts(
   { words, program, options }: Invocation,
   reach: Reach,
   roster: Roster,
-): Host[] | undefined {
+): Promise<Host[] | undefined> {
   const known = new Map(roster.hosts.filter(({ slots }) => slots > 0).map((host) => [host.name, host]));
   const list = [...words, program.hosts ?? []].flat();
   const hosts = list.length > 0 ? list : undefined;
   if (hosts === undefined && program.hostfile === undefined && options.localHosts === undefined)
     return undefined;
   const { scope } = chooseAgent(reach.launcher);
-  const resolver = new HostResolver(
-    { ...options, launcher: reach.launcher, ignoreAllocation: scope !== 'allocation' },
-    process.env,
+  const { hosts: found, resolver } = await resolveHosts(
+    { ...options, ...reach, ignoreAllocation: scope !== 'allocation' },
+    { ...program, hosts },
+    [...known.values()],
   );
-  const found = resolver.named({ ...program, hosts })?.hosts ?? [];
   if (options.localHosts !== undefined) {
     const last = Math.max(0, ...[...known.keys()].map((name) => Number(/^local(\d+)$/.exec(name)?.[1] ?? 0)));
     return found.map((host, index) => ({ ...host, name: `local${last + index + 1}` }));
@@ -90,7 +91,7 @@ function namedHosts(
       `this DVM is on one machine only: for a local daemon named ${remote.name}, add --launcher local`,
     );
   }
-  const entries = hosts && program.hostfile === undefined ? parseHostList(hosts.join()) : [];
+  const entries = hosts && program.hostfile === undefined ? resolver.spell(parseHostList(hosts.join())) : [];
   const bare = new Set(entries.filter(({ slots }) => slots === undefined).map(({ name }) => name));
   return found.map((host) => {
     const before = known.get(host.name);

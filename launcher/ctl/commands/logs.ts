@@ -2,7 +2,8 @@ import { printableLine } from '../../../daemon/cli/printable.ts';
 import { LaunchError } from '../../errors.ts';
 import { parseHostList } from '../../hosts/names.ts';
 import { type Command, say } from '../command.ts';
-import { hostsNamed, show, withDvm } from '../dvm.ts';
+import { show, withDvm } from '../dvm.ts';
+import { hostsNamed } from '../hosts.ts';
 import type { LogEntry } from '../json.ts';
 
 export const LOGS: Command = {
@@ -13,8 +14,9 @@ export const LOGS: Command = {
   run: (invocation) =>
     withDvm(invocation, async (dvm) => {
       const { words } = invocation;
-      const names = words.length === 0 ? undefined : parseHostList(words.join()).map(({ name }) => name);
-      const daemons = names ? hostsNamed(dvm.roster, names).map(({ daemon }) => daemon) : null;
+      const named =
+        words.length === 0 ? undefined : await hostsNamed(dvm.roster, parseHostList(words.join()));
+      const daemons = named?.map(({ daemon }) => daemon) ?? null;
       const hostOf = new Map(dvm.roster.hosts.map(({ daemon, name }) => [daemon, name]));
       const logs = await dvm.call({ type: 'logs', daemons });
       const entries = logs

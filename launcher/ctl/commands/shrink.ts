@@ -5,11 +5,11 @@ import type { RosterHost } from '../../../lib/jobs/serving/protocol.ts';
 import { declaredFlags } from '../../cli/draft.ts';
 import { LaunchError } from '../../errors.ts';
 import { parseHostList } from '../../hosts/names.ts';
-import { readHostfile } from '../../hosts/sources/hostfile.ts';
 import { HOST_OPTIONS } from '../../options/declared/hosts.ts';
 import { DURATION } from '../../options/values.ts';
 import { type Command, type Invocation, say } from '../command.ts';
-import { hostsNamed, show, withDvm } from '../dvm.ts';
+import { show, withDvm } from '../dvm.ts';
+import { hostsNamed, resolveHosts } from '../hosts.ts';
 
 /** The command says what it waits for only if the drain takes longer than this. */
 const QUIET_MS = 1000;
@@ -35,13 +35,20 @@ async function shrink(invocation: Invocation<typeof OPTIONS>): Promise<number> {
   const { words, program, values } = invocation;
   const timeoutMs = values.now ? 0 : values.timeoutMs;
   const list = [...words, program.hosts ?? []].flat();
+  const { hostfile } = program;
   const entries = [
     list.length > 0 ? parseHostList(list.join()) : [],
-    program.hostfile ? readHostfile(program.hostfile) : [],
+    hostfile === undefined
+      ? []
+      : (await resolveHosts({ ignoreAllocation: true, launcher: 'local' }, { hostfile })).hosts,
   ].flat();
-  const names = [...new Set(entries.map(({ name }) => name))];
-  if (names.length === 0) throw new LaunchError('shrink needs the hosts to remove');
-  await withDvm(invocation, (dvm) => drain(dvm, hostsNamed(dvm.roster, names), timeoutMs));
+  if (entries.length === 0) throw new LaunchError('shrink needs the hosts to remove');
+  let names: string[] = [];
+  await withDvm(invocation, async (dvm) => {
+    const hosts = await hostsNamed(dvm.roster, entries);
+    names = hosts.map(({ name }) => name);
+    await drain(dvm, hosts, timeoutMs);
+  });
   show(invocation, { removed: names }, `Removed ${names.join(', ')}`);
   return 0;
 }

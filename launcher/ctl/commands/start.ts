@@ -22,9 +22,9 @@ import { startError } from '../../daemons/start-error.ts';
 import { conditionAt, open } from '../../dvm-client/locate.ts';
 import { LocatedClient } from '../../dvm-client/located-client.ts';
 import { LaunchError, systemCause } from '../../errors.ts';
-import { HostResolver } from '../../hosts/pool.ts';
 import { type Command, type Invocation, say } from '../command.ts';
 import { show } from '../dvm.ts';
+import { resolveHosts } from '../hosts.ts';
 import { hostSettingsOf, type Reach, reachIn, startDaemons } from '../start-daemons.ts';
 
 const OPTIONS = {
@@ -55,8 +55,10 @@ Examples:
 
 async function start(invocation: Invocation<typeof OPTIONS>): Promise<number> {
   const options = override({ ...invocation.fromMca }, invocation.options);
-  const resolver = new HostResolver(options, process.env);
-  const { hosts } = resolver.named(invocation.program) ?? resolver.thisMachine();
+  const { program } = invocation;
+  // Otherwise the environment may name them.
+  const namesHosts = (program.hosts ?? program.hostfile ?? options.localHosts) !== undefined;
+  const { hosts, resolver } = await resolveHosts(options, namesHosts ? program : options);
   const { radix, strategy, keepalive, outageMs } = options;
   const { survivors, logDirectory } = invocation.values;
   const [size, companion] = [hosts.length + 1, companionAmong(hosts)];

@@ -3,6 +3,7 @@ import { didYouMean } from '../../../daemon/cli/nearest.ts';
 import { LaunchError } from '../../errors.ts';
 import { LAUNCHER_LIMITS } from '../../limits.ts';
 import { parseBoolean, parseCount, parseInteger, parsePort, parseSizeBytes } from '../../options/values.ts';
+import type { Exclusion } from '../exclusions.ts';
 import { checkEntryCount, type Counted, type HostEntry, parseHostPattern } from '../names.ts';
 import { forEachLine, readTextFile } from '../text-file.ts';
 import type { ProgramHostSource } from './source.ts';
@@ -15,13 +16,25 @@ export const hostfileSource: ProgramHostSource = {
   read: ({ hostfile }, readFile) =>
     hostfile === undefined
       ? undefined
-      : { entries: readHostfile(hostfile, readFile), description: `those of ${hostfile}` },
+      : {
+          ...readHostfile(hostfile, readFile),
+          description: `those of ${hostfile}`,
+          origin: `the hostfile ${hostfile}`,
+        },
 };
 
 type Attributes = Omit<HostEntry, 'name' | 'user'>;
 
+export interface Hostfile {
+  /** One for each mention of a host, in the file's order. */
+  readonly entries: HostEntry[];
+  /** Its `^host` lines, which are yet to be applied. */
+  readonly exclusions: Exclusion[];
+}
+
 /** One line of a hostfile. */
 interface Listing {
+  readonly word: string;
   readonly hosts: Counted<HostEntry>;
   readonly attributes: Attributes;
 }
@@ -43,12 +56,11 @@ const KEYS = new Map<string, (value: string) => Attributes>([
   ['mem', (value) => ({ memoryBytes: parseSizeBytes(value, 'mem') })],
 ]);
 
-export function readHostfile(path: string, readFile = readTextFile): HostEntry[] {
+export function readHostfile(path: string, readFile = readTextFile): Hostfile {
   return parseHostfile(readFile(path, 'hostfile'), path);
 }
 
-/** Returns an entry for each mention of a host, in the file's order, except for hosts that a `^host` line removes. */
-export function parseHostfile(text: string, path: string): HostEntry[] {
+export function parseHostfile(text: string, path: string): Hostfile {
   const listings: Listing[] = [];
   const removals: Listing[] = [];
   // Every mention counts, also one that removes a host again. No range is written out until all are counted.
@@ -60,12 +72,11 @@ export function parseHostfile(text: string, path: string): HostEntry[] {
     checkEntryCount(mentions);
     (removes ? removals : listings).push(listing);
   });
-  const removed = new Set(removals.flatMap(({ hosts }) => hosts.writeOut().map(({ name }) => name)));
-  const kept = listings
-    .flatMap(({ hosts, attributes }) => hosts.writeOut().map((host) => ({ ...host, ...attributes })))
-    .filter(({ name }) => !removed.has(name));
-  if (kept.length === 0) throw new LaunchError(`the hostfile ${path} lists no hosts`);
-  return kept;
+  const entries = listings.flatMap(({ hosts, attributes }) =>
+    hosts.writeOut().map((host) => ({ ...host, ...attributes })),
+  );
+  if (entries.length === 0) throw new LaunchError(`the hostfile ${path} lists no hosts`);
+  return { entries, exclusions: removals.map(({ word, hosts }) => ({ word, hosts: hosts.writeOut() })) };
 }
 
 function parseLine(line: string): Listing {
@@ -84,7 +95,7 @@ function parseLine(line: string): Listing {
   if (cap !== undefined && count !== undefined && cap < count) {
     throw new LaunchError(`max_slots=${cap} is less than slots=${count}`);
   }
-  return { hosts, attributes: { ...attributes, slots: count } };
+  return { word: host, hosts, attributes: { ...attributes, slots: count } };
 }
 
 function parseAttribute(word: string): Attributes {

@@ -1,5 +1,6 @@
 // A host source is one place that a job's hosts can come from. This file says what a source must provide.
 // launcher/hosts/pool.ts combines the sources that apply.
+import type { Exclusion } from '../exclusions.ts';
 import type { HostEntry } from '../names.ts';
 import type { TextFileReader } from '../text-file.ts';
 
@@ -17,6 +18,8 @@ export interface JobHostSource extends SourceBase {
   readonly scope: 'job';
   /** Whether only the default agent for these hosts will do, so that `--launcher` has no effect. */
   readonly fixesAgent?: boolean;
+  /** Whether a program that names hosts gets those as they are written, in place of picking among this source's. */
+  readonly yieldsToNamedHosts?: boolean;
   /** Returns undefined if the source does not apply. Throws a LaunchError if it applies and cannot be read. */
   read(options: JobHostOptions, env: NodeJS.ProcessEnv): HostList | undefined;
 }
@@ -38,6 +41,10 @@ export interface HostList {
   readonly entries: readonly HostEntry[];
   /** Completes the error "the host X is not among …". */
   readonly description: string;
+  /** What the list itself takes out of its entries again. */
+  readonly exclusions?: readonly Exclusion[];
+  /** Names the list in a message about its exclusions, as in "the hostfile h". */
+  readonly origin?: string;
 }
 
 export interface JobHostOptions {

@@ -50,6 +50,13 @@ export const REACH_OPTIONS = {
     takesEmpty: true,
     help: "More arguments for it, as in '-i key -p 2222'",
   },
+  slurmArgs: {
+    names: ['slurm-args'],
+    kind: { ...TEXT, schema: STRING },
+    placeholder: 'WORDS',
+    takesEmpty: true,
+    help: 'More options for the srun that starts the daemons',
+  },
   launchConcurrency: {
     names: ['launch-concurrency'],
     kind: count(1),

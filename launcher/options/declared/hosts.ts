@@ -34,6 +34,11 @@ export const HOST_OPTIONS = {
     perProgram: true,
     help: 'One host a line, with slots=N, max_slots=N and port=N',
   },
+  defaultSlots: {
+    names: ['default-slots'],
+    kind: count(1),
+    help: 'The slots of a host that has no count in its hostfile. By default, its cores',
+  },
   exclude: { names: ['exclude'], kind: HOST_LIST, help: 'Hosts to leave out' },
   localHosts: {
     names: ['local-hosts'],
@@ -47,7 +52,7 @@ export const HOST_OPTIONS = {
   ignoreAllocation: {
     names: ['ignore-allocation'],
     kind: SWITCH,
-    help: 'Inside a Slurm job, use the hosts given and ssh',
+    help: "Inside a scheduler's job, use the hosts given and ssh",
   },
 } satisfies Section;
 
@@ -68,8 +73,9 @@ export const PLACEMENT_OPTIONS = {
     names: ['map-by'],
     kind: TEXT,
     placeholder: 'POLICY',
-    sameForAll: true,
-    help: 'slot (default), node, seq, ppr:N:node, core, socket or numa; then :PE=n, :OVERSUBSCRIBE, :NOLOCAL',
+    perProgram: true,
+    firstIsDefault: true,
+    help: 'slot (default), node, cycle, seq, ppr:N:node, core, l3cache, numa or socket; then :PE=n, :OVERSUBSCRIBE, :NOLOCAL',
   },
   rankBy: {
     names: ['rank-by'],
@@ -82,8 +88,17 @@ export const PLACEMENT_OPTIONS = {
     names: ['bind-to'],
     kind: TEXT,
     placeholder: 'OBJECT',
-    sameForAll: true,
-    help: 'none (default), hwthread, core, numa or socket',
+    perProgram: true,
+    firstIsDefault: true,
+    help: 'none (default), hwthread, core, l2cache, l3cache, numa or socket',
+  },
+  cpuSet: {
+    names: ['cpu-set', 'cpu-list'],
+    kind: TEXT,
+    placeholder: 'CORES',
+    perProgram: true,
+    firstIsDefault: true,
+    help: "Use only these of each host's cores, as in 0-3,8",
   },
   oversubscribe: { names: ['oversubscribe'], kind: SWITCH, help: 'Allow more ranks than slots' },
 } satisfies Section;

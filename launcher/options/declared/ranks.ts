@@ -3,7 +3,7 @@ import { Readable, Writable } from 'node:stream';
 import { LIST, STRING, SWITCH, TEXT } from '../../../daemon/cli/kinds.ts';
 import * as v from '../../../lib/valibot.ts';
 import { conforms, oneOf, plainObject, type Schema } from '../../../lib/validation.ts';
-import type { ProgramOptions } from '../launch-options.ts';
+import type { ProgramOptions, VariableEdit } from '../launch-options.ts';
 import { count } from '../values.ts';
 import type { Section } from './table.ts';
 
@@ -13,6 +13,16 @@ const VARIABLE_PAIRS = v.array(v.tuple([v.pipe(v.string(), v.regex(/^[^=\0]+$/))
 const VARIABLES = v.custom<Readonly<Record<string, string>>>(
   (value) => conforms(plainObject, value) && conforms(VARIABLE_PAIRS, Object.entries(value)),
   'an object of strings, with no = in a name',
+);
+
+const VARIABLE_EDITS: Schema<readonly VariableEdit[]> = v.array(
+  v.object({
+    action: oneOf('prepend', 'append', 'unset'),
+    name: v.pipe(v.string(), v.regex(/^[^=\0]+$/, 'a name with no =')),
+    value: v.optional(STRING),
+    separator: v.optional(STRING),
+  }),
+  'an array of objects',
 );
 
 const COMMAND: Schema<readonly string[]> = v.array(STRING, 'an array of strings');
@@ -56,6 +66,7 @@ export const RANK_OPTIONS = {
   command: { kind: { schema: COMMAND }, perProgram: true },
   programs: { kind: { schema: PROGRAMS } },
   env: { kind: { schema: VARIABLES }, perProgram: true },
+  editEnv: { kind: { schema: VARIABLE_EDITS }, perProgram: true },
   forwardEnv: { kind: LIST, perProgram: true },
   stdin: { kind: { schema: SOURCE } },
   stdinTo: { kind: { schema: v.union([count(0).schema, v.literal('all')], "a rank's number or 'all'") } },
@@ -74,13 +85,15 @@ export const OUTPUT_OPTIONS = {
     kind: SWITCH,
     help: 'Show the map and stop, without contacting a host',
   },
+  reportHosts: { kind: SWITCH },
   // On a command line these are words of --output.
   stdout: { kind: { schema: DESTINATION } },
   stderr: { kind: { schema: DESTINATION } },
-  tag: { kind: { schema: oneOf('job', 'rank', 'detailed', 'fullname') } },
+  tag: { kind: { schema: oneOf('job', 'rank', 'detailed', 'fullname', 'short', 'xml') } },
   timestamp: { kind: SWITCH },
   mergeStderr: { kind: SWITCH },
   raw: { kind: SWITCH },
   outputFile: { kind: TEXT },
+  outputPattern: { kind: SWITCH },
   outputDir: { kind: TEXT },
 } satisfies Section;

@@ -6,6 +6,8 @@ import type { LaunchOptions, ProgramOptions } from '../launch-options.ts';
 export interface Scope {
   /** Each program has its own value. */
   readonly perProgram?: true;
+  /** On a command line, the first program's value is also that of the programs that have none. */
+  readonly firstIsDefault?: true;
   /** Users may expect each program to have its own value, so one that differs from the first is refused. */
   readonly sameForAll?: true | undefined;
 }

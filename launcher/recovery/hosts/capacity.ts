@@ -19,7 +19,7 @@ export class HostCapacity {
   constructor(request: PlacementRequest, { hosts, ranks }: Started, constraints: PlacementConstraints) {
     const counts = countByHost(ranks);
     const highest = (numbers: number[]): number => numbers.reduce((a, b) => Math.max(a, b), 1);
-    const isPerHost = request.mapping.pattern ?? request.programs.every(({ ranksPerHost }) => ranksPerHost);
+    const isPerHost = request.programs.every(({ mapping, ranksPerHost }) => mapping.pattern ?? ranksPerHost);
     this.#request = request;
     this.#constraints = constraints;
     this.#ranksPerSlot = highest(

@@ -5,9 +5,9 @@ import { type Constraints, needsCpus, type Pin } from '../../../lib/jobs/spec/pl
 import type { JobHost, JobSpec, Sharing } from '../../../lib/jobs/spec/spec.ts';
 import type { Started } from '../../daemons/bring-up.ts';
 import type { Host } from '../../hosts/pool.ts';
-import type { Machine } from '../../plan/map.ts';
+import { bindingsOf, countByHost, type Machine } from '../../plan/map.ts';
 import { isPinned } from '../../plan/mapping.ts';
-import { hostsOf, type PlacementRequest } from '../../plan/request.ts';
+import { hostsOf, type PlacementRequest, type ProgramPlacement } from '../../plan/request.ts';
 
 export class PlacementConstraints {
   readonly needsCpus: boolean;
@@ -26,11 +26,13 @@ export class PlacementConstraints {
     this.#started = started;
     this.#request = request;
     this.#constraints = {
-      perHost: programs.map(
-        ({ ranksPerHost: ranks }) => mapping.pattern ?? (ranks === undefined ? null : { ranks, per: 'host' }),
+      perHost: programs.map((program, index) =>
+        perHostOf(
+          program,
+          started.ranks.filter((rank) => rank.program === index),
+        ),
       ),
-      binding: mapping.binding ?? null,
-      bindingIsOptional: mapping.bindingIs === 'optional',
+      ...bindingsOf(started.request),
       pins: isPinned(mapping) ? started.ranks.map(pinOf) : null,
       spares: spares.map(({ name }) => name),
     };
@@ -96,4 +98,13 @@ export class PlacementConstraints {
     if (pins && !spares.includes(name)) return Infinity;
     return this.#started.request.mapping.oversubscribe ? maxSlots : slots;
   }
+}
+
+/** `ranks` are the program's at the start. A cycle that went round more than once has put more on a host than `-N`. */
+function perHostOf(
+  { mapping, ranksPerHost }: ProgramPlacement,
+  ranks: readonly MappedRank[],
+): Constraints['perHost'][number] {
+  if (ranksPerHost === undefined) return mapping.pattern ?? null;
+  return { ranks: Math.max(ranksPerHost, ...countByHost(ranks).values()), per: 'host' };
 }

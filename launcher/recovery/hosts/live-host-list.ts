@@ -32,9 +32,13 @@ export class LiveHostList {
   read(): readonly Host[] {
     if (this.#files.length === 0) return hostsOf(this.#request);
     try {
-      const request = readRequest(this.#options, process.env);
+      const request = readRequest(this.#options, process.env, {
+        directory: this.#request.resolver.directory,
+      });
       const unfinished = this.#endedWithNewline.find((path) => !endsItsLastLine(path));
       if (unfinished) throw new LaunchError(`the last line of ${unfinished} is unfinished`);
+      const known = new Set(this.#request.resolver.warnings());
+      for (const warning of request.resolver.warnings()) if (!known.has(warning)) this.#warn(warning);
       this.#request = request;
     } catch (error) {
       if (!(error instanceof LaunchError)) throw error;

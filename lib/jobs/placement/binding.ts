@@ -1,7 +1,13 @@
 // Decides which of a host's CPUs each of its ranks runs on.
 
 import type { Cpu } from '../host-report.ts';
-import type { BindingPolicy, CoreRange, Level } from '../spec/placement.ts';
+import {
+  type BindingPolicy,
+  type Bindings,
+  bindingOf,
+  type CoreRange,
+  type Level,
+} from '../spec/placement.ts';
 import { deal, fill, PlacementError } from './placement.ts';
 
 /** The CPUs that a host's ranks may use. */
@@ -16,23 +22,64 @@ export function countObjects(topology: Topology, level: Level): number {
 }
 
 /** How many ranks the host takes before two must share a unit. */
-export function capacityOf(topology: Topology, policy: BindingPolicy): number {
-  return sharesByObject(topology, policy).flat().length;
+export function capacityOf(topology: Topology, policy: BindingPolicy, held?: ReadonlySet<number>): number {
+  return sharesByObject(topology, policy, held).flat().length;
 }
 
-/** The CPU ids of each of a host's `count` ranks, by local rank. */
-export function bindRanks(topology: Topology, policy: BindingPolicy, count: number): number[][] {
-  const objects = sharesByObject(topology, policy).filter((shares) => shares.length > 0);
+/**
+ * The CPU ids of each of a host's ranks, given the program that each runs, or none for a rank that is not bound.
+ * Programs that are bound alike are spread together. The others go in turn, on the CPUs that the earlier have left.
+ * `taken` holds those of other jobs.
+ */
+export function bindPrograms(
+  topology: Topology,
+  job: Bindings,
+  programs: readonly number[],
+  taken?: ReadonlySet<number>,
+): number[][] {
+  const keys = new Map([...new Set(programs)].map((each) => [each, JSON.stringify(bindingOf(job, each))]));
+  const sets = programs.map((): number[] => []);
+  const held = new Set<number>();
+  // Other jobs' CPUs are as good as absent, except that a CPU set is counted over all.
+  const free = { cpus: topology.cpus.filter(({ id }) => !taken?.has(id)) };
+  for (const key of new Set(keys.values())) {
+    const ranks = [...programs.keys()].filter((rank) => keys.get(programs[rank] as number) === key);
+    const { binding, bindingIsOptional } = bindingOf(job, programs[ranks[0] as number] as number);
+    if (!binding) continue;
+    try {
+      const [room, avoided] = binding.cpuSet
+        ? [topology, new Set([...held, ...(taken ?? [])])]
+        : [free, held];
+      const mustShare = mayShare(binding) && capacityOf(room, binding, avoided) < ranks.length;
+      const bound = bindRanks(room, binding, ranks.length, mustShare ? undefined : avoided);
+      for (const [index, rank] of ranks.entries()) sets[rank] = bound[index] ?? [];
+      if (takesUnits(binding)) for (const id of bound.flat()) held.add(id);
+    } catch (error) {
+      if (!(error instanceof PlacementError && bindingIsOptional)) throw error;
+    }
+  }
+  return sets;
+}
+
+/** The CPU ids of each of a host's `count` ranks, by local rank. Their units are not among those `held`. */
+export function bindRanks(
+  topology: Topology,
+  policy: BindingPolicy,
+  count: number,
+  held?: ReadonlySet<number>,
+): number[][] {
+  const objects = sharesByObject(topology, policy, held).filter((shares) => shares.length > 0);
+  const usable = usableCpus(topology, policy);
   const picks = objects.length === 0 ? [] : pickObjects(objects, policy, count);
   if (!policy.interleave) picks.sort((a, b) => a - b);
   const taken = objects.map(() => 0);
-  const tooFew = (): PlacementError => tooFewUnits(topology, policy, count);
+  const tooFew = (): PlacementError => tooFewUnits(topology, policy, count, held);
   if (picks.length < count) throw tooFew();
   return picks.map((object) => {
     const shares = objects[object] as Cpus[];
     const index = (taken[object] as number)++;
     if (index >= shares.length && !mayShare(policy)) throw tooFew();
-    return widen(shares[index % shares.length] as Cpus, topology, policy);
+    return widen(shares[index % shares.length] as Cpus, usable, policy);
   });
 }
 
@@ -46,8 +93,9 @@ export class Binder {
 
   constructor(topology: Topology, policy: BindingPolicy) {
     this.#policy = policy;
+    const usable = usableCpus(topology, policy);
     this.#objects = sharesByObject(topology, policy).map((shares) =>
-      shares.map((share) => widen(share, topology, policy)),
+      shares.map((share) => widen(share, usable, policy)),
     );
     for (const key of this.#objects.flat().map(String)) this.#room.set(key, (this.#room.get(key) ?? 0) + 1);
   }
@@ -80,18 +128,34 @@ export class Binder {
   }
 }
 
-function mayShare({ bindTo, overload }: BindingPolicy): boolean {
-  return overload || (bindTo !== 'core' && bindTo !== 'hwthread');
+/** Whether a rank is bound to just the units that it takes, and not to a larger object around them. */
+export function takesUnits({ bindTo }: BindingPolicy): boolean {
+  return bindTo === 'core' || bindTo === 'hwthread';
 }
 
-export function cpusOfCores(topology: Topology, ranges: readonly CoreRange[]): number[] {
+function mayShare(policy: BindingPolicy): boolean {
+  return policy.overload || !takesUnits(policy);
+}
+
+/** Those of the policy's CPU set. Throws if the host lacks a part of that. */
+export function usableCpus(topology: Topology, { cpuSet, unit }: BindingPolicy): Cpus {
+  if (!cpuSet) return topology.cpus;
+  const ids = new Set(cpusOfCores(topology, cpuSet, unit));
+  return topology.cpus.filter(({ id }) => ids.has(id));
+}
+
+export function cpusOfCores(
+  topology: Topology,
+  ranges: readonly CoreRange[],
+  unit: Level = 'core',
+): number[] {
   const sockets = objectsOf(topology.cpus, 'socket');
   const cpus = ranges.flatMap(({ socket, first, last }) => {
-    const cores = objectsOf(socket === undefined ? topology.cpus : (sockets[socket] ?? []), 'core');
+    const cores = objectsOf(socket === undefined ? topology.cpus : (sockets[socket] ?? []), unit);
     const highest = last ?? first;
     if (highest < cores.length) return cores.slice(first, last === undefined ? undefined : last + 1).flat();
     const where = socket === undefined ? 'the host' : `socket ${socket}`;
-    throw new PlacementError(`there is no core ${highest}: ${where} has ${cores.length}, counted from 0`);
+    throw new PlacementError(`there is no ${unit} ${highest}: ${where} has ${cores.length}, counted from 0`);
   });
   return idsOf(cpus);
 }
@@ -108,9 +172,13 @@ function pickObjects(objects: readonly Cpus[][], policy: BindingPolicy, count: n
 }
 
 /** For each object that ranks are spread over, the shares that it can give: `width` units each. */
-function sharesByObject(topology: Topology, { spreadOver, unit, width }: BindingPolicy): Cpus[][] {
+function sharesByObject(topology: Topology, policy: BindingPolicy, held?: ReadonlySet<number>): Cpus[][] {
+  const { spreadOver, unit, width } = policy;
+  const free = objectsOf(usableCpus(topology, policy), unit).filter(
+    (cpus) => !cpus.some(({ id }) => held?.has(id)),
+  );
   const level = spreadOver === 'core' || spreadOver === 'hwthread' ? 'host' : spreadOver;
-  return objectsOf(topology.cpus, level).map((object) => {
+  return objectsOf(free.flat(), level).map((object) => {
     // A share stays inside one socket, unless it is wider than any.
     const bySocket = objectsOf(object, 'socket').flatMap((socket) => runsOf(objectsOf(socket, unit), width));
     return bySocket.length > 0 ? bySocket : runsOf(objectsOf(object, unit), width);
@@ -122,10 +190,10 @@ function runsOf(units: readonly Cpus[], width: number): Cpus[] {
   return Array.from({ length }, (_, run) => units.slice(run * width, (run + 1) * width).flat());
 }
 
-function widen(share: Cpus, topology: Topology, { bindTo, unit }: BindingPolicy): number[] {
+function widen(share: Cpus, usable: Cpus, { bindTo, unit }: BindingPolicy): number[] {
   if (bindTo === 'hwthread') return idsOf(objectsOf(share, unit).flatMap((threads) => threads.slice(0, 1)));
   const keys = new Set(share.map((cpu) => keyOf(cpu, bindTo)));
-  return idsOf(topology.cpus.filter((cpu) => keys.has(keyOf(cpu, bindTo))));
+  return idsOf(usable.filter((cpu) => keys.has(keyOf(cpu, bindTo))));
 }
 
 /** Groups CPUs by their object, in the machine's own order, whatever the order of their ids. */
@@ -145,6 +213,9 @@ function objectsOf(cpus: Cpus, level: Level): Cpus[] {
 
 function keyOf(cpu: Cpu, level: Level): number {
   if (level === 'host') return 0;
+  // Where the system lists no caches, these are the usual layouts.
+  if (level === 'l2cache') return cpu.l2cache ?? cpu.core;
+  if (level === 'l3cache') return cpu.l3cache ?? cpu.socket;
   return level === 'hwthread' ? cpu.id : cpu[level];
 }
 
@@ -152,12 +223,19 @@ function idsOf(cpus: Cpus): number[] {
   return [...new Set(cpus.map((cpu) => cpu.id))].sort((a, b) => a - b);
 }
 
-function tooFewUnits(topology: Topology, policy: BindingPolicy, count: number): PlacementError {
+function tooFewUnits(
+  topology: Topology,
+  policy: BindingPolicy,
+  count: number,
+  held: ReadonlySet<number> | undefined,
+): PlacementError {
   const { unit, width } = policy;
-  const capacity = capacityOf(topology, policy);
+  const capacity = capacityOf(topology, policy, held);
+  const units = countObjects({ cpus: usableCpus(topology, policy) }, unit);
+  const beside = held?.size ? ' beside the earlier programs' : '';
   return new PlacementError(
     `${count} ranks of ${width} ${unit}${width > 1 ? 's' : ''} each do not fit: its ` +
-      `${countObjects(topology, unit)} ${unit}s have room for ${capacity}. Run fewer ranks there` +
+      `${units} ${unit}s have room for ${capacity}${beside}. Run fewer ranks there` +
       (capacity > 0 ? `, or use --bind-to ${unit}:overload-allowed` : ', or lower PE'),
   );
 }

@@ -1,6 +1,6 @@
-import type { Pin } from '../spec/placement.ts';
+import { type BindingPolicy, bindingOf, type Pin } from '../spec/placement.ts';
 import type { JobHost, JobSpec } from '../spec/spec.ts';
-import { Binder, countObjects, cpusOfCores } from './binding.ts';
+import { Binder, countObjects, cpusOfCores, takesUnits } from './binding.ts';
 import { PlacementError } from './placement.ts';
 
 /** One rank, or one slot of a task list. */
@@ -17,7 +17,8 @@ export class HostSeats {
   readonly #constraints: JobSpec['constraints'];
   readonly #host: JobHost;
   readonly #seats = new Map<number, Seat>();
-  #binder: Binder | undefined;
+  /** Null if the host lacks a part of the policy's CPU set. */
+  readonly #binders = new Map<BindingPolicy, Binder | null>();
 
   constructor({ constraints }: JobSpec, host: JobHost) {
     this.#constraints = constraints;
@@ -40,7 +41,8 @@ export class HostSeats {
     const { name, cpus = [] } = this.#host;
     // Without constraints, all that is known of a binding is the CPUs of the machine that it was made for.
     if (!this.#constraints) return seat.origin === name ? seat.cpus : [];
-    const { binding, bindingIsOptional, spares } = this.#constraints;
+    const { spares } = this.#constraints;
+    const { binding, bindingIsOptional } = bindingOf(this.#constraints, seat.program);
     if (seat.pin && seat.pin.host !== name && !spares.includes(name)) return undefined;
     const others = [...this.#seats.values()];
     if (others.filter(({ program }) => program === seat.program).length >= this.#limitFor(seat.program))
@@ -49,9 +51,25 @@ export class HostSeats {
     if (!binding) return [];
     // Ranks that move together keep their layout. Among strangers, an even spread comes first.
     const preferred = others.every(({ origin }) => origin === seat.origin) ? seat.cpus : [];
-    this.#binder ??= new Binder({ cpus }, binding);
-    const held = others.map((other) => other.cpus);
-    return this.#binder.pick(held, preferred, avoided) ?? (bindingIsOptional ? [] : undefined);
+    const held = others.filter((other) => this.#competes(other, binding)).map((other) => other.cpus);
+    return this.#binderFor(binding)?.pick(held, preferred, avoided) ?? (bindingIsOptional ? [] : undefined);
+  }
+
+  /** As at the first placement, another program's rank that is bound to a whole socket holds none of its cores. */
+  #competes({ program, pin }: Seat, binding: BindingPolicy): boolean {
+    const other = this.#constraints && bindingOf(this.#constraints, program).binding;
+    return !other || pin?.cores !== undefined || takesUnits(other) || other.bindTo === binding.bindTo;
+  }
+
+  #binderFor(binding: BindingPolicy): Binder | null {
+    try {
+      if (!this.#binders.has(binding))
+        this.#binders.set(binding, new Binder({ cpus: this.#host.cpus ?? [] }, binding));
+    } catch (error) {
+      if (!(error instanceof PlacementError)) throw error;
+      this.#binders.set(binding, null);
+    }
+    return this.#binders.get(binding) ?? null;
   }
 
   #limitFor(program: number): number {

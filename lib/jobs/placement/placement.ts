@@ -30,12 +30,13 @@ export function place(programs: readonly ProgramRequest[], policy: PlacementPoli
     const load: Load = loads.get(request.pool) ?? new Map();
     loads.set(request.pool, load);
     const layout = unusedOf(request.layout, load);
+    const { rankBy = policy.rankBy } = request;
     const count = request.count ?? offerOf(layout, load);
     if (count === 0) throw new PlacementError(`no slot is left for program ${program + 1}`);
     if (ranks.length + count > policy.maxRanks) {
       throw new PlacementError(`a job has at most ${policy.maxRanks} ranks, not ${ranks.length + count}`);
     }
-    for (const host of hostsOfRanks(layout, count, load, policy)) {
+    for (const host of hostsOfRanks(layout, count, load, { ...policy, rankBy })) {
       ranks.push({ host, program });
       load.set(host, (load.get(host) ?? 0) + 1);
     }
@@ -62,6 +63,7 @@ function hostsOfRanks(layout: Layout, count: number, load: Load, policy: Placeme
       `the job asks for ${counted(count, 'rank')}, but the list of hosts has entries for only ${layout.sequence.length}`,
     );
   }
+  if (layout.kind === 'cycle' && policy.oversubscribe) return cycle(layout.hosts, count, load);
   const counts =
     layout.kind === 'ppr'
       ? countsPerPattern(layout.hosts, count, load, policy)
@@ -70,8 +72,26 @@ function hostsOfRanks(layout: Layout, count: number, load: Load, policy: Placeme
   return order.map((index) => (layout.hosts[index] as HostSlots).name);
 }
 
+/** The ranks that earlier programs have on the hosts took the first turns. */
+function cycle(hosts: readonly HostSlots[], count: number, load: Load): string[] {
+  const names: string[] = [];
+  let open = hosts.filter(({ slots }) => slots > 0);
+  for (let round = 0; names.length < count && open.length > 0; round++) {
+    for (const { name, slots, maxSlots } of open) {
+      const end = Math.min((round + 1) * slots, maxSlots);
+      const first = Math.max(round * slots, load.get(name) ?? 0);
+      for (let seat = first; seat < end && names.length < count; seat++) names.push(name);
+    }
+    open = open.filter(({ slots, maxSlots }) => (round + 1) * slots < maxSlots);
+  }
+  if (names.length === count) return names;
+  throw new PlacementError(
+    `the job asks for ${counted(count, 'rank')}, but the hosts' max_slots allow only ${names.length}`,
+  );
+}
+
 function countsBySlots(
-  kind: 'slot' | 'node',
+  kind: 'slot' | 'node' | 'cycle',
   hosts: readonly HostSlots[],
   count: number,
   load: Load,
@@ -79,7 +99,7 @@ function countsBySlots(
 ): number[] {
   const free = roomBelow('slots', hosts, load);
   const excess = count - sum(free);
-  if (excess <= 0) return tally(kind === 'slot' ? fill(free, count) : deal(free, count), hosts.length);
+  if (excess <= 0) return tally(kind === 'node' ? deal(free, count) : fill(free, count), hosts.length);
   if (!policy.oversubscribe) {
     throw new PlacementError(
       `not enough slots: the job asks for ${counted(count, 'rank')}, and the hosts have ${sum(free)} free. ` +

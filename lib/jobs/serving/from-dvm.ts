@@ -7,6 +7,7 @@
 import { binary, flag, text } from '../../overlay/wire/fields.ts';
 import * as v from '../../valibot.ts';
 import { checked, type Schema, tagged } from '../../validation.ts';
+import { cpuSchema } from '../wire/fields.ts';
 import type {
   Exit,
   JobEvent,
@@ -180,7 +181,7 @@ function answerSchemas(): FromDvmSchemas['answers'] {
     logs: v.array(v.object({ daemon: number, lines: v.nullable(v.array(text)) })),
     describe: v.object({
       ...numbers('cores', 'memoryBytes', 'freeMemoryBytes', 'load'),
-      cpus: v.array(v.object(numbers('id', 'core', 'socket', 'numa'))),
+      cpus: v.array(cpuSchema),
     }),
     find: v.object({ token: text, size: number }),
     wait: result,

@@ -14,8 +14,14 @@ const hostSlots = v.object({
 const SOME_HOSTS = 'a list of at least one host';
 
 const layout = v.variant('kind', [
-  /** `slot` fills each host before the next. `node` gives each host one rank, round after round. */
-  v.object({ kind: v.picklist(['slot', 'node']), hosts: v.pipe(v.array(hostSlots), v.nonEmpty(SOME_HOSTS)) }),
+  /**
+   * `slot` fills each host before the next. `node` gives each host one rank, round after round. `cycle` fills each
+   * host's slots, and goes round again when all are full.
+   */
+  v.object({
+    kind: v.picklist(['slot', 'node', 'cycle']),
+    hosts: v.pipe(v.array(hostSlots), v.nonEmpty(SOME_HOSTS)),
+  }),
   /** Each host gets a fixed number of ranks. */
   v.object({
     kind: v.literal('ppr'),
@@ -25,16 +31,27 @@ const layout = v.variant('kind', [
   v.object({ kind: v.literal('seq'), sequence: v.array(text) }),
 ]);
 
+const rankBy = oneOf('slot', 'node');
+
 const programRequest = v.object({
   /** Without it the program takes all that its layout offers. */
   count: v.optional(count()),
   layout,
   /** Programs with the same pool share the slots of its hosts. */
   pool: count(),
+  /** In place of the job's. */
+  rankBy: v.optional(rankBy),
 });
 
-const rankBy = oneOf('slot', 'node');
-const level = oneOf('hwthread', 'core', 'numa', 'socket', 'host');
+const level = oneOf('hwthread', 'core', 'l2cache', 'l3cache', 'numa', 'socket', 'host');
+
+/** Cores by their place in the host, or in one socket of it, as a rankfile names them. */
+const coreRange = v.object({
+  socket: v.optional(count()),
+  first: count(),
+  /** Without it, all the rest. */
+  last: v.optional(count()),
+});
 
 const bindingPolicy = v.object({
   /** A host's ranks are spread evenly over its objects of this level. */
@@ -50,23 +67,31 @@ const bindingPolicy = v.object({
   bindTo: level,
   /** Ranks may share units when there are too few. */
   overload: flag,
+  /** The only units that are used. */
+  cpuSet: v.optional(v.array(coreRange)),
 });
 
-export const placementSchema = v.object({
-  /** One for each of the job's programs. */
-  programs: v.array(programRequest),
-  rankBy,
+const binding = v.object({
   binding: v.nullable(bindingPolicy),
   /** Ranks that cannot be bound run unbound. */
   bindingIsOptional: flag,
 });
 
-/** Cores by their place in the host, or in one socket of it, as a rankfile names them. */
-const coreRange = v.object({
-  socket: v.optional(count()),
-  first: count(),
-  /** Without it, all the rest. */
-  last: v.optional(count()),
+const bindings = v.object({
+  ...binding.entries,
+  /** By program, in place of the two fields above, if the programs are not all bound alike. */
+  programBindings: v.optional(v.array(binding)),
+});
+
+export function bindingOf(job: Bindings, program: number): Binding {
+  return job.programBindings?.[program] ?? job;
+}
+
+export const placementSchema = v.object({
+  /** One for each of the job's programs. */
+  programs: v.array(programRequest),
+  rankBy,
+  ...bindings.entries,
 });
 
 /** Where a rankfile or a `seq` list puts one rank. */
@@ -76,17 +101,17 @@ const pin = v.object({ host: text, cores: v.optional(v.array(coreRange)) });
 export const constraintsSchema = v.object({
   /** For each program, the most ranks that a host takes for each of its objects of this level. */
   perHost: v.array(v.nullable(v.object({ ranks: count(), per: level }))),
-  binding: v.nullable(bindingPolicy),
-  bindingIsOptional: flag,
+  ...bindings.entries,
   /** By rank, or by slot of a task list. A pinned rank runs only on its own host, or on one of `spares`. */
   pins: v.nullable(v.array(pin)),
   spares: v.array(text),
 });
 
 /** Whether a host can be judged only by its CPUs. */
-export function needsCpus({ perHost, binding, pins }: Constraints): boolean {
+export function needsCpus({ perHost, binding, programBindings, pins }: Constraints): boolean {
   const countsObjects = perHost.some((pattern) => pattern !== null && pattern.per !== 'host');
-  return countsObjects || binding !== null || pins?.some(({ cores }) => cores !== undefined) === true;
+  const binds = binding !== null || programBindings !== undefined;
+  return countsObjects || binds || pins?.some(({ cores }) => cores !== undefined) === true;
 }
 
 export type Constraints = Infer<typeof constraintsSchema>;
@@ -98,3 +123,5 @@ export type ProgramRequest = Infer<typeof programRequest>;
 export type RankBy = Infer<typeof rankBy>;
 export type Level = Infer<typeof level>;
 export type BindingPolicy = Infer<typeof bindingPolicy>;
+export type Binding = Infer<typeof binding>;
+export type Bindings = Infer<typeof bindings>;

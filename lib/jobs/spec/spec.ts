@@ -23,6 +23,17 @@ const program = v.object({
   argv: v.array(text),
   /** `[name, value]`, on top of the daemon's environment and torchrun's variables. */
   env: v.array(v.strictTuple([text, text], 'a name and a value')),
+  /** Made in order, after `env`, to the values that the host has. A name to unset may end in `*`. */
+  edits: v.optional(
+    v.array(
+      v.object({
+        action: oneOf('prepend', 'append', 'unset'),
+        name: text,
+        value: v.optional(text),
+        separator: v.optional(text),
+      }),
+    ),
+  ),
   directory,
   /** The command is the name of a file in the spec's `preload`. */
   preloaded: v.optional(flag),
@@ -44,7 +55,16 @@ export const jobHostSchema = v.object({
   programSlots,
   /** Its hardware threads, if the job's constraints need them. */
   cpus: v.optional(
-    v.array(v.object({ id: v.number(), core: v.number(), socket: v.number(), numa: v.number() })),
+    v.array(
+      v.object({
+        id: v.number(),
+        core: v.number(),
+        socket: v.number(),
+        numa: v.number(),
+        l2cache: v.optional(v.number()),
+        l3cache: v.optional(v.number()),
+      }),
+    ),
   ),
   /** For a task list, the CPUs that the task in each slot is bound to. */
   slotCpus: v.optional(v.array(v.array(count()))),

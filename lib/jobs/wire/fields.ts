@@ -32,6 +32,8 @@ export const cpuSchema: Schema<Cpu> = v.object({
   core: numeric,
   socket: numeric,
   numa: numeric,
+  l2cache: v.optional(numeric),
+  l3cache: v.optional(numeric),
 });
 
 /**

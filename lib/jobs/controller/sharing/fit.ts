@@ -1,7 +1,7 @@
 // Places a job on what other jobs have left of the pool.
 
 import { JOB_LIMITS } from '../../limits.ts';
-import { bindRanks } from '../../placement/binding.ts';
+import { bindPrograms } from '../../placement/binding.ts';
 import { PlacementError, place } from '../../placement/placement.ts';
 import type { Layout, ProgramRequest } from '../../spec/placement.ts';
 import type { JobSpec, Sharing } from '../../spec/spec.ts';
@@ -110,16 +110,19 @@ function bind(
   placement: Flexible,
   taken: ReadonlySet<number> | undefined,
 ): void {
-  const { binding, bindingIsOptional } = placement;
-  if (!binding) return;
-  for (const cpus of [host.cpus.filter(({ id }) => !taken?.has(id)), host.cpus]) {
-    try {
-      const sets = bindRanks({ cpus }, binding, local.length);
-      for (const [index, each] of local.entries()) each.cpus = sets[index] ?? [];
-      return;
-    } catch (error) {
-      if (!(error instanceof PlacementError) || (cpus === host.cpus && !bindingIsOptional)) throw error;
-    }
+  const policies = placement.programBindings ?? [placement];
+  if (policies.every(({ binding }) => binding === null)) return;
+  const programs = local.map(({ program }) => program);
+  const assign = (sets: readonly number[][]): void =>
+    local.forEach((each, index) => (each.cpus = sets[index] ?? []));
+  try {
+    // Here a rank that cannot be bound is a reason to try all CPUs, and not to leave it unbound.
+    const required = policies.map(({ binding }) => ({ binding, bindingIsOptional: false }));
+    const strictly = { binding: placement.binding, bindingIsOptional: false, programBindings: required };
+    assign(bindPrograms(host, strictly, programs, taken));
+  } catch (error) {
+    if (!(error instanceof PlacementError)) throw error;
+    assign(bindPrograms(host, placement, programs));
   }
 }
 
