@@ -55,7 +55,8 @@ async function startDaemon(batch: Batch, ssh: SshProgram, scripts: BootScripts):
     isDenial,
   };
   let script = scripts.quick;
-  let argv = ssh.boot(host);
+  const settings = host.connectTimeoutMs ? [`ConnectTimeout=${Math.ceil(host.connectTimeoutMs / 1000)}`] : [];
+  let argv = ssh.boot(host, settings);
   let needsInput = tunnel?.isOnlyWay === true;
   daemon.probe = ssh.probe(host);
   for (let retries = 0; !daemon.settled; retries++) {
@@ -75,7 +76,7 @@ async function startDaemon(batch: Batch, ssh: SshProgram, scripts: BootScripts):
     if (isInputClosed && needsInput) continue;
     if (neverRan && retries < retriesAfter(daemon.output)) {
       // Whatever the user's LogLevel, the next failure says what it was.
-      argv = ssh.boot(host, ['LogLevel=INFO']);
+      argv = ssh.boot(host, [...settings, 'LogLevel=INFO']);
       await backOff(retries, daemon);
     } else if (daemon.state === 'running' && !daemon.hasNode && script === scripts.quick) {
       script = scripts.careful;

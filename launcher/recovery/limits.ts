@@ -5,8 +5,9 @@ export const RECOVERY_LIMITS = {
   badHostMs: 300_000,
   /** How often a job that waits for hosts reads its hostfile again and tries what is left. */
   searchMs: 1000,
-  /** The same for a job that runs and could regrow, and how long one of its tries waits for ssh to connect. */
+  /** The same for a job that runs and could regrow. */
   regrowSearchMs: 3000,
+  /** How long a new try at a host that has failed waits for ssh to connect. */
   regrowConnectMs: 5000,
   /** After this, a daemon that is still starting is no longer counted on, and the next host is tried too. */
   slowStartMs: 5000,

@@ -93,6 +93,18 @@ describeWith([needs.sshd], 'on ssh hosts', () => {
     expect(stderr).toContain('nowhere.invalid');
   });
 
+  test('a waiting job calls a crashed host anew every few seconds, and takes it back', async () => {
+    const script = '[ $RADIXRUN_ATTEMPT = 1 ] && echo ready && exec sleep 600; hostname';
+    const job = net.start(
+      scriptLine(`--host node1 --on-failure restart --host-wait 50 ${KEEPALIVE}`, script),
+    );
+    await job.printed(/ready/);
+    await net.crash('node1');
+    await job.printed(/Connection timed out/, 'stderr');
+    await net.boot('node1');
+    expect(await job.finished).toMatchObject({ status: 0, stdout: 'ready\nnode1\n' });
+  });
+
   test('2,000 tasks survive two lost hosts and a killed launcher, and none that is done runs again', async () => {
     const numbers = Array.from({ length: 2000 }, (_, index) => index + 1);
     const gate = (number: number) =>

@@ -108,7 +108,7 @@ export class ReplacementFinder implements HostFinder {
     if (this.#closing.signal.aborted) return;
     this.#chosen.set(name, choice);
     this.#restartable.delete(name);
-    void this.#bringUp(choice.host, isRetry && this.#wanted?.regrows === true).then((ready) => {
+    void this.#bringUp(choice.host, isRetry).then((ready) => {
       if (this.#chosen.get(name) !== choice) return;
       if (ready) {
         choice.ready = ready;
@@ -118,15 +118,16 @@ export class ReplacementFinder implements HostFinder {
     });
   }
 
-  /** A probe is one of many tries at a host that is known to be down, so its failure is no news. */
-  async #bringUp(host: Host, isProbe: boolean): Promise<JobHost | undefined> {
+  async #bringUp(host: Host, isRetry: boolean): Promise<JobHost | undefined> {
     const { cluster, warn } = this.#search;
     // TCP repeats a call ever more rarely, and would miss the host's return by up to a minute.
-    const target = isProbe ? { ...host, connectTimeoutMs: RECOVERY_LIMITS.regrowConnectMs } : host;
+    const target = isRetry ? { ...host, connectTimeoutMs: RECOVERY_LIMITS.regrowConnectMs } : host;
     try {
       const start = await cluster.up([target], this.#closing.signal)[0];
       if (start?.state === 'up') return await this.#search.measure(host, start.daemon);
-      if (start && start.kind !== 'cancelled' && !isProbe) warn(start.message);
+      // A job that could regrow may try a host that is down for days, and that is no news.
+      const isNews = !isRetry || (this.#wanted !== undefined && !this.#wanted.regrows);
+      if (start && start.kind !== 'cancelled' && isNews) warn(start.message);
     } catch (error) {
       if (!this.#closing.signal.aborted) warn(messageOf(error));
     }
