@@ -25,14 +25,14 @@ describeWith([needs.sshd], 'on ssh hosts', () => {
   test('a checkpointing job loses one host to a crash and one to a cut, and gets the right result', async () => {
     const cwd = scratchDir();
     const reference = run(commandLine('--local-hosts 1', ...HEAT, 'reference', '300'), { cwd });
-    // The kernel keeps each rank's lock until the last process of its attempt is dead.
+    // A child of each attempt notes its number for as long as it can execute.
     // Each attempt goes 100 steps further, and only the third ends, so no fault comes too late.
-    const script = `exec 9>lock$RANK; flock -n 9 || echo $RANK >>overlaps
+    const script = `while echo $RADIXRUN_ATTEMPT >>ticks$RANK; do sleep 0.1; done &
       "$@" $((RADIXRUN_ATTEMPT * 100)) || exit; [ $RADIXRUN_ATTEMPT = 3 ] || exec sleep 600`;
-    const locked = ['sh', '-c', script, 'sh', ...HEAT, 'state'];
+    const ticking = ['sh', '-c', script, 'sh', ...HEAT, 'state'];
     const events = new EventFile();
     const options = `--host node[1-6]:2 --spares 2 --on-failure restart-all --events ${events.path} ${KEEPALIVE}`;
-    const job = net.start(commandLine(options, ...locked), { cwd });
+    const job = net.start(commandLine(options, ...ticking), { cwd });
     await job.printed(/saved/);
     await net.crash('node2');
     await job.printed(/attempt 2 starts at step [1-9].*saved/s);
@@ -41,12 +41,16 @@ describeWith([needs.sshd], 'on ssh hosts', () => {
     const { status, stdout, stderr } = await job.finished;
     expect(status, stderr).toBe(0);
     expect(stdout).toContain(/result \w+/.exec((await reference).stdout)![0]);
-    expect(linesOf(join(cwd, 'overlaps'))).toEqual([]);
     expect(events.all('restart').map(({ hosts }) => hosts)).toEqual([
       ['node1', 'node5', 'node3', 'node4'],
       ['node6', 'node5', 'node3', 'node4'],
     ]);
     await untilCleanBut('node1');
+    const attemptsInTurn = (rank: number) =>
+      linesOf(join(cwd, `ticks${rank}`))
+        .filter((attempt, index, all) => attempt !== all[index - 1])
+        .join();
+    expect(Array.from({ length: 8 }, (_, rank) => attemptsInTurn(rank))).toEqual(Array(8).fill('1,2,3'));
   });
 
   test("ranks that exit 1 because their peer's host died use up no retries", async () => {
