@@ -183,7 +183,7 @@ function gpuNote(request: PlacementRequest, machines: Machines): string {
   if (request.gpusPerRank === 0) return '';
   const total = hostsOf(request).reduce((sum, host) => sum + (gpusOf(host, machines) ?? 0), 0);
   const advice = total === 0 ? ' (if they have some, give their number with gpus= in a hostfile)' : '';
-  return `the hosts have ${counted(total, 'GPU')}${advice}, and with --gpus-per-rank ${request.gpusPerRank} only the slots that those are enough for; `;
+  return `the hosts have ${counted(total, 'GPU')}${advice}, and with --gpus-per-rank ${request.gpusPerRank} only the slots that those are enough for, even under --oversubscribe; `;
 }
 
 export function countByHost(ranks: readonly MappedRank[]): Map<string, number> {
