@@ -119,11 +119,14 @@ describeWith([needs.sshd, program('tcsh', 'tcsh')], 'reaching hosts', () => {
   });
 
   test('aliases work, also if they ask for a terminal, and many get past one strict sshd', async () => {
-    const { log } = await sshdWith('node1', 'MaxStartups 2');
+    // Aliases for one port would be one host, with one login.
+    const ports = Array.from({ length: 10 }, (_, index) => `Port ${2231 + index}`);
+    const { log } = await sshdWith('node1', 'MaxStartups 2', 'AddressFamily inet', ...ports);
     const config = `${scratchDir()}/config`;
+    const aliases = ports.map((port, index) => `Host alias${index + 1}\n${port}\n`).join('');
     writeFileSync(
       config,
-      'Host alias*\nHostName node1\nPort 2222\nRequestTTY force\nHost *\nInclude /etc/ssh/ssh_config\n',
+      `${aliases}Host *\nHostName node1\nRequestTTY force\nInclude /etc/ssh/ssh_config\n`,
     );
     const ended = await launch('--ssh-args', `-F ${config}`, '--host', 'alias[1-10]:1', 'hostname');
     expect(ended).toMatchObject({ status: 0, stdout: 'node1\n'.repeat(10), stderr: '' });
