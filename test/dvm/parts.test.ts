@@ -99,9 +99,11 @@ test('output that comes again, cut at any byte, is let through once', () => {
   fc.assert(fc.property(fc.array(fc.tuple(fc.nat(9), fc.nat(9))), holds), { seed: 3 });
 });
 
-test('an event that a new link repeats is let through once, but a second loss of a host is news', () => {
+const REPEATABLE = ['host-lost', 'hang', 'state-report', 'regrow', 'waiting'];
+
+test.each(REPEATABLE)('an event that a new link repeats passes once, but a second %s is news', (type) => {
   const seen = new EventDeduplicator(10);
-  const [start, loss] = [{ type: 'job-start' }, { type: 'host-lost' }];
+  const [start, loss] = [{ type: 'job-start' }, { type }];
   const newOn = (link, events) => events.map((event) => seen.isNew(event, link));
   expect(newOn({}, [start, loss, loss])).toEqual([true, true, true]);
   expect(newOn({}, [start, loss, loss, loss])).toEqual([false, false, false, true]);

@@ -2,6 +2,9 @@
 
 import type { OutputChunk } from '../events.ts';
 
+/** These can happen again in the very same words, as when a host is lost twice or a rank hangs twice. */
+const REPEATABLE = ['host-lost', 'isolated', 'resumed', 'regrow', 'waiting', 'hang', 'state-report'];
+
 /** Events are told apart by their content, not by their position: after a root's death daemons can differ in order. */
 export class EventDeduplicator {
   readonly #most: number;
@@ -9,8 +12,8 @@ export class EventDeduplicator {
   #young = new Set<string>();
   #old = new Set<string>();
 
-  /** Two losses of one host, or two outages, can give equal events, so those on each link are numbered. */
-  readonly #losses = new WeakMap<object, Map<string, number>>();
+  /** Repeatable events that are equal are numbered on each link. */
+  readonly #repeats = new WeakMap<object, Map<string, number>>();
 
   /** It remembers at least the last `most`. */
   constructor(most: number) {
@@ -19,9 +22,9 @@ export class EventDeduplicator {
 
   isNew(event: { readonly type: string }, link: object): boolean {
     let key = JSON.stringify(event);
-    if (['host-lost', 'isolated', 'resumed'].includes(event.type)) {
-      const counts = this.#losses.get(link) ?? new Map<string, number>();
-      this.#losses.set(link, counts.set(key, (counts.get(key) ?? 0) + 1));
+    if (REPEATABLE.includes(event.type)) {
+      const counts = this.#repeats.get(link) ?? new Map<string, number>();
+      this.#repeats.set(link, counts.set(key, (counts.get(key) ?? 0) + 1));
       key += counts.get(key);
     }
     if (this.#young.has(key) || this.#old.has(key)) return false;
