@@ -35,6 +35,11 @@ function isUser(text: string): boolean {
   return /^\w[\w.$@\\-]*$/.test(text) || /^[\p{L}\p{N}_][\p{L}\p{N}_.$@\\-]*$/u.test(text);
 }
 
+export function parseUser(text: string): string {
+  if (isUser(text)) return text;
+  throw new LaunchError(`${quote(text)} is not a user name`);
+}
+
 /** Parses `a:2,user@b,node[01-04,9]:8`. */
 export function parseHostList(list: string): HostEntry[] {
   const entries: HostEntry[] = [];
@@ -59,8 +64,7 @@ export function parseHost(word: string): HostEntry[] {
 /** As `parseHost`, but it costs the same however large the word's ranges are. */
 export function parseHostPattern(word: string): Counted<HostEntry> & Pick<HostEntry, 'slots'> {
   const at = word.lastIndexOf('@');
-  const user = at < 0 ? undefined : word.slice(0, at);
-  if (user !== undefined && !isUser(user)) throw new LaunchError(`${quote(user)} is not a user name`);
+  const user = at < 0 ? undefined : parseUser(word.slice(0, at));
   const { names, count } = parseNames(word.slice(at + 1));
   const slots = count === undefined ? undefined : parseCount(count, `the slot count in ${quote(word)}`);
   return {

@@ -1,11 +1,12 @@
-// Parses the values of --map-by, --rank-by, --bind-to and --cpu-set, in prterun's syntax.
-import type { BindingPolicy, CoreRange, Level, RankBy } from '../../lib/jobs/spec/placement.ts';
-import { LaunchError, within } from '../errors.ts';
-import { parseCores } from '../hosts/rankfile.ts';
+// Parses the values of --map-by and --rank-by, in prterun's syntax.
+import type { Level, RankBy } from '../../lib/jobs/spec/placement.ts';
+import { LaunchError } from '../errors.ts';
 import type { PlacementOptions, ProgramOptions } from '../options/launch-options.ts';
 import { parseChoice, parseCount, parseDirective } from '../options/values.ts';
+import { parseBinding, type RankBinding } from './bind-to.ts';
+import { LEVELS, OBJECTS, parseName } from './objects.ts';
 
-export interface Mapping {
+export interface Mapping extends RankBinding {
   readonly layout: 'slot' | 'node' | 'cycle' | 'seq' | 'rankfile' | 'ppr';
   /** For `ppr`: this many ranks on each such object. */
   readonly pattern: { readonly ranks: number; readonly per: Level } | undefined;
@@ -16,9 +17,6 @@ export interface Mapping {
   readonly excludesThisMachine: boolean;
   /** A host without a slot count has one slot for each of these. */
   readonly unit: 'core' | 'hwthread';
-  readonly binding: BindingPolicy | undefined;
-  /** `optional`: ranks that cannot be bound run unbound. `never`: not even a rankfile binds. */
-  readonly bindingIs: 'required' | 'optional' | 'never';
 }
 
 /** Whether a list names each rank's host, so that nothing is left to choose. */
@@ -26,18 +24,6 @@ export function isPinned({ layout }: Mapping): boolean {
   return layout === 'seq' || layout === 'rankfile';
 }
 
-const LEVELS = {
-  hwthread: 'hwthread',
-  core: 'core',
-  // Each core has a first-level cache of its own.
-  l1cache: 'core',
-  l2cache: 'l2cache',
-  l3cache: 'l3cache',
-  numa: 'numa',
-  socket: 'socket',
-  package: 'socket',
-} as const;
-const OBJECTS = Object.keys(LEVELS) as (keyof typeof LEVELS)[];
 const LAYOUTS = ['slot', 'node', 'cycle', 'seq', 'rankfile'] as const;
 const MODIFIERS = [
   'oversubscribe',
@@ -54,8 +40,6 @@ const MODIFIERS = [
   'inherit',
   'noinherit',
 ] as const;
-
-const QUALIFIERS = ['overload-allowed', 'no-overload', 'if-supported', 'limit', 'ordered'] as const;
 
 type Modifiers = Map<(typeof MODIFIERS)[number], string>;
 
@@ -118,7 +102,7 @@ export function parseMapping(options: PlacementOptions): Mapping {
     oversubscribe: oversubscribe || layout === 'cycle',
     excludesThisMachine: modifiers.has('nolocal'),
     unit,
-    ...parseBinding(options, mapBy, unit, interleave),
+    ...parseBinding(options, { ...mapBy, ranksPerObject: pattern?.ranks, unit, interleave }),
   };
 }
 
@@ -150,13 +134,6 @@ function isLayout(policy: string): policy is (typeof LAYOUTS)[number] {
   return LAYOUTS.some((layout) => layout === policy);
 }
 
-/** A name may be cut short, as in `l3`. */
-function parseName<const T extends string>(text: string, what: string, names: readonly T[]): T {
-  return text === '' || text.includes('=')
-    ? parseChoice(text, what, names)
-    : parseDirective(text, what, names).name;
-}
-
 function parseModifiers(words: readonly string[], policy: string): Modifiers {
   const modifiers: Modifiers = new Map();
   // A path or a list of cores can hold colons and commas, so only a known word ends it.
@@ -179,57 +156,4 @@ function parseModifiers(words: readonly string[], policy: string): Modifiers {
     throw new LaunchError('file=PATH is needed by --map-by rankfile, and allowed only there and with seq');
   }
   return modifiers;
-}
-
-/** Mapping by an object, or giving PE or a set of CPUs, asks for binding as well. */
-function parseBinding(
-  options: PlacementOptions,
-  { level, pattern, isDefault, modifiers }: MapBy,
-  unit: Mapping['unit'],
-  interleave: boolean,
-): Pick<Mapping, 'binding' | 'bindingIs'> {
-  const [first = '', ...words] = (options.bindTo ?? '').split(/[:,]/);
-  const target = first === '' ? undefined : parseName(first, '--bind-to', ['none', 'cpu-list', ...OBJECTS]);
-  const qualifiers = new Map(
-    words
-      .map((word) => parseDirective(word, '--bind-to', QUALIFIERS))
-      .map(({ name, value }) => [name, value]),
-  );
-  const isOrdered = modifiers.has('ordered') || qualifiers.has('ordered');
-  const cpuSet = parseCpuSet(modifiers.get('pe-list') ?? options.cpuSet, isOrdered);
-  if (!cpuSet && (isOrdered || target === 'cpu-list'))
-    throw new LaunchError('cpu-list and ordered need a list of cores: add --cpu-set');
-  if (target === 'none' && !cpuSet) return { binding: undefined, bindingIs: 'never' };
-  const pe = modifiers.get('pe');
-  const implied = pe !== undefined || isOrdered ? unit : level;
-  const bindTo = target === 'none' ? 'host' : target && target !== 'cpu-list' ? LEVELS[target] : implied;
-  const asked = target !== undefined || pe !== undefined || cpuSet !== undefined;
-  const bindingIs = asked && !qualifiers.has('if-supported') ? 'required' : 'optional';
-  if (bindTo === 'host' && !cpuSet) return { binding: undefined, bindingIs };
-  const limit = qualifiers.has('limit') ? parseCount(qualifiers.get('limit') ?? '', 'LIMIT') : undefined;
-  const spreadOver = isDefault || limit !== undefined ? bindTo : level;
-  const holdsUnits = !['hwthread', 'core', 'host'].includes(spreadOver);
-  const binding: BindingPolicy = {
-    spreadOver,
-    ranksPerObject: holdsUnits ? (limit ?? pattern?.ranks) : undefined,
-    interleave,
-    unit: bindTo === 'hwthread' && level === 'host' && !cpuSet ? 'hwthread' : unit,
-    width: pe === undefined ? 1 : parseCount(pe, 'PE'),
-    bindTo,
-    overload: qualifiers.has('overload-allowed'),
-    cpuSet,
-  };
-  return { binding, bindingIs };
-}
-
-function parseCpuSet(text: string | undefined, isOrdered: boolean): CoreRange[] | undefined {
-  if (text === undefined) return undefined;
-  const ranges = within('--cpu-set', () => parseCores(text));
-  const isAscending = ranges.every(
-    ({ socket = 0, first }, index) =>
-      (socket - (ranges[index - 1]?.socket ?? 0) || first - (ranges[index - 1]?.first ?? 0)) >= 0,
-  );
-  if (isOrdered && !isAscending)
-    throw new LaunchError('ordered binds ranks to cores in rising order: for another, use --rankfile');
-  return ranges;
 }

@@ -9,6 +9,7 @@ import { hostsOf, readRequest } from '../../launcher/plan/request.ts';
 import { inRepository, scratchDir } from '../support/files.ts';
 import { folderWith, scriptLine, sortedLines } from '../support/launcher.ts';
 import { describeWith, needs } from '../support/needs.ts';
+import { run } from '../support/processes.ts';
 import { useTestnet } from '../support/testnet.ts';
 
 describe('an allocation', () => {
@@ -79,6 +80,31 @@ test.for(['n[08-11],m,n3', 'r1n[9-10],r2n1', 'b2,b1,a', 'n[1-9999]'])(
   "Slurm's list %s is written as it is read",
   (list) => {
     expect(nodeList(parseHostList(list).map(({ name }) => name))).toBe(list);
+  },
+);
+
+// The Slurm that the tests run is older than 23.11, and ignores the request.
+test.for([
+  ['', 'external=1'],
+  ['--on-failure continue', 'external='],
+  ['--on-failure continue --host a', 'external=1'],
+])(
+  'with "%s", srun is asked for an external launcher\'s step only if no daemon must outlive a node',
+  async ([options, asked]) => {
+    const bin = folderWith(
+      { srun: '#!/bin/sh\necho "external=$SLURM_EXTERNAL_LAUNCHER $*"; exit 1\n' },
+      0o755,
+    );
+    const env = {
+      PATH: `${bin}:${process.env.PATH}`,
+      SLURM_JOB_ID: '1',
+      SLURM_NODELIST: 'a,b',
+      SLURM_TASKS_PER_NODE: '1(x2)',
+      PRTE_MCA_plm_slurm_args: '--external-launcher',
+    };
+    const { stderr } = await run(scriptLine(`--include-interfaces lo ${options}`, 'true'), { env });
+    expect(stderr).toContain(`| ${asked} --job-name`);
+    expect(stderr).not.toContain('--external-launcher');
   },
 );
 

@@ -45,6 +45,10 @@ describe('a hostfile', () => {
   });
 
   test('keeps how to reach and choose each host', () => {
+    expect(parseHostfile('a:2 user=me\nb username=you', 'h').entries).toMatchObject([
+      { user: 'me' },
+      { user: 'you' },
+    ]);
     expect(
       parseHostfile('me@n[1-2] port=2222 max_slots=3 group=a preemptible=true mem=1.5G', 'h').entries,
     ).toEqual(
@@ -67,6 +71,8 @@ describe('a hostfile', () => {
     ['b slots=two', 'the slot count must be a whole number'],
     ['b slots=', 'slots has no value'],
     ['b:2 slots=3', '"slots=3" sets what this line has set already'],
+    ['me@b user=you', '"user=you" sets what this line has set already'],
+    ['b user=-oX', '"-oX" is not a user name'],
     ['b port=70000', 'the port must be a whole number from 1 to 65535'],
     ['b:22:4', '"b:22:4" is not a host'],
     ['b[3-1]', '"[3-1]" is not a range'],

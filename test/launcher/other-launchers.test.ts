@@ -102,6 +102,8 @@ test.for([
   ],
   ['--output tag=Y:timestamp', { tag: 'job', timestamp: true }],
   ['--output-filename logs/out:nocopy', { outputFile: 'logs/out', stdout: 'ignore' }],
+  ['--output-filename 5%:nojobid,nocopy', { outputFile: '5%%.%R', outputPattern: true, stdout: 'ignore' }],
+  ['-gpus-per-proc 2 --stream-buffering 1', { gpusPerRank: 2, lineBuffered: true }],
   ['--display allocation,map:parseable', { reportHosts: true }],
   ['--enable-recovery --forward-signals SIGUSR1,usr2 --personality ompi', { onFailure: 'continue' }],
   ["--mca mca_base_env_list 'A=1=2;B'", { env: { A: '1=2' }, forwardEnv: ['B'] }],

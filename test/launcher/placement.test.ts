@@ -146,6 +146,7 @@ describe('binding on a described machine', () => {
 
   test.for([
     ['-n 3 --bind-to l2cache', '01 23 45'],
+    ['-n 2 --bind-to core:3', '012 456'],
     ['-n 2 --bind-to l1cache', '0 1'],
     ['-n 3 --map-by L3 --bind-to core', '0 1 4'],
     ['--map-by ppr:1:l2cache', '01 23 45 67'],

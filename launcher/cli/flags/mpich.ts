@@ -90,6 +90,8 @@ const FLAGS: readonly LaunchFlag[] = [
       assign(program, 'ranksPerHost', PLACEMENT_OPTIONS.ranksPerHost.kind, given),
   },
   { names: ['configfile'], values: ['FILE'], apply: (draft, { value }) => void (draft.programFile = value) },
+  { names: ['rr'], apply: fixed('mapBy', 'node') },
+  { names: ['gpus-per-proc'], values: ['N'], apply: sameAs('gpusPerRank') },
   { names: ['disable-auto-cleanup'], apply: fixed('onFailure', 'continue') },
   { names: ['skip-launch-node'], apply: ({ mapModifiers }) => void mapModifiers.push('nolocal') },
   { names: ['disable-x', 'disable-hostname-propagation'], apply: ignored },

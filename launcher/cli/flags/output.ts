@@ -2,8 +2,8 @@
 import type { FlagGroup } from '../../../daemon/cli/flag.ts';
 import { LaunchError } from '../../errors.ts';
 import { OUTPUT_OPTIONS } from '../../options/declared/ranks.ts';
-import { parseBoolean, parseDirective } from '../../options/values.ts';
-import { type Apply, type Draft, declaredFlags, fixed, type LaunchFlag, sameAs } from '../draft.ts';
+import { parseBoolean, parseChoice, parseDirective } from '../../options/values.ts';
+import { type Apply, type Draft, declaredFlags, fixed, type LaunchFlag, sameAs, set } from '../draft.ts';
 
 const OUTPUT_WORDS: Readonly<Record<string, Apply>> = {
   tag: fixed('tag', 'job'),
@@ -18,12 +18,20 @@ const OUTPUT_WORDS: Readonly<Record<string, Apply>> = {
   filename: sameAs('outputFile'),
   directory: sameAs('outputDir'),
   pattern: fixed('outputPattern', true),
+  nojobid({ options }, { flag }) {
+    if (options.outputFile === undefined)
+      throw new LaunchError(`${flag} takes nojobid only after a file's name`);
+    Object.assign(options, {
+      outputFile: `${options.outputFile.replaceAll('%', '%%')}.%R`,
+      outputPattern: true,
+    });
+  },
   copy: ({ options }) => void Object.assign(options, { stdout: undefined, stderr: undefined }),
   nocopy: ({ options }) => void Object.assign(options, { stdout: 'ignore', stderr: 'ignore' }),
 };
 
 /** A qualifier can follow a colon, as in `dir=logs:nocopy`. Any other colon after a `=` is part of a path. */
-const BEFORE_QUALIFIER = /:(?=(?:nocopy|copy|raw|pattern)(?:=\w+)?(?:[,:]|$))/i;
+const BEFORE_QUALIFIER = /:(?=(?:nocopy|copy|raw|pattern|nojobid)(?:=\w+)?(?:[,:]|$))/i;
 
 const applyOutput: Apply = (draft, { flag, value: list }) => {
   const parts = list.split(',').flatMap((part) => part.split(BEFORE_QUALIFIER));
@@ -38,7 +46,11 @@ const applyOutput: Apply = (draft, { flag, value: list }) => {
 const outputPath =
   (word: string): Apply =>
   (draft, { flag, value }) =>
-    applyWords(draft, flag, `${word}=${value.replace(/,(?=nocopy$)/i, ':')}`.split(BEFORE_QUALIFIER));
+    applyWords(
+      draft,
+      flag,
+      `${word}=${value.replace(/,(?=(?:nocopy|nojobid)$)/i, ':')}`.split(BEFORE_QUALIFIER),
+    );
 
 function applyWords(draft: Draft, flag: string, words: readonly string[]): void {
   for (const word of words) {
@@ -114,8 +126,13 @@ export const OUTPUT_FLAGS: FlagGroup<LaunchFlag> = {
     { names: ['merge-stderr-to-stdout'], apply: outputWord('merge-stderr-to-stdout') },
     { names: ['output-filename'], values: ['FILE'], apply: outputPath('file') },
     { names: ['output-directory'], values: ['DIR'], apply: outputPath('directory') },
-    { names: ['display-map', 'display-devel-map'], apply: display('map') },
+    { names: ['display-map', 'display-devel-map', 'print-rank-map'], apply: display('map') },
     { names: ['display-allocation', 'display-devel-allocation'], apply: displayHosts },
+    {
+      names: ['stream-buffering'],
+      values: ['N'],
+      apply: set('lineBuffered', (mode, flag) => parseChoice(mode, flag, ['0', '1', '2']) !== '2'),
+    },
     { names: ['report-bindings'], apply: display('bindings') },
   ],
 };

@@ -30,7 +30,15 @@ export const PRTERUN_FLAGS: readonly LaunchFlag[] = [
   { names: ['personality'], values: ['NAME'], apply: ignored },
   { names: ['allow-run-as-root'], help: 'Accepted, and not needed', apply: ignored },
   {
-    names: ['show-progress', 'noprefix', 'hetero-nodes', 'do-not-resolve', 'report-child-jobs-separately'],
+    names: [
+      'show-progress',
+      'noprefix',
+      'hetero-nodes',
+      'novm',
+      'fwd-mpirun-port',
+      'do-not-resolve',
+      'report-child-jobs-separately',
+    ],
     apply: ignored,
   },
 ];

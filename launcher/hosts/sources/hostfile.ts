@@ -4,7 +4,7 @@ import { LaunchError } from '../../errors.ts';
 import { LAUNCHER_LIMITS } from '../../limits.ts';
 import { parseBoolean, parseCount, parseInteger, parsePort, parseSizeBytes } from '../../options/values.ts';
 import type { Exclusion } from '../exclusions.ts';
-import { checkEntryCount, type Counted, type HostEntry, parseHostPattern } from '../names.ts';
+import { checkEntryCount, type Counted, type HostEntry, parseHostPattern, parseUser } from '../names.ts';
 import { forEachLine, readTextFile } from '../text-file.ts';
 import type { ProgramHostSource } from './source.ts';
 
@@ -23,7 +23,7 @@ export const hostfileSource: ProgramHostSource = {
         },
 };
 
-type Attributes = Omit<HostEntry, 'name' | 'user'>;
+type Attributes = Omit<HostEntry, 'name'>;
 
 export interface Hostfile {
   /** One for each mention of a host, in the file's order. */
@@ -40,6 +40,7 @@ interface Listing {
 }
 
 const slots = (value: string): Attributes => ({ slots: parseCount(value, 'the slot count') });
+const user = (value: string): Attributes => ({ user: parseUser(value) });
 const maxSlots = (value: string): Attributes => ({ maxSlots: parseCount(value, 'max_slots') });
 
 /** What can follow a host on its line. */
@@ -49,6 +50,8 @@ const KEYS = new Map<string, (value: string) => Attributes>([
   ['count', slots],
   ['max_slots', maxSlots],
   ['max-slots', maxSlots],
+  ['user', user],
+  ['username', user],
   ['port', (value) => ({ port: parsePort(value, 'the port') })],
   ['group', (value) => ({ group: value })],
   ['preemptible', (value) => ({ preemptible: parseBoolean(value, 'preemptible') })],
@@ -86,7 +89,7 @@ function parseLine(line: string): Listing {
   let attributes: Attributes = named === undefined ? {} : { slots: named };
   for (const word of words) {
     const attribute = parseAttribute(word);
-    if (Object.keys(attribute).some((key) => key in attributes)) {
+    if (Object.keys(attribute).some((key) => key in attributes || (key === 'user' && host.includes('@')))) {
       throw new LaunchError(`${quote(word)} sets what this line has set already`);
     }
     attributes = { ...attributes, ...attribute };
