@@ -1,8 +1,7 @@
-import { getSystemErrorMap } from 'node:util';
-import { messageOf } from '../lib/errors.ts';
+import { systemCause } from '../daemon/system-cause.ts';
 import { LaunchError } from '../lib/jobs/launch-error.ts';
 
-export { LaunchError };
+export { LaunchError, systemCause };
 
 /** Runs `action`, and says where a LaunchError from it arose, as in "hosts.txt:3". */
 export function within<T>(place: string, action: () => T): T {
@@ -13,8 +12,11 @@ export function within<T>(place: string, action: () => T): T {
   }
 }
 
-/** The cause of a system error, such as "no such file or directory", without the code, call and path around it. */
-export function systemCause(error: unknown): string {
-  const { errno } = error as NodeJS.ErrnoException;
-  return (errno === undefined ? undefined : getSystemErrorMap().get(errno)?.[1]) ?? messageOf(error);
+/** Turns any error of `action` into a LaunchError that has `prefix` before its cause. */
+export function withCause<T>(prefix: string, action: () => T): T {
+  try {
+    return action();
+  } catch (error) {
+    throw new LaunchError(prefix + systemCause(error));
+  }
 }

@@ -6,7 +6,7 @@ import { parseAddress } from '../../lib/address.ts';
 import type { Roster } from '../../lib/jobs/serving/protocol.ts';
 import { text } from '../../lib/overlay/wire/fields.ts';
 import * as v from '../../lib/valibot.ts';
-import { conforms, type Infer } from '../../lib/validation.ts';
+import { conforms, type Infer, oneOf } from '../../lib/validation.ts';
 import { checkSecret } from '../options.ts';
 import { checkPrivate } from '../secret-file.ts';
 import { readAtMost } from '../typed-file.ts';
@@ -28,6 +28,8 @@ const contact = v.object({
   home: v.object({ name: text, addresses: v.array(text) }),
   /** The options with which `radixctl start` reached the hosts. Null for daemons that were started by hand. */
   reach: v.nullable(v.object({})),
+  /** Only in the file of one job. An `attached` one is served by its launcher, a `detached` one by a DVM of its own. */
+  job: v.optional(oneOf('attached', 'detached')),
 });
 
 export type Contact = Infer<typeof contact>;

@@ -9,6 +9,10 @@ export const DVM_FILE_LIMITS = {
   logFileBytes: 8 * MIB,
 
   contactFileBytes: MIB,
+  /** Room for a whole backlog, in base64. */
+  resultFileBytes: 16 * MIB,
+  /** Ended jobs whose files are kept in the list, for want of `--contact`. */
+  listedEndedJobs: 20,
   /** The members that a contact file lists. */
   contactMembers: 64,
 } as const;

@@ -1,6 +1,7 @@
 // The daemon that radixctl starts, as a bundle of its own, so that other launches need not send or parse it.
 import { hostname } from 'node:os';
 import { join, resolve } from 'node:path';
+import type { ResultStore } from '../../lib/jobs/serving/sole-job.ts';
 import { Daemon } from '../daemon.ts';
 import { countGpus } from '../jobs/gpus.ts';
 import { joinAsOrdered, rankOf, runDaemonProcess } from '../launched/main.ts';
@@ -8,6 +9,7 @@ import { checkOrder } from '../launched/order.ts';
 import { keepHeapSteady } from './heap.ts';
 import { DaemonLog } from './log.ts';
 import { checkDvmOrder } from './order.ts';
+import { storeResult } from './result-file.ts';
 import { SocketDvmServer } from './server.ts';
 
 /** The loader calls it with what it read from the launcher. */
@@ -28,8 +30,17 @@ export async function main(order: unknown): Promise<void> {
       ? await Daemon.start({ ...dvm.founds, secret, listen, advertise: '127.0.0.1', logger: log })
       : await joinAsOrdered(order, log);
     keepHeapSteady();
+    const { resultBeside } = dvm;
+    const store: ResultStore | undefined =
+      resultBeside === undefined
+        ? undefined
+        : (job, backlog) => storeResult(resultBeside, secret, { ...job, backlog });
     log.info({ daemon: rank, host: host.name, address: daemon.address }, 'ready');
-    return { daemon, log, onJobs: (jobs) => new SocketDvmServer({ daemon, jobs, log }, { ...host, gpus }) };
+    return {
+      daemon,
+      log,
+      onJobs: (jobs) => new SocketDvmServer({ daemon, jobs, log }, { ...host, gpus }, store),
+    };
   });
   // Its clients' connections end with the process, so that `radixctl stop` knows that nothing is left.
   process.exit();

@@ -18,6 +18,7 @@ const host = v.object({
 const order: Schema<{ dvm: DvmOrder }> = v.object({
   dvm: v.object({
     hosts: v.record(text, host),
+    resultBeside: v.optional(text),
     logDirectory: v.optional(text),
     // `Daemon.start` checks these.
     founds: v.optional(v.looseObject({})),

@@ -6,6 +6,7 @@ import type { HostSettings } from '../../lib/jobs/serving/membership.ts';
 import { servingOverlayOf } from '../../lib/jobs/serving/overlay-adapter.ts';
 import { DVM_PATH, type Roster } from '../../lib/jobs/serving/protocol.ts';
 import { DvmServer } from '../../lib/jobs/serving/server.ts';
+import type { ResultStore } from '../../lib/jobs/serving/sole-job.ts';
 import { rosterOf } from '../../lib/jobs/serving/status.ts';
 import { LIMITS } from '../../lib/overlay/limits.ts';
 import { type Daemon, listenerOf } from '../daemon.ts';
@@ -25,9 +26,13 @@ export interface DvmDaemon {
 
 /** Serves a DVM's clients on the daemon's own port. */
 export class SocketDvmServer extends DvmServer {
-  constructor({ daemon, jobs, log }: DvmDaemon, host: HostSettings) {
+  constructor({ daemon, jobs, log }: DvmDaemon, host: HostSettings, store?: ResultStore) {
     const clock = { ...REAL_CLOCK, wallTimeMs: Date.now };
-    super({ overlay: servingOverlayOf(daemon, clock), jobs, machine: servingMachine(log), clock, log }, host);
+    super(
+      { overlay: servingOverlayOf(daemon, clock), jobs, machine: servingMachine(log), clock, log },
+      host,
+      store,
+    );
     listenerOf(daemon).serve(DVM_PATH, (connection) => this.accept(connection), MAX_CLIENT_MESSAGE_BYTES);
   }
 }

@@ -1,6 +1,6 @@
 import { assert } from '../../lib/errors.ts';
 import type { Endpoint } from '../../lib/jobs/controller/inputs.ts';
-import { type AttemptId, type Exit, isClean } from '../../lib/jobs/events.ts';
+import { type AttemptId, type Exit, isClean, type OutputChunk } from '../../lib/jobs/events.ts';
 import type {
   JobInfo,
   JobRunner,
@@ -10,6 +10,7 @@ import type {
   World,
 } from '../../lib/jobs/host/machine.ts';
 import type { ProcessState } from '../../lib/jobs/inspection/states.ts';
+import { sizeOf } from '../../lib/jobs/spec/spec.ts';
 import type { Bulletin } from '../../lib/jobs/wire/world.ts';
 import { commandFor } from './command.ts';
 import type { TemporaryDirectory } from './directories.ts';
@@ -20,6 +21,7 @@ import { gpusOfMachine, namesOf } from './gpus.ts';
 import { lastBeatTime, makeHeartbeatFile } from './heartbeat.ts';
 import { JobFiles } from './job-files.ts';
 import type { MemoryGuard } from './memory.ts';
+import { RankFiles } from './output-files.ts';
 import { freshPort } from './ports.ts';
 import { SupervisedProcess } from './rank-process.ts';
 import { isInSlurmJob, slurmVariables } from './slurm.ts';
@@ -53,6 +55,7 @@ export class ProcessRunner implements JobRunner {
   readonly #running = new Map<number, Running>();
   #hooks: WorldHooks[] = [];
   #world: World | undefined;
+  #outputFiles: RankFiles | undefined;
   #warnedOfChildren = false;
   #threadWatch: ThreadWatch | undefined;
 
@@ -72,6 +75,13 @@ export class ProcessRunner implements JobRunner {
 
   store(index: number, offset: number, bytes: Uint8Array): Promise<void> {
     return this.#files.store(index, offset, bytes);
+  }
+
+  writeOutput(chunks: readonly OutputChunk[]): Promise<void> {
+    const { output, work } = this.#job.spec;
+    assert(output.files, 'only a job that names files has its hosts write them');
+    this.#outputFiles ??= new RankFiles(output.files);
+    return this.#outputFiles.write(chunks, sizeOf(work));
   }
 
   enter(world: World): void {

@@ -32,6 +32,8 @@ export interface TunnelOrder {
 export interface DvmOrder {
   /** By rank. */
   readonly hosts: Readonly<Record<number, HostSettings>>;
+  /** For a DVM that ends with its one job: the path of its contact file, beside which the result is stored. */
+  readonly resultBeside?: string | undefined;
   readonly logDirectory?: string | undefined;
   /** For the first daemon, which joins nobody. */
   readonly founds?: OverlayOptions;

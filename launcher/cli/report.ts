@@ -32,7 +32,10 @@ export function say(message: string): void {
 
 export function report(event: LaunchEvent, line: CommandLine): void {
   if (event.type === 'job-end' && event.outcome === 'detached') {
-    return print('stdout', `${line.json ? JSON.stringify({ job: event.job }) : event.job}\n`);
+    const { job, contactFile: dvm } = event;
+    if (dvm !== undefined && line.options.contactFile === undefined && !line.json)
+      say(`the job's contact file is ${dvm}`);
+    return print('stdout', `${line.json ? JSON.stringify({ job, dvm }) : job}\n`);
   }
   switch (event.type) {
     case 'job-queued':

@@ -13,6 +13,7 @@ import { SIM } from './commands/sim.ts';
 import { START } from './commands/start.ts';
 import { STATUS_COMMAND } from './commands/status.ts';
 import { STOP } from './commands/stop.ts';
+import { TEND } from './commands/tend.ts';
 import { WAIT } from './commands/wait.ts';
 import { onDvm } from './dvm.ts';
 
@@ -27,6 +28,7 @@ export const SECTIONS: readonly { readonly title: string; readonly commands: rea
       onDvm(LOGS),
       onDvm(METRICS),
       onDvm(GROW),
+      onDvm(TEND),
       onDvm(SHRINK),
       onDvm(ATTACH),
       onDvm(WAIT),

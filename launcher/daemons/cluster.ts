@@ -1,5 +1,6 @@
 import type { JobHandle, JobListener } from '../../lib/jobs/client/handle.ts';
 import type { HostReport } from '../../lib/jobs/host-report.ts';
+import type { LaunchContext } from '../../lib/jobs/serving/launch-server.ts';
 import type { JobSpec } from '../../lib/jobs/spec/spec.ts';
 import type { StartFailure } from '../agents/shared/types.ts';
 import type { Host } from '../hosts/pool.ts';
@@ -18,6 +19,12 @@ export interface Cluster {
   hostOf(daemon: number): string | undefined;
   /** Call it once the job is suspended. It resolves when the ranks will stop even if this process runs no further. */
   ranksStopped?(): Promise<void>;
+  /** What a launcher can show others of its job. Only daemons that have their root in this process have it. */
+  readonly served?: Pick<LaunchContext, 'overlay' | 'jobs'>;
+  /** These two are for daemons that a detached job has to itself. Call the first before the job is submitted. */
+  prepareToDetach?(signal: AbortSignal): Promise<void>;
+  /** In place of `close`: the daemons go on with the job. Resolves to the path of their contact file. */
+  handOver?(): Promise<string>;
   /** Ends what was started for this job. */
   close(): Promise<void>;
   /** In place of `close`, when the job's ranks are gone and this process is about to exit: the daemons end by themselves. */

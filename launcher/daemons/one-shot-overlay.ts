@@ -32,6 +32,7 @@ const NO_MACHINE: Machine = {
 /** An overlay that lives for one job, with daemon 0 in this process. */
 export class OneShotOverlay implements Cluster {
   readonly client: JobClient;
+  readonly served: NonNullable<Cluster['served']>;
   readonly #deployment: Deployment;
   readonly #emit: Emit;
   /** The daemon's rank for each host. It never changes, so a restarted daemon gets its old seat in the tree. */
@@ -50,7 +51,9 @@ export class OneShotOverlay implements Cluster {
     this.#emit = emit;
     // This listener must run before the job's, so that a new daemon can be started as soon as the job reports a loss.
     root.onView((view) => this.#onView(view));
-    this.client = new JobService(root, NO_MACHINE, SILENT_LOG).client;
+    const jobs = new JobService(root, NO_MACHINE, SILENT_LOG);
+    this.client = jobs.client;
+    this.served = { overlay: root, jobs };
   }
 
   /** Reserves a daemon for each of `hosts`, in their order, and starts none. */

@@ -26,7 +26,7 @@ export class DvmCluster implements Cluster {
   /** By name, the hosts that take ranks. */
   #open = new Map<string, RosterHost>();
 
-  private constructor(dvm: DvmClient, emit: Emit) {
+  constructor(dvm: DvmClient, emit: Emit) {
     this.#dvm = dvm;
     this.#emit = emit;
     this.#readRoster();
@@ -40,7 +40,10 @@ export class DvmCluster implements Cluster {
   }
 
   static async open(path: string, emit: Emit, signal: AbortSignal): Promise<DvmCluster> {
-    return new DvmCluster(await LocatedClient.connect(await locate(path), signal), emit);
+    const located = await locate(path);
+    if (located.contact.job)
+      throw new LaunchError(`${located.path} is the contact file of one job, and not of a DVM`);
+    return new DvmCluster(await LocatedClient.connect(located, signal), emit);
   }
 
   sharedHosts(): Host[] {
@@ -66,9 +69,10 @@ export class DvmCluster implements Cluster {
   async describe({ name }: Host): Promise<HostReport> {
     const host = this.#open.get(name);
     if (!host) throw new LaunchError(`${name} is not up in the DVM`);
-    return this.#dvm.call({ type: 'describe', daemon: host.daemon }).catch((error: unknown) => {
+    const report = await this.#dvm.call({ type: 'describe', daemon: host.daemon }).catch((error: unknown) => {
       throw new LaunchError(`${name} was lost before the job began: ${messageOf(error)}`);
     });
+    return { ...report, gpus: host.gpus };
   }
 
   hostOf(daemon: number): string | undefined {

@@ -2,10 +2,11 @@
 
 import { statSync } from 'node:fs';
 import { addressesOf, type Contact, readContact, writeContact } from '../../daemon/dvm/contact-file.ts';
-import { registered } from '../../daemon/dvm/registry.ts';
+import { registered, resultPathOf } from '../../daemon/dvm/registry.ts';
+import { readResult, type StoredJob } from '../../daemon/dvm/result-file.ts';
 import type { LinkEnd } from '../../lib/jobs/remote/dvm-link.ts';
 import type { Roster } from '../../lib/jobs/serving/protocol.ts';
-import { LaunchError, systemCause } from '../errors.ts';
+import { LaunchError, systemCause, withCause } from '../errors.ts';
 import { dialerFor } from './dialer.ts';
 
 export interface Located {
@@ -30,6 +31,31 @@ export async function locate(path: string | undefined): Promise<Located> {
     );
   throw new LaunchError(
     `${running.length} DVMs are running, so name one:\n${running.map((each) => `  --dvm ${each}`).join('\n')}`,
+  );
+}
+
+/**
+ * For the commands that also work on a job that is not on a DVM. Without a path, a running DVM comes first, then the
+ * only such job that runs, and then the last of those that have ended.
+ */
+export async function locateJobs(path: string | undefined): Promise<Located> {
+  const listed = path === undefined ? registered('job') : [];
+  if (listed.length === 0) return locate(path);
+  if ((await Promise.all(registered().map(conditionAt))).includes('running')) return locate(path);
+  const conditions = await Promise.all(listed.map(conditionAt));
+  const running = listed.filter((_, index) => conditions[index] === 'running');
+  if (running.length > 1) {
+    const choices = running.map((each) => `  --dvm ${each}`).join('\n');
+    throw new LaunchError(`${running.length} jobs are running, so name one:\n${choices}`);
+  }
+  const newest = listed.toSorted((a, b) => statSync(a).mtimeMs - statSync(b).mtimeMs).at(-1);
+  return open(running[0] ?? (newest as string));
+}
+
+/** What a job with a contact file of its own has left, once it has ended. */
+export function storedJobOf({ path, contact }: Located): StoredJob | undefined {
+  return (
+    contact.job && withCause(`cannot use ${resultPathOf(path)}: `, () => readResult(path, contact.secret))
   );
 }
 
@@ -63,6 +89,10 @@ export function conditionOf(ends: readonly LinkEnd[]): Exclude<Condition, 'runni
 export function unreachable({ path, contact }: Located, ends: readonly LinkEnd[]): LaunchError {
   const [first, ...others] = contact.members;
   const where = others.length === 0 ? first : `${first} and ${others.length} more`;
+  if (contact.job && conditionOf(ends) === 'stale')
+    return new LaunchError(
+      `the job in ${path} is not running (nothing listens at ${where}), and has left no result`,
+    );
   const words: Record<ReturnType<typeof conditionOf>, string> = {
     stale: `the contact file ${path} is stale: its DVM is not running (nothing listens at ${where}). Start a new one with radixctl start`,
     denied: `the daemons at ${where} hold another secret than the contact file ${path}: it is damaged, or of an earlier DVM`,

@@ -20,13 +20,15 @@ export interface SharedJob {
 export async function sharingOf(job: SharedJob, cluster: Cluster): Promise<Sharing> {
   const { options, request } = job;
   const listed = new Set([...hostsOf(job.started.request), ...hostsOf(request)].map(({ name }) => name));
+  // A DVM that is the job's own has only hosts that were meant for it, and all their slots are free.
+  const isAlone = options.dvm === undefined;
   return {
     waits: options.queue ?? true,
     detached: options.detach ?? false,
     oversubscribe: request.mapping.oversubscribe,
     hosts: [...listed],
-    takesNewHosts: takesAnyHost(options, request),
-    placement: isPinned(request.mapping) ? null : await placementOf(job, cluster),
+    takesNewHosts: isAlone || takesAnyHost(options, request),
+    placement: isAlone || isPinned(request.mapping) ? null : await placementOf(job, cluster),
   };
 }
 

@@ -18,7 +18,7 @@ const PROGRAM_OPTIONS = Object.fromEntries(
 );
 
 /** These shape the output, which a detached job leaves on the DVM. */
-const FOR_ATTACH: readonly Name[] = ['tag', 'timestamp', 'outputFile', 'outputDir'];
+const FOR_ATTACH: readonly Name[] = ['tag', 'timestamp'];
 
 /** The launcher itself carries these out while the job runs. */
 const NEED_LAUNCHER: readonly Name[] = [
@@ -36,8 +36,6 @@ const SPELLINGS: Partial<Record<Name, string>> = {
   keepalive: '--keepalive-time, --keepalive-interval or --keepalive-probes',
   tag: '--tag-output',
   timestamp: '--output timestamp',
-  outputFile: '--output file=',
-  outputDir: '--output dir=',
   stdinTo: '--stdin',
 };
 
@@ -65,13 +63,18 @@ function checkPrograms(options: LaunchOptions): void {
 }
 
 function checkDvmOptions(options: LaunchOptions): void {
-  if (options.dvm === undefined) {
-    if (options.detach) throw new LaunchError('--detach needs a DVM to leave the job to: add --dvm FILE');
-    if (options.queue === false) throw new LaunchError('--no-queue is for a job on a DVM: add --dvm FILE');
-    return;
-  }
-  const dvmWide = Object.keys(DVM_WIDE_OPTIONS) as Name[];
-  refuseAny(options, dvmWide, 'holds for the whole DVM, not for one job: give it to radixctl start');
+  if (options.dvm !== undefined) {
+    const dvmWide = Object.keys(DVM_WIDE_OPTIONS) as Name[];
+    refuseAny(options, dvmWide, 'holds for the whole DVM, not for one job: give it to radixctl start');
+    refuseAny(
+      options,
+      ['contactFile'],
+      "is for a job that has no DVM: this one is found by its DVM's contact file",
+    );
+  } else if (options.queue === false)
+    throw new LaunchError('--no-queue is for a job on a DVM: add --dvm FILE');
+  if (options.detach && options.transport === 'ssh')
+    throw new LaunchError('--transport ssh needs radixrun to stay: use nohup in place of --detach');
   if (!options.detach) return;
   const preloadBinary = options.preloadBinary || options.programs?.some((program) => program.preloadBinary);
   refuseAny(

@@ -132,8 +132,13 @@ export interface StreamOptions {
 export interface DvmOptions {
   /** Runs the job on the DVM with this contact file, or with `search` on the user's only one. */
   readonly dvm?: string | undefined;
-  /** Leaves the job to the DVM. The result comes at once, with the outcome `detached` and the job's number. */
+  /**
+   * Leaves the job to the DVM, or without one to daemons of its own, which end with it. The result comes at once, with
+   * the outcome `detached` and the job's number.
+   */
   readonly detach?: boolean | undefined;
+  /** `--contact`: for a job that is not on a DVM, where to write the file that `radixctl` takes as `--dvm`. */
+  readonly contactFile?: string | undefined;
   /** If false (`--no-queue`), a job that cannot start at once fails with status 125, and does not wait for slots. */
   readonly queue?: boolean | undefined;
 }

@@ -1,10 +1,11 @@
 import { hostname } from 'node:os';
+import { RankFiles } from '../../daemon/jobs/output-files.ts';
 import type { OutputChunk, StreamName } from '../../lib/jobs/events.ts';
-import type { Hold, OutputMode } from '../../lib/jobs/spec/spec.ts';
-import type { Destination, StreamOptions } from '../options/launch-options.ts';
+import type { Hold, OutputFiles, OutputMode } from '../../lib/jobs/spec/spec.ts';
+import type { Destination, DvmOptions, StreamOptions } from '../options/launch-options.ts';
 import { sinkOf, standardSinks } from '../stdio/open-sinks.ts';
 import type { OutputSink } from '../stdio/sink.ts';
-import { RankFiles } from './files.ts';
+import { outputFilesOf, prepareFolders } from './files.ts';
 import { HeldLines } from './held-lines.ts';
 import { clockText, isTagged, tagLines, tagOf } from './tags.ts';
 import { xmlLines } from './xml.ts';
@@ -22,6 +23,8 @@ export class JobOutput {
   readonly #sinks: Readonly<Record<StreamName, OutputSink | undefined>>;
   readonly #unwatch: readonly (() => void)[];
   readonly #files: RankFiles | undefined;
+  /** Those of a detached job, which its hosts write. */
+  readonly #hostFiles: OutputFiles | undefined;
   readonly #held = new HeldLines((chunk) => this.#show(chunk));
   readonly #lastWriters = new Map<OutputSink, string>();
   #job = 0;
@@ -29,11 +32,15 @@ export class JobOutput {
   #filesFailed = false;
 
   /** `fail` is called when output cannot be written. */
-  constructor(options: StreamOptions, fail: (error: Error) => void) {
+  constructor(options: StreamOptions & Pick<DvmOptions, 'detach'>, fail: (error: Error) => void) {
     this.#options = options;
     this.#fail = fail;
-    const hasFiles = options.outputFile !== undefined || options.outputDir !== undefined;
-    this.#files = hasFiles ? new RankFiles(options, this.#jobName) : undefined;
+    const files = outputFilesOf(options, this.#jobName);
+    if (options.detach) this.#hostFiles = files;
+    else if (files) {
+      prepareFolders(files);
+      this.#files = new RankFiles(files);
+    }
     const stdout = sinkFor(options.stdout, 'stdout');
     this.#sinks = { stdout, stderr: options.mergeStderr ? stdout : sinkFor(options.stderr, 'stderr') };
     this.#unwatch = this.#distinct().map((sink) => sink.onFailure(fail));
@@ -48,6 +55,7 @@ export class JobOutput {
     return {
       stdout: atSource('stdout'),
       stderr: merges ? 'merged' : atSource('stderr'),
+      files: this.#hostFiles,
       lineBuffered: this.#options.lineBuffered ?? this.#sinks.stdout?.isTerminal === true,
     };
   }

@@ -50,8 +50,8 @@ export class RunControl {
     this.#job?.cancel({ status: this.#endReason.status, signal });
   }
 
-  cancel(signal: NodeJS.Signals): void {
-    this.interrupt(interruptedBy(signal), signal);
+  cancel(signal: NodeJS.Signals, endReason = interruptedBy(signal)): void {
+    this.interrupt(endReason, signal);
     this.outputDeadline.endsIn(signal === 'SIGKILL' ? 0 : this.#lastOutputMs);
   }
 

@@ -2,7 +2,11 @@
 import type { JobEvent, JobResult, MappedRank, OutputChunk } from '../../lib/jobs/events.ts';
 import type { TaskFailures } from '../recovery/tasks/failed-tasks.ts';
 
-export type LaunchResult = JobResult & TaskFailures;
+export type LaunchResult = JobResult &
+  TaskFailures & {
+    /** Of a detached job that has daemons of its own. */
+    readonly contactFile?: string | undefined;
+  };
 
 export type { MappedRank };
 

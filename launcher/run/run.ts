@@ -5,6 +5,8 @@ import type { JobListener } from '../../lib/jobs/client/handle.ts';
 import type { JobEvent, OutputChunk } from '../../lib/jobs/events.ts';
 import { resultWithoutJob } from '../../lib/jobs/result.ts';
 import type { Policy } from '../../lib/jobs/spec/policy.ts';
+import { commandOf } from '../../lib/jobs/text.ts';
+import type { LaunchContact } from '../contact/launch-contact.ts';
 import { BringUp, type Started } from '../daemons/bring-up.ts';
 import type { Cluster } from '../daemons/cluster.ts';
 import { withDetachedStreams } from '../dvm-client/options.ts';
@@ -46,6 +48,7 @@ export class Run {
   #log: EventLog | undefined;
   #output: JobOutput | undefined;
   #cluster: Cluster | undefined;
+  #contact: LaunchContact | undefined;
   #recovery: Recovery | undefined;
   #tasks: TaskRun | undefined;
   #hasRun = false;
@@ -66,17 +69,22 @@ export class Run {
         .finally(() => this.#recovery?.close())
         .catch((error: unknown) => this.#resultOfError(error));
       if (ended.outcome === 'timed-out') outputDeadline.endsIn(LAUNCHER_LIMITS.lastOutputMs);
-      await Promise.all([this.#closeCluster(ended), outputDeadline.waitFor(this.#output?.finish())]);
+      const [handedOver] = await Promise.all([
+        this.#closeCluster(ended),
+        outputDeadline.waitFor(this.#output?.finish()),
+      ]);
       const explained = { ...this.#exceptions.addTo(ended), ...this.#tasks?.failures };
       // The journal's last records wait for the output.
       await this.#closeTasks();
-      const result = withEndReason(explained, this.control.endReason);
+      const result = { ...withEndReason(explained, this.control.endReason), ...handedOver };
+      await this.#contact?.end(result);
       this.#emit({ type: 'job-end', ...result });
       await outputDeadline.waitFor(this.#log?.flush());
       return result;
     } finally {
       await this.#closeTasks();
       outputDeadline.close();
+      this.#contact?.close();
       this.#output?.close();
       this.#log?.close();
     }
@@ -112,7 +120,8 @@ export class Run {
     const specBuilder = new SpecBuilder(options, this.#policy, emit);
     const output = (this.#output = new JobOutput(options, (error) => control.interrupt(outputFailed(error))));
 
-    const cluster = (this.#cluster ??= await this.#openOverlay(request));
+    const cluster = (this.#cluster ??= await this.#openCluster(request));
+    this.#contact = await this.#openContact(cluster);
     const started = await control.limitStartup(() => this.#bringUp(cluster, recovery));
     const tasks = this.#tasks;
     const sharing =
@@ -122,6 +131,7 @@ export class Run {
     control.interrupted.throwIfAborted();
 
     const spec = specBuilder.specFor(started, output.modeFor(tasks?.total ?? started.ranks.length), work);
+    this.#contact?.publish(commandOf(spec));
     const job = cluster.client.submit(
       recovery.constrain(sharing ? { ...spec, sharing } : spec, started),
       this.#listener(specBuilder, output),
@@ -164,10 +174,12 @@ export class Run {
     return tasks;
   }
 
-  async #closeCluster({ outcome }: LaunchResult): Promise<void> {
+  async #closeCluster({ outcome }: LaunchResult): Promise<Pick<LaunchResult, 'contactFile'>> {
     const cluster = this.#cluster;
+    if (cluster?.handOver && outcome === 'detached') return { contactFile: await cluster.handOver() };
     if (cluster?.release && this.#observer.exitsAtEnd && outcome === 'succeeded') await cluster.release();
     else await cluster?.close();
+    return {};
   }
 
   async #closeTasks(): Promise<void> {
@@ -176,7 +188,25 @@ export class Run {
     await tasks?.close();
   }
 
-  async #openOverlay(request: PlacementRequest): Promise<Cluster> {
+  async #openContact({ served }: Cluster): Promise<LaunchContact | undefined> {
+    const options = this.#options;
+    if (options.contactFile === undefined || !served) return undefined;
+    const { LaunchContact } = await import('../contact/launch-contact.ts');
+    return LaunchContact.open({
+      ...served,
+      options,
+      path: options.contactFile,
+      cancel: (signal, verdict) =>
+        this.control.cancel(signal as NodeJS.Signals, { ...verdict, outcome: 'cancelled' }),
+      warn: (message) => this.#emit({ type: 'warning', message }),
+    });
+  }
+
+  async #openCluster(request: PlacementRequest): Promise<Cluster> {
+    if (this.#options.detach) {
+      const { OwnDvm } = await import('../contact/own-dvm.ts');
+      return OwnDvm.open(hostsOf(request), request.resolver.agent, this.#options, this.#emit);
+    }
     const { OneShotOverlay } = await import('../daemons/one-shot-overlay.ts');
     this.control.interrupted.throwIfAborted();
     const options = {
@@ -192,7 +222,9 @@ export class Run {
     interrupted.throwIfAborted();
     const evenIfIdle = this.#options.localHosts === undefined ? [] : hostsOf(recovery.request);
     const chosen = await recovery.choose(cluster, interrupted);
-    return new BringUp(chosen, cluster, this.#emit, interrupted).run(evenIfIdle);
+    const started = await new BringUp(chosen, cluster, this.#emit, interrupted).run(evenIfIdle);
+    await cluster.prepareToDetach?.(interrupted);
+    return started;
   }
 
   #listener({ preload }: SpecBuilder, output: JobOutput): JobListener {
@@ -201,7 +233,9 @@ export class Run {
       output: (chunks) => {
         for (const chunk of chunks) this.#observer.output(chunk);
         this.#tasks?.wrote(chunks);
-        return output.write(chunks);
+        const written = output.write(chunks);
+        const shown = this.#contact?.server.output(chunks);
+        return shown ? Promise.all([written, shown]).then(() => {}) : written;
       },
       readFile: (index) => preload.read(index),
     };

@@ -57,6 +57,30 @@ export const JOB_BUGS: readonly Bug[] = [
     wrong: ';',
   },
   {
+    name: "a job's own daemons stop although they could not store its result",
+    file: 'jobs/serving/sole-job.ts',
+    right: 'else this.#after(DVM_LIMITS.unclaimedResultMs, stop);',
+    wrong: 'else stop();',
+  },
+  {
+    name: "a job's own daemons stay after they have stored its result",
+    file: 'jobs/serving/sole-job.ts',
+    right: 'this.#backlogOf(ended.token))) stop();',
+    wrong: 'this.#backlogOf(ended.token))) return;',
+  },
+  {
+    name: "output counts as delivered before it is in the host's files",
+    file: 'jobs/host/output.ts',
+    right: 'isKept: !this.#keeper',
+    wrong: 'isKept: true',
+  },
+  {
+    name: "a look at the ranks ends with the first host's answer",
+    file: 'jobs/inspection/queries.ts',
+    right: 'if (--awaited === 0) finish();',
+    wrong: 'finish();',
+  },
+  {
     name: 'ranks have no lease',
     file: 'jobs/host/hosting.ts',
     right: 'this.#lease.setNeeded(true);',

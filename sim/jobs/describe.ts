@@ -34,6 +34,12 @@ export function describeJobObservation(seen: JobObservation): string {
     }
     case 'output':
       return `client ${seen.client} gets ${JSON.stringify(seen.text)}`;
+    case 'written':
+      return `a file gets ${JSON.stringify(seen.text)}`;
+    case 'stored':
+      return `the result is stored, with status ${seen.result.status}`;
+    case 'ranks':
+      return `client ${seen.client} sees the processes [${seen.states.map(({ pid }) => pid ?? '-').join()}]`;
     case 'suspended':
       return `client ${seen.client} stops itself`;
     case 'result': {
@@ -49,7 +55,7 @@ export function describeJobObservation(seen: JobObservation): string {
 export function isJobMilestone(seen: JobObservation): boolean {
   if (seen.what === 'event')
     return ['job-queued', 'job-start', 'host-lost', 'restart', 'hang', 'regrow'].includes(seen.event.type);
-  return !['compared', 'executes', 'gone', 'entered', 'passed', 'output'].includes(seen.what);
+  return !['compared', 'executes', 'gone', 'entered', 'passed', 'output', 'written'].includes(seen.what);
 }
 
 /** Letters, so that a reader does not take the name for the job's number. */

@@ -1,3 +1,4 @@
+import { DVM_LIMITS } from '../../lib/jobs/serving/limits.ts';
 import { silenceTimeoutMs } from '../../lib/overlay/link/keepalive.ts';
 import type { Life } from '../history/observation.ts';
 import type { Plan, Step } from '../plan/plan.ts';
@@ -5,11 +6,11 @@ import type { DirectedRun, Director } from '../plan/runner.ts';
 import type { Testbed } from '../plan/testbed.ts';
 import { endsClient } from './client-death.ts';
 import type {
-  ClientObservation,
   ClientRole,
   DirectorObservation,
   JobName,
   RankObservation,
+  TestbedObservation,
 } from './observation.ts';
 import type { ClientCommand, JobAction, JobPlan, JobSketch } from './plan/plan.ts';
 import type { ClientOrder } from './programs/client.ts';
@@ -82,6 +83,7 @@ export class JobDirector implements Director {
       this.#command(owner.hasSuspended && !owner.hasResult ? 'kill' : 'wait', name, undefined);
     }
     await this.#until(isDone);
+    if (this.#plan.sole) await this.#clock.sleep(DVM_LIMITS.adoptMs + AWAIT_TIMEOUTS * this.#timeoutMs);
     const leftOver = (): number[] =>
       this.#jobs.flatMap(({ pids }) => pids.filter((pid) => this.#testbed.exists(pid)));
     await this.#until(() => leftOver().length === 0);
@@ -113,7 +115,12 @@ export class JobDirector implements Director {
     const { owner, number, pids } = this.#jobs[name]!;
     const did = (): void => this.#record({ what: 'did', job: name, action: action.kind });
     const isOnDvm = this.#plan.on === 'dvm';
-    if (action.kind === 'wait' || action.kind === 'kill' || action.kind === 'attach')
+    if (
+      action.kind === 'wait' ||
+      action.kind === 'kill' ||
+      action.kind === 'attach' ||
+      action.kind === 'status'
+    )
       return this.#command(action.kind, name, action.beside);
     if (action.kind === 'kill-rank') {
       const pid = pids.findLast((each) => this.#testbed.exists(each));
@@ -150,8 +157,9 @@ export class JobDirector implements Director {
   #submit(sketch: JobSketch, beside: number | undefined): void {
     const job = this.#jobs.length;
     const isLaunch = this.#plan.on === 'launch';
-    if (this.#run.daemons.up.length === 0 || (isLaunch && job > 0)) return;
-    const fitting = isLaunch ? { ...sketch, detached: undefined } : sketch;
+    if (this.#run.daemons.up.length === 0 || ((isLaunch || this.#plan.sole) && job > 0)) return;
+    const alone = this.#plan.sole ? { ...sketch, detached: true, reads: undefined } : sketch;
+    const fitting = isLaunch ? { ...sketch, detached: undefined } : alone;
     this.#record({ what: 'submitted', job, sketch: fitting });
     const order = { job, sketch: fitting, timeoutMs: this.#timeoutMs, command: this.#testbed.rankCommand };
     const owner = this.#startClient(
@@ -163,8 +171,9 @@ export class JobDirector implements Director {
   }
 
   #command(role: ClientCommand, job: JobName, beside: number | undefined): void {
-    const { number } = this.#jobs[job]!;
-    if (this.#plan.on !== 'dvm' || number === undefined || this.#run.daemons.up.length === 0) return;
+    const { number, owner } = this.#jobs[job]!;
+    const isServed = this.#plan.on === 'dvm' || (this.#plan.contact === true && this.#waits(owner));
+    if (!isServed || number === undefined || this.#run.daemons.up.length === 0) return;
     this.#startClient({ client: this.#clients.length, role, number }, job, beside);
   }
 
@@ -220,7 +229,7 @@ export class JobDirector implements Director {
     });
   }
 
-  #observe(seen: RankObservation | ClientObservation, atMs: number): void {
+  #observe(seen: TestbedObservation, atMs: number): void {
     this.#run.record({ type: 'job', seen }, atMs);
     if (seen.what === this.#awaited?.what) this.#awaited.resolve();
     if (seen.what === 'started' || seen.what === 'finished') this.#lastProgressMs = this.#clock.now();

@@ -2,6 +2,7 @@
 // client, or by whoever causes the faults. So simulated and real runs write the same history.
 
 import type { JobEvent, JobResult } from '../../lib/jobs/events.ts';
+import type { RankState } from '../../lib/jobs/inspection/states.ts';
 import type { ClientCommand, JobAction, JobSketch } from './plan/plan.ts';
 
 /** Jobs have names from 0, in the order of their submission. The number that radixrun gives a job is another thing. */
@@ -40,11 +41,17 @@ export type RankObservation =
   /** It is about to exit with 0, having read this input. */
   | { readonly what: 'finished'; readonly pid: number; readonly input: string };
 
+/** What reaches a host's disk: the standard output of a process, or the result of a DVM's only job. */
+export type DiskObservation =
+  | { readonly what: 'written'; readonly pid: number; readonly text: string }
+  | { readonly what: 'stored'; readonly result: JobResult };
+
 export type ClientRole = 'owner' | ClientCommand;
 
 export type ClientObservation = { readonly client: number } & (
   | { readonly what: 'event'; readonly event: JobEvent }
   | { readonly what: 'output'; readonly pid: number; readonly text: string }
+  | { readonly what: 'ranks'; readonly states: readonly RankState[] }
   /** Ctrl-Z has been passed on, and the client stops itself next. */
   | { readonly what: 'suspended' }
   | { readonly what: 'result'; readonly result: JobResult }
@@ -69,7 +76,8 @@ export type DirectorObservation =
   /** The processes that still exist when all has had time to end. */
   | { readonly what: 'left-over'; readonly pids: readonly number[] };
 
-export type JobObservation = RankObservation | ClientObservation | DirectorObservation;
+export type TestbedObservation = RankObservation | DiskObservation | ClientObservation;
+export type JobObservation = TestbedObservation | DirectorObservation;
 
 /** A daemon's host has a new name in each of its incarnations, so that a name tells which process ran a rank. */
 export function hostNameOf({ rank, incarnation }: { rank: number; incarnation: number }): string {

@@ -1,5 +1,5 @@
 import type { Life } from '../history/observation.ts';
-import type { ClientObservation, RankObservation } from './observation.ts';
+import type { TestbedObservation } from './observation.ts';
 import type { ClientOrder, ClientSignal } from './programs/client.ts';
 
 /** A client's process. A launch's client is the process of its root. */
@@ -25,7 +25,7 @@ export interface ClientStart {
 export interface JobTestbed {
   /** The words that run the rank's program. */
   readonly rankCommand: readonly string[];
-  onObservation(listener: (seen: RankObservation | ClientObservation, atMs: number) => void): void;
+  onObservation(listener: (seen: TestbedObservation, atMs: number) => void): void;
   startClient(start: ClientStart): ClientProcess;
   killRank(pid: number): void;
   /** Whether the process of a rank exists, even if it is stopped. */

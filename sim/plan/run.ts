@@ -51,7 +51,7 @@ export async function runPlan(plan: Plan, options: RunOptions = {}): Promise<Ver
     await (options.application ? simulate : simulateOwnCode)(
       { seed, latencyMs, bufferBytes, firewalls, maxEvents, maxTimeMs },
       (sim) => {
-        const jobs = plan.jobs && new SimulatedJobTestbed(sim, plan.jobs.on);
+        const jobs = plan.jobs && new SimulatedJobTestbed(sim, plan.jobs);
         const testbed = new SimulatedTestbed(sim, overlay, jobs?.serve ?? application);
         runner = new PlanRunner(plan, testbed, jobs && ((run) => new JobDirector(plan, run, testbed, jobs)));
         options.prepare?.(sim, runner);

@@ -7,7 +7,7 @@ import { DVM_FILE_LIMITS } from '../../daemon/dvm/limits.ts';
 import { DaemonLog } from '../../daemon/dvm/log.ts';
 import { checkDvmOrder } from '../../daemon/dvm/order.ts';
 import { checkOrder } from '../../daemon/launched/order.ts';
-import { reachOf } from '../../launcher/ctl/start-daemons.ts';
+import { reachOf } from '../../launcher/daemons/dvm-daemons.ts';
 import { EventDeduplicator, OutputDeduplicator } from '../../lib/jobs/remote/deduplicate.ts';
 import { OutputBacklog } from '../../lib/jobs/serving/backlog.ts';
 import { inRepository, scratchDir } from '../support/files.ts';

@@ -340,6 +340,31 @@ export const JOB_SCENARIOS = {
     ],
     [{ kind: 'kill', who: 1, waitTimeouts: 1.2 }],
   ),
+  'others look at a launch, and one kills it': on(
+    'launch',
+    4,
+    [],
+    [
+      after(0.3, { kind: 'status', job: 0 }, { kind: 'attach', job: 0 }),
+      after(1, { kind: 'status', job: 0 }, { kind: 'wait', job: 0 }),
+      after(1, { kind: 'kill', job: 0 }),
+    ],
+    { jobs: { on: 'launch', contact: true, first: [submit({ size: 4, timeouts: 3 })] } },
+  ),
+  "a DVM's ranks are looked at while one of their hosts is silent": on(
+    'dvm',
+    4,
+    [submit({ size: 6, timeouts: 4 }), submit({ work: 'tasks', size: 9 })],
+    [cut(1, 3, { waitTimeouts: 0.3 }), after(0.1, { kind: 'status', job: 0 }, { kind: 'status', job: 1 })],
+  ),
+  ...Object.fromEntries(
+    ['own-disk', 'shared-disk'].map((sole) => [
+      `a detached job with its contact file on its ${sole} outlives the machine that started it`,
+      on('dvm', 4, [], [{ kind: 'crash', who: 'root', waitTimeouts: 0.3 }], {
+        jobs: { on: 'dvm', sole, first: [submit({ size: 4, timeouts: 2, writesFiles: true })] },
+      }),
+    ]),
+  ),
   'a silent host has none of the ranks that meet in a fence': on(
     'dvm',
     4,

@@ -5,8 +5,17 @@ import { dirname, join } from 'node:path';
 
 let folder: string | undefined;
 
-export function readBundleFile(name: string): { readonly path: string; readonly bytes: Buffer } {
+function pathOf(name: string): string {
   folder ??= dirname(createRequire(import.meta.url).resolve('#bundle/loader.cjs'));
-  const path = join(folder, name);
+  return join(folder, name);
+}
+
+export function readBundleFile(name: string): { readonly path: string; readonly bytes: Buffer } {
+  const path = pathOf(name);
   return { path, bytes: readFileSync(path) };
+}
+
+/** The first words with which this process's own executable is the radixctl that belongs to it. */
+export function radixctlCommand(): [name: string, ...args: string[]] {
+  return [process.execPath, pathOf('../bin/radixctl.cjs')];
 }

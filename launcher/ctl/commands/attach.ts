@@ -1,5 +1,5 @@
+import type { StoredJob } from '../../../daemon/dvm/result-file.ts';
 import type { JobResult, OutputChunk } from '../../../lib/jobs/events.ts';
-import type { DvmClient } from '../../../lib/jobs/remote/client.ts';
 import { type JobReader, readJob } from '../../../lib/jobs/remote/reader.ts';
 import { resultWithoutJob } from '../../../lib/jobs/result.ts';
 import { counted } from '../../../lib/jobs/text.ts';
@@ -7,12 +7,13 @@ import { deferred } from '../../../lib/promises.ts';
 import { OUTPUT_FORMAT_FLAGS } from '../../cli/flags/output.ts';
 import { newsText } from '../../cli/job-news.ts';
 import { print } from '../../cli/report.ts';
+import type { LocatedClient } from '../../dvm-client/located-client.ts';
 import { JobOutput } from '../../output/job-output.ts';
 import { outputFailed } from '../../run/end-reasons.ts';
 import { formatEvent } from '../../run/event-log.ts';
 import { standardSinks } from '../../stdio/open-sinks.ts';
+import { releaseDaemons, withAnyJob } from '../any-job.ts';
 import { type Command, type Invocation, say } from '../command.ts';
-import { withDvm } from '../dvm.ts';
 import { endWith, jobOf } from '../jobs.ts';
 import type { AttachEvent } from '../json.ts';
 
@@ -23,10 +24,7 @@ export const ATTACH: Command = {
   details: `It begins with the job's backlog, and says if that has dropped anything. From then on
 nothing is dropped, so a slow reader slows the job. Ctrl-C leaves the job running.`,
   flags: OUTPUT_FORMAT_FLAGS,
-  run: (invocation) => {
-    const job = jobOf(invocation);
-    return withDvm(invocation, (dvm) => attach(invocation, dvm, job));
-  },
+  run: attach,
 };
 
 /** Prints a job's output and events, as text or as JSON. */
@@ -35,11 +33,30 @@ interface JobPrinter extends JobReader {
   end(result: JobResult): Promise<number>;
 }
 
-async function attach(invocation: Invocation, dvm: DvmClient, job: number): Promise<number> {
-  const { token, size } = await dvm.call({ type: 'find', job });
+function attach(invocation: Invocation): Promise<number> {
+  const job = jobOf(invocation);
   const unwritable = deferred<JobResult>();
-  const printer = invocation.json ? jsonPrinter() : textPrinter(invocation, job, size, unwritable.resolve);
-  return printer.end(await Promise.race([readJob(dvm, token, printer), unwritable.promise]));
+  const printerFor = (size: number): JobPrinter =>
+    invocation.json ? jsonPrinter() : textPrinter(invocation, job, size, unwritable.resolve);
+  let begun: JobPrinter | undefined;
+  return withAnyJob(invocation, job, {
+    async live(dvm: LocatedClient) {
+      const { token, size } = await dvm.call({ type: 'find', job });
+      begun = printerFor(size);
+      const read = readJob(dvm, token, begun).then((result) =>
+        releaseDaemons(dvm, result).then(() => result),
+      );
+      return begun.end(await Promise.race([read, unwritable.promise]));
+    },
+    ended: (stored) => (begun ? begun.end(stored.result) : replay(printerFor(stored.result.size), stored)),
+  });
+}
+
+async function replay(printer: JobPrinter, { result, backlog }: StoredJob): Promise<number> {
+  if (!backlog || backlog.lacksStart) printer.dropped(null);
+  if (backlog?.droppedBytes) printer.dropped(backlog.droppedBytes);
+  await printer.output(backlog?.chunks ?? []);
+  return printer.end(result);
 }
 
 /** `giveUp` is called when output cannot be written. The job goes on without this reader. */

@@ -2,8 +2,10 @@ import { constants } from 'node:os';
 import type { Kind } from '../../../daemon/cli/kinds.ts';
 import type { OptionTable } from '../../../daemon/cli/option.ts';
 import * as v from '../../../lib/valibot.ts';
+import { LaunchError } from '../../errors.ts';
+import { releaseDaemons, withAnyJob } from '../any-job.ts';
 import { type Command, say } from '../command.ts';
-import { show, withDvm } from '../dvm.ts';
+import { show } from '../dvm.ts';
 import { jobOf } from '../jobs.ts';
 
 const ENDING_SIGNALS = ['SIGTERM', 'SIGINT', 'SIGQUIT', 'SIGHUP', 'SIGKILL'];
@@ -33,11 +35,21 @@ With TERM, INT, QUIT, HUP or KILL, --signal ends the job. Any other is only pass
     const job = jobOf(invocation);
     const { signal = 'SIGTERM' } = invocation.values;
     if (!ENDING_SIGNALS.includes(signal)) {
-      await withDvm(invocation, (dvm) => dvm.call({ type: 'signal', job, signal }));
+      await withAnyJob(invocation, job, {
+        live: (dvm) => dvm.call({ type: 'signal', job, signal }),
+        ended: () => Promise.reject(new LaunchError(`job ${job} has ended`)),
+      });
       show(invocation, { job, signal }, '');
       return 0;
     }
-    const result = await withDvm(invocation, (dvm) => dvm.call({ type: 'kill', job, signal }));
+    const result = await withAnyJob(invocation, job, {
+      async live(dvm) {
+        const told = await dvm.call({ type: 'kill', job, signal });
+        await releaseDaemons(dvm, told);
+        return told;
+      },
+      ended: (stored) => stored.result,
+    });
     if (result.outcome !== 'cancelled') say(`job ${job} had ended already, with status ${result.status}`);
     show(invocation, result, '');
     return 0;

@@ -1,5 +1,6 @@
+import { waitForJob, withAnyJob } from '../any-job.ts';
 import type { Command } from '../command.ts';
-import { show, withDvm } from '../dvm.ts';
+import { show } from '../dvm.ts';
 import { endWith, jobOf } from '../jobs.ts';
 
 export const WAIT: Command = {
@@ -9,7 +10,10 @@ export const WAIT: Command = {
   details: 'The job may have ended already. The status is 125 if the DVM does not know it.',
   async run(invocation) {
     const job = jobOf(invocation);
-    const result = await withDvm(invocation, (dvm) => dvm.call({ type: 'wait', job }));
+    const result = await withAnyJob(invocation, job, {
+      live: (dvm) => waitForJob(dvm, job),
+      ended: (stored) => stored.result,
+    });
     show(invocation, result, '');
     return endWith(invocation, result);
   },

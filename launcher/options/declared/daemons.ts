@@ -24,7 +24,17 @@ export const DVM_OPTIONS = {
     kind: CONTACT_FILE,
     help: 'Run on the DVM with this contact file; "search" finds your only one',
   },
-  detach: { names: ['detach'], kind: SWITCH, help: "Print the job's number, and leave it to the DVM" },
+  detach: {
+    names: ['detach'],
+    kind: SWITCH,
+    help: "Print the job's number, and leave the job to its daemons",
+  },
+  contactFile: {
+    names: ['contact'],
+    kind: TEXT,
+    placeholder: 'FILE',
+    help: 'Without a DVM: write a contact file, by which radixctl finds the job',
+  },
   queue: {
     names: ['no-queue'],
     kind: { ...SWITCH, parse: () => false },

@@ -55,12 +55,16 @@ export function detachIfClient(step: Step, dead: DaemonId): void {
 
 /** The daemon that says so may have been slow, and the client may have moved to another meanwhile. */
 export function clientAbandoned(step: Step, session: number): void {
-  if (step.job.client.session !== session) return;
+  if (step.job.client.session === session) outputLost(step, 'the job lost its client');
+}
+
+/** From here on output goes nowhere, so no exit is a success. */
+export function outputLost(step: Step, message: string): void {
   step.job.abandoned = true;
   end(step, {
     reason: 'cancelled',
     status: STATUS.lost,
     signal: 'SIGTERM',
-    message: 'the job lost its client',
+    message,
   });
 }

@@ -10,6 +10,7 @@ import {
   clientAbandoned,
   detachIfClient,
   findOrCreateJob,
+  outputLost,
   refuseIfTooMuch,
 } from './attachment.ts';
 import { breakDown, describeBug, finishIfCleared, hostCleared, hostLostInBreakdown } from './breakdown.ts';
@@ -180,6 +181,8 @@ function applyToJob(step: Step, input: JobInput): void {
         signal: input.signal,
         message: input.message,
       });
+    case 'output-failed':
+      return outputLost(step, input.message);
     case 'abandon':
       return clientAbandoned(step, input.session);
     case 'suspend':

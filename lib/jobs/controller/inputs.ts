@@ -84,6 +84,8 @@ const REPORTS = {
   inspected: { job, host, id: whole, groups: v.array(rankGroupSchema) },
   /** The user is told once for each `topic`, however many hosts report it. */
   warning: { job, topic: text, message: text },
+  /** A host cannot write its files of output. */
+  'output-failed': { job, message: text },
   /** A daemon's own work for the job has met a bug. */
   'broke-down': { job, bug: text },
   /** The host has killed all that it had of a job that broke down. */

@@ -119,7 +119,7 @@ export interface Job {
   /** Attempts that have passed their time limit, and are stopped once they have been inspected. */
   overruns: AttemptId[];
   suspended: boolean;
-  /** Its client is gone for good or has stopped taking output. That is being dropped, so no exit can be a success. */
+  /** Its client is gone for good or has stopped taking output, or a host cannot write it. It is being dropped, so no exit can be a success. */
   abandoned: boolean;
   ending: Ending | null;
   breakdown: Breakdown | null;

@@ -15,6 +15,7 @@ import { Inspector } from './inspector.ts';
 import { LaunchPlanner } from './launch-planner.ts';
 import type { JobRunner, Launch, Machine } from './machine.ts';
 import { OutputSender } from './output.ts';
+import { OutputKeeper } from './output-keeper.ts';
 import { ProgressWatch } from './progress-watch.ts';
 import type { RankLease } from './rank-lease.ts';
 import { HostReporter } from './reporter.ts';
@@ -78,10 +79,12 @@ export class HostedJob {
     const warn = (topic: string, message: string): void => report({ type: 'warning', topic, message });
     const runner = machine.open({ id: job.id, spec: job.spec, host, warn });
     this.#runner = runner;
-    this.output = new OutputSender(clock, messenger, job, (paused) => {
+    const setPaused = (paused: boolean): void => {
       this.#outputPausedAtMs = paused ? clock.now() : Infinity;
       for (const { process } of this.#attempts.values()) process.setOutputPaused(paused);
-    });
+    };
+    const keeper = job.spec.output.files && new OutputKeeper(host, runner, report);
+    this.output = new OutputSender(clock, messenger, job, setPaused, keeper);
     const context = { job, host, hostIndex, clock, messenger, runner, report, output: this.output };
     this.world = new WorldTracker(
       { ...context, overlay, writer },

@@ -2,7 +2,7 @@
 // have simulated ones. A machine never calls back from inside one of its own methods.
 
 import type { Endpoint } from '../controller/inputs.ts';
-import type { AttemptId, Exit, StreamName } from '../events.ts';
+import type { AttemptId, Exit, OutputChunk, StreamName } from '../events.ts';
 import type { HostReport } from '../host-report.ts';
 import type { ProcessState } from '../inspection/states.ts';
 import type { JobSpec } from '../spec/spec.ts';
@@ -53,6 +53,8 @@ export interface JobRunner {
   moveSharedDirectory(failedAttempt: number): void;
   /** Writes part of `JobSpec.preload[index]`. Parts come in order, and the one at offset 0 begins anew. */
   store(index: number, offset: number, bytes: Uint8Array): Promise<void>;
+  /** Adds to the files of `OutputMode.files`. Await each call before the next. */
+  writeOutput(chunks: readonly OutputChunk[]): Promise<void>;
   /** The ranks that follow belong to this world. */
   enter(world: World): void;
   /** A rank of the current world has ended, on any host. */

@@ -8,6 +8,7 @@ import type { Hold } from '../spec/spec.ts';
 import type { ConfirmMessage } from '../wire/messages.ts';
 import { type ChunkInParts, numberOutput, packOutput } from '../wire/output.ts';
 import { LineBuffer } from './lines.ts';
+import type { OutputKeeper } from './output-keeper.ts';
 
 type Origin = Omit<OutputChunk, 'offset' | 'bytes' | 'last'>;
 
@@ -26,6 +27,8 @@ interface Batch {
   readonly packed: Buffer;
   readonly cost: number;
   readonly delivered: readonly (() => void)[];
+  /** It is sent only once it is in this host's own files, if the job has any. */
+  isKept: boolean;
 }
 
 /** Sends a job's output from this host to its client, and keeps it until the client has taken it. */
@@ -34,6 +37,7 @@ export class OutputSender {
   readonly #messenger: Messenger;
   readonly #job: Job;
   readonly #setPaused: (paused: boolean) => void;
+  readonly #keeper: OutputKeeper | undefined;
   readonly #windowBytes: number;
   /** The sources that have something for the next batch. */
   readonly #ready = new Set<Source>();
@@ -46,7 +50,14 @@ export class OutputSender {
   #flushDue = false;
   #paused = false;
 
-  constructor(clock: JobClock, messenger: Messenger, job: Job, setPaused: (paused: boolean) => void) {
+  constructor(
+    clock: JobClock,
+    messenger: Messenger,
+    job: Job,
+    setPaused: (paused: boolean) => void,
+    keeper?: OutputKeeper,
+  ) {
+    this.#keeper = keeper;
     this.#clock = clock;
     this.#messenger = messenger;
     this.#job = job;
@@ -155,13 +166,18 @@ export class OutputSender {
       cost += length + JOB_LIMITS.chunkOverheadBytes;
       if (source.delivered) delivered.push(source.delivered);
     }
-    return { packed: packOutput(chunks), cost, delivered };
+    const batch = { packed: packOutput(chunks), cost, delivered, isKept: !this.#keeper };
+    void this.#keeper?.keep(chunks).then(() => {
+      batch.isKept = true;
+      this.#send(this.#unconfirmed.indexOf(batch));
+    });
+    return batch;
   }
 
   #send(index: number): void {
     const { id: job, client } = this.#job;
-    const packed = this.#unconfirmed[index]?.packed;
-    if (!packed || client.state !== 'attached') return;
+    const { packed, isKept } = this.#unconfirmed[index] ?? {};
+    if (!packed || !isKept || client.state !== 'attached') return;
     this.#messenger.send(client, numberOutput(packed, job, this.#session, this.#firstBatch + index));
   }
 

@@ -13,7 +13,7 @@ import { statusOf } from './status.ts';
 import type { Request } from './to-dvm.ts';
 
 /** `hold` concerns one connection, so the session answers it. */
-type HandledRequest = Exclude<Request, { type: 'hold' }>;
+export type HandledRequest = Exclude<Request, { type: 'hold' }>;
 
 /** Answers clients' calls. A rejection's message is for the user. */
 export class CallHandler {
@@ -31,8 +31,14 @@ export class CallHandler {
   async answer(request: HandledRequest): Promise<Answers[HandledRequest['type']]> {
     const { overlay, jobs } = this.#context;
     switch (request.type) {
-      case 'status':
-        return statusOf(this.#context, await this.#queries.ask('vitals', overlay.view.members));
+      case 'status': {
+        const asked = request.ranks ? jobsOf(stateOf(this.#context)).running : [];
+        const [vitals, ranks] = await Promise.all([
+          this.#queries.ask('vitals', overlay.view.members),
+          Promise.all(asked.map(async (job) => [job.id, await jobs.rankStates(job)] as const)),
+        ]);
+        return statusOf(this.#context, vitals, request.ranks ? new Map(ranks) : undefined);
+      }
       case 'logs': {
         const daemons = request.daemons ?? overlay.view.members;
         const logs = await this.#queries.ask('log', daemons);

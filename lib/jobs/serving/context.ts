@@ -7,8 +7,9 @@ import type { Logger } from '../../runtime.ts';
 import type { JobClient } from '../client/handle.ts';
 import type { Effect } from '../controller/effects.ts';
 import type { Input } from '../controller/inputs.ts';
-import type { ControllerState } from '../controller/state.ts';
+import type { ControllerState, Job } from '../controller/state.ts';
 import type { HostReport } from '../host-report.ts';
+import type { RankState } from '../inspection/states.ts';
 import type { Overlay } from '../overlay.ts';
 import type { Vitals } from './protocol.ts';
 
@@ -62,6 +63,7 @@ export interface ServedJobs {
   put(input: Input): Promise<void>;
   /** Resolves once `state` as it is now can no longer be lost, and has all that other daemons have told clients. */
   confirm(): Promise<void>;
+  rankStates(job: Job): Promise<RankState[]>;
   watch(watcher: { adopted(): void; applied(input: Input, effects: readonly Effect[]): void }): void;
   /** Gives this daemon's ranks their grace time, and resolves when the daemon can leave. */
   preempt(): Promise<void>;

@@ -17,7 +17,7 @@ import type {
   StreamName,
   WaitReason,
 } from '../events.ts';
-import { rankGroupSchema } from '../inspection/states.ts';
+import { rankGroupSchema, rankStateSchema } from '../inspection/states.ts';
 import type {
   Answers,
   DvmEvent,
@@ -156,7 +156,7 @@ function exitSchema(): ObjectOf<Exit> {
   });
 }
 
-function resultSchema(): ObjectOf<JobResult> {
+export function resultSchema(): ObjectOf<JobResult> {
   const failure = v.object({
     ...numbers('attempt', 'atMs'),
     exit: exitSchema(),
@@ -219,7 +219,7 @@ function rosterSchema(): Schema<Roster> {
 
 function statusSchema(): Schema<DvmStatus> {
   const host = v.object({
-    ...numbers('daemon', 'slots', 'usedSlots'),
+    ...numbers('daemon', 'slots', 'usedSlots', 'gpus', 'usedGpus'),
     host: text,
     health: word<HostStatus['health']>(),
     cause: v.nullable(word<LossCause>()),
@@ -234,10 +234,13 @@ function statusSchema(): Schema<DvmStatus> {
     command: text,
     hosts: v.array(text),
     detached: flag,
+    lacksHosts: flag,
+    rankStates: v.optional(v.array(rankStateSchema)),
   });
   const outcome = word<JobResult['outcome']>();
   return v.object({
     ...numbers('epoch', 'root', 'radix'),
+    launcher: v.optional(v.object({ host: text, pid: number })),
     strategy: text,
     stopping: flag,
     // A daemon of release 0.1.0 does not say.

@@ -31,6 +31,9 @@ export const DVM_LIMITS = {
   /** How long `status` and `logs` wait for the daemons' answers. */
   askMs: 2000,
 
+  /** How long the daemons of one detached job keep its result, if they can store it nowhere and no client asks. */
+  unclaimedResultMs: 7 * 24 * 3_600_000,
+
   /** Beyond their grace time, how long `stop` and `kill` let jobs deliver their last output. */
   lastOutputMs: 2000,
   /** How long a stopping daemon waits for the others, on top of the time that it takes to find one of them dead. */

@@ -6,6 +6,7 @@ import type { Stats } from '../../overlay/types.ts';
 import type { PoolHost } from '../controller/state.ts';
 import type { JobEvent, JobResult, LossCause, OutputChunk } from '../events.ts';
 import type { HostReport } from '../host-report.ts';
+import type { RankState } from '../inspection/states.ts';
 
 export const DVM_PATH = '/dvm';
 
@@ -134,6 +135,8 @@ export interface HostStatus {
   readonly pid: number | null;
   readonly slots: number;
   readonly usedSlots: number;
+  readonly gpus: number;
+  readonly usedGpus: number;
   readonly vitals: Vitals | null;
 }
 
@@ -146,9 +149,15 @@ export interface JobStatus {
   readonly hosts: readonly string[];
   readonly detached: boolean;
   readonly ageMs: number;
+  /** It is looking for room: for ranks that have lost theirs, or in order to regrow. */
+  readonly lacksHosts: boolean;
+  /** Only if they were asked for. A task list has those of the tasks that run. */
+  readonly rankStates?: readonly RankState[] | undefined;
 }
 
 export interface DvmStatus {
+  /** Only for a job that is not on a DVM. Its launcher answers, and tells nothing of the tree or of the daemons. */
+  readonly launcher?: { readonly host: string; readonly pid: number } | undefined;
   readonly epoch: number;
   readonly root: number;
   readonly radix: number;

@@ -16,6 +16,9 @@ export interface JobFollower {
   readFile(index: number): AsyncIterable<Uint8Array>;
 }
 
+/** What a relay needs of its hold on the job. */
+type Attachment = Pick<LocalJobHandle, 'result' | 'giveUp'>;
+
 /** Output that has gone to the followers, and that some of them have not confirmed yet. */
 interface Delivery {
   readonly chunks: readonly OutputChunk[];
@@ -34,7 +37,7 @@ export class JobRelay {
   readonly #ended: () => void;
   readonly #followers = new Set<JobFollower>();
   #owner: JobFollower | undefined;
-  #handle: LocalJobHandle | undefined;
+  #handle: Attachment | undefined;
   /** Its attachments that are not in the job log yet. */
   #attaching = 0;
   #delivery: Delivery | undefined;
@@ -56,9 +59,9 @@ export class JobRelay {
   }
 
   /** Attaches to the job anew, with `open`. The job's hosts then send again all output that was not confirmed. */
-  connect(open: (listener: JobListener) => LocalJobHandle, owner?: JobFollower): LocalJobHandle {
+  connect<Handle extends Attachment>(open: (listener: JobListener) => Handle, owner?: JobFollower): Handle {
     const isCurrent = (): boolean => this.#handle === handle;
-    const handle: LocalJobHandle = open({
+    const handle: Handle = open({
       event: (event) => {
         if (event.type === 'hosts-wanted') owner?.tell({ type: 'job-events', events: [event] });
       },

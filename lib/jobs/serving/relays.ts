@@ -38,6 +38,11 @@ export class JobRelays {
     return this.#running.get(token);
   }
 
+  /** Of a job whose output comes to this daemon, or came to it last. */
+  backlogOf(token: string): OutputBacklog | undefined {
+    return (this.#running.get(token) ?? this.#ended.get(token))?.backlog;
+  }
+
   /** Submits a job, or takes one up again if `sent` is null. Throws for a spec that is malformed or cannot run. */
   own(token: string, sent: unknown, owner: JobFollower): LocalJobHandle {
     const { client } = this.#context.jobs;

@@ -1,18 +1,18 @@
 // Wires the parts of this folder together. No part imports this file.
 
 import type { View } from '../../overlay/types.ts';
-import type { Connection, ConnectionListener, Timer } from '../../runtime.ts';
+import type { Connection, ConnectionListener } from '../../runtime.ts';
 import type { Effect } from '../controller/effects.ts';
 import type { Input } from '../controller/inputs.ts';
 import { CallHandler } from './calls.ts';
 import { type ServingContext, stateOf } from './context.ts';
 import { EventHistory } from './history.ts';
-import { DVM_LIMITS } from './limits.ts';
 import { type HostSettings, PoolMembership } from './membership.ts';
-import { DVM_PROTOCOL_VERSION } from './protocol.ts';
 import { DaemonQueries } from './queries.ts';
 import { JobRelays } from './relays.ts';
-import { DvmSession } from './session.ts';
+import type { DvmSession } from './session.ts';
+import { SessionList } from './sessions.ts';
+import { type ResultStore, SoleJob } from './sole-job.ts';
 import { rosterOf } from './status.ts';
 
 const POOL_CHANGES: readonly Input['type'][] = ['enlist', 'drain', 'preempted', 'daemon-lost', 'stop'];
@@ -24,19 +24,29 @@ export class DvmServer {
   readonly #relays: JobRelays;
   readonly #calls: CallHandler;
   readonly #membership: PoolMembership;
-  readonly #sessions = new Set<DvmSession>();
+  readonly #sessions: SessionList;
+  readonly #soleJob: SoleJob | undefined;
   /** The name of each daemon's host. It is kept after the host has left the pool, for the event of its end. */
   readonly #hostNames = new Map<number, string>();
-  #silenceTimer: Timer | undefined;
 
-  /** Call it in the turn in which the daemon's job service was made, so that it misses no input. */
-  constructor(context: ServingContext, host: HostSettings) {
+  /**
+   * Call it in the turn in which the daemon's job service was made, so that it misses no input. With `store`, the DVM
+   * is for one job, and ends with it.
+   */
+  constructor(context: ServingContext, host: HostSettings, store?: ResultStore) {
     const { overlay, jobs, clock } = context;
     this.#context = context;
     this.#history = new EventHistory(clock);
     this.#relays = new JobRelays(context, this.#history);
     this.#calls = new CallHandler(context, new DaemonQueries(context));
     this.#membership = new PoolMembership(context, host);
+    this.#sessions = new SessionList(context, {
+      calls: this.#calls,
+      relays: this.#relays,
+      history: this.#history,
+      isIsolated: () => overlay.isIsolated(),
+    });
+    this.#soleJob = store && new SoleJob(context, store, (token) => this.#relays.backlogOf(token));
     overlay.onView((view) => this.#viewChanged(view));
     overlay.onIsolation((isolated) => {
       this.#history.add({ type: isolated ? 'isolated' : 'resumed', daemon: overlay.self.daemon });
@@ -48,7 +58,8 @@ export class DvmServer {
     });
     if (jobs.state) this.#adopted();
     void overlay.closed.then(() => {
-      this.#silenceTimer?.cancel();
+      this.#sessions.stopChecking();
+      this.#soleJob?.close();
       this.#calls.close();
       this.#membership.close();
       this.#relays.close();
@@ -57,34 +68,22 @@ export class DvmServer {
 
   /** Takes the connection of a client that has proved that it holds the DVM's secret. */
   accept(connection: Connection): ConnectionListener {
-    const session: DvmSession = new DvmSession(connection, this.#context, {
-      calls: this.#calls,
-      relays: this.#relays,
-      history: this.#history,
-      ended: () => void this.#sessions.delete(session),
-    });
-    if (this.#sessions.size >= DVM_LIMITS.maxSessions) {
-      this.#context.log.warn({ remote: connection.remote }, 'refused a client: there are too many');
-      session.close();
-      return session;
-    }
-    this.#sessions.add(session);
-    if (!this.#silenceTimer) this.#checkSilenceLater();
+    const session = this.#sessions.accept(connection);
     if (this.#context.jobs.state) this.#welcome(session);
     return session;
   }
 
   /** `radixctl stop` takes the end of its connection for the end of the daemon, so call this last of all. */
   hangUp(): void {
-    for (const session of this.#sessions) session.close();
-    this.#sessions.clear();
+    this.#sessions.hangUp();
   }
 
   #adopted(): void {
     this.#membership.adopted();
     this.#relays.adoptOrphansSoon();
     this.#poolChanged();
-    for (const session of this.#sessions) this.#welcome(session);
+    for (const session of this.#sessions.all) this.#welcome(session);
+    this.#soleJob?.review();
   }
 
   #applied(input: Input, effects: readonly Effect[]): void {
@@ -99,28 +98,13 @@ export class DvmServer {
       this.#calls.effect(effect);
     }
     this.#membership.applied(input);
-  }
-
-  /** Silence is counted in checks and not by the clock, so that no client is dropped for a pause of this process. */
-  #checkSilenceLater(): void {
-    this.#silenceTimer = this.#context.clock.after(DVM_LIMITS.checkMs, () => {
-      this.#checkSilenceLater();
-      // In an outage the clients are as silent as the other daemons.
-      if (!this.#context.overlay.isIsolated()) for (const session of this.#sessions) session.checkAlive();
-    });
+    this.#soleJob?.review();
   }
 
   #welcome(session: DvmSession): void {
     const { self, silenceMs, outageMs } = this.#context.overlay;
     const roster = rosterOf(this.#context);
-    session.send({
-      type: 'welcome',
-      version: DVM_PROTOCOL_VERSION,
-      daemon: self.daemon,
-      silenceMs,
-      outageMs,
-      roster,
-    });
+    this.#sessions.welcome(session, { daemon: self.daemon, silenceMs, outageMs, roster });
   }
 
   #recordPoolChange(input: Input): void {
@@ -146,8 +130,8 @@ export class DvmServer {
 
   #poolChanged(): void {
     for (const { daemon, name } of stateOf(this.#context).pool) this.#hostNames.set(daemon, name);
-    if (this.#sessions.size === 0) return;
+    if (this.#sessions.all.size === 0) return;
     const roster = rosterOf(this.#context);
-    for (const session of this.#sessions) session.send({ type: 'roster', roster });
+    for (const session of this.#sessions.all) session.send({ type: 'roster', roster });
   }
 }

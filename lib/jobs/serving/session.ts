@@ -15,7 +15,9 @@ import type { JobFollower } from './relay.ts';
 import type { JobRelays } from './relays.ts';
 import { type OwnerCommand, type Request, type ToDvm, toDvm } from './to-dvm.ts';
 
-type SessionContext = Pick<ServingContext, 'jobs' | 'clock' | 'log'>;
+export interface SessionContext extends Pick<ServingContext, 'clock' | 'log'> {
+  readonly jobs: Pick<ServingContext['jobs'], 'confirm' | 'put'>;
+}
 
 /** What a session needs of its server. */
 export interface SessionServices {

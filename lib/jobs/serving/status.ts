@@ -2,6 +2,7 @@
 
 import { usageOf } from '../controller/sharing/usage.ts';
 import type { Job } from '../controller/state.ts';
+import type { RankState } from '../inspection/states.ts';
 import { commandOf } from '../text.ts';
 import { type ServingContext, stateOf } from './context.ts';
 import type { DvmStatus, HostStatus, JobStatus, Roster, Vitals } from './protocol.ts';
@@ -25,7 +26,12 @@ export function rosterOf({ overlay, jobs }: StatusContext): Roster {
   };
 }
 
-export function statusOf(context: StatusContext, vitals: ReadonlyMap<number, Vitals>): DvmStatus {
+/** `ranks` is by job, if the client has asked for them. */
+export function statusOf(
+  context: StatusContext,
+  vitals: ReadonlyMap<number, Vitals>,
+  ranks?: ReadonlyMap<number, readonly RankState[]>,
+): DvmStatus {
   const { jobs, ended, outcomes, stopping } = stateOf(context);
   const { view, radix, strategyName } = context.overlay;
   return {
@@ -36,7 +42,7 @@ export function statusOf(context: StatusContext, vitals: ReadonlyMap<number, Vit
     stopping,
     isolated: context.overlay.isIsolated(),
     hosts: hostsOf(context, vitals),
-    jobs: jobs.map((job) => jobStatusOf(job, context.jobs.timeMs)),
+    jobs: jobs.map((job) => jobStatusOf(job, context.jobs.timeMs, ranks && (ranks.get(job.id) ?? []))),
     ended: ended.slice(-SHOWN_ENDED_JOBS).map(({ command, result: { job, status, outcome, message } }) => ({
       job,
       status,
@@ -71,12 +77,14 @@ function hostsOf(context: StatusContext, vitals: ReadonlyMap<number, Vitals>): H
       pid: isMember ? (host?.pid ?? null) : null,
       slots: host?.slots ?? 0,
       usedSlots: usage.get(daemon)?.slots ?? 0,
+      gpus: host?.gpus ?? 0,
+      usedGpus: usage.get(daemon)?.gpus ?? 0,
       vitals: answered,
     };
   });
 }
 
-function jobStatusOf(job: Job, nowMs: number): JobStatus {
+export function jobStatusOf(job: Job, nowMs: number, rankStates?: readonly RankState[]): JobStatus {
   const busy = job.hosts.filter(({ active }) => active.length > 0);
   return {
     job: job.id,
@@ -87,5 +95,7 @@ function jobStatusOf(job: Job, nowMs: number): JobStatus {
     hosts: busy.map(({ name }) => name),
     detached: job.spec.sharing?.detached ?? false,
     ageMs: nowMs - job.submittedMs,
+    lacksHosts: job.search !== null,
+    ...(rankStates && { rankStates }),
   };
 }

@@ -8,7 +8,7 @@ import { jobHostSchema } from '../spec/spec.ts';
 const signalName = v.pipe(text, v.regex(/^SIG[A-Z\d]+$/));
 
 const request = tagged({
-  status: {},
+  status: { ranks: v.optional(flag) },
   logs: { daemons: v.nullable(v.array(whole)) },
   describe: { daemon: whole },
   find: { job: whole },

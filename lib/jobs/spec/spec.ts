@@ -115,12 +115,25 @@ const work = v.variant('kind', [
  */
 const HOLDS = ['none', 'line', 'terminal'] as const;
 
+/** How the files of the ranks' output are named. The paths are absolute. */
+const outputFiles = v.object({
+  /** Begins the names, or with `pattern` is their folder. */
+  file: v.optional(text),
+  pattern: v.optional(text),
+  dir: v.optional(text),
+  /** Both streams go to the file of standard output. */
+  merges: flag,
+  jobName: text,
+});
+
 const outputMode = v.object({
   stdout: oneOf(...HOLDS),
   /** `merged` gives the rank one pipe for both streams, which keeps their order. */
   stderr: oneOf(...HOLDS, 'merged'),
   /** Makes C's stdio and Python write each line as it ends. */
   lineBuffered: flag,
+  /** Each host also writes its ranks' output to these itself, and only then does it count as delivered. */
+  files: v.optional(outputFiles),
 });
 
 const preloadFile = v.object({
@@ -172,6 +185,7 @@ export type JobHost = Infer<typeof jobHostSchema>;
 export type Work = Infer<typeof work>;
 export type Hold = (typeof HOLDS)[number];
 export type OutputMode = Infer<typeof outputMode>;
+export type OutputFiles = Infer<typeof outputFiles>;
 export type PreloadFile = Infer<typeof preloadFile>;
 export type Sharing = Infer<typeof sharing>;
 

@@ -5,3 +5,7 @@ import { getAsset } from 'node:sea';
 export function readBundleFile(name: string): { readonly path: string; readonly bytes: Buffer } {
   return { path: '', bytes: Buffer.from(getAsset(name)) };
 }
+
+export function radixctlCommand(): [name: string, ...args: string[]] {
+  return ['radixctl'];
+}

@@ -1,6 +1,7 @@
 import { firstOfEachRule, type Violation } from '../../check/violation.ts';
 import type { History } from '../../history/observation.ts';
 import { checkAttempts } from './attempts.ts';
+import { checkContacts } from './contacts.ts';
 import { checkExchanges } from './exchanges.ts';
 import { checkGpus } from './gpus.ts';
 import { checkHangs } from './hangs.ts';
@@ -18,6 +19,7 @@ const CHECKS = [
   checkPromises,
   checkRemains,
   checkRecovery,
+  checkContacts,
   checkExchanges,
   checkGpus,
   checkHangs,

@@ -1,4 +1,5 @@
 import type { JobEvent, JobResult } from '../../../lib/jobs/events.ts';
+import type { RankState } from '../../../lib/jobs/inspection/states.ts';
 import type { Harm, History, Life, Observation, Terms } from '../../history/observation.ts';
 import { nameOfJob } from '../describe.ts';
 import {
@@ -22,6 +23,8 @@ export interface RunRecord extends RunIdentity {
   readonly signsMs: number[];
   readonly fences: Timed<Extract<RankObservation, { what: 'entered' | 'passed' }>>[];
   finished?: Timed<{ readonly input: string }>;
+  /** What its host has put in a file. */
+  readonly written: Timed<{ readonly text: string }>[];
   stuckMs?: number;
   goneMs?: number;
   isLeftOver?: boolean;
@@ -35,6 +38,7 @@ export interface ClientRecord {
   readonly events: Timed<{ readonly event: JobEvent }>[];
   readonly output: Timed<{ readonly pid: number; readonly text: string }>[];
   readonly stopsMs: number[];
+  ranks?: Timed<{ readonly states: readonly RankState[] }>;
   told?: Timed<{ readonly result: JobResult }>;
   error?: Timed<{ readonly message: string }>;
 }
@@ -69,6 +73,10 @@ export class IndexedJobHistory {
   /** What shows a bug by itself: a daemon that failed, or a run that could not go on. */
   readonly failures: string[] = [];
   readonly breakdowns: string[] = [];
+  /** The results that the daemons of a DVM for one job have stored. */
+  readonly stored: JobResult[] = [];
+  /** Some daemon has closed in order, though nobody told it to leave. */
+  hasStopped = false;
   hasEnded = false;
   copiesAgree = true;
   readonly #runs = new Map<number, RunRecord>();
@@ -103,6 +111,8 @@ export class IndexedJobHistory {
       this.preemptionsMs.push(atMs);
       end(seen.life);
     } else if (seen.type === 'closed') {
+      const wasUp = this.daemons.some(({ life, endedMs }) => life === seen.life && endedMs === Infinity);
+      this.hasStopped ||= wasUp && seen.reason === 'closed';
       end(seen.life);
       if (seen.reason === 'error') this.failures.push(`a daemon closed for a bug: ${seen.message}`);
     }
@@ -127,10 +137,15 @@ export class IndexedJobHistory {
       this.copiesAgree = seen.copiesAgree;
     } else if (seen.what === 'left-over') {
       for (const pid of seen.pids) this.#runs.get(pid)!.isLeftOver = true;
+    } else if (seen.what === 'written') {
+      this.#runs.get(seen.pid)!.written.push({ ...seen, atMs });
+    } else if (seen.what === 'stored') {
+      this.stored.push(seen.result);
     } else if ('client' in seen) {
       const client = this.#clients[seen.client]!;
       if (seen.what === 'event') client.events.push({ ...seen, atMs });
       else if (seen.what === 'output') client.output.push({ ...seen, atMs });
+      else if (seen.what === 'ranks') client.ranks = { ...seen, atMs };
       else if (seen.what === 'suspended') client.stopsMs.push(atMs);
       else if (seen.what === 'result') client.told = { ...seen, atMs };
       else client.error = { ...seen, atMs };
@@ -139,7 +154,7 @@ export class IndexedJobHistory {
 
   #addOfRank(seen: RankObservation, atMs: number): void {
     if (seen.what === 'started') {
-      const started = { ...seen, startedMs: atMs, signsMs: [], fences: [] };
+      const started = { ...seen, startedMs: atMs, signsMs: [], fences: [], written: [] };
       this.#runs.set(seen.pid, started);
       this.jobs[seen.job]!.runs.push(started);
     }

@@ -61,8 +61,12 @@ function wholeRuns({ sketch, runs, clients }: JobRecord, byMs: number): RunRecor
   const input = inputOf(sketch).join('');
   const isDelivered = (pid: number): boolean =>
     sketch.detached === true || textOf(clients[0]!, pid, byMs) === outputOf(pid).join('');
+  const isWritten = ({ pid, written }: RunRecord): boolean =>
+    !sketch.writesFiles ||
+    written.flatMap(({ text, atMs }) => (atMs <= byMs ? text : [])).join('') === outputOf(pid).join('');
   return runs.filter(
-    ({ pid, finished }) => finished?.input === input && finished.atMs <= byMs && isDelivered(pid),
+    (run) =>
+      run.finished?.input === input && run.finished.atMs <= byMs && isDelivered(run.pid) && isWritten(run),
   );
 }
 

@@ -60,6 +60,8 @@ export function drawJobPlan(seed: number, options: PlanOptions = {}): Plan {
   const steps = plan.steps.map(withActions);
   // These have a generator of their own, so that a seed's other choices do not depend on them.
   const extras = new Random(seed ^ 0x2545f491);
+  const sole =
+    on === 'dvm' && extras.chance(0.1) ? extras.pick(['own-disk', 'shared-disk'] as const) : undefined;
   const forLongJobs = (actions: readonly JobAction[] = []): JobAction[] =>
     actions.map((action) =>
       action.kind === 'submit' ? { ...action, sketch: withExtras(extras, action.sketch) } : action,
@@ -70,7 +72,7 @@ export function drawJobPlan(seed: number, options: PlanOptions = {}): Plan {
     outageTimeouts: undefined,
     activities: [],
     callsPerBurst: 0,
-    jobs: { on, first: forLongJobs(first) },
+    jobs: { on, sole, first: forLongJobs(first) },
     steps: steps.map((step) => ({ ...step, actions: forLongJobs(step.actions) })),
   };
 }
@@ -91,6 +93,7 @@ function drawAction(random: Random, kind: JobAction['kind']): JobAction {
     case 'wait':
     case 'kill':
     case 'attach':
+    case 'status':
       return { kind, job, beside };
     case 'suspend':
     case 'cut-client':
@@ -145,5 +148,6 @@ function withExtras(random: Random, sketch: JobSketch): JobSketch {
     beats: watched && maybe(0.5),
     hangs: watched && maybe(0.4),
     usesGpus: maybe(0.2),
+    writesFiles: sketch.detached && maybe(0.5),
   };
 }

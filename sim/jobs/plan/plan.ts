@@ -39,9 +39,11 @@ export interface JobSketch {
   /** Each rank or task has a GPU. */
   readonly usesGpus?: boolean | undefined;
   readonly detached?: boolean | undefined;
+  /** Its hosts write its output to files. */
+  readonly writesFiles?: boolean | undefined;
 }
 
-export const CLIENT_COMMANDS = ['wait', 'kill', 'attach'] as const;
+export const CLIENT_COMMANDS = ['wait', 'kill', 'attach', 'status'] as const;
 export type ClientCommand = (typeof CLIENT_COMMANDS)[number];
 
 /**
@@ -67,6 +69,13 @@ export type JobAction =
 export interface JobPlan {
   /** A `launch` is one job, whose client is the root. A `dvm` serves any number of jobs and clients. */
   readonly on: 'launch' | 'dvm';
+  /** A launch takes the commands of radixctl too. */
+  readonly contact?: boolean | undefined;
+  /**
+   * The DVM is that of one detached job, and ends with it. Its contact file is on the disk of its first machine, or on
+   * one that all share.
+   */
+  readonly sole?: 'own-disk' | 'shared-disk' | undefined;
   /** What happens before the first step. */
   readonly first: readonly JobAction[];
 }
@@ -96,4 +105,5 @@ export const TRAITS = [
   'hangs',
   'usesGpus',
   'detached',
+  'writesFiles',
 ] as const;

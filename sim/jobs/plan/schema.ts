@@ -27,6 +27,7 @@ export function jobPlanSchemas(timeouts: Schema<number>): JobPlanSchemas {
     wait: { job, beside },
     kill: { job, beside },
     attach: { job, beside },
+    status: { job, beside },
     interrupt: { job },
     discard: { job },
     'kill-client': { job },
@@ -47,5 +48,13 @@ export function jobPlanSchemas(timeouts: Schema<number>): JobPlanSchemas {
     (given) => byKind.get((given as { kind?: unknown } | null)?.kind) ?? v.looseObject({ kind }),
   );
   const actions = v.array(action, 'a list');
-  return { actions, jobs: optionsObject({ on: oneOf('launch', 'dvm'), first: actions }) };
+  return {
+    actions,
+    jobs: optionsObject({
+      on: oneOf('launch', 'dvm'),
+      contact: flag,
+      sole: v.nullish(oneOf('own-disk', 'shared-disk')),
+      first: actions,
+    }),
+  };
 }

@@ -3,6 +3,7 @@
 import { messageOf } from '../../../lib/errors.ts';
 import type { JobHandle, JobListener } from '../../../lib/jobs/client/handle.ts';
 import { type JobEvent, type JobResult, type OutputChunk, STATUS } from '../../../lib/jobs/events.ts';
+import type { RankState } from '../../../lib/jobs/inspection/states.ts';
 import { sleep } from '../../../lib/jobs/remote/runtime.ts';
 import type { JobHost, JobSpec } from '../../../lib/jobs/spec/spec.ts';
 import type { Runtime, Timer } from '../../../lib/runtime.ts';
@@ -24,6 +25,7 @@ export interface JobServer {
   hosts(): Omit<JobHost, 'slots'>[];
   submit(token: string, spec: JobSpec, listener: JobListener): JobHandle;
   run(command: ClientCommand, job: number, listener: JobListener): Promise<JobResult>;
+  rankStates(job: number): Promise<readonly RankState[]>;
   close(): void;
 }
 
@@ -70,6 +72,12 @@ export class ClientProgram {
     const server = await this.#system.connect();
     try {
       if (order.role === 'owner') return await this.#own(order, server);
+      if (order.role === 'status')
+        this.#system.record({
+          what: 'ranks',
+          client: order.client,
+          states: await server.rankStates(order.number),
+        });
       return await server.run(order.role, order.number, {
         event() {},
         output: (chunks) => this.#take(chunks),

@@ -22,6 +22,7 @@ export function launchServer(root: Member, jobs: JobClient): JobServer {
         })),
     submit: (token, spec, listener) => jobs.submit(spec, listener, token),
     run: (command) => Promise.reject(new Error(`${command} needs a DVM`)),
+    rankStates: () => Promise.reject(new Error('status needs a DVM')),
     close: () => void root.close(),
   };
 }
@@ -36,10 +37,14 @@ export async function dvmServer(dialer: DvmDialer, members: readonly string[]): 
       dvm.roster.hosts.filter(({ state }) => state === 'up').map(({ name, daemon }) => ({ name, daemon })),
     submit: (token, spec, listener) => new RemoteJob(dvm, token, spec, listener),
     async run(command, job, listener) {
-      if (command === 'wait') return dvm.call({ type: 'wait', job });
+      if (command === 'wait' || command === 'status') return dvm.call({ type: 'wait', job });
       if (command === 'kill') return dvm.call({ type: 'kill', job, signal: 'SIGTERM' });
       const { token } = await dvm.call({ type: 'find', job });
       return readJob(dvm, token, { ...listener, dropped() {} });
+    },
+    async rankStates(job) {
+      const { jobs } = await dvm.call({ type: 'status', ranks: true });
+      return jobs.find((each) => each.job === job)?.rankStates ?? [];
     },
     close: () => dvm.close(),
   };

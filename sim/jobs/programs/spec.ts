@@ -89,7 +89,12 @@ export function specOf(order: JobOrder, hosts: readonly JobHost[], isShared: boo
         ? { kind: 'tasks', commands: Array(sketch.size).fill('task') }
         : { kind: 'ranks', ranks },
     policy: policyOf(sketch, timeoutMs),
-    output: { stdout: 'line', stderr: 'line', lineBuffered: false },
+    output: {
+      stdout: 'line',
+      stderr: 'line',
+      lineBuffered: false,
+      ...(sketch.writesFiles && { files: { dir: '/out', merges: false, jobName: 'job' } }),
+    },
     stdin: sketch.reads ? 'all' : 'none',
     preload: [],
     ...(isShared && {

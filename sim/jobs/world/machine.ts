@@ -1,4 +1,4 @@
-import { type AttemptId, type Exit, STATUS } from '../../../lib/jobs/events.ts';
+import { type AttemptId, type Exit, type OutputChunk, STATUS } from '../../../lib/jobs/events.ts';
 import type { JobInfo, JobRunner, Lease, Machine } from '../../../lib/jobs/host/machine.ts';
 import type { HostReport } from '../../../lib/jobs/host-report.ts';
 import { NO_PROCESS } from '../../../lib/jobs/inspection/states.ts';
@@ -13,6 +13,8 @@ import { CORES } from '../programs/spec.ts';
 import { type RankHost, SimulatedRank } from './rank.ts';
 
 const PIDS_PER_MACHINE = 100_000;
+/** A disk is slower than the network. */
+const WRITE_MS = 50;
 const MEMORY_BYTES = 2 ** 34;
 
 /** What every rank runs. It resolves to the exit status. */
@@ -27,6 +29,8 @@ export class SimulatedMachine implements Machine, RankHost {
   readonly files: string[] = [];
   /** The attempts whose shared directory it has moved aside. */
   readonly movedAside: number[] = [];
+  /** Hears of output as it reaches a file. */
+  onWrite: (chunk: OutputChunk) => void = () => {};
   readonly #sim: Simulation;
   readonly #daemon: SimDaemon;
   readonly #script: Script;
@@ -85,6 +89,10 @@ export class SimulatedMachine implements Machine, RankHost {
       store: async (index, offset, bytes) => {
         await this.#daemon.sleep(1);
         this.files[index] = (offset === 0 ? '' : this.files[index]!) + Buffer.from(bytes).toString();
+      },
+      writeOutput: async (chunks) => {
+        await this.#daemon.sleep(WRITE_MS);
+        for (const chunk of chunks) this.onWrite(chunk);
       },
       enter: (entered) => void (world = new MpiJob(job, entered)),
       rankEnded: (rank, exit) => world?.exchange.rankEnded(rank, exit),

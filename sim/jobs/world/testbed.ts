@@ -4,18 +4,20 @@ import { JobService } from '../../../lib/jobs/service.ts';
 import type { ServingContext } from '../../../lib/jobs/serving/context.ts';
 import { servingOverlayOf } from '../../../lib/jobs/serving/overlay-adapter.ts';
 import { DvmServer } from '../../../lib/jobs/serving/server.ts';
+import type { ResultStore } from '../../../lib/jobs/serving/sole-job.ts';
 import type { SimDaemon } from '../../daemon.ts';
 import type { Application } from '../../history/driver.ts';
 import type { Life } from '../../history/observation.ts';
 import type { HistoryRecorder } from '../../history/recorder.ts';
 import type { Simulation } from '../../simulation.ts';
 import { Process } from '../../world/process.ts';
-import { type ClientObservation, hostNameOf, type RankObservation } from '../observation.ts';
+import { hostNameOf, type TestbedObservation } from '../observation.ts';
 import { gpusOn, type JobPlan } from '../plan/plan.ts';
 import { ClientProgram, type JobServer } from '../programs/client.ts';
 import { poisonFor } from '../programs/poison.ts';
 import { dvmServer, launchServer } from '../programs/servers.ts';
 import type { ClientProcess, ClientStart, JobTestbed } from '../testbed.ts';
+import { withContact } from './launch-contact.ts';
 import { SimulatedMachine } from './machine.ts';
 import { SIGNAL_NUMBERS, type SimulatedRank } from './rank.ts';
 import { runRankProgram } from './rank-system.ts';
@@ -30,15 +32,15 @@ interface JobDaemon {
 export class SimulatedJobTestbed implements JobTestbed {
   readonly rankCommand = ['rank'];
   readonly #sim: Simulation;
-  readonly #on: JobPlan['on'];
+  readonly #plan: JobPlan;
   /** By life. */
   readonly #daemons: JobDaemon[] = [];
   readonly #ranks = new Map<number, SimulatedRank>();
-  #record: (seen: RankObservation | ClientObservation) => void = () => {};
+  #record: (seen: TestbedObservation) => void = () => {};
 
-  constructor(sim: Simulation, on: JobPlan['on']) {
+  constructor(sim: Simulation, plan: JobPlan) {
     this.#sim = sim;
-    this.#on = on;
+    this.#plan = plan;
   }
 
   /** Makes a daemon that has just started or joined run jobs. */
@@ -54,17 +56,20 @@ export class SimulatedJobTestbed implements JobTestbed {
     const log = { ...process.log, warn };
     const jobs = new JobService(overlayOf(daemon, process), machine, log);
     this.#daemons[recorder.life] = { daemon, machine, jobs };
-    if (this.#on === 'dvm') this.#serveClients({ daemon, machine, jobs });
+    machine.onWrite = ({ pid, stream, bytes }) => {
+      if (stream === 'stdout') this.#record({ what: 'written', pid, text: Buffer.from(bytes).toString() });
+    };
+    if (this.#plan.on === 'dvm') this.#serveClients({ daemon, machine, jobs });
     return { execute() {}, beforeLeaving: () => jobs.preempt() };
   };
 
-  onObservation(listener: (seen: RankObservation | ClientObservation, atMs: number) => void): void {
+  onObservation(listener: (seen: TestbedObservation, atMs: number) => void): void {
     this.#record = (seen) => listener(seen, this.#sim.now());
   }
 
   startClient({ order, members, beside }: ClientStart): ClientProcess {
     const neighbour = this.#daemons[beside ?? -1];
-    const root = this.#on === 'launch' ? neighbour : undefined;
+    const root = this.#plan.on === 'launch' && order.role === 'owner' ? neighbour : undefined;
     const process = root?.daemon.process ?? this.#newClientProcess(neighbour?.daemon);
     const clock = { now: () => process.now(), after: process.after.bind(process) };
     const dialer = new DvmDialer({
@@ -72,8 +77,11 @@ export class SimulatedJobTestbed implements JobTestbed {
       dial: process.dial.bind(process),
       waysTo: (member) => [member],
     });
-    const connect = async (): Promise<JobServer> =>
-      root ? launchServer(root.daemon, root.jobs.client) : dvmServer(dialer, members);
+    const connect = async (): Promise<JobServer> => {
+      if (!root) return dvmServer(dialer, members);
+      const launch = launchServer(root.daemon, root.jobs.client);
+      return this.#plan.contact ? withContact(launch, root.daemon, root.jobs) : launch;
+    };
     let program: ClientProgram | undefined;
     process.perform(
       'io',
@@ -130,7 +138,14 @@ export class SimulatedJobTestbed implements JobTestbed {
       },
       log: process.log,
     };
-    const server = new DvmServer(context, { name: hostNameOf(daemon), gpus: gpusOn(daemon.rank) });
+    const { sole } = this.#plan;
+    const store: ResultStore = ({ result }) => {
+      const hasTheFile = sole === 'shared-disk' || process.host === this.#daemons[0]!.daemon.process.host;
+      if (hasTheFile) this.#record({ what: 'stored', result });
+      return hasTheFile;
+    };
+    const host = { name: hostNameOf(daemon), gpus: gpusOn(daemon.rank) };
+    const server = new DvmServer(context, host, sole && store);
     process.clientService = (connection) => server.accept(connection);
     void jobs.closed.then(() => server.hangUp());
   }
