@@ -4,7 +4,7 @@ import { beforeAll, beforeEach, expect, test } from 'vitest';
 import { radixctl } from '../dvm/dvm.ts';
 import { LIBRARIES, useCompiler } from '../mpi/libraries.ts';
 import { radixrun, scratchDir } from '../support/files.ts';
-import { DAEMON_PID } from '../support/launcher.ts';
+import { DAEMON_PID, EventFile } from '../support/launcher.ts';
 import { describeWith, needs } from '../support/needs.ts';
 import { useTestnet } from '../support/testnet.ts';
 import { until } from '../support/wait.ts';
@@ -208,6 +208,18 @@ describeWith([needs.sshd, needs.slurm], 'in a Slurm allocation', () => {
     await net.shell('node2', `umount -n ${process.execPath}`);
     expect(status).toBe(125);
     expect(stderr).toMatch(/node2: it has no Node\.js/);
+  });
+
+  test('nodes that share a cache are sent one Node, through srun', async () => {
+    await net.removeNode(['node1', 'node2', 'node3']);
+    const events = new EventFile();
+    const args = ['--events', events.path, 'hostname'];
+    const { status, stdout, stderr } = await allocated('-N3', args, {
+      env: { ...env, XDG_CACHE_HOME: scratchDir() },
+    }).finished;
+    await net.restoreNode(['node1', 'node2', 'node3']);
+    expect([status, new Set(sorted(stdout))], stderr).toEqual([0, new Set(['node1', 'node2', 'node3'])]);
+    expect(new Set(events.all('send-node').map(({ host }) => host)).size).toBe(1);
   });
 
   test('a killed daemon is started again, in a second step beside the first', async () => {

@@ -1,11 +1,19 @@
 import { randomBytes } from 'node:crypto';
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync, realpathSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
 import { afterAll, afterEach, beforeAll, onTestFinished } from 'vitest';
 import { inRepository } from './files.ts';
 import { isAlive, mustRun, Running, type RunOptions, start } from './processes.ts';
 import { until } from './wait.ts';
 
 const TESTNET = inRepository('test/testnet');
+const NODES = ['node', 'nodejs'].flatMap((name) =>
+  (process.env.PATH ?? '').split(delimiter).map((folder) => join(folder, name)),
+);
+const INSTALLED = [process.execPath, ...NODES]
+  .filter((path) => existsSync(path))
+  .map((path) => realpathSync(path));
+const EACH_NODE = `for node in ${[...new Set(INSTALLED)].join(' ')}; do`;
 
 /** Real ssh hosts node1 to nodeN, and the head host node0. See `test/testnet --help`. */
 export class Testnet {
@@ -97,10 +105,15 @@ export class Testnet {
     }
   }
 
-  /** Until these hosts crash, they have no Node. */
-  async removeNode(hosts: readonly string[]) {
-    const script = `for node in ${process.execPath} $(which -a node nodejs); do mount -n --bind /dev/null $node; done`;
-    await Promise.all(hosts.map((host) => this.shell(host, script)));
+  /** These hosts have no Node until it is restored, or they crash. */
+  removeNode(hosts: readonly string[]) {
+    return Promise.all(
+      hosts.map((host) => this.shell(host, `${EACH_NODE} mount -n --bind /dev/null $node; done`)),
+    );
+  }
+
+  restoreNode(hosts: readonly string[]) {
+    return Promise.all(hosts.map((host) => this.shell(host, `${EACH_NODE} umount -n $node; done`)));
   }
 
   /** The processes and temporary files on the hosts, each as a line that names it. */

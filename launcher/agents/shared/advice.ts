@@ -26,7 +26,7 @@ export function adviceFor({ kind, text, wasReached, probe, agentAdvice }: Sympto
   if (probe === undefined) return wasReached ? undefined : agentAdvice;
   if (wasReached) {
     if (kind !== 'timeout' && !/cannot join/.test(text)) return undefined;
-    return 'The host must reach this machine by TCP, unless --transport lets ssh carry its links. Choose the network with --include-interfaces, and open ports with --ports.';
+    return 'The host must reach this machine by TCP. Choose the network with --include-interfaces, and open ports with --ports. Without a DVM, ssh can carry the links instead (--transport).';
   }
   return `${agentAdvice === undefined ? '' : `${agentAdvice} `}This must work first: ${probe}`;
 }
