@@ -27,4 +27,7 @@ export const AGENT_LIMITS = {
   scontrolMs: 10_000,
   /** How often the reports of a task of PBS, LSF or Grid Engine are read while it starts. */
   reportPollMs: 50,
+  /** How often such a task is asked for on a host that has run one before, and the pause in between. */
+  taskTries: 10,
+  taskRetryMs: 500,
 } as const;

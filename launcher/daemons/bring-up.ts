@@ -2,16 +2,8 @@ import type { JobHost } from '../../lib/jobs/spec/spec.ts';
 import type { StartFailure } from '../agents/shared/types.ts';
 import type { Host } from '../hosts/pool.ts';
 import { LAUNCHER_LIMITS } from '../limits.ts';
-import {
-  bindAll,
-  gpusOf,
-  hostsToAsk,
-  type Machine,
-  type Machines,
-  placeRanks,
-  slotsOf,
-  wantsBinding,
-} from '../plan/map.ts';
+import { bindAll, wantsBinding } from '../plan/bind.ts';
+import { gpusOf, hostsToAsk, type Machine, type Machines, placeRanks, slotsOf } from '../plan/map.ts';
 import { isPinned } from '../plan/mapping.ts';
 import { hostsOf, type PlacementRequest } from '../plan/request.ts';
 import type { Emit, MappedRank } from '../run/events.ts';

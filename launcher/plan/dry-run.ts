@@ -1,6 +1,7 @@
 import { LaunchError } from '../errors.ts';
 import type { Emit, MappedRank } from '../run/events.ts';
-import { bindAll, hostsToAsk, type Machine, placeRanks, wantsBinding } from './map.ts';
+import { bindAll, wantsBinding } from './bind.ts';
+import { hostsToAsk, type Machine, placeRanks } from './map.ts';
 import { hostsOf, type PlacementRequest } from './request.ts';
 
 /** For `--do-not-launch`: the map that a launch would make if every host were like `machine`, which is this one. */

@@ -1,4 +1,4 @@
-// Gives each rank its host and CPUs, from the request and from what the hosts say about their machines.
+// Gives each rank its host, from the request and from what the hosts say about their machines.
 
 import type { HostReport } from '../../lib/jobs/host-report.ts';
 import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
@@ -6,17 +6,17 @@ import {
   bindPrograms,
   capacityOf,
   countObjects,
-  cpusOfCores,
   takesUnits,
   usableCpus,
 } from '../../lib/jobs/placement/binding.ts';
-import { PlacementError, place } from '../../lib/jobs/placement/placement.ts';
-import type { Binding, Bindings, Layout, ProgramRequest } from '../../lib/jobs/spec/placement.ts';
+import { place } from '../../lib/jobs/placement/placement.ts';
+import type { Layout, ProgramRequest } from '../../lib/jobs/spec/placement.ts';
 import { ranksForGpus } from '../../lib/jobs/spec/policy.ts';
 import { counted } from '../../lib/jobs/text.ts';
 import { LaunchError } from '../errors.ts';
 import type { Host, Pool } from '../hosts/pool.ts';
 import type { MappedRank } from '../run/events.ts';
+import { bindingsOf, explained, groupByHost } from './bind.ts';
 import { isPinned, type Mapping } from './mapping.ts';
 import { hostsOf, type PlacementRequest, type ProgramPlacement } from './request.ts';
 
@@ -43,24 +43,6 @@ export function dependsOnCpus(request: PlacementRequest): boolean {
   return request.programs.some(
     ({ mapping }) => limitsSlotsToCpus(mapping) || (mapping.pattern?.per ?? 'host') !== 'host',
   );
-}
-
-export function wantsBinding({ mapping, programs, rankfile }: PlacementRequest): boolean {
-  const namesCores =
-    mapping.bindingIs !== 'never' && rankfile?.some(({ cores }) => cores !== undefined) === true;
-  return namesCores || programs.some((program) => program.mapping.binding !== undefined);
-}
-
-export function bindingsOf({ mapping, programs }: PlacementRequest): Bindings {
-  const bindingIn = ({ binding, bindingIs }: Mapping): Binding => ({
-    binding: binding ?? null,
-    bindingIsOptional: bindingIs === 'optional',
-  });
-  const differs = programs.some((program) => program.mapping.binding !== mapping.binding);
-  return {
-    ...bindingIn(mapping),
-    ...(differs && { programBindings: programs.map((each) => bindingIn(each.mapping)) }),
-  };
 }
 
 export function slotsOf(host: Host, mapping: Mapping, machine: Machine | undefined): number {
@@ -197,53 +179,6 @@ function fitInMemory(host: Host, { memoryBytes }: PlacementRequest, machines: Ma
   return memoryBytes > 0 ? Math.floor(hasBytes / memoryBytes) : Infinity;
 }
 
-/** `machines` must hold every host that has a rank. */
-export function bindAll(
-  request: PlacementRequest,
-  ranks: readonly MappedRank[],
-  machines: Machines,
-): MappedRank[] {
-  const bound = [...ranks];
-  for (const [host, local] of groupByHost(ranks)) {
-    const sets = explained(`cannot bind on ${host}: `, () =>
-      bindHost(request, local, machines.get(host) as Machine),
-    );
-    for (const [index, rank] of local.entries()) {
-      const cpus = sets[index];
-      if (cpus?.length) bound[rank.rank] = { ...rank, cpus };
-    }
-  }
-  return bound;
-}
-
-function groupByHost(ranks: readonly MappedRank[]): Map<string, MappedRank[]> {
-  const byHost = new Map<string, MappedRank[]>();
-  for (const rank of ranks) (byHost.get(rank.host) ?? byHost.set(rank.host, []).get(rank.host))?.push(rank);
-  return byHost;
-}
-
-function bindHost(
-  request: PlacementRequest,
-  ranks: readonly MappedRank[],
-  machine: Machine,
-): (number[] | undefined)[] {
-  const { mapping, programs, rankfile } = request;
-  if (machine.cpus.length === 0) {
-    if (ranks.every(({ program }) => programs[program]?.mapping.bindingIs !== 'required')) return [];
-    throw new PlacementError('its system does not list its CPUs; use --bind-to none');
-  }
-  const named = ranks.map(({ rank }) =>
-    mapping.bindingIs === 'never' ? undefined : rankfile?.[rank]?.cores,
-  );
-  if (named.some((cores) => cores !== undefined))
-    return named.map((cores) => cores && cpusOfCores(machine, cores));
-  return bindPrograms(
-    machine,
-    bindingsOf(request),
-    ranks.map(({ program }) => program),
-  );
-}
-
 function layoutOf(
   program: ProgramPlacement,
   request: PlacementRequest,
@@ -272,12 +207,4 @@ function layoutOf(
 function limitsSlotsToCpus({ binding }: Mapping): boolean {
   if (binding === undefined || binding.overload) return false;
   return binding.width > 1 || (binding.cpuSet !== undefined && takesUnits(binding));
-}
-
-function explained<T>(prefix: string, action: () => T): T {
-  try {
-    return action();
-  } catch (error) {
-    throw error instanceof PlacementError ? new LaunchError(prefix + error.message) : error;
-  }
 }

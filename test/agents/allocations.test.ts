@@ -7,7 +7,7 @@ import { parseCommandLine } from '../../launcher/cli/command-line.ts';
 import { parseHostList } from '../../launcher/hosts/names.ts';
 import { hostsOf, readRequest } from '../../launcher/plan/request.ts';
 import { inRepository, scratchDir } from '../support/files.ts';
-import { folderWith, scriptLine, sortedLines } from '../support/launcher.ts';
+import { DAEMON_PID, folderWith, scriptLine, sortedLines } from '../support/launcher.ts';
 import { describeWith, needs } from '../support/needs.ts';
 import { run } from '../support/processes.ts';
 import { useTestnet } from '../support/testnet.ts';
@@ -120,7 +120,7 @@ describeWith([needs.sshd], 'on the hosts of an allocation', () => {
     blaunch: `[ "$1" = -n ] || exit 2; host=$2; shift 2; exec ${ON} "$host" env WAY=blaunch sh -c "$*" </dev/null`,
   };
 
-  async function runWith(shells: Record<string, string>, options: string, variables = {}) {
+  async function runWith(shells: Record<string, string>, options: string, variables = {}, first = '') {
     const scripts = Object.entries(shells).map(([name, script]) => [name, `#!/bin/sh\n${script}\n`]);
     const bin = folderWith(Object.fromEntries(scripts), 0o755);
     const files = folderWith({ nodes: 'node0\nnode1.site\nnode1.site\nnode2.site\n', output: '' });
@@ -132,7 +132,7 @@ describeWith([needs.sshd], 'on the hosts of an allocation', () => {
         : { PBS_NODEFILE: `${files}/nodes`, PBS_O_WORKDIR: submitted }),
       ...variables,
     };
-    const line = scriptLine(options, 'echo $(hostname) ${WAY:-${SSH_CONNECTION:+ssh}}');
+    const line = scriptLine(options, first + 'echo $(hostname) ${WAY:-${SSH_CONNECTION:+ssh}}');
     const { stdout, ...ended } = await net.run(['env', `PATH=${bin}:${process.env.PATH}`, ...line], { env });
     expect(readdirSync(submitted)).toEqual([]);
     return { ...ended, lines: sortedLines(stdout), jobOutput: readFileSync(env.JOB_OUTPUT, 'utf8') };
@@ -151,6 +151,13 @@ describeWith([needs.sshd], 'on the hosts of an allocation', () => {
   test("a job that names its hosts gets those, and by ssh the ones that are not the allocation's", async () => {
     const { lines } = await runWith({ pbs_tmrsh: SHELLS.pbs_tmrsh }, '--host node1,node3');
     expect(lines).toEqual(['node1 pbs_tmrsh', 'node3 ssh']);
+  });
+
+  test('a host that has run a task is asked again if it refuses the next', async () => {
+    const refusing = `echo >> "$0.calls"; [ $(wc -l < "$0.calls") != 2 ] || exit 1; ${SHELLS.blaunch}`;
+    const crash = `[ $RADIXRUN_ATTEMPT != 1 ] || { kill -9 ${DAEMON_PID}; sleep 1000; };`;
+    const { lines } = await runWith({ blaunch: refusing }, '--host node1 --on-failure restart', {}, crash);
+    expect(lines).toEqual(['node1 blaunch']);
   });
 
   test('hosts that share no directory with the launcher are reached by ssh', async () => {

@@ -1,9 +1,11 @@
 import { homedir } from 'node:os';
 import { basename } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { LaunchError } from '../../errors.ts';
 import { shortName, spellingOf } from '../../hosts/identity/spelling.ts';
 import type { Scheduler } from '../../hosts/sources/allocation.ts';
 import type { AgentOptions, Batch, StartBatch } from '../agent.ts';
+import { AGENT_LIMITS } from '../limits.ts';
 import { bootScript, sharedLoaderInput } from '../shared/boot.ts';
 import type { TargetHost } from '../shared/types.ts';
 import { sshAgent } from '../ssh.ts';
@@ -37,6 +39,8 @@ export class TaskStarter {
   readonly #hosts: ReadonlyMap<string, AllocatedHost | undefined>;
   /** In the directories that the hosts are likeliest to share. */
   readonly #folders: readonly StartFolder[];
+  /** For each host that has run a task, the folder that it could see. */
+  readonly #proven = new Map<AllocatedHost, StartFolder>();
   #bySsh: StartBatch | undefined;
 
   constructor(way: TaskWay, options: AgentOptions) {
@@ -51,13 +55,25 @@ export class TaskStarter {
   async start(batch: Batch): Promise<void> {
     const [daemon] = batch.daemons;
     const host = this.#allocated(daemon.request.host);
-    for (const folder of this.#folders) {
-      if (host && !daemon.settled) await this.#runTask(batch, this.#way.commandFor(host), folder);
-    }
+    if (host) await this.#startTask(batch, host);
     if (daemon.settled) return;
     // If ssh fails too, the error shows why the scheduler's way did.
     daemon.earlierOutput = daemon.output;
     await (this.#bySsh ??= sshAgent.prepare(this.#options))(batch);
+  }
+
+  async #startTask(batch: Batch, host: AllocatedHost): Promise<void> {
+    const [daemon] = batch.daemons;
+    const proven = this.#proven.get(host);
+    // Grid Engine refuses a task on a host of one slot until it has cleared away the last one.
+    const folders = proven ? Array.from({ length: AGENT_LIMITS.taskTries }, () => proven) : this.#folders;
+    for (const [index, folder] of folders.entries()) {
+      if (proven && index > 0 && !daemon.settled) {
+        await sleep(AGENT_LIMITS.taskRetryMs);
+        daemon.output = '';
+      }
+      if (!daemon.settled) await this.#runTask(batch, host, folder);
+    }
   }
 
   /** A user or a port asks for a login. */
@@ -68,12 +84,16 @@ export class TaskStarter {
   /** It leaves the daemon unsettled if nothing ran on the host. */
   async #runTask(
     { daemons: [daemon], order, spawn }: Batch,
-    shell: string[],
+    host: AllocatedHost,
     folder: StartFolder,
   ): Promise<void> {
     const input = [this.#script, ...sharedLoaderInput({ ...order, rank: daemon.request.rank })];
+    const shell = this.#way.commandFor(host);
     const onLine = (line: string): void => daemon.readLine(line);
-    const task = folder.open(input, onLine);
+    const task = folder.open(input, (line) => {
+      this.#proven.set(host, folder);
+      onLine(line);
+    });
     if (!task) return;
     void daemon.result.then(() => task.close());
     const command = { argv: [...SHIELD, ...shell, ...task.command], input: [], detached: true };

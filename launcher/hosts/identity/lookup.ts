@@ -87,11 +87,11 @@ export class HostLookup {
     const counts = new Map([[HERE, 1]]);
     for (const { places } of locations.values())
       for (const place of places) counts.set(place, (counts.get(place) ?? 0) + 1);
-    return [...this.#entries].flatMap(([key, entry]) => {
-      const places = locations.get(key)?.places ?? [];
-      const isDoubtful = places.length === 0 || places.some((place) => counts.get(place) !== 1);
-      return isDoubtful && !this.#settings.has(key) ? entry : [];
-    });
+    const placesOf = (entry: HostEntry): readonly string[] => locations.get(loginKey(entry))?.places ?? [];
+    const unasked = [...this.#entries.values()].filter((entry) => !this.#settings.has(loginKey(entry)));
+    const alike = unasked.filter((entry) => placesOf(entry).some((place) => counts.get(place) !== 1));
+    const unknown = unasked.filter((entry) => placesOf(entry).length === 0);
+    return unknown.length > IDENTITY_LIMITS.maxAliases ? alike : [...alike, ...unknown];
   }
 
   async #resolve(names: readonly string[], signal: AbortSignal | undefined): Promise<void> {

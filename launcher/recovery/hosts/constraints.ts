@@ -5,7 +5,8 @@ import { type Constraints, needsCpus, type Pin } from '../../../lib/jobs/spec/pl
 import type { JobHost, JobSpec, Sharing } from '../../../lib/jobs/spec/spec.ts';
 import type { Started } from '../../daemons/bring-up.ts';
 import type { Host } from '../../hosts/pool.ts';
-import { bindingsOf, countByHost, type Machine } from '../../plan/map.ts';
+import { bindingsOf } from '../../plan/bind.ts';
+import { countByHost, type Machine } from '../../plan/map.ts';
 import { isPinned } from '../../plan/mapping.ts';
 import { hostsOf, type PlacementRequest, type ProgramPlacement } from '../../plan/request.ts';
 
