@@ -31,9 +31,10 @@ function groupLines(
       : [`${ranks.length > 1 && cpuPercent > 0 ? 'up to ' : ''}${cpuPercent}% CPU`]),
     ...(missesFence ? ['not in the fence that others wait in'] : []),
   ];
+  const names = hosts.toSorted((a, b) => a.localeCompare(b, 'en', { numeric: true }));
   const line = lastLine === '' ? '(no output)' : lastLine;
   return [
-    `  ${numbered(noun, ranks)} on ${listed(hosts, 'host')}: ${facts.join(', ')}`,
+    `  ${numbered(noun, ranks)} on ${listed(names, 'host')}: ${facts.join(', ')}`,
     ...(line === null ? [] : [`    last line: ${stripVTControlCharacters(line)}`]),
     ...(stack?.split('\n').map((frame) => `      ${frame}`) ?? []),
   ];
