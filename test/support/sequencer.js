@@ -21,6 +21,7 @@ const LONG_FILES = `
   daemon/radixd       launcher/ssh-hosts
   dvm/outage          mpi/failures
   daemon/bad-input    mpi/ulfm
+  agents/grid-engine  agents/allocations
   sim/planted`
   .trim()
   .split(/\s+/)
