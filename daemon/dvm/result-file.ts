@@ -4,7 +4,8 @@ import { createHash, randomBytes } from 'node:crypto';
 import { renameSync, rmSync, writeFileSync } from 'node:fs';
 import type { JobResult, OutputChunk } from '../../lib/jobs/events.ts';
 import type { OutputBacklog } from '../../lib/jobs/serving/backlog.ts';
-import { resultSchema } from '../../lib/jobs/serving/from-dvm.ts';
+import { reportSchema, resultSchema } from '../../lib/jobs/serving/from-dvm.ts';
+import type { ReportEvent } from '../../lib/jobs/serving/history.ts';
 import { flag, text, whole } from '../../lib/overlay/wire/fields.ts';
 import * as v from '../../lib/valibot.ts';
 import { conforms, oneOf } from '../../lib/validation.ts';
@@ -25,6 +26,8 @@ export interface StoredJob {
   readonly command: string;
   /** Undefined if whoever stored the result did not have it. */
   readonly backlog?: Backlog | undefined;
+  /** Where a detached job's ranks were at its latest hang or time limit, which nobody may have seen. */
+  readonly report?: ReportEvent | undefined;
 }
 
 /** Ties a result to its contact file, whose path may be used again, without giving the secret away. */
@@ -39,7 +42,7 @@ function markOf(secret: string): string {
 export function storeResult(
   contactPath: string,
   secret: string,
-  { result, command, backlog }: StoredJob,
+  { result, command, backlog, report }: StoredJob,
 ): boolean {
   const draft = `${contactPath}.${randomBytes(4).toString('hex')}`;
   try {
@@ -50,7 +53,15 @@ export function storeResult(
       bytes: Buffer.from(chunk.bytes).toString('base64'),
     }));
     const kept = backlog && { lacksStart: backlog.lacksStart, droppedBytes: backlog.droppedBytes, chunks };
-    const fields = { format: FORMAT, version: VERSION, of: markOf(secret), result, command, backlog: kept };
+    const fields = {
+      format: FORMAT,
+      version: VERSION,
+      of: markOf(secret),
+      result,
+      command,
+      report,
+      backlog: kept,
+    };
     writeFileSync(draft, `${JSON.stringify(fields)}\n`, { mode: 0o600, flag: 'wx', flush: true });
     renameSync(draft, resultPathOf(contactPath));
     return true;
@@ -82,13 +93,17 @@ export function readResult(contactPath: string, secret: string): StoredJob | und
     last: flag,
   });
   const backlogSchema = v.object({ lacksStart: flag, droppedBytes: whole, chunks: v.array(chunk) });
-  if (
-    !conforms(v.object({ result: resultSchema(), command: text, backlog: v.optional(backlogSchema) }), value)
-  )
-    throw new Error('it is damaged');
+  const fields = v.object({
+    result: resultSchema(),
+    command: text,
+    backlog: v.optional(backlogSchema),
+    report: v.optional(reportSchema()),
+  });
+  if (!conforms(fields, value)) throw new Error('it is damaged');
   const { result, command, backlog } = value;
+  const report = value.report && { ...value.report, type: 'state-report' as const };
   const chunks = backlog?.chunks.map(
     (each): OutputChunk => ({ ...each, bytes: Buffer.from(each.bytes, 'base64') }),
   );
-  return { result, command, backlog: backlog && { ...backlog, chunks: chunks ?? [] } };
+  return { result, command, report, backlog: backlog && { ...backlog, chunks: chunks ?? [] } };
 }

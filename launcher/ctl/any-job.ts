@@ -46,12 +46,15 @@ export async function releaseDaemons(dvm: LocatedClient, result: JobResult): Pro
   try {
     const { ended } = await dvm.call({ type: 'status' });
     const { token } = await dvm.call({ type: 'find', job: result.job });
+    let report: StoredJob['report'];
     await readJob(dvm, token, {
-      event() {},
+      event(event) {
+        if (event.type === 'state-report') report = event;
+      },
       output: (chunks) => void backlog.chunks.push(...chunks),
       dropped: (bytes) => (bytes === null ? (backlog.lacksStart = true) : (backlog.droppedBytes += bytes)),
     });
-    const stored = { result, command: ended[0]?.command ?? '', backlog };
+    const stored = { result, command: ended[0]?.command ?? '', backlog, report };
     if (storeResult(located.path, located.contact.secret, stored)) await dvm.call({ type: 'stop' });
   } catch (error) {
     // They have stored it themselves meanwhile, and gone.

@@ -40,6 +40,10 @@ export async function locate(path: string | undefined): Promise<Located> {
  */
 export async function locateJobs(path: string | undefined): Promise<Located> {
   const listed = path === undefined ? registered('job') : [];
+  if (path === undefined && listed.length === 0 && registered().length === 0)
+    throw new LaunchError(
+      'no running DVM or job was found: name one with --dvm FILE. A job without a DVM can be seen only if it was started with --contact FILE or --detach',
+    );
   if (listed.length === 0) return locate(path);
   if ((await Promise.all(registered().map(conditionAt))).includes('running')) return locate(path);
   const conditions = await Promise.all(listed.map(conditionAt));

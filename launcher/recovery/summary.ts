@@ -37,6 +37,15 @@ export function summaryOf(result: LaunchResult, policy: Policy, noun: 'rank' | '
     ['retries', budget(result.retriesUsed, policy.retries)],
     ...labelled('hosts lost', result.hostsLost > 0 ? [`${result.hostsLost}`] : []),
   ];
+  return tableOf(rows);
+}
+
+/** The rows for a failure that has a traceback, for a command that shows no whole table. Empty for any other. */
+export function tracebackRows(failure: Failure): string {
+  return failure.exit.exception ? tableOf(causeRows('cause', failure, 'rank')) : '';
+}
+
+function tableOf(rows: readonly Row[]): string {
   return rows.map(([label, text]) => `  ${label.padEnd(13)}${text}\n`).join('');
 }
 

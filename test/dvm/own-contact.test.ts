@@ -160,6 +160,22 @@ describe('--detach without a DVM', () => {
     expect(existsSync(join(user.cwd, 'job'))).toBe(false);
   });
 
+  test('shows afterwards where it hung, or what it raised', async () => {
+    const [hung, raised] = [newUser(), newUser()];
+    await Promise.all([
+      hung.launch('--detach -n 1 --contact job --hang-timeout 0.2', 'exec sleep 600').finished,
+      raised.launch(
+        '--detach -n 1 --contact job',
+        `echo '{"message":"KeyError"}' >$TORCHELASTIC_ERROR_FILE; exit 1`,
+      ).finished,
+    ]);
+    await until(() => existsSync(join(hung.cwd, 'job.result')), 'the result');
+    expect((await hung.ctl('attach --dvm job 1')).stderr).toMatch(
+      /in the hang:\n +rank 0 on .*\n.*\n.* hung: /,
+    );
+    expect((await raised.ctl('wait --dvm job 1')).stderr).toMatch(/status 1\n.*traceback +KeyError\n$/s);
+  });
+
   test('a result of format 1 still opens', async () => {
     const user = newUser();
     mkdirSync(join(user.cwd, 'old'));

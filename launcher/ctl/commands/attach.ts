@@ -52,10 +52,11 @@ function attach(invocation: Invocation): Promise<number> {
   });
 }
 
-async function replay(printer: JobPrinter, { result, backlog }: StoredJob): Promise<number> {
+async function replay(printer: JobPrinter, { result, backlog, report }: StoredJob): Promise<number> {
   if (!backlog || backlog.lacksStart) printer.dropped(null);
   if (backlog?.droppedBytes) printer.dropped(backlog.droppedBytes);
   await printer.output(backlog?.chunks ?? []);
+  if (report) printer.event(report);
   return printer.end(result);
 }
 

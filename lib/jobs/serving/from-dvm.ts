@@ -18,6 +18,7 @@ import type {
   WaitReason,
 } from '../events.ts';
 import { rankGroupSchema, rankStateSchema } from '../inspection/states.ts';
+import type { ReportEvent } from './history.ts';
 import type {
   Answers,
   DvmEvent,
@@ -120,11 +121,7 @@ function eventSchemas(): { jobEvent: Schema<JobEvent>; dvmEvent: Schema<DvmEvent
     regrow: { ...numbers('from', 'size'), hosts: v.array(text) },
     waiting: { reason: word<WaitReason>(), message: text },
     hang: { ranks: list, detail: text },
-    'state-report': {
-      reason: word<ReportReason>(),
-      groups: v.array(rankGroupSchema),
-      unanswered: v.array(text),
-    },
+    'state-report': reportSchema().entries,
     'hosts-wanted': { ...room, used: v.array(v.object({ host: text, ...room })) },
     warning: { message: text },
     'job-end': resultSchema().entries,
@@ -140,6 +137,14 @@ function eventSchemas(): { jobEvent: Schema<JobEvent>; dvmEvent: Schema<DvmEvent
     'daemon-down': { ...numbers('daemon', 'epoch'), host: text, cause: word<LossCause | 'left'>() },
   });
   return { jobEvent: extensible(ofJobs), dvmEvent };
+}
+
+export function reportSchema(): ObjectOf<Omit<ReportEvent, 'type'>> {
+  return v.object({
+    reason: word<ReportReason>(),
+    groups: v.array(rankGroupSchema),
+    unanswered: v.array(text),
+  });
 }
 
 function exitSchema(): ObjectOf<Exit> {

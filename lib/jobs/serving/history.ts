@@ -7,6 +7,8 @@ import type { ServingClock } from './context.ts';
 import { DVM_LIMITS } from './limits.ts';
 import type { DvmEvent, TimedEvent } from './protocol.ts';
 
+export type ReportEvent = Extract<JobEvent, { type: 'state-report' }>;
+
 /** The latest events. Every daemon keeps them, so a client whose daemon dies can get what it missed from another. */
 export class EventHistory {
   readonly #clock: Pick<ServingClock, 'wallTimeMs'>;
@@ -29,6 +31,11 @@ export class EventHistory {
   /** The job's end is not among them, because a client must get that after its last output. */
   eventsOf(token: string): JobEvent[] {
     return [...(this.#jobs.get(token) ?? [])];
+  }
+
+  /** Where the job's ranks were at its latest hang or time limit. */
+  lastReportOf(token: string): ReportEvent | undefined {
+    return this.eventsOf(token).findLast((event) => event.type === 'state-report');
   }
 
   watch(watcher: (event: TimedEvent) => void): () => void {

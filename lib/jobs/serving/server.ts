@@ -46,7 +46,13 @@ export class DvmServer {
       history: this.#history,
       isIsolated: () => overlay.isIsolated(),
     });
-    this.#soleJob = store && new SoleJob(context, store, (token) => this.#relays.backlogOf(token));
+    this.#soleJob =
+      store &&
+      new SoleJob(
+        context,
+        (job, backlog) => store({ ...job, report: this.#history.lastReportOf(job.token) }, backlog),
+        (token) => this.#relays.backlogOf(token),
+      );
     overlay.onView((view) => this.#viewChanged(view));
     overlay.onIsolation((isolated) => {
       this.#history.add({ type: isolated ? 'isolated' : 'resumed', daemon: overlay.self.daemon });

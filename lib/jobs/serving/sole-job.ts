@@ -2,13 +2,17 @@ import type { Timer } from '../../runtime.ts';
 import type { EndedJob } from '../controller/state.ts';
 import type { OutputBacklog } from './backlog.ts';
 import { type ServingContext, stateOf } from './context.ts';
+import type { ReportEvent } from './history.ts';
 import { DVM_LIMITS } from './limits.ts';
 
 /**
  * Stores a result where its user will look for it, with the backlog if this daemon has that. Returns false if that
  * place is out of this daemon's reach.
  */
-export type ResultStore = (job: EndedJob, backlog: OutputBacklog | undefined) => boolean;
+export type ResultStore = (
+  job: EndedJob & { readonly report?: ReportEvent | undefined },
+  backlog: OutputBacklog | undefined,
+) => boolean;
 
 /**
  * Ends a DVM that was started for one job, but not before the job's result is safe: nothing else of a DVM is on disk.
