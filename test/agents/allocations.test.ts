@@ -28,6 +28,8 @@ describe('an allocation', () => {
   test.for([
     [{ PBS_NODEFILE: 'FILE' }, 'a\nb\na\n', 'pbs a:2 b:1'],
     [{ PBS_NODEFILE: 'FILE' }, '\ufeffa\r\na\r\n\r\nb', 'pbs a:2 b:1'],
+    [{ PBS_NODEFILE: 'FILE', NCPUS: '8' }, 'a\n', 'pbs a:8'],
+    [{ PBS_NODEFILE: 'FILE', NCPUS: '8' }, 'a\nb\n', 'pbs a:1 b:1'],
     [{ LSB_MCPU_HOSTS: 'a 2 b 4 ', LSB_HOSTS: 'c' }, '', 'lsf a:2 b:4'],
     [{ LSB_DJOB_HOSTFILE: 'FILE' }, 'a\nb\nb\n', 'lsf a:1 b:2'],
     [{ LSB_HOSTS: 'a a b' }, '', 'lsf a:2 b:1'],

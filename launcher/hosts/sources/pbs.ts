@@ -5,7 +5,13 @@ export const PBS: Scheduler = {
   name: 'pbs',
   title: 'PBS',
   isAllocated: (env) => Boolean(env.PBS_NODEFILE),
-  hostsIn: (env) => readNodeFile(env.PBS_NODEFILE ?? ''),
+  hostsIn(env) {
+    const entries = readNodeFile(env.PBS_NODEFILE ?? '');
+    // The usual request for one machine, `select=1:ncpus=8`, names processors and no ranks.
+    const processors = Number(env.NCPUS);
+    const isOneChunk = entries.length === 1 && Number.isInteger(processors) && processors > 1;
+    return isOneChunk ? entries.map((entry) => ({ ...entry, slots: processors })) : entries;
+  },
 };
 
 export const pbsSource = allocationSource(PBS, 40);
