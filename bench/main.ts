@@ -8,6 +8,7 @@ import { rerunAmongHosts } from './harness/hosts.ts';
 import { describe } from './harness/report.ts';
 import { cluster } from './suites/cluster.ts';
 import { collectives, repair } from './suites/collectives.ts';
+import { crowded } from './suites/crowded.ts';
 import { dvm } from './suites/dvm.ts';
 import { faults } from './suites/faults.ts';
 import { growth } from './suites/growth.ts';
@@ -26,6 +27,7 @@ const SUITES = {
   launch,
   dvm,
   mpi,
+  crowded,
   output,
   tasks,
   idle,

@@ -1,9 +1,10 @@
 import { cpSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { findProgram, inPackage, run, scratch } from '../harness/commands.ts';
+import { inPackage, run, scratch } from '../harness/commands.ts';
 import { compare, expectThat, type Trial, upTo } from '../harness/comparison.ts';
 import { hostNames, type LauncherName, launchCommand, launchTrial } from '../harness/hosts.ts';
+import { compileForPrterun } from '../harness/mpi.ts';
 import { type Suite, scaled } from './suite.ts';
 
 const QUIET_MS_PER_HOST = 15;
@@ -87,27 +88,11 @@ export const launch: Suite = {
   },
 };
 
-/** Compiles hello.c with the Open MPI that prterun came with, into a folder that the hosts share. */
-async function compileHello(): Promise<string | undefined> {
-  const prterun = findProgram('prterun');
-  if (!prterun) return undefined;
-  const program = join(scratch(inPackage('dist')), 'hello');
-  await run([
-    'env',
-    'OMPI_CC=gcc',
-    join(dirname(prterun), 'mpicc'),
-    '-o',
-    program,
-    inPackage('bench/hello.c'),
-  ]);
-  return program;
-}
-
 export const mpi: Suite = {
   hosts: 8,
   async *run(effort) {
     const hosts = hostNames(scaled(effort, 8, 2));
-    const hello = await compileHello();
+    const hello = await compileForPrterun('bench/hello.c');
     const greetings = upTo(hosts.length).map((rank) => `${rank} of ${hosts.length}`);
     const trial = (name: LauncherName): Trial | undefined =>
       launchTrial(hello ? launchCommand(name, hosts) : undefined, hosts, async (command) => {

@@ -5,7 +5,7 @@ import { readOrEmpty } from '../system-files.ts';
 type Read = (path: string) => string;
 
 /** The kernel's notation, such as `0-3,8`. */
-function numbersIn(list: string): number[] {
+export function numbersIn(list: string): number[] {
   return [...list.matchAll(/(\d+)(?:-(\d+))?/g)].flatMap(([, first, last = first]) =>
     Array.from({ length: Number(last) - Number(first) + 1 }, (_, index) => Number(first) + index),
   );

@@ -19,14 +19,32 @@ import { bytesOf } from '../os-text.ts';
 import { exactEnvironment } from '../own-process.ts';
 import { Unstartable } from './exits.ts';
 
+const SHARED_MEMORY = '/dev/shm';
+
+export interface UnmadeDirectory {
+  readonly path: string;
+  /** Throws `Unstartable`. */
+  make(): void;
+}
+
 /** A daemon's private directory. It has its name before it exists, so that the supervisor knows it first. */
 export class TemporaryDirectory {
   readonly path: string;
   #made = false;
 
-  constructor() {
-    const parent = [tmpdir(), '/tmp', '/var/tmp', '/dev/shm'].find((path) => isUsable(path, constants.W_OK));
+  constructor(
+    parent = [tmpdir(), '/tmp', '/var/tmp', SHARED_MEMORY].find((path) => isUsable(path, constants.W_OK)),
+  ) {
     this.path = resolve(parent ?? tmpdir(), `radixrun-${randomBytes(6).toString('hex')}`);
+  }
+
+  /** For files that are mapped into memory, which on a disk would be written back to it. */
+  static inMemory(): TemporaryDirectory | undefined {
+    return isUsable(SHARED_MEMORY, constants.W_OK) ? new TemporaryDirectory(SHARED_MEMORY) : undefined;
+  }
+
+  later(name: string): UnmadeDirectory {
+    return { path: join(this.path, name), make: () => void this.make(name) };
   }
 
   /** Makes a directory in it. Throws `Unstartable`. */

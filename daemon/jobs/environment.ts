@@ -1,6 +1,6 @@
 import type { JobInfo, Launch } from '../../lib/jobs/host/machine.ts';
-import type { Program } from '../../lib/jobs/spec/spec.ts';
 import { heartbeatFile } from './heartbeat.ts';
+import type { Program } from '../../lib/jobs/spec/spec.ts';
 import { TORCHRUN_DEFAULTS, torchrunVariables } from './torchrun.ts';
 
 /** A variable that is undefined is removed. */
@@ -13,6 +13,10 @@ export interface Places {
   readonly attempt: string;
   readonly cache: string;
   readonly preload: string | undefined;
+}
+
+export function programOf({ spec }: JobInfo, { program, spawned }: Launch): Program | undefined {
+  return spawned?.program ?? spec.programs[program];
 }
 
 /** From weakest to strongest: the daemon's own, torchrun's, the user's, the extensions' and radixrun's. */
@@ -31,8 +35,8 @@ export function rankEnvironment(
   // Into a pipe, Python writes nothing until it has 8 KiB, which takes a training loop minutes.
   env.PYTHONUNBUFFERED ??= '1';
   set(torchrunVariables(job, launch, places.attempt));
-  for (const [name, value] of job.spec.programs[launch.program]?.env ?? []) env[name] = value?.toString();
-  for (const edit of job.spec.programs[launch.program]?.edits ?? []) applyEdit(env, edit);
+  for (const [name, value] of programOf(job, launch)?.env ?? []) env[name] = value?.toString();
+  for (const edit of programOf(job, launch)?.edits ?? []) applyEdit(env, edit);
   // What a user forwards wholesale may come from an outer job, and must not name this rank.
   set(extensions);
   set(openMpiVariables(launch));

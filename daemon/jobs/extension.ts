@@ -3,27 +3,25 @@
 
 import type { Duplex } from 'node:stream';
 import type { Exit } from '../../lib/jobs/events.ts';
-import type { JobInfo, Launch, World } from '../../lib/jobs/host/machine.ts';
-import type { Bulletin } from '../../lib/jobs/wire/world.ts';
+import type { JobInfo, Launch, World, WorldListener } from '../../lib/jobs/host/machine.ts';
+import type { UnmadeDirectory } from './directories.ts';
 import type { Environment } from './environment.ts';
 
 /** Called on each host of a world, before any of its ranks starts there. */
 export type JobExtension = (job: JobInfo, world: World) => WorldHooks;
 
-export interface WorldHooks {
-  /**
-   * Called before each local rank starts, which waits for it. A rejection makes the rank unstartable.
-   * `directory` is private to the job on this host, and is removed when the job ends.
-   */
-  prepare(launch: Launch, directory: string): RankSetup | Promise<RankSetup>;
-  /** A rank on any host has ended or is lost. All hosts hear the same ends in the same order. */
-  rankEnded(rank: number, exit: Exit): void;
-  /** Hears every host's `World.announce`. */
-  heard?(bulletin: Bulletin): void;
-  /** Whether other ranks are in a fence that this one has not entered. */
+/** Directories that are private to the job on this host, and are removed when the job ends. */
+export interface JobScratch {
+  readonly directory: string;
+  /** One in memory, if the host has such a file system. Few jobs need it, so it is not made in advance. */
+  readonly memory: UnmadeDirectory | undefined;
+}
+
+export interface WorldHooks extends Partial<WorldListener> {
+  /** Called before each local rank starts, which waits for it. A rejection makes the rank unstartable. */
+  prepare(launch: Launch, scratch: JobScratch): RankSetup | Promise<RankSetup>;
+  /** Whether other ranks are in a fence that this one has not entered. It has the job's number for the rank. */
   missesFence?(rank: number): boolean;
-  /** The job has ended, or the next attempt's world follows. */
-  close(): void;
 }
 
 export interface RankSetup {

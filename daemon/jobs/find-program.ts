@@ -45,8 +45,8 @@ export function findProgram(name: string, directory: string, path = SYSTEM_PATH)
   throw new Unstartable(STATUS.notFound, detail);
 }
 
-/** The interpreter that a script's first line names, if that does not exist. */
-export function missingInterpreter(script: string, directory: string): string | undefined {
+/** Empty if the file cannot be read. */
+export function firstLineOf(script: string): string {
   const head = Buffer.alloc(FIRST_LINE_BYTES);
   try {
     const file = openSync(bytesOf(script), constants.O_RDONLY | constants.O_NONBLOCK);
@@ -56,9 +56,14 @@ export function missingInterpreter(script: string, directory: string): string | 
       closeSync(file);
     }
   } catch {
-    return undefined;
+    return '';
   }
-  const interpreter = /^#![ \t]*([^ \t\n\0]+)/.exec(textOf(head))?.[1];
+  return textOf(head).split(/[\n\0]/, 1)[0] ?? '';
+}
+
+/** The interpreter that a script's first line names, if that does not exist. */
+export function missingInterpreter(script: string, directory: string): string | undefined {
+  const interpreter = /^#![ \t]*([^ \t]+)/.exec(firstLineOf(script))?.[1];
   return interpreter && inspect(resolve(directory, interpreter)) === 'missing' ? interpreter : undefined;
 }
 

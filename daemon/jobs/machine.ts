@@ -64,13 +64,21 @@ export class RealMachine implements Machine {
   #build(): MachineResources {
     const { address, log, extensions, tools = hostTools() } = this.#options;
     const temporary = new TemporaryDirectory();
-    const supervisor = new Supervisor({ temporary, tools, log, openFiles: inheritedOpenFiles() });
+    const sharedMemory = TemporaryDirectory.inMemory();
+    const supervisor = new Supervisor({
+      temporary,
+      sharedMemory,
+      tools,
+      log,
+      openFiles: inheritedOpenFiles(),
+    });
     supervisor.lease(this.#lease);
     const memory = new MemoryGuard(supervisor.processes);
     return {
       address,
       extensions,
       temporary,
+      sharedMemory,
       supervisor,
       memory,
       environment: { ...exactEnvironment(), [OPEN_FILES_VARIABLE]: undefined },

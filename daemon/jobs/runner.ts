@@ -8,15 +8,15 @@ import type {
   ProcessListener,
   RankProcess,
   World,
+  WorldListener,
 } from '../../lib/jobs/host/machine.ts';
 import type { ProcessState } from '../../lib/jobs/inspection/states.ts';
 import { sizeOf } from '../../lib/jobs/spec/spec.ts';
-import type { Bulletin } from '../../lib/jobs/wire/world.ts';
 import { commandFor } from './command.ts';
 import type { TemporaryDirectory } from './directories.ts';
-import type { Environment } from './environment.ts';
+import { type Environment, programOf } from './environment.ts';
 import { startFailure } from './exits.ts';
-import type { JobExtension, RankSetup, WorldHooks } from './extension.ts';
+import type { JobExtension, JobScratch, RankSetup, WorldHooks } from './extension.ts';
 import { gpusOfMachine, namesOf } from './gpus.ts';
 import { lastBeatTime, makeHeartbeatFile } from './heartbeat.ts';
 import { JobFiles } from './job-files.ts';
@@ -32,6 +32,7 @@ import { recordedException } from './torchrun.ts';
 /** What all jobs of a daemon share. */
 export interface MachineResources {
   readonly temporary: TemporaryDirectory;
+  readonly sharedMemory: TemporaryDirectory | undefined;
   readonly supervisor: Supervisor;
   readonly memory: MemoryGuard;
   readonly extensions: readonly JobExtension[];
@@ -53,7 +54,9 @@ export class ProcessRunner implements JobRunner {
   readonly #files: JobFiles;
   /** By rank. */
   readonly #running = new Map<number, Running>();
-  #hooks: WorldHooks[] = [];
+  /** By `WorldId.spawn`. */
+  readonly #hooks = new Map<number, readonly WorldHooks[]>();
+  /** That of the launched ranks. */
   #world: World | undefined;
   #outputFiles: RankFiles | undefined;
   #warnedOfChildren = false;
@@ -84,18 +87,16 @@ export class ProcessRunner implements JobRunner {
     return this.#outputFiles.write(chunks, sizeOf(work));
   }
 
-  enter(world: World): void {
-    this.#world = world;
-    for (const hooks of this.#hooks) hooks.close();
-    this.#hooks = this.#resources.extensions.map((extension) => extension(this.#job, world));
-  }
-
-  rankEnded(rank: number, exit: Exit): void {
-    for (const hooks of this.#hooks) hooks.rankEnded(rank, exit);
-  }
-
-  heard(bulletin: Bulletin): void {
-    for (const hooks of this.#hooks) hooks.heard?.(bulletin);
+  enter(world: World): WorldListener {
+    if (world.id.spawn === 0) this.#world = world;
+    const all = this.#resources.extensions.map((extension) => extension(this.#job, world));
+    this.#hooks.set(world.id.spawn, all);
+    return {
+      rankEnded: (rank, exit) => all.forEach((hooks) => hooks.rankEnded?.(rank, exit)),
+      heard: (bulletin) => all.forEach((hooks) => hooks.heard?.(bulletin)),
+      news: (news) => all.forEach((hooks) => hooks.news?.(news)),
+      close: () => this.#leave(world.id.spawn),
+    };
   }
 
   start(launch: Launch, listener: ProcessListener): RankProcess {
@@ -147,7 +148,7 @@ export class ProcessRunner implements JobRunner {
           family: running.process.family,
           sinceBeatMs: beatTime && Math.max(0, Math.round(Date.now() - beatTime)),
           gpus: running.gpus,
-          missesFence: this.#hooks.some((hooks) => hooks.missesFence?.(id.rank)),
+          missesFence: [...this.#hooks.values()].flat().some((hooks) => hooks.missesFence?.(id.rank)),
         }
       );
     });
@@ -159,17 +160,33 @@ export class ProcessRunner implements JobRunner {
     this.#threadWatch?.close();
     for (const { process } of this.#running.values()) process.destroy();
     this.#resources.supervisor.dismissIdleKeepers();
-    for (const hooks of this.#hooks.splice(0)) hooks.close();
+    for (const spawn of this.#hooks.keys()) this.#leave(spawn);
+    this.#resources.sharedMemory?.remove(this.#memoryName);
     this.#files.removeAll();
+  }
+
+  #leave(spawn: number): void {
+    for (const hooks of this.#hooks.get(spawn) ?? []) hooks.close?.();
+    this.#hooks.delete(spawn);
+  }
+
+  get #memoryName(): string {
+    return `job${this.#job.id}`;
+  }
+
+  #scratch(): JobScratch {
+    return { directory: this.#files.make(), memory: this.#resources.sharedMemory?.later(this.#memoryName) };
   }
 
   async #queue(running: Running, launch: Launch): Promise<void> {
     const inherited = this.#resources.environment;
     const setups = await Promise.all(
-      this.#hooks.map(async (hooks) => hooks.prepare(launch, this.#files.make())),
+      (this.#hooks.get(launch.spawned?.spawn ?? 0) ?? []).map(async (hooks) =>
+        hooks.prepare(launch, this.#scratch()),
+      ),
     );
     if (launch.gpus.length > 0) setups.push(await this.#gpuSetup(running, launch));
-    const program = this.#job.spec.programs[launch.program];
+    const program = programOf(this.#job, launch);
     assert(program, 'a rank runs a program of its job');
     if (isInSlurmJob(inherited, program)) setups.push({ env: slurmVariables(launch, this.#world) });
     running.process.start(launch.readsStdin, setups, () => {

@@ -1,7 +1,7 @@
 import type { Duplex } from 'node:stream';
 import { FrameReader } from './frames.ts';
 
-/** A rank's socket, in any of the three protocols. */
+/** A rank's socket, in any protocol. */
 export class RankConnection {
   readonly frames: FrameReader;
   readonly #socket: Duplex;

@@ -31,6 +31,11 @@ export class FrameReader {
     }
   }
 
+  /** The frame is read again. */
+  putBack(frame: Buffer): void {
+    this.#buffer = Buffer.concat([frame, this.#buffer]);
+  }
+
   async #fill(wanted: number): Promise<boolean> {
     const parts = [this.#buffer];
     for (let length = this.#buffer.length; length < wanted; ) {

@@ -10,6 +10,8 @@ export const RANK_SOCKET_LIMITS = {
   helloTimeoutMs: 30_000,
   /** Connections that have not yet said who they are. One more displaces the oldest. */
   maxUnidentified: 1024,
-  /** One PMI-1 request. A spawn has many lines. */
+  /** One PMI request. A spawn has many lines. */
   maxLineBytes: 64 * KIB,
+  /** The requests, one for each program, that make up one spawn in PMI-1. */
+  maxSpawnPrograms: 1024,
 } as const;

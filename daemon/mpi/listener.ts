@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { messageOf } from '../../lib/errors.ts';
@@ -9,20 +9,27 @@ import { RankConnection } from './connection.ts';
 import type { Measure } from './frames.ts';
 import { RANK_SOCKET_LIMITS } from './limits.ts';
 import { isOwnUser } from './peer-user.ts';
+import { measureRequest as measurePmi } from './pmi/wire.ts';
+import { greetAsSecond, isPmiHello, type PmiHello, parsePmiHello, pmiNamespace } from './pmi/hello.ts';
 import * as pmix from './pmix/decode.ts';
 import { REFUSAL } from './pmix/server.ts';
 
 export type RankHello =
-  ({ readonly protocol: 'pmix' } & pmix.Hello) | ({ readonly protocol: 'client' } & client.Hello);
+  | ({ readonly protocol: 'pmi' } & PmiHello)
+  | ({ readonly protocol: 'pmix' } & pmix.Hello)
+  | ({ readonly protocol: 'client' } & client.Hello);
 
 /** Takes over a connection from the job's own user, or gives the reason why not. */
 export type Admit = (connection: RankConnection, hello: RankHello) => string | undefined;
 
-const measureHello: Measure = (bytes) => (pmix.isHello(bytes) ? pmix.measureHello : measureFrame)(bytes);
+const measureHello: Measure = (bytes) => {
+  if (isPmiHello(bytes)) return measurePmi(bytes);
+  return (pmix.isHello(bytes) ? pmix.measureHello : measureFrame)(bytes);
+};
 
 /**
- * A daemon's one port for PMIx and radixrun/client, on loopback. Any local user can reach it, so a caller
- * must know its job's namespace, which is secret, and the kernel must confirm that it runs as the daemon's user.
+ * A daemon's one port for its ranks, on loopback. Any local user can reach it, so a caller must know its world's
+ * namespace or its own id for PMI, which are secret, and the kernel must confirm that it runs as the daemon's user.
  */
 export class RankListener {
   readonly #log: Logger;
@@ -56,6 +63,15 @@ export class RankListener {
     return () => void this.#jobs.delete(digest);
   }
 
+  /** Makes up an id by which one rank can call in PMI, which has no room for a namespace. */
+  registerRank(admit: Admit): { id: number; unregister: () => void } {
+    for (;;) {
+      const id = randomInt(2 ** 31);
+      if (!this.#jobs.has(digestOf(pmiNamespace(id))))
+        return { id, unregister: this.register(pmiNamespace(id), admit) };
+    }
+  }
+
   close(): void {
     this.#server.close();
     for (const connection of this.#unidentified) connection.close();
@@ -80,7 +96,8 @@ export class RankListener {
     }
     if (reason === undefined) return;
     this.#log.warn({ reason }, 'refused a connection to the port for ranks');
-    if (frame) connection.refuse(pmix.isHello(frame) ? REFUSAL : frameOf({ type: 'refused', reason }));
+    if (frame && !isPmiHello(frame))
+      connection.refuse(pmix.isHello(frame) ? REFUSAL : frameOf({ type: 'refused', reason }));
     else connection.close();
   }
 
@@ -93,7 +110,10 @@ export class RankListener {
     this.#unidentified.add(connection);
     const timer = setTimeout(() => connection.close(), RANK_SOCKET_LIMITS.helloTimeoutMs);
     try {
-      return await connection.frames.next(measureHello, RANK_SOCKET_LIMITS.maxHelloBytes);
+      const next = (): Promise<Buffer | undefined> =>
+        connection.frames.next(measureHello, RANK_SOCKET_LIMITS.maxHelloBytes);
+      const first = await next();
+      return first && greetAsSecond(first, connection) ? await next() : first;
     } finally {
       clearTimeout(timer);
       this.#unidentified.delete(connection);
@@ -102,6 +122,7 @@ export class RankListener {
 }
 
 function parseHello(frame: Buffer): RankHello {
+  if (isPmiHello(frame)) return { ...parsePmiHello(frame), protocol: 'pmi' };
   if (pmix.isHello(frame)) return { ...pmix.parseHello(frame), protocol: 'pmix' };
   return { ...parseFrame(frame, client.hello), protocol: 'client' };
 }

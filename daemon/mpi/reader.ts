@@ -20,15 +20,22 @@ export interface RequestHandler {
 }
 
 /**
- * Reads the connections of one job's ranks on this host. It stops reading while a rank leaves its answers unread, or
+ * Reads the connections of one world's ranks on this host. It stops reading while a rank leaves its answers unread, or
  * while the exchange is congested, so that a fast rank blocks and the daemon's memory stays bounded.
  */
 export class RequestReader {
   readonly #job: Pick<JobInfo, 'host' | 'warn'>;
   readonly #exchange: Pick<Exchange, 'congestion'>;
+  readonly #firstRank: number;
   readonly #connections = new Set<RankConnection>();
 
-  constructor(job: Pick<JobInfo, 'host' | 'warn'>, exchange: Pick<Exchange, 'congestion'>) {
+  /** `firstRank` is the job's number for the world's rank 0. */
+  constructor(
+    job: Pick<JobInfo, 'host' | 'warn'>,
+    exchange: Pick<Exchange, 'congestion'>,
+    firstRank: number,
+  ) {
+    this.#firstRank = firstRank;
     this.#job = job;
     this.#exchange = exchange;
   }
@@ -50,7 +57,7 @@ export class RequestReader {
         handler.handle(request);
       }
     } catch (error) {
-      const what = `the ${protocol} connection of rank ${rank} on ${this.#job.host}`;
+      const what = `the ${protocol} connection of rank ${this.#firstRank + rank} on ${this.#job.host}`;
       this.#job.warn(protocol, `${what} was closed: ${messageOf(error)}`);
     } finally {
       this.#connections.delete(connection);

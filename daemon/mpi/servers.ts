@@ -1,39 +1,40 @@
 import { availableParallelism } from 'node:os';
+import { assert } from '../../lib/errors.ts';
 import type { Exit } from '../../lib/jobs/events.ts';
 import type { JobInfo, Launch, World } from '../../lib/jobs/host/machine.ts';
 import { MpiJob } from '../../lib/jobs/mpi/mpi-job.ts';
 import { MpiRank } from '../../lib/jobs/mpi/mpi-rank.ts';
+import type { News } from '../../lib/jobs/wire/dynamic.ts';
 import type { Bulletin } from '../../lib/jobs/wire/world.ts';
-import type { Environment } from '../jobs/environment.ts';
-import type { RankSetup, WorldHooks } from '../jobs/extension.ts';
+import { type Environment, programOf } from '../jobs/environment.ts';
+import type { JobScratch, RankSetup, WorldHooks } from '../jobs/extension.ts';
 import { admitClient } from './client/server.ts';
-import type { RankConnection } from './connection.ts';
+import { RankConnection } from './connection.ts';
 import { mpiEnvironment, wantsUlfm } from './environment.ts';
 import type { RankHello, RankListener } from './listener.ts';
+import type { WorldNames } from './names.ts';
+import { removeMpichSegments } from './pmi/segments.ts';
 import { PmiServer } from './pmi/server.ts';
+import { needsPort } from './pmi/transport.ts';
 import { PmixServer } from './pmix/server.ts';
 import { RequestReader } from './reader.ts';
+import type { Parent } from './spawn-order.ts';
 
 export interface MpiContext {
   readonly listener: RankListener;
   /** The daemon's own, which ranks inherit. */
   readonly environment: Environment;
-  /**
-   * Two names for the job. `secret` is its PMIx namespace, by which a caller proves that it belongs to the job.
-   * `open` is for PMI-1, whose libraries put it into the names of files that others can see.
-   */
-  readonly names: { readonly secret: string; readonly open: string };
+  readonly names: WorldNames;
 }
 
-interface RunningRank {
-  readonly mpi: MpiRank;
+interface RunningRank extends Parent {
   readonly ulfm: boolean;
-  readonly directory: string;
+  readonly scratch: JobScratch;
   readonly oversubscribed: boolean;
 }
 
 /**
- * Offers PMI-1, PMIx and radixrun/client to one job's ranks on this host. It sends nothing to other hosts until a
+ * Offers PMI, PMIx and radixrun/client to one world's ranks on this host. It sends nothing to other hosts until a
  * rank asks for something, so a job that uses none of them costs no traffic.
  */
 export class MpiServers implements WorldHooks {
@@ -41,43 +42,61 @@ export class MpiServers implements WorldHooks {
   readonly #job: MpiJob;
   readonly #reader: RequestReader;
   readonly #context: MpiContext;
-  readonly #unregister: () => void;
+  readonly #namespace: string;
+  /** Each takes a name off the daemon's port. */
+  readonly #registrations: (() => void)[] = [];
   readonly #running = new Map<number, RunningRank>();
   readonly #pmi: PmiServer;
   #pmix: PmixServer | undefined;
+  #isClosed = false;
 
   constructor(info: JobInfo, world: World, context: MpiContext) {
     const { listener, names } = context;
     this.#info = info;
     this.#job = new MpiJob(info, world);
-    this.#reader = new RequestReader(info, this.#job.exchange);
+    this.#reader = new RequestReader(info, this.#job.exchange, world.first);
     this.#context = context;
-    this.#pmi = new PmiServer(this.#job, this.#reader, names.open);
-    this.#unregister = listener.register(names.secret, (connection, hello) => this.#admit(connection, hello));
+    this.#namespace = names.namespaceOf(world.id);
+    this.#pmi = new PmiServer(this.#job, this.#reader, names);
+    this.#registrations.push(
+      listener.register(this.#namespace, (connection, hello) => this.#admit(connection, hello)),
+    );
   }
 
-  async prepare({ rank, size, localSize, program }: Launch, directory: string): Promise<RankSetup> {
-    const { listener, environment, names } = this.#context;
-    const { spec, host } = this.#info;
-    const given = { ...environment, ...Object.fromEntries(spec.programs[program]?.env ?? []) };
+  async prepare(launch: Launch, scratch: JobScratch): Promise<RankSetup> {
+    const { listener, environment } = this.#context;
+    const { world, layout, size, universeSize } = this.#job;
+    const rank = launch.rank - world.first;
+    const program = programOf(this.#info, launch);
+    const place = layout.places[rank];
+    assert(program && place, 'a rank runs a program of its job, in its world');
+    const spawned = world.origin?.programs[place.program];
+    const given = { ...environment, ...Object.fromEntries(program.env) };
     const mpi = new MpiRank(this.#job, rank);
     const ulfm = wantsUlfm(given);
-    const oversubscribed = localSize > availableParallelism();
+    const oversubscribed = launch.localSize > availableParallelism();
     const port = await listener.port();
+    const served = mpiEnvironment(given, {
+      namespace: this.#namespace,
+      port,
+      pmiId: needsPort(program, given) ? this.#registerForPmi(rank) : undefined,
+      host: this.#info.host,
+      rank,
+      size,
+      localRank: place.localRank,
+      localSize: place.node.ranks.length,
+      universeSize,
+      isSpawned: spawned !== undefined,
+      sharedMemory: scratch.memory?.path ?? scratch.directory,
+      oversubscribed,
+    });
+    const parent = { job: this.#info, mpi, directory: program.directory, env: spawned?.env ?? [], served };
     return {
-      env: mpiEnvironment(given, {
-        namespace: names.secret,
-        port,
-        host,
-        rank,
-        size,
-        directory,
-        oversubscribed,
-      }),
+      env: served,
       ignoresSigpipe: ulfm,
       connected: (socket) => {
-        this.#running.set(rank, { mpi, ulfm, directory, oversubscribed });
-        this.#pmi.connected(socket, mpi);
+        this.#running.set(rank, { ...parent, ulfm, scratch, oversubscribed });
+        this.#pmi.serve(new RankConnection(socket), parent);
       },
       exited: (exit) => {
         this.#running.delete(rank);
@@ -87,25 +106,53 @@ export class MpiServers implements WorldHooks {
   }
 
   heard(bulletin: Bulletin): void {
-    this.#job.exchange.heard(bulletin);
+    this.#job.heard(bulletin);
   }
 
   rankEnded(rank: number, exit: Exit): void {
-    this.#job.exchange.rankEnded(rank, exit);
+    this.#job.rankEnded(rank, exit);
+  }
+
+  missesFence(rank: number): boolean {
+    const { exchange, world } = this.#job;
+    return exchange.missesFence(rank - world.first);
+  }
+
+  news(news: News): void {
+    this.#job.news(news);
   }
 
   close(): void {
-    this.#unregister();
+    this.#isClosed = true;
+    for (const unregister of this.#registrations) unregister();
     this.#reader.close();
+    if (!this.#job.hasInitialized) return;
+    const { world, layout } = this.#job;
+    const node = layout.nodes.findIndex(({ name }) => name === this.#info.host);
+    for (const name of [this.#context.names.openNameOf(world.id), this.#namespace])
+      removeMpichSegments(name, node);
+  }
+
+  #registerForPmi(rank: number): number {
+    const { id, unregister } = this.#context.listener.registerRank((connection, hello) =>
+      this.#admit(connection, { ...hello, rank }),
+    );
+    if (this.#isClosed) unregister();
+    else this.#registrations.push(unregister);
+    return id;
   }
 
   #admit(connection: RankConnection, hello: RankHello): string | undefined {
     const running = this.#running.get(hello.rank);
     if (!running) return `rank ${hello.rank} is not running on this host`;
     if (hello.protocol === 'client') return admitClient(this.#job, this.#reader, connection, hello);
-    const { mpi, ulfm, directory, oversubscribed } = running;
-    const facts = { namespace: hello.namespace, layout: this.#job.layout, directory, oversubscribed };
-    this.#pmix ??= new PmixServer(this.#job, this.#reader, facts);
-    return this.#pmix.admit(connection, hello, mpi, ulfm);
+    if (hello.protocol === 'pmi') return this.#pmi.admit(connection, running, hello.request);
+    const { scratch, oversubscribed } = running;
+    if (!this.#pmix) {
+      scratch.memory?.make();
+      const facts = { host: this.#info.host, directory: scratch.directory, oversubscribed };
+      this.#pmix = new PmixServer(this.#job, this.#reader, this.#context.names, facts);
+    }
+    return this.#pmix.admit(connection, running, { majorVersion: hello.majorVersion, ulfm: running.ulfm });
   }
 }

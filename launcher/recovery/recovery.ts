@@ -8,6 +8,7 @@ import { LaunchError } from '../errors.ts';
 import type { Host } from '../hosts/pool.ts';
 import type { LaunchOptions } from '../options/launch-options.ts';
 import { hostsOf, type PlacementRequest } from '../plan/request.ts';
+import { universeOf } from '../plan/universe.ts';
 import type { Emit, LaunchEvent } from '../run/events.ts';
 import { Chaos, type ChaosPlan, parseChaos } from './chaos.ts';
 import { HostCapacity } from './hosts/capacity.ts';
@@ -79,8 +80,9 @@ export class Recovery {
     return isListOrder ? this.request : pickHosts(this.request, this.#preference, cluster, signal);
   }
 
-  /** Makes what the user asked of the placement hold for later attempts, if the job can have any. */
-  constrain(spec: JobSpec, started: Started): JobSpec {
+  /** Says where later ranks may go: those that MPI spawns, and those of later attempts if the job can have any. */
+  constrain(given: JobSpec, started: Started): JobSpec {
+    const spec = { ...given, universe: universeOf(started, this.#spares) };
     const { onFailure } = spec.policy;
     return onFailure === 'restart' || onFailure === 'restart-all'
       ? this.#constraintsOf(started).addTo(spec)

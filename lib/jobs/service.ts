@@ -92,6 +92,7 @@ export class JobService {
       machine,
       lease: this.#lease,
       gpus: new GpuPool(),
+      jobWithId: (id) => jobsOf(this.#replica.state).withId(id),
     });
     this.#queries = new RankQueries(overlay.clock, messenger);
     this.#submissions = new Submissions({ overlay, messenger, writer });

@@ -1,6 +1,7 @@
 #!/bin/bash
 # Usage: ulfm.sh [ROUNDS]
-# Runs the ULFM solver on ssh hosts 20 times for each fault: a killed rank, a killed daemon and a crashed host.
+# Runs the ULFM solver on ssh hosts 20 times for each fault: a killed rank, a killed daemon, a crashed host, and a
+# crashed host whose ranks it respawns on a spare.
 # Needs root, and Open MPI 5 at OPENMPI5_PREFIX.
 set -euo pipefail
 cd "$(dirname "$0")/../.."

@@ -47,12 +47,14 @@ function planOf({ plan, jobs, hosts, size, timeout }: ChaosArguments, seed: numb
   const real = { keepalive, firewalls: hosts };
   if (plan) return { ...parsePlan(plan), ...real };
   if (!jobs) return { ...drawPlan(seed, { faults, size, maxSteps: 8 }), ...real };
-  return { ...withoutBinding(drawJobPlan(seed, { faults, size })), ...real };
+  return { ...forRealRanks(drawJobPlan(seed, { faults, size })), ...real };
 }
 
-/** The hosts share this machine's cores, so a binding says nothing here. */
-function withoutBinding(plan: Plan): Plan {
-  return JSON.parse(JSON.stringify(plan, (key, value) => (key === 'bound' ? undefined : value)));
+/** The hosts share this machine's cores, so a binding says nothing here. And only MPI can spawn real ranks. */
+function forRealRanks(plan: Plan): Plan {
+  return JSON.parse(
+    JSON.stringify(plan, (key, value) => (['bound', 'spawns'].includes(key) ? undefined : value)),
+  );
 }
 
 for (let index = 0; index < (args.plan ? 1 : args.count); index++) {

@@ -257,9 +257,9 @@ export const JOB_BUGS: readonly Bug[] = [
   {
     name: 'the exchange waits for every daemon',
     file: 'jobs/host/shared-world.ts',
-    right: 'messenger.send(hostAt(job, host), { ...message, job: job.id, world: attempt, from: self })',
+    right: 'messenger.send(hostAt(job, host), { ...message, ...address })',
     wrong:
-      "context.writer.put({ type: 'tick' }, () => messenger.send(hostAt(job, host), { ...message, job: job.id, world: attempt, from: self }))",
+      "context.writer.put({ type: 'tick' }, () => messenger.send(hostAt(job, host), { ...message, ...address }))",
   },
   {
     name: "a client's stale session ends the job for lack of input",
@@ -297,5 +297,29 @@ export const JOB_BUGS: readonly Bug[] = [
     file: 'jobs/serving/session.ts',
     right: 'timedOut && this.#suspended',
     wrong: 'false',
+  },
+  {
+    name: 'a spawn is answered before its ranks have started',
+    file: 'jobs/controller/dynamic/spawning.ts',
+    right: 'announced < attempt',
+    wrong: 'announced < attempt && span.first === job.size - 1',
+  },
+  {
+    name: 'a spawn takes slots that are in use',
+    file: 'jobs/controller/dynamic/room.ts',
+    right: 'free: Math.max(0, Math.min(free, most))',
+    wrong: 'free: Math.max(0, Math.min(free + active.length, most))',
+  },
+  {
+    name: 'a spawn that loses a host is never answered',
+    file: 'jobs/controller/dynamic/spawning.ts',
+    right: 'refuse(step, request, why);',
+    wrong: '',
+  },
+  {
+    name: 'a fence among worlds waits for the dead',
+    file: 'jobs/mpi/meetings.ts',
+    right: 'this.#fences.rankEnded(number);',
+    wrong: '',
   },
 ];

@@ -26,6 +26,8 @@ export function describeJobObservation(seen: JobObservation): string {
       return `process ${seen.pid} enters fence ${seen.round}`;
     case 'passed':
       return `process ${seen.pid} passes fence ${seen.round} with [${seen.met.join()}]`;
+    case 'spawned':
+      return `process ${seen.pid} ${seen.children.length > 0 ? `has spawned the ranks ${seen.children.join(', ')}` : 'is refused its spawn'}`;
     case 'finished':
       return `process ${seen.pid} has done its work`;
     case 'event': {

@@ -19,6 +19,8 @@ export interface RunIdentity {
   /** Empty if it is not bound. */
   readonly cpus: readonly number[];
   readonly gpus: readonly number[];
+  /** `size` is then that of its own world. */
+  readonly isSpawned?: boolean;
 }
 
 export type RankObservation =
@@ -36,6 +38,8 @@ export type RankObservation =
     }
   /** It will never work again, and never exit by itself. */
   | { readonly what: 'stuck'; readonly pid: number }
+  /** The answer to its spawn: the new ranks, or none if it was refused. */
+  | { readonly what: 'spawned'; readonly pid: number; readonly children: readonly number[] }
   /** The process is no more. Only the simulator sees this. */
   | { readonly what: 'gone'; readonly pid: number }
   /** It is about to exit with 0, having read this input. */

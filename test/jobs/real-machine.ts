@@ -46,7 +46,7 @@ function openWith(tools: HostTools, argv: string[], { policy, spec, extensions =
     spec: specOn([1], 1, policy, { programs: [program(...argv)], ...spec }),
     warn: (_topic, message) => warnings.push(message),
   });
-  runner.enter({ attempt: 1, ranks: [], abort() {} });
+  runner.enter({ id: { job: 7, attempt: 1, spawn: 0 }, ranks: [], abort() {} });
   const close = () => {
     runner.close();
     return machine.close();

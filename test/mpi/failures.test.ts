@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { commandLine, sortedLines } from '../support/launcher.ts';
 import { describeWith } from '../support/needs.ts';
 import { run } from '../support/processes.ts';
-import { LIBRARIES, MPICH, OPEN_MPI_5, useCompiler } from './libraries.ts';
+import { LIBRARIES, OPEN_MPI_5, useCompiler } from './libraries.ts';
 
 for (const library of LIBRARIES) {
   describeWith([library.need], library.name, () => {
@@ -15,10 +15,8 @@ for (const library of LIBRARIES) {
     const fail = async (options: string, ...fault: string[]) =>
       launch(options, await compile('test/mpi/programs/faults.c'), ...fault);
 
-    // MPICH shuts its descriptor down when it finalizes.
-    const runs = library === MPICH ? 1 : 2;
-    test(`a script runs the allreduce example ${runs === 1 ? 'once' : 'twice'}`, async () => {
-      const script = Array(runs).fill('"$0"').join(' && ');
+    test('a script runs the allreduce example twice', async () => {
+      const script = '"$0" && "$0"';
       const { status, stdout, stderr } = await launch(
         '',
         'sh',
@@ -27,7 +25,7 @@ for (const library of LIBRARIES) {
         await compile('examples/mpi/allreduce.c'),
       );
       expect(status, stderr).toBe(0);
-      const lines = [0, 1].flatMap((rank) => Array(runs).fill(`rank ${rank} of 2: pi is 3.141592654`));
+      const lines = [0, 1].flatMap((rank) => Array(2).fill(`rank ${rank} of 2: pi is 3.141592654`));
       expect(sortedLines(stdout)).toEqual(lines);
     });
 

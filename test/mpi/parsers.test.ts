@@ -3,12 +3,16 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import * as client from '../../daemon/mpi/client/wire.ts';
 import { FrameReader, type Measure } from '../../daemon/mpi/frames.ts';
+import { Topology } from '../../daemon/mpi/locality.ts';
 import { userIn } from '../../daemon/mpi/peer-user.ts';
 import { processMapping } from '../../daemon/mpi/pmi/mapping.ts';
+import { firstSpawnCall } from '../../daemon/mpi/pmi/spawn.ts';
+import { PmiValues } from '../../daemon/mpi/pmi/values.ts';
 import * as pmi from '../../daemon/mpi/pmi/wire.ts';
 import * as decode from '../../daemon/mpi/pmix/decode.ts';
 import * as encode from '../../daemon/mpi/pmix/encode.ts';
 import { request } from '../../lib/jobs/mpi/client-protocol.ts';
+import { MpiJob } from '../../lib/jobs/mpi/mpi-job.ts';
 import { WireError } from '../../lib/overlay/wire/codec.ts';
 import { pmixHello, pmixRequest } from './wire.ts';
 
@@ -34,6 +38,11 @@ const pmiRequest = fc.oneof(
 
 test.each([
   ['PMI-1', pmi.measureRequest, pmiRequest.map((text) => Buffer.from(text))],
+  [
+    'PMI-2',
+    pmi.measureRequest,
+    bytes.map((value) => pmi.formatReply(2, 'kvs-put', { value: value.toString('latin1') })),
+  ],
   ['PMIx', decode.measureRequest, bytes.map((body) => pmixRequest(7, 3, body))],
   [
     'client',
@@ -55,15 +64,42 @@ test('a frame past the limit is refused before it has arrived', async () => {
 test('a PMI-1 value keeps every byte but a newline', () => {
   const values = bytes.map((each) => each.toString('latin1').replace(/\n/g, ' '));
   const check = (value: string) => {
-    const words = pmi.parseRequest(pmi.formatReply('put', { key: 'k', value }));
-    expect(Object.fromEntries(words)).toEqual({ cmd: 'put', key: 'k', value });
+    const words = pmi.parseRequest(pmi.formatReply(1, 'put', { key: 'k', value }));
+    expect(Object.fromEntries(words.words)).toEqual({ cmd: 'put', key: 'k', value });
   };
   fc.assert(fc.property(values, check), SEEDED);
 });
 
+test('a PMI-2 value keeps every byte', () => {
+  const check = (key: string, value: string) => {
+    const { words } = pmi.parseRequest(pmi.formatReply(2, 'kvs-put', { key, value }));
+    expect(Object.fromEntries(words)).toEqual({ cmd: 'kvs-put', key, value });
+  };
+  const texts = fc.string({ unit: fc.constantFrom(';', '=', ' ', '\n', 'a', '\xff') });
+  fc.assert(fc.property(texts, texts, check), SEEDED);
+});
+
+test('a spawn in PMI-1 keeps its arguments, whatever they hold', () => {
+  const check = (args: string[]) => {
+    const lines = [
+      'mcmd=spawn',
+      'nprocs=2',
+      'execname=a b',
+      ...args.map((arg, at) => `arg${at + 1}=${arg}`),
+      'endcmd\n',
+    ];
+    const { programs } = firstSpawnCall([pmi.parseRequest(Buffer.from(lines.join('\n')))]);
+    expect(programs).toMatchObject([{ count: 2, argv: ['a b', ...args] }]);
+  };
+  fc.assert(
+    fc.property(fc.array(fc.string({ unit: fc.constantFrom('=', ' ', '\n', 'é', 'a') })), check),
+    SEEDED,
+  );
+});
+
 test('any white space may stand between PMI-1 words', () => {
   const words = pmi.parseRequest(Buffer.from('cmd=put \t key=k\tvalue=a key=b\n'));
-  expect(Object.fromEntries(words)).toEqual({ cmd: 'put', key: 'k', value: 'a key=b' });
+  expect(Object.fromEntries(words.words)).toEqual({ cmd: 'put', key: 'k', value: 'a key=b' });
 });
 
 test('PMIx lists are read as they were written', () => {
@@ -126,6 +162,33 @@ test('the process mapping of a large regular job is short', () => {
   const ranks = Array.from({ length: 64_000 }, (_, rank) => rank);
   expect(processMapping(ranks.map((rank) => rank % 1000))).toBe('(vector,(0,1000,1))');
   expect(processMapping(ranks.map((rank) => Math.floor(rank / 64)))).toBe('(vector,(0,1000,64))');
+});
+
+test('PMI-1 serves no mapping of more than 673 characters, which is all that MPICH 4.0 reads', () => {
+  const served = (size: number, version: 1 | 2) => {
+    const ranks = Array.from({ length: size }, (_, rank) => ({
+      host: `h${Math.floor(Math.sqrt(rank * rank * 0.3)) % 2}`,
+    }));
+    return new PmiValues(new MpiJob({ spec: { policy: {} } }, { ranks })).get('PMI_process_mapping', version);
+  };
+  const sizes = Array.from({ length: 400 }, (_, size) => size + 1).filter((size) => served(size, 2));
+  const tooLong = sizes.filter((size) => served(size, 2)!.length > 673);
+  expect(tooLong.length).toBeGreaterThan(0);
+  expect(sizes.filter((size) => !served(size, 1))).toEqual(tooLong);
+});
+
+test("a rank's locality has what it is bound to, or else what it cannot leave", () => {
+  const files = { '/proc/self/status': 'Cpus_allowed_list:\t0-3' };
+  for (const cpu of [0, 1, 2, 3]) {
+    const [at, pair] = [`/sys/devices/system/cpu/cpu${cpu}`, cpu < 2 ? '0-1' : '2-3'];
+    files[`${at}/topology/physical_package_id`] = '0\n';
+    files[`${at}/cache/index3/level`] = '3\n';
+    files[`${at}/cache/index3/shared_cpu_list`] = pair;
+  }
+  const topology = new Topology((path) => files[path] ?? '');
+  expect(topology.localityOf([3])).toBe('SK0:NM0:L32:CR3:HT3');
+  expect(topology.localityOf([1, 2])).toBe('SK0:NM0:L30,2:CR1-2:HT1-2');
+  expect(topology.localityOf([])).toBe('SK0:NM0');
 });
 
 test("a connection's user is that of the client's living end", () => {

@@ -1,16 +1,19 @@
 // The PMI-1 and PMIx servers of a real daemon, as seen by callers that no MPI library would be.
 import { once } from 'node:events';
+import { existsSync, writeFileSync } from 'node:fs';
 import { createConnection } from 'node:net';
+import { dirname } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { FrameReader } from '../../daemon/mpi/frames.ts';
 import { measureRequest, Reader } from '../../daemon/mpi/pmix/decode.ts';
 import { field, header, int32, list, proc, string, WILDCARD } from '../../daemon/mpi/pmix/encode.ts';
-import { EventFile, runScript, startScript } from '../support/launcher.ts';
+import { commandLine, EventFile, runScript, sortedLines, startScript } from '../support/launcher.ts';
 import { describeWith, needs } from '../support/needs.ts';
 import { run } from '../support/processes.ts';
+import { until } from '../support/wait.ts';
 import { pmixHello, pmixRequest } from './wire.ts';
 
-const [COMMIT, FENCE, GET, SPAWN, REGISTER] = [2, 3, 4, 9, 13];
+const [COMMIT, FENCE, GET, REGISTER, ALLOCATE] = [2, 3, 4, 13, 17];
 const REFUSED = -12;
 
 /** A job whose two ranks do nothing, so that the test can speak for them. */
@@ -70,8 +73,8 @@ describeWith([needs.root], 'another user', () => {
 test('a PMIx request that cannot be served gets an error', async () => {
   const { connect, fence, namespace } = await idleJob();
   const { ask } = await connect(0);
-  expect(await ask(pmixRequest(1, SPAWN))).toBe(-47);
-  expect(await ask(pmixRequest(2, GET, field(string(namespace)), field(int32(9))))).toBe(-46);
+  expect(await ask(pmixRequest(1, ALLOCATE))).toBe(-47);
+  expect(await ask(pmixRequest(2, GET, field(string(namespace)), field(int32(9)), list([])))).toBe(-46);
   expect(await ask(fence(1))).toBe(-27);
   expect(await ask(fence(0))).toBe(0);
 });
@@ -106,7 +109,7 @@ const ASK = 'ask() { echo "$*" >&3; read -r reply <&3 && echo "$reply"; }';
 test('a PMI-1 request that cannot be served gets an error', async () => {
   const { stdout } = await runScript(
     '--local-hosts 1',
-    `${ASK}; ask cmd=init pmi_version=2; ask cmd=get key=none; ask cmd=lookup_name; ask cmd=put key=k value=${'v'.repeat(1024)}`,
+    `${ASK}; ask cmd=init pmi_version=3; ask cmd=get key=none; ask cmd=lookup_name service=none; ask cmd=put key=k value=${'v'.repeat(1024)}`,
   );
   expect(stdout.match(/^cmd=\w+|rc=\S+/gm)).toEqual(
     ['response_to_init', 'get_result', 'lookup_result', 'put_result'].flatMap((name) => [
@@ -114,6 +117,40 @@ test('a PMI-1 request that cannot be served gets an error', async () => {
       'rc=-1',
     ]),
   );
+});
+
+test("a rank has Hydra's variables for its place on its host, and only a script speaks PMI at the port", async () => {
+  const { stdout } = await runScript(
+    '--local-hosts 2:2 -n 3',
+    'echo $MPI_LOCALRANKID/$MPI_LOCALNRANKS ${PMI_FD-none} ${PMI_PORT%:*}',
+  );
+  expect(sortedLines(stdout)).toEqual(['0/1', '0/2', '1/2'].map((place) => `${place} none 127.0.0.1`));
+  expect((await run(commandLine('-n 1', 'printenv', 'PMI_FD', 'PMI_PORT'))).stdout).toBe('3\n');
+});
+
+test('a PMI caller at the port must know the id of a rank', async () => {
+  const { dial } = await idleJob();
+  const heard: Buffer[] = [];
+  await once(
+    dial(Buffer.from('cmd=initack pmiid=0\n')).on('data', (bytes) => heard.push(bytes)),
+    'close',
+  );
+  expect(heard).toEqual([]);
+});
+
+describeWith([needs.linux], "Open MPI's shared memory", () => {
+  test('lies in /dev/shm, and goes even if the launcher is killed', async () => {
+    const script = 'echo $RADIXRUN_SERVER $OMPI_MCA_btl_sm_backing_directory; exec sleep 600';
+    const job = startScript('-n 1', script);
+    const [, namespace, port, directory] = await job.printed(/^(.*):(\d+) (\/dev\/shm\/.*)\n/);
+    const socket = createConnection({ host: '127.0.0.1', port: Number(port) }).on('error', () => {});
+    onTestFinished(() => void socket.destroy());
+    socket.write(pmixHello(namespace, 0));
+    await once(socket, 'data');
+    writeFileSync(`${directory}/segment`, '');
+    job.child.kill('SIGKILL');
+    await until(() => !existsSync(dirname(directory)));
+  });
 });
 
 test('other words on descriptor 3 close it, with a warning', async () => {

@@ -1,11 +1,12 @@
 // Whole daemons in the simulator, whose ranks are scripts that call the exchange as radixrun/client does.
 
 import { inspect } from 'node:util';
+import { expect } from 'vitest';
 import { MpiJob } from '../../lib/jobs/mpi/mpi-job.ts';
 import { TOPICS } from '../../lib/jobs/overlay.ts';
 import { overlayOf } from '../../lib/jobs/overlay-adapter.ts';
 import { JobService } from '../../lib/jobs/service.ts';
-import type { Simulation } from '../../sim/simulation.ts';
+import { type Simulation, simulate } from '../../sim/simulation.ts';
 
 /** A rank's calls never return once it is dead. */
 export class ScriptedRank {
@@ -33,6 +34,10 @@ export class ScriptedRank {
 
   fence(name: string, data: Uint8Array | null = null, members = [[0, this.job.size]]) {
     return this.#call((done) => this.job.exchange.fence({ rank: this.rank, name, members, data }, done));
+  }
+
+  ask(request) {
+    return this.#call((done) => this.job.requests.ask(this.rank, request, done));
   }
 
   sleep(ms: number) {
@@ -67,14 +72,13 @@ export type Script = (rank: ScriptedRank) => Promise<number | void>;
 
 function machineOf(daemon, script: Script, ranks: ScriptedRank[]) {
   const open = (info) => {
-    let job: MpiJob;
+    const worlds = new Map<number, MpiJob>();
     return {
       pickEndpoint: async () => ({ address: info.host, port: 1 }),
-      enter: (world) => (job = new MpiJob(info, world)),
-      heard: (bulletin) => job.exchange.heard(bulletin),
-      rankEnded: (rank, exit) => job.exchange.rankEnded(rank, exit),
+      enter: (world) => worlds.set(world.id.spawn, new MpiJob(info, world)).get(world.id.spawn),
       start(launch, listener) {
-        const rank = new ScriptedRank(daemon, job, launch.rank, listener);
+        const job = worlds.get(launch.spawned?.spawn ?? 0)!;
+        const rank = new ScriptedRank(daemon, job, launch.rank - job.world.first, listener);
         ranks.push(rank);
         void rank.sleep(1).then(async () => {
           listener.started(1000 + launch.rank);
@@ -106,7 +110,7 @@ function withLateLog(overlay, daemon, delayMs: () => number | undefined) {
 }
 
 /** `errors` collects what no daemon should ever have to log, or close for. */
-export async function startDaemons(sim: Simulation, size: number, options, script: Script) {
+async function startDaemons(sim: Simulation, size: number, options, script: Script) {
   const errors: string[] = [];
   const ranks: ScriptedRank[] = [];
   const delays = new Map<number, number>();
@@ -129,4 +133,13 @@ export async function startDaemons(sim: Simulation, size: number, options, scrip
     nodes[from].service.client.submit(spec, { event() {}, output() {} }, `job-${sim.random()}`).result;
   const delayJobLog = (daemon: number, delayMs: number) => void delays.set(daemon, delayMs);
   return { daemons: nodes.map(({ daemon }) => daemon), submit, delayJobLog, ranks, errors };
+}
+
+export function withDaemons(size: number, options, script: Script, scenario, seed = 1) {
+  return simulate({ seed, maxTimeMs: 600_000 }, async (sim) => {
+    const cluster = await startDaemons(sim, size, options, script);
+    const result = await scenario(cluster, sim);
+    expect(cluster.errors).toEqual([]);
+    return result;
+  });
 }

@@ -5,21 +5,11 @@ import { RankSession } from '../../lib/jobs/mpi/client-session.ts';
 import { MpiRank } from '../../lib/jobs/mpi/mpi-rank.ts';
 import { TOPICS } from '../../lib/jobs/overlay.ts';
 import { ringStrategy } from '../../lib/overlay/messaging/reliable/ring.ts';
-import { simulate } from '../../sim/simulation.ts';
 import { specOn } from '../jobs/specs.ts';
-import { type Script, startDaemons } from './simulated-world.ts';
+import { type Script, withDaemons } from './simulated-world.ts';
 
 const GOES_ON = { onFailure: 'continue', success: 'any' } as const;
 const bytes = (text: unknown) => Buffer.from(String(text));
-
-function withDaemons(size: number, options, script: Script, scenario, seed = 1) {
-  return simulate({ seed, maxTimeMs: 600_000 }, async (sim) => {
-    const cluster = await startDaemons(sim, size, options, script);
-    const result = await scenario(cluster, sim);
-    expect(cluster.errors).toEqual([]);
-    return result;
-  });
-}
 
 describe('a silent daemon that has no rank of the job', () => {
   /** How long rank 0 takes over `script` on daemons 1 and 2, while 3 is silent. */
@@ -153,7 +143,7 @@ test('a host that the job log reaches late loses nothing, and hears of no failur
 test('each attempt of restart-all has a world of its own', async () => {
   const values: string[] = [];
   const script: Script = async (rank) => {
-    const { attempt } = rank.job.world;
+    const { attempt } = rank.job.world.id;
     await rank.put('key', bytes(attempt));
     values.push(`${attempt}:${String(await rank.get(1 - rank.rank, 'key'))}`);
     const { absent } = await rank.fence('met');

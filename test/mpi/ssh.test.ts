@@ -34,17 +34,12 @@ function expectedPatterns(size: number, nodeOf: (rank: number) => number, firstP
   });
 }
 
+const IN_ALL = ['universe', 'windows', 'files', 'intercomm', 'names'];
 const FEATURES = new Map([
-  [MPICH, { works: 'universe windows files intercomm sessions psets', fails: 'spawn names', options: '' }],
+  [MPICH, { works: [...IN_ALL, 'sessions', 'psets'], options: '' }],
   // Debian turns off the one component that serves windows over TCP.
-  [
-    OPEN_MPI_4,
-    { works: 'universe windows files intercomm', fails: 'spawn names', options: '--mca osc pt2pt' },
-  ],
-  [
-    OPEN_MPI_5,
-    { works: 'universe windows files intercomm sessions psets', fails: 'spawn names', options: '' },
-  ],
+  [OPEN_MPI_4, { works: IN_ALL, options: '--mca osc pt2pt' }],
+  [OPEN_MPI_5, { works: [...IN_ALL, 'sessions', 'psets'], options: '' }],
 ]);
 
 describeWith([needs.sshd], 'on four ssh hosts', () => {
@@ -87,20 +82,13 @@ describeWith([needs.sshd], 'on four ssh hosts', () => {
         await net.untilClean();
       });
 
-      test('the features that the manual lists work, and the others return an error', async () => {
-        const { works, fails, options } = FEATURES.get(library)!;
+      test('the features that the manual lists work', async () => {
+        const { works, options } = FEATURES.get(library)!;
         const path = await compile('test/mpi/programs/features.c');
-        const line = commandLine(
-          `-H node1:2,node2:1 ${library.options} ${options}`,
-          path,
-          ...`${works} ${fails}`.split(' '),
-        );
+        const line = commandLine(`-H node1:2,node2:1 ${library.options} ${options}`, path, ...works);
         const { status, stdout, stderr } = await net.run(line, { cwd: scratchDir() });
         expect(status, stderr).toBe(0);
-        const verdicts = Object.entries({ works, fails }).flatMap(([verdict, names]) =>
-          names.split(' ').map((name) => `${name} ${verdict}\n`),
-        );
-        expect(stdout).toBe(verdicts.join(''));
+        expect(stdout).toBe(works.map((name) => `${name} works\n`).join(''));
       });
 
       if (library === OPEN_MPI_4) return;

@@ -38,6 +38,7 @@ function on(where, size, first, steps, more = {}) {
 }
 
 const SLOW_KEEPALIVE = { keepalive: { timeMs: 5000, intervalMs: 3000, probes: 5 } };
+const SPAWNS = { work: 'mpi', spawns: true };
 const CTRL_Z = { kind: 'suspend', job: 0, timeouts: 5 };
 
 export const JOB_SCENARIOS = {
@@ -370,6 +371,18 @@ export const JOB_SCENARIOS = {
     4,
     [submit({ work: 'mpi', size: 2, onFailure: 'abort' })],
     [{ kind: 'pause', who: 3, timeouts: 0.9, waitTimeouts: 0.2 }],
+  ),
+  'a host dies as a spawn starts there': on(
+    'launch',
+    4,
+    [submit({ ...SPAWNS, onFailure: 'continue' })],
+    [{ kind: 'kill', who: 2, actions: [{ kind: 'await-start' }, { kind: 'await-start' }] }],
+  ),
+  'a job restarts while its spawned ranks ignore SIGTERM': on(
+    'dvm',
+    3,
+    [submit({ ...SPAWNS, onFailure: 'restart-all', flaky: true, stubborn: true })],
+    [after(0.1, submit({ ...SPAWNS, onFailure: 'abort', size: 2 }))],
   ),
 };
 

@@ -1,4 +1,4 @@
-import { accessSync, constants } from 'node:fs';
+import { accessSync, constants, existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { describe, test } from 'vitest';
 
@@ -6,6 +6,9 @@ import { describe, test } from 'vitest';
 export type Need = () => string | undefined;
 
 export const OPENMPI5_PREFIX = process.env.OPENMPI5_PREFIX ?? '/opt/openmpi5';
+
+/** It holds PMIx 6 as well. */
+export const MPICH5_PREFIX = process.env.MPICH5_PREFIX ?? '/opt/mpich5';
 
 export function findProgram(name: string): string | undefined {
   const folders = [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin', '/sbin'];
@@ -23,6 +26,10 @@ function isExecutable(path: string) {
 
 export function program(name: string, debianPackage: string): Need {
   return () => (findProgram(name) ? undefined : `${name} (Debian package ${debianPackage})`);
+}
+
+export function file(path: string, debianPackage: string): Need {
+  return () => (existsSync(path) ? undefined : `${path} (Debian package ${debianPackage})`);
 }
 
 function allOf(...parts: Need[]): Need {
@@ -58,6 +65,10 @@ export const needs = {
     isExecutable(join(OPENMPI5_PREFIX, 'bin/mpicc'))
       ? undefined
       : 'Open MPI 5 (set OPENMPI5_PREFIX to where it is installed)',
+  mpich5: () =>
+    isExecutable(join(MPICH5_PREFIX, 'bin/mpicc'))
+      ? undefined
+      : 'MPICH 5 and PMIx 6 (set MPICH5_PREFIX to where they are installed)',
   chromium: program('chromium', 'chromium'),
 } satisfies Record<string, Need>;
 

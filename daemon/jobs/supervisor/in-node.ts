@@ -35,7 +35,7 @@ function supervise(parts: typeof PARTS, shell: string, hasProc: boolean): void {
   const [TURN_MS, STILL_MS, PIPES_AT_ONCE, SIGNAL_BASE, LAST_SIGNAL] = [100, 1500, 12, 128, 64];
   const table = parts.processTable(hasProc);
   const keepers = new Map<string, Keeper>();
-  let setup = { token: '', address: '', directory: Buffer.alloc(0), openFiles: 0 };
+  let setup = { token: '', address: '', directories: [] as Buffer[], openFiles: 0 };
   let lease = { stopAtMs: Infinity, killAtMs: Infinity };
   let [wasLapsed, hasExpired] = [false, false];
   let [lookedMs, sparedMs] = [0, 0];
@@ -166,8 +166,10 @@ function supervise(parts: typeof PARTS, shell: string, hasProc: boolean): void {
   function obey(verb: Order[0], id = '', ...words: string[]): void {
     const [first = 0, second = 0, third = 0] = words.map(Number);
     if (verb === 'setup') {
-      const [address, directory] = words.map((word) => Buffer.from(word, 'hex'));
-      setup = { token: id, address: address!.toString(), directory: directory!, openFiles: third };
+      const [address, ...directories] = words
+        .slice(0, 2)
+        .flatMap((word) => word.split(',').map((hex) => Buffer.from(hex, 'hex')));
+      setup = { token: id, address: address!.toString(), directories, openFiles: third };
     } else if (verb === 'lease') [lease, hasExpired] = [{ stopAtMs: Number(id), killAtMs: first }, false];
     else if (verb === 'keeper') {
       const made: Keeper = { id, hasInput: first === 1, channels: {}, pipes: [], phase: 'idle' };
@@ -264,8 +266,10 @@ function supervise(parts: typeof PARTS, shell: string, hasProc: boolean): void {
   function finish(triesLeft: number): void {
     table.destroy(familiesOf(keepers.values()));
     try {
-      const found = fs.lstatSync(setup.directory, { throwIfNoEntry: false });
-      if (found?.uid === process.geteuid?.()) removeTree(setup.directory);
+      for (const directory of setup.directories) {
+        const found = fs.lstatSync(directory, { throwIfNoEntry: false });
+        if (found?.uid === process.geteuid?.()) removeTree(directory);
+      }
     } catch {
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, TURN_MS);
       if (triesLeft > 0) finish(triesLeft - 1);

@@ -22,7 +22,7 @@ use strict;
 my ($PRCTL, $PRLIMIT, $DUP3, $EXECVE, $PIPE2, $CLOSE, $READ, $WRITE) = map { $_ + 0 } @ARGV;
 my ($PR_SET_PDEATHSIG, $PR_SET_CHILD_SUBREAPER, $RLIMIT_NOFILE, $WNOHANG, $ENOEXEC) = (1, 36, 7, 1, 8);
 my ($AF_UNIX, $SOCK_STREAM, $MSG_DONTWAIT, $SIGHUP, $SIGKILL, $SIGCONT, $O_CLOEXEC) = (1, 1, 64, 1, 9, 18, 0x80000);
-my ($token, $address, $directory, $open_files);
+my ($token, $address, $open_files, @directories);
 my $supervisor = $$;
 
 # A forked process shares the position in an open file, so each keeper opens this anew.
@@ -213,7 +213,7 @@ sub make_keeper {
 
 my %obey = (
   setup => sub {
-    ($token, $address, $directory) = ($_[0], pack('H*', $_[1]), pack('H*', $_[2]));
+    ($token, $address, @directories) = ($_[0], map { pack('H*', $_) } $_[1], split /,/, $_[2]);
     syscall($PRLIMIT, 0, $RLIMIT_NOFILE, 0, my $limits = pack('Q2', 0, 0));
     my (undef, $hard) = unpack('Q2', $limits);
     $open_files = pack('Q2', $_[3], $hard) if $_[3] && $_[3] < $hard;
@@ -344,7 +344,7 @@ for (1 .. 200) {
   last if $pid < 0;
   select(undef, undef, undef, 0.005);
 }
-remove_tree($directory) if lstat $directory and -O _;
+remove_tree($_) for grep { lstat $_ and -O _ } @directories;
 `;
 
 /** Its arguments are the processor's `SYSTEM_CALLS`. */

@@ -15,11 +15,11 @@ import { Unstartable } from '../exits.ts';
 
 /**
  * One line on the supervisor's standard input. When that input ends, the supervisor kills everything and removes the
- * daemon's directory. To kill is always to stop all the processes first, so that none sees the end of another's output.
+ * daemon's directories. To kill is always to stop all the processes first, so that none sees the end of another's output.
  */
 export type Order =
-  /** The first. Address and directory are in hex. Ranks get `openFiles` as their soft limit, unless it is 0. */
-  | [verb: 'setup', token: string, address: string, directory: string, openFiles: number]
+  /** The first. Address and directories are in hex, the latter with commas between. Ranks get `openFiles` as their soft limit, unless it is 0. */
+  | [verb: 'setup', token: string, address: string, directories: string, openFiles: number]
   | [verb: 'lease', stopAtMs: number, killAtMs: number]
   /** Makes a keeper, whose rank reads a pipe or /dev/null, and has a socket as descriptor 3 or not. */
   | [verb: 'keeper', id: number, hasInput: 0 | 1, hasSocket: 0 | 1]

@@ -17,6 +17,7 @@ import type { Order } from './protocol.ts';
 
 export interface SupervisorOptions {
   readonly temporary: Pick<TemporaryDirectory, 'path' | 'make' | 'removeNow'>;
+  readonly sharedMemory?: Pick<TemporaryDirectory, 'path' | 'removeNow'> | undefined;
   readonly tools: HostTools;
   /** The ranks' soft limit. Without it they have the daemon's. */
   readonly openFiles: number | undefined;
@@ -94,13 +95,12 @@ export class Supervisor {
   /** Starts the process, unless it runs already. */
   ensure(): void {
     if (this.#running || this.#closing) return;
-    const { temporary, openFiles = 0 } = this.#options;
-    const [address = '', directory = ''] = [this.#server.address, temporary.path].map((path) =>
-      bytesOf(path).toString('hex'),
-    );
+    const { temporary, sharedMemory, openFiles = 0 } = this.#options;
+    const paths = [this.#server.address, temporary.path, ...(sharedMemory ? [sharedMemory.path] : [])];
+    const [address = '', ...directories] = paths.map((path) => bytesOf(path).toString('hex'));
     const { stopAtMs, killAtMs } = this.gate.sinceBoot;
     this.#spawn([
-      ['setup', this.#server.token, address, directory, openFiles],
+      ['setup', this.#server.token, address, directories.join(), openFiles],
       ['lease', stopAtMs, killAtMs],
     ]);
   }
@@ -261,6 +261,7 @@ export class Supervisor {
   /** The directory is still there if the supervisor did not live to remove it. */
   #finishClosing(): void {
     this.#options.temporary.removeNow();
+    this.#options.sharedMemory?.removeNow();
     this.#closing?.resolve();
   }
 }

@@ -1,5 +1,6 @@
 import { endianness } from 'node:os';
 import { WireError } from '../../../lib/overlay/wire/codec.ts';
+import { textOf } from '../../os-text.ts';
 import type { Measure } from '../frames.ts';
 import { HEADER_BYTES, type Proc, TYPE } from './encode.ts';
 
@@ -50,6 +51,10 @@ export class Reader {
     return this.#frame.readUInt32BE(4);
   }
 
+  get length(): number {
+    return this.#frame.length;
+  }
+
   get rest(): Buffer {
     return this.#frame.subarray(this.#at);
   }
@@ -61,8 +66,13 @@ export class Reader {
   }
 
   list<T>(item: () => T): T[] {
-    const count = this.field().#size();
+    const count = this.field().size();
     if (count > 0 && this.u32() !== count) throw new WireError('a list has two lengths');
+    return this.repeat(count, item);
+  }
+
+  /** `item` must read something, so that a false count ends with the message. */
+  repeat<T>(count: number, item: () => T): T[] {
     const items: T[] = [];
     while (items.length < count) items.push(item());
     return items;
@@ -78,6 +88,10 @@ export class Reader {
     return this.bytes(1).readUInt8();
   }
 
+  u16(): number {
+    return this.bytes(2).readUInt16BE();
+  }
+
   u32(): number {
     return this.bytes(4).readUInt32BE();
   }
@@ -87,7 +101,7 @@ export class Reader {
   }
 
   string(): string {
-    return this.bytes(this.u32()).subarray(0, -1).toString();
+    return textOf(this.bytes(this.u32()).subarray(0, -1));
   }
 
   bareString(): string {
@@ -96,16 +110,15 @@ export class Reader {
   }
 
   blob(): Buffer {
-    return this.bytes(this.#size());
+    return this.bytes(this.size());
   }
 
   proc(): Proc {
     return { namespace: this.string(), rank: this.u32() };
   }
 
-  #size(): number {
-    if (this.bytes(2).readUInt16BE() !== TYPE.u64 || this.u32() !== 0)
-      throw new WireError('a size is malformed');
+  size(): number {
+    if (this.u16() !== TYPE.u64 || this.u32() !== 0) throw new WireError('a size is malformed');
     return this.u32();
   }
 }

@@ -1,8 +1,13 @@
 // PMIx's "v3" encoding without type descriptions. Numbers are big-endian, and nothing is aligned.
 
+import { bytesOf } from '../../os-text.ts';
+
 export const HEADER_BYTES = 16;
 /** Stands for all ranks of a namespace. */
 export const WILDCARD = 0xfffffffe;
+
+/** Stands for whichever rank has a key. */
+export const ANY_RANK = 0xffffffff;
 
 export const TYPE = {
   bool: 1,
@@ -14,6 +19,7 @@ export const TYPE = {
   info: 24,
   blob: 27,
   array: 39,
+  rank: 40,
 } as const;
 
 export interface Proc {
@@ -39,7 +45,7 @@ export function int32(value: number): Buffer {
 }
 
 export function string(text: string): Buffer {
-  const bytes = Buffer.from(`${text}\0`);
+  const bytes = bytesOf(`${text}\0`);
   return join(int32(bytes.length), bytes);
 }
 
@@ -73,6 +79,7 @@ export const value = {
   string: (text: string) => join(u16(TYPE.string), string(text)),
   u16: (number: number) => join(u16(TYPE.u16), u16(number)),
   u32: (number: number) => join(u16(TYPE.u32), int32(number)),
+  rank: (rank: number) => join(u16(TYPE.rank), int32(rank)),
   proc: (who: Proc) => join(u16(TYPE.proc), proc(who)),
   blob: (bytes: Uint8Array) => join(u16(TYPE.blob), blob(bytes)),
   infos: (infos: readonly Uint8Array[]) =>

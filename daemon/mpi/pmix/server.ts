@@ -1,14 +1,17 @@
 // PMIx, which Open MPI speaks over TCP on loopback.
 
 import type { MpiJob } from '../../../lib/jobs/mpi/mpi-job.ts';
-import type { MpiRank } from '../../../lib/jobs/mpi/mpi-rank.ts';
 import type { RankConnection } from '../connection.ts';
 import { RANK_SOCKET_LIMITS } from '../limits.ts';
+import type { WorldNames } from '../names.ts';
 import type { Framing, RequestReader } from '../reader.ts';
-import { type Hello, measureRequest } from './decode.ts';
+import type { Parent } from '../spawn-order.ts';
+import { PmixCommits } from './commits.ts';
+import { measureRequest } from './decode.ts';
 import { int32, join } from './encode.ts';
-import { type JobFacts, jobInfo } from './job-info.ts';
-import { PmixSession, type Shared, STATUS } from './session.ts';
+import { type HostFacts, JobInfos } from './job-info.ts';
+import { STATUS } from './protocol.ts';
+import { type Client, PmixSession, type Shared } from './session.ts';
 
 const FRAMING: Framing = {
   protocol: 'PMIx',
@@ -24,20 +27,22 @@ export class PmixServer {
   readonly #reader: RequestReader;
   readonly #connections = new Map<number, RankConnection>();
 
-  constructor(job: MpiJob, reader: RequestReader, facts: JobFacts) {
+  constructor(job: MpiJob, reader: RequestReader, names: WorldNames, facts: HostFacts) {
     this.#reader = reader;
-    this.#shared = { job, namespace: facts.namespace, jobInfo: jobInfo(facts), nearData: new Map() };
+    this.#shared = {
+      job,
+      names,
+      infos: new JobInfos(job, names, facts),
+      commits: new PmixCommits(job, names),
+    };
   }
 
   /** Returns the reason if it refuses. */
-  admit(
-    connection: RankConnection,
-    { rank, majorVersion }: Hello,
-    mpi: MpiRank,
-    ulfm: boolean,
-  ): string | undefined {
+  admit(connection: RankConnection, caller: Parent, client: Client): string | undefined {
+    const { mpi } = caller;
+    const { rank } = mpi;
     if (this.#connections.get(rank)?.isOpen) return 'the rank is connected already';
-    const session = new PmixSession(this.#shared, connection, mpi, { majorVersion, ulfm });
+    const session = new PmixSession(this.#shared, connection, caller, client);
     if (!mpi.initialize(session)) return 'the job restarts its ranks one by one';
     this.#connections.set(rank, connection);
     const clientIndex = int32(rank);

@@ -1,3 +1,4 @@
+import { launchedSize } from '../controller/dynamic/worlds.ts';
 import type { Job } from '../controller/state.ts';
 import type { DaemonId } from '../daemon-id.ts';
 import { JOB_LIMITS } from '../limits.ts';
@@ -135,11 +136,14 @@ export class StdinSender {
     for (const resolve of this.#waiting.splice(0)) resolve(slowest !== Infinity);
   }
 
-  #slowest({ spec, ranks, queue }: Job): number {
+  #slowest(job: Job): number {
+    const { spec, ranks, queue } = job;
     if (spec.stdin === 'none') return Infinity;
     if (queue) return 0;
     let slowest = Infinity;
     for (const number of spec.stdin === 'all' ? ranks.keys() : [spec.stdin]) {
+      // Spawned ranks read nothing.
+      if (number >= launchedSize(job)) break;
       const [rank, reader] = [ranks[number], this.#readers.get(number)];
       if (rank?.fate === 'waiting') return 0;
       if (rank?.process === 'running')

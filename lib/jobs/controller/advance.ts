@@ -1,5 +1,6 @@
 import { STATUS } from '../events.ts';
 import { explainDelay } from './delays.ts';
+import { clearForRestart, serveSpawns } from './dynamic/spawning.ts';
 import type { Step } from './effects.ts';
 import { end, finishIfOver } from './ending.ts';
 import { watchForHangs } from './hangs.ts';
@@ -25,17 +26,22 @@ export function advance(state: ControllerState, step: Step): void {
   const clientMs = job.client.state === 'away' && !job.spec.sharing?.detached ? job.client.untilMs : Infinity;
   if (nowMs >= clientMs) end(step, { reason: 'cancelled', status: STATUS.lost, signal: 'SIGKILL' });
 
-  if (!job.ending && !job.queue) searchForHosts(step);
+  const mayStart = !job.ending && !job.queue && clearForRestart(step);
+  if (mayStart) searchForHosts(step);
   const unknownMs = job.queue ? 0 : unknownUntilMs(state, job);
   if (nowMs < unknownMs) explainWait(step, unknownMs);
-  else if (!job.ending && !job.queue && nowMs < limitMs) startWaiting(step);
+  else if (mayStart && !job.ending && nowMs < limitMs) startWaiting(step);
   const regrowMs = job.dropped.length > 0 && !job.ending ? seekRegrowth(state, step) : Infinity;
+  // This comes second, since its request for hosts takes the place of one for regrowth.
+  if (job.dynamic && !job.ending && job.waiting.length === 0 && nowMs >= unknownMs)
+    serveSpawns(state, step, job.dynamic);
   const straysMs = Math.max(unknownMs, job.straysUntilMs);
   if (!job.queue && finishIfOver(state, step, nowMs < straysMs)) return;
   returnIdleSlots(job);
 
   const times = [limitMs, clientMs, job.notBeforeMs, job.search?.untilMs ?? Infinity, unknownMs, straysMs];
   times.push(regrowMs, job.inspection?.untilMs ?? Infinity, explainDelay(step));
+  times.push(job.dynamic?.waiting[0]?.untilMs ?? Infinity);
   if (job.spec.work.kind === 'tasks')
     for (const task of job.waiting) times.push(rankOf(job, task).notBeforeMs);
   const wakeMs = times.reduce((a, b) => (b > nowMs && b < a ? b : a), Infinity);

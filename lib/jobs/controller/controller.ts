@@ -14,6 +14,8 @@ import {
   refuseIfTooMuch,
 } from './attachment.ts';
 import { breakDown, describeBug, finishIfCleared, hostCleared, hostLostInBreakdown } from './breakdown.ts';
+import { rankAsked, rankTold } from './dynamic/requests.ts';
+import { acceptHostsForSpawns } from './dynamic/spawning.ts';
 import { changed, type Effect, type Step, type Update, warnOnce } from './effects.ts';
 import { end } from './ending.ts';
 import { attemptDrained, attemptExited, attemptStarted, hostLost, hostPreempted } from './exits.ts';
@@ -114,7 +116,7 @@ function dispatch(
       const job = jobs.withId(input.job);
       // A reserve is a way to start tasks, so none is handed out while nothing may start.
       if (!job || (input.type === 'reserve-wanted' && unknownUntilMs(state, job) > nowMs)) return;
-      update(job, (step) => applyToJob(step, input));
+      update(job, (step) => applyToJob(state, step, input));
     }
   }
 }
@@ -129,7 +131,7 @@ function daemonEnded(step: Step, input: InputOf<'preempted' | 'daemon-lost'>): v
   }
 }
 
-function applyToJob(step: Step, input: JobInput): void {
+function applyToJob(state: ControllerState, step: Step, input: JobInput): void {
   const { job, effects } = step;
   if (job.breakdown && input.type !== 'cleared' && input.type !== 'cancel') return;
   switch (input.type) {
@@ -168,10 +170,15 @@ function applyToJob(step: Step, input: JobInput): void {
       return;
     case 'inspected':
       return hostInspected(step, input);
+    case 'ask':
+      return rankAsked(state, step, input);
+    case 'tell':
+      return rankTold(step, input);
     case 'warning':
       return warnOnce(step, input.topic, input.message);
     case 'offer':
       if (job.spec.sharing) job.choices = input.hosts.map(({ name }) => name);
+      else if (job.dynamic?.wanted) acceptHostsForSpawns(step, input.hosts);
       else acceptOffer(step, input.hosts);
       return;
     case 'cancel':

@@ -2,6 +2,7 @@
 
 import type { DaemonId } from '../daemon-id.ts';
 import type { JobEvent } from '../events.ts';
+import type { News } from '../wire/dynamic.ts';
 import type { Job } from './state.ts';
 
 /** Every daemon sees every effect, and acts on those that concern it. */
@@ -14,6 +15,8 @@ export type Effect =
   /** The job has hosts that lack its preloaded files. */
   | { readonly type: 'files-wanted'; readonly job: Job }
   | { readonly type: 'signal'; readonly job: Job; readonly name: string; readonly rank: number | null }
+  /** For MPI's dynamic processes. It comes from this job, and may concern any. */
+  | { readonly type: 'news'; readonly job: Job; readonly news: News }
   /** The controller threw while it worked on the job, which has broken down. */
   | { readonly type: 'bug'; readonly job: Job; readonly error: unknown }
   | { readonly type: 'crash'; readonly daemon: number };

@@ -2,6 +2,8 @@
 
 import { assert } from '../../errors.ts';
 import { type AttemptId, type Exit, type Failure, isClean, type LossCause, STATUS } from '../events.ts';
+import { withdrawSpawnsOf } from './dynamic/spawning.ts';
+import { isWithdrawn } from './dynamic/worlds.ts';
 import { changed, emit, type Step } from './effects.ts';
 import { dropWaiting, end, isSuccess } from './ending.ts';
 import type { InputOf } from './inputs.ts';
@@ -58,6 +60,12 @@ export function attemptExited(step: Step, id: AttemptId, told: Exit): void {
   rank.exit = exit;
   if (isClean(exit)) return;
   emitExit(step, id.rank, exit);
+  if (rank.announced < rank.attempt || exit.kind === 'lost')
+    withdrawSpawnsOf(
+      step,
+      [id.rank],
+      `${hostOf(job, id.rank).name}: ${exit.detail ?? 'a rank did not start'}`,
+    );
   if (rank.fate !== 'open') return;
   changed(step);
   const failure = failureOf(step, hostOf(job, id.rank), [id.rank], exit);
@@ -81,6 +89,7 @@ export function attemptDrained(step: Step, id: AttemptId): void {
   if (!isClean(exit)) return;
   if (job.abandoned) return emitExit(step, id.rank, OUTPUT_DROPPED);
   emitExit(step, id.rank, exit);
+  if (isWithdrawn(job, id.rank)) return;
   const { success } = job.spec.policy;
   // The rank may have finished just as a failure elsewhere called it off. Its success then counts only if it
   // is enough to decide the job.
@@ -103,6 +112,7 @@ export function hostPreempted(step: Step, index: number): void {
   const host = hostAt(job, index);
   if (host.state !== 'up') return;
   host.state = 'leaving';
+  withdrawSpawnsOf(step, host.active, `${host.name} was preempted`);
   const victims = unfinishedRanksOn(job, index).filter((rank) => {
     const { process, fate } = rankOf(job, rank);
     return !(process === 'draining' && fate === 'open');
@@ -116,6 +126,7 @@ export function hostLost(step: Step, index: number, loss: InputOf<'daemon-lost'>
   if (host.state === 'down') return;
   const announced = host.state === 'leaving';
   host.state = 'down';
+  withdrawSpawnsOf(step, host.active, `${host.name} was lost`);
   const cause = announced ? 'preempted' : loss.cause;
   const victims = unfinishedRanksOn(job, index).filter(
     (rank) => !announced || rankOf(job, rank).fate === 'open',

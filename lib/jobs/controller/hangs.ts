@@ -15,7 +15,8 @@ import type { HangWatch, Job } from './state.ts';
 
 /** Whether the ranks may be silent for a reason that radixrun knows of. */
 export function isHeldUp(job: Job): boolean {
-  const lacksRanks = job.spec.work.kind === 'ranks' && job.waiting.length > 0;
+  const lacksRanks =
+    job.spec.work.kind === 'ranks' && job.waiting.length + (job.dynamic?.waiting.length ?? 0) > 0;
   return job.suspended || lacksRanks || hasSuspects(job) || job.inspection !== null || job.ending !== null;
 }
 

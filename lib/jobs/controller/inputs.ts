@@ -5,6 +5,7 @@ import * as v from '../../valibot.ts';
 import { type Infer, oneOf, tagged } from '../../validation.ts';
 import { rankGroupSchema } from '../inspection/states.ts';
 import { jobHostSchema } from '../spec/spec.ts';
+import { dynamicRequestSchema, noteSchema } from '../wire/dynamic.ts';
 import {
   attemptIdFields,
   cpuSchema,
@@ -82,6 +83,9 @@ const REPORTS = {
   /** The attempt has passed its time limit, and is to be inspected before it is stopped. */
   overran: { job, ...attemptIdFields },
   inspected: { job, host, id: whole, groups: v.array(rankGroupSchema) },
+  /** For MPI's dynamic processes: a rank's request to the controller, and its note to other worlds. */
+  ask: { job, ...attemptIdFields, id: whole, request: dynamicRequestSchema },
+  tell: { job, ...attemptIdFields, note: noteSchema },
   /** The user is told once for each `topic`, however many hosts report it. */
   warning: { job, topic: text, message: text },
   /** A host cannot write its files of output. */

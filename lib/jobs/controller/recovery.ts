@@ -2,6 +2,7 @@
 
 import { type Failure, STATUS } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
+import { launchedSize } from './dynamic/worlds.ts';
 import { changed, type Step } from './effects.ts';
 import { end, isSuccess } from './ending.ts';
 import { rankOf } from './job.ts';
@@ -127,7 +128,8 @@ export function giveUp(step: Step, failure: Failure, why: string): void {
   const { job } = step;
   const { onFailure, success } = job.spec.policy;
   if (!job.tally.cause || failure.atMs < job.tally.cause.failure.atMs) job.tally.cause = { failure, why };
-  for (const rank of failure.ranks) rankOf(job, rank).fate = 'over';
+  // The failure may be of an earlier attempt, which had more ranks.
+  for (const rank of failure.ranks) if (rank < job.size) rankOf(job, rank).fate = 'over';
   job.waiting = job.waiting.filter((rank) => rankOf(job, rank).fate === 'waiting');
   changed(step);
 
@@ -163,6 +165,8 @@ export function requeue(step: Step, ranks: Iterable<number>): void {
   // A host that suited none of the ranks that waited before may suit these.
   if (job.search) job.search.refused = [];
   for (const number of ranks) {
+    // It is for the next attempt to spawn its own.
+    if (number >= launchedSize(job)) continue;
     const rank = rankOf(job, number);
     // The port was picked for a placement that may now change.
     if (number === 0) job.rendezvous = { state: 'none' };

@@ -15,8 +15,12 @@ const NO_USE = { slots: 0, memoryBytes: 0 };
 export function seekRegrowth(state: ControllerState, step: Step): number {
   const { job, nowMs } = step;
   // Once a rank has exited the job is failing or finishing, and either way is not to be stopped for this.
+  // One that spawns has taken its size into its own hands.
+  const spawns = job.dynamic !== undefined && job.dynamic.spawns.length + job.dynamic.waiting.length > 0;
   const isSteady =
-    !job.inspection && job.ranks.every((rank) => rank.fate === 'open' && rank.process === 'running');
+    !spawns &&
+    !job.inspection &&
+    job.ranks.every((rank) => rank.fate === 'open' && rank.process === 'running');
   if (!isSteady || job.suspended) {
     job.growableSinceMs = null;
     if (job.search?.regrows) askForHosts(step, NO_USE, () => NO_USE);

@@ -5,6 +5,7 @@ import type { DaemonId } from '../daemon-id.ts';
 import type { AttemptId, Exit, Failure, JobResult, LossCause, ReportReason, WaitReason } from '../events.ts';
 import type { RankGroup } from '../inspection/states.ts';
 import type { JobHost, JobSpec } from '../spec/spec.ts';
+import type { Dynamic } from './dynamic/state.ts';
 import type { Endpoint, Enlistment } from './inputs.ts';
 
 export interface ControllerState {
@@ -77,8 +78,8 @@ export interface Job {
   /** Only ever grows: a new daemon on an old machine is a new entry. */
   readonly hosts: Host[];
   size: number;
-  /** The nulls in a task list, which count in `size`. */
-  readonly skipped: number;
+  /** The nulls in a task list, or the ranks of spawns that were withdrawn. Both count in `size`. */
+  skipped: number;
   /** A task gets its entry when it is first handed out. */
   ranks: Rank[];
   /** The ranks whose fate is `waiting`. */
@@ -128,6 +129,7 @@ export interface Job {
   /** When time alone can next change something. */
   wakeMs: number | null;
   readonly tally: Tally;
+  dynamic?: Dynamic | undefined;
 }
 
 export type Client =

@@ -1,5 +1,6 @@
 import { assert } from '../../errors.ts';
 import type { Timer } from '../../runtime.ts';
+import { launchedSize } from '../controller/dynamic/worlds.ts';
 import type { Job } from '../controller/state.ts';
 import { type AttemptId, type Exit, isClean, STATUS, type StreamName } from '../events.ts';
 import { INSPECTION_LIMITS } from '../inspection/limits.ts';
@@ -100,7 +101,9 @@ export class Attempt implements ProcessListener {
     let source = this.#sources.get(stream);
     if (!source) {
       const hold = stream === 'stdout' || mode.stderr === 'merged' ? mode.stdout : mode.stderr;
-      source = output.open({ ...this.id, stream, host, pid: this.#pid }, hold);
+      // A job of one rank holds no lines, but with a spawn it has more, and theirs must not be torn.
+      const isAmongOthers = hold === 'none' && this.id.rank >= launchedSize(job);
+      source = output.open({ ...this.id, stream, host, pid: this.#pid }, isAmongOthers ? 'terminal' : hold);
       this.#sources.set(stream, source);
     }
     if (stream === 'stderr' || mode.stderr === 'merged') this.#tail.push(bytes);

@@ -5,7 +5,7 @@ import type { JobClock } from '../overlay.ts';
 import type { ProcessListener } from './machine.ts';
 import type { SendReport } from './reporter.ts';
 
-function guard(report: SendReport, work: () => void): void {
+export function guard(report: SendReport, work: () => void): void {
   try {
     work();
   } catch (error) {

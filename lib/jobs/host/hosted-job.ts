@@ -30,6 +30,7 @@ export interface HostContext {
   readonly machine: Machine;
   readonly lease: Pick<RankLease, 'lapsedAtMs' | 'setNeeded' | 'release'>;
   readonly gpus: GpuPool;
+  readonly jobWithId: (id: number) => Job | undefined;
 }
 
 type Start = Pick<Launch, 'rank' | 'attempt' | 'gpus'>;
@@ -66,7 +67,7 @@ export class HostedJob {
   #closed = false;
 
   constructor(
-    { overlay, messenger, writer, machine, lease, gpus }: HostContext,
+    { overlay, messenger, writer, machine, lease, gpus, jobWithId }: HostContext,
     job: Job,
     hostIndex: number,
   ) {
@@ -87,7 +88,7 @@ export class HostedJob {
     this.output = new OutputSender(clock, messenger, job, setPaused, keeper);
     const context = { job, host, hostIndex, clock, messenger, runner, report, output: this.output };
     this.world = new WorldTracker(
-      { ...context, overlay, writer },
+      { ...context, overlay, writer, jobWithId },
       (rank) => this.#attempts.get(rank)?.process,
     );
     this.#attemptContext = {

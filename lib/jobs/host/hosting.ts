@@ -1,8 +1,11 @@
 import type { Timer } from '../../runtime.ts';
+import { peerOf } from '../controller/dynamic/worlds.ts';
 import type { Effect } from '../controller/effects.ts';
 import type { Job } from '../controller/state.ts';
 import { isSameDaemon } from '../daemon-id.ts';
+import type { JobEvent } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
+import type { News } from '../wire/dynamic.ts';
 import { type HostContext, HostedJob } from './hosted-job.ts';
 
 /** The jobs that have this daemon among their hosts. */
@@ -25,7 +28,8 @@ export class JobHosting {
     const { overlay, machine } = this.#context;
     if (effect.type === 'changed') this.jobChanged(effect.job);
     else if (effect.type === 'signal') this.job(effect.job.id)?.signal(effect.name, effect.rank);
-    else if (effect.type === 'event') this.job(effect.job.id)?.world.event(effect.event);
+    else if (effect.type === 'event') this.#event(effect.job, effect.event);
+    else if (effect.type === 'news') this.#spread(effect.news);
     else if (effect.type === 'crash' && effect.daemon === overlay.self.daemon) machine.crash();
   }
 
@@ -85,6 +89,16 @@ export class JobHosting {
   dropAll(): void {
     for (const id of this.#jobs.keys()) this.#drop(id);
     this.#lease.release();
+  }
+
+  #event(job: Job, event: JobEvent): void {
+    this.job(job.id)?.world.event(event);
+    if (event.type === 'rank-exit') this.#spread({ type: 'ended', peer: peerOf(job, event.rank) });
+    else if (event.type === 'job-end') this.#spread({ type: 'ranks-gone', job: job.id });
+  }
+
+  #spread(news: News): void {
+    for (const { hosted } of this.#jobs.values()) hosted.world.news(news);
   }
 
   #announceLeaving(delivered?: () => void): void {

@@ -5,7 +5,8 @@ import type { Endpoint } from '../controller/inputs.ts';
 import type { AttemptId, Exit, OutputChunk, StreamName } from '../events.ts';
 import type { HostReport } from '../host-report.ts';
 import type { ProcessState } from '../inspection/states.ts';
-import type { JobSpec } from '../spec/spec.ts';
+import type { JobSpec, Program } from '../spec/spec.ts';
+import type { DynamicRequest, News, Note, Peer, SpawnOrder, WorldId } from '../wire/dynamic.ts';
 import type { Bulletin } from '../wire/world.ts';
 
 export interface Machine {
@@ -55,12 +56,8 @@ export interface JobRunner {
   store(index: number, offset: number, bytes: Uint8Array): Promise<void>;
   /** Adds to the files of `OutputMode.files`. Await each call before the next. */
   writeOutput(chunks: readonly OutputChunk[]): Promise<void>;
-  /** The ranks that follow belong to this world. */
-  enter(world: World): void;
-  /** A rank of the current world has ended, on any host. */
-  rankEnded(rank: number, exit: Exit): void;
-  /** What a host of the current world has announced. */
-  heard?(bulletin: Bulletin): void;
+  /** Comes before the start of any of the world's ranks here. */
+  enter(world: World): WorldListener;
   start(launch: Launch, listener: ProcessListener): RankProcess;
   /** A number that changes each time that the attempt beats, or null if it never has. */
   lastBeat(id: AttemptId): number | null;
@@ -70,11 +67,35 @@ export interface JobRunner {
   close(): void;
 }
 
-/** The ranks that run together: those of the whole job, or under `restart-all` of one attempt. */
-export interface World {
-  readonly attempt: number;
-  /** By rank, as the world began. */
-  readonly ranks: readonly { readonly daemon: number; readonly host: string; readonly program: number }[];
+export interface WorldListener {
+  /** A rank of the world has ended, on any host. */
+  rankEnded(rank: number, exit: Exit): void;
+  /** What a host of the world has announced. */
+  heard(bulletin: Bulletin): void;
+  news(news: News): void;
+  /** The world's ranks have all ended, or the next attempt follows. The runner's own `close` stands for this too. */
+  close(): void;
+}
+
+/** A world counts its ranks from 0. They are the job's from `first` on. */
+export interface WorldView {
+  readonly first: number;
+  /** As the world began. `program` counts the world's own programs. */
+  readonly ranks: readonly {
+    readonly daemon: number;
+    readonly host: string;
+    readonly program: number;
+    readonly cpus: readonly number[];
+  }[];
+  /** As far as the job log has told. */
+  hasEnded(rank: number): boolean;
+}
+
+/** The ranks that run together: those that a job or its attempt under `restart-all` began with, or one spawn's. */
+export interface World extends WorldView {
+  readonly id: WorldId;
+  /** Who spawned it, and how. */
+  readonly origin: ({ readonly parent: Peer } & SpawnOrder) | null;
   /** All hosts, this one too, hear the bulletins and the ranks' ends in one and the same order. */
   announce(bulletin: Bulletin): void;
   /** Until some host announces or calls this, no host hears of ends, so that other jobs do not pay for them. */
@@ -85,6 +106,11 @@ export interface World {
   isCalledOff(rank: number): boolean;
   /** Ends a rank of this host, and with it the world, as `MPI_Abort` does. */
   abort(rank: number, status: number, detail?: string): void;
+  /** These two go through the job log, in the name of a rank of this host. What comes of them is `News`. */
+  ask(rank: number, id: number, request: DynamicRequest): void;
+  tell(rank: number, note: Note): void;
+  /** Another world, of this job or any other. Undefined if this daemon knows none such. */
+  viewOf(world: WorldId): WorldView | undefined;
 }
 
 export interface Launch extends AttemptId {
@@ -93,13 +119,15 @@ export interface Launch extends AttemptId {
   /** The lowest number that no other running rank of the job has on this host. */
   readonly localRank: number;
   readonly localSize: number;
-  /** This host's number among those that have ranks, how many they are, and the rendezvous. Null for a task. */
+  /** This host's number among those that have ranks, how many they are, and the rendezvous. Null for a task or a spawned rank. */
   readonly group: { readonly rank: number; readonly size: number; readonly endpoint: Endpoint } | null;
   readonly cpus: readonly number[];
   /** Places in the host's list of GPUs. */
   readonly gpus: readonly number[];
   readonly memoryBytes: number;
   readonly readsStdin: boolean;
+  /** For a rank that MPI has spawned. `program` is then that of the launched rank that it descends from. */
+  readonly spawned?: { readonly spawn: number; readonly program: Program } | undefined;
 }
 
 export interface ProcessListener {

@@ -7,8 +7,9 @@ import type { LogWriter } from '../log/writer.ts';
 import type { Messenger } from '../messenger.ts';
 import { WorldLog } from '../mpi/world-log.ts';
 import type { Overlay } from '../overlay.ts';
-import { type Bulletin, type Notice, unpackNotices, type WorldMessage } from '../wire/world.ts';
-import type { JobRunner } from './machine.ts';
+import type { WorldId } from '../wire/dynamic.ts';
+import { type Notice, type Bulletin, unpackNotices, type WorldMessage } from '../wire/world.ts';
+import type { WorldListener } from './machine.ts';
 
 export interface WorldContext {
   readonly job: Job;
@@ -16,13 +17,22 @@ export interface WorldContext {
   readonly overlay: Pick<Overlay, 'clock' | 'parentOf'>;
   readonly messenger: Pick<Messenger, 'send'>;
   readonly writer: Pick<LogWriter, 'put'>;
-  readonly runner: Pick<JobRunner, 'enter' | 'rankEnded' | 'heard'>;
+}
+
+/** The world's ranks are the job's from `first` on. Everything here counts them from 0. */
+interface WorldPart {
+  readonly id: WorldId;
+  readonly first: number;
+  readonly size: number;
+  /** The ends that the job log has told, by rank. Call `exitLogged` for each one that is added. */
+  readonly exits: ReadonlyMap<number, Exit>;
+  readonly listener: Pick<WorldListener, 'rankEnded' | 'heard'>;
 }
 
 const EXIT_ZERO: Exit = { kind: 'exited', status: 0 };
 
 /**
- * Joins this host to the log of one world, and tells the runner what that log says.
+ * Joins this host to the log of one world, and tells the listener what that log says.
  *
  * A rank's end goes into the log behind its bulletins. An exit 0 does so at once. Any other end waits for the job
  * log, both where it is announced and where it is heard, because the job's policy comes first: a peer that is
@@ -31,34 +41,35 @@ const EXIT_ZERO: Exit = { kind: 'exited', status: 0 };
 export class SharedWorld {
   readonly #context: WorldContext;
   readonly #log: WorldLog;
+  readonly #listener: WorldPart['listener'];
   readonly #exits: ReadonlyMap<number, Exit>;
   readonly #ranksByHost = new Map<number, number[]>();
   /** The ranks of this host whose end has not been announced. */
   readonly #unannounced: Set<number>;
   readonly #finished = new Set<number>();
-  /** The log's notices that the runner has yet to hear. The first is an end that the job log has yet to tell. */
+  /** The log's notices that the listener has yet to hear. The first is an end that the job log has yet to tell. */
   readonly #unheard = new Queue<Notice>();
   readonly #ended = new Set<number>();
   #closed = false;
 
-  /** `exits` has the ends that the job log has told, by rank. Call `exitLogged` for each one that is added. */
-  constructor(context: WorldContext, attempt: number, exits: ReadonlyMap<number, Exit>) {
+  constructor(context: WorldContext, { id, first, size, exits, listener }: WorldPart) {
     const { job, hostIndex: self, overlay, messenger } = context;
     this.#context = context;
+    this.#listener = listener;
     this.#exits = exits;
-    for (const [number, rank] of job.ranks.entries()) {
+    for (const [number, rank] of job.ranks.slice(first, first + size).entries()) {
       // A rank that was given up before the start has no host to speak for it.
       if (rank.attempt === 0) this.#unheard.push({ type: 'ended', rank: number, early: false });
       else if (!this.#ranksByHost.get(rank.host)?.push(number)) this.#ranksByHost.set(rank.host, [number]);
     }
     this.#unannounced = new Set(this.#ranksByHost.get(self));
+    const address = { job: job.id, world: id.attempt, spawn: id.spawn, from: self };
     this.#log = new WorldLog({
       self,
       hosts: Array.from(this.#ranksByHost.keys(), (host) => ({ host, daemon: hostAt(job, host).daemon })),
       parentOf: overlay.parentOf,
       defer: (run) => overlay.clock.defer(() => this.#guarded(run)),
-      send: (host, message) =>
-        messenger.send(hostAt(job, host), { ...message, job: job.id, world: attempt, from: self }),
+      send: (host, message) => messenger.send(hostAt(job, host), { ...message, ...address }),
       woken: () => this.#announceEnds(),
       apply: (batch) => this.#hear(unpackNotices(batch)),
       applyLoss: (host) =>
@@ -120,15 +131,14 @@ export class SharedWorld {
   }
 
   #hear(notices: readonly Notice[]): void {
-    const { runner } = this.#context;
     for (const notice of notices) this.#unheard.push(notice);
     for (let notice = this.#unheard.first; notice; notice = this.#unheard.first) {
-      if (notice.type !== 'ended') runner.heard?.(notice);
+      if (notice.type !== 'ended') this.#listener.heard(notice);
       else if (!this.#ended.has(notice.rank)) {
         const exit = notice.early ? EXIT_ZERO : this.#exits.get(notice.rank);
         if (!exit) return;
         this.#ended.add(notice.rank);
-        runner.rankEnded(notice.rank, exit);
+        this.#listener.rankEnded(notice.rank, exit);
       }
       this.#unheard.shift();
     }

@@ -22,6 +22,8 @@ export function reasonToRefuse(job: MpiJob, { version }: Hello): string | undefi
   if (version !== VERSION) {
     return `the client speaks version ${version} and the daemon ${VERSION}; use the same release of radixrun for both`;
   }
+  if (job.world.origin)
+    return 'a rank that MPI has spawned shares no values or fences with the launched ranks';
   return job.restartsSingly ? NO_RESTART : undefined;
 }
 
@@ -42,7 +44,7 @@ export class RankSession {
     this.#unwatch = job.exchange.watchEnds((peer, exit) => this.#ended(peer, exit));
     // If this is the job's first connection, the exchange has yet to hear of the earlier ends.
     for (const [peer, exit] of job.world.exits) this.#ended(peer, exit);
-    send({ type: 'welcome', size: job.size, attempt: job.world.attempt });
+    send({ type: 'welcome', size: job.size, attempt: job.world.id.attempt });
   }
 
   /** Throws for a request that radixrun/client would never make. The connection should then be closed. */

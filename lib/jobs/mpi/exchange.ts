@@ -68,6 +68,10 @@ export class Exchange {
     this.#announce({ type: 'fence', ...arrival }, { bytes: arrival.data?.length ?? 0, waiter });
   }
 
+  missesFence(rank: number): boolean {
+    return this.#fences.awaits(rank);
+  }
+
   peek(owner: number, key: string): Uint8Array | undefined {
     return this.#store.get(owner, key);
   }

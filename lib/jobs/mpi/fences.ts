@@ -67,6 +67,11 @@ export class RankFences {
     this.#conclude(key);
   }
 
+  /** Whether others are in a fence that this rank has not entered. */
+  awaits(rank: number): boolean {
+    return [...this.#rounds.values()].flat().some(({ awaited }) => awaited.has(rank));
+  }
+
   rankEnded(rank: number): void {
     for (const [key, rounds] of this.#rounds) {
       for (const { awaited, absent } of rounds) if (awaited.delete(rank)) absent.push(rank);

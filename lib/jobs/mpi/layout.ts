@@ -1,4 +1,4 @@
-import type { World } from '../host/machine.ts';
+import type { WorldView } from '../host/machine.ts';
 
 /** A host, as MPI calls it. */
 export interface Node {
@@ -13,6 +13,8 @@ export interface Place {
   /** Its index in `node.ranks`. */
   readonly localRank: number;
   readonly program: number;
+  /** Empty if it is not bound. */
+  readonly cpus: readonly number[];
 }
 
 export interface Layout {
@@ -22,12 +24,12 @@ export interface Layout {
 }
 
 /** Where the ranks are, in the terms that MPI libraries ask in. */
-export function layoutOf(ranks: World['ranks']): Layout {
+export function layoutOf(ranks: WorldView['ranks']): Layout {
   const nodes = new Map<string, Node & { readonly ranks: number[] }>();
-  const places = ranks.map(({ host, program }, rank) => {
+  const places = ranks.map(({ host, program, cpus }, rank) => {
     const node = nodes.get(host) ?? { id: nodes.size, name: host, ranks: [] };
     nodes.set(host, node);
-    return { node, localRank: node.ranks.push(rank) - 1, program };
+    return { node, localRank: node.ranks.push(rank) - 1, program, cpus };
   });
   return { nodes: [...nodes.values()], places };
 }

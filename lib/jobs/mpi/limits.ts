@@ -16,4 +16,16 @@ export const MPI_LIMITS = {
   windowBytes: MIB,
   /** A message among a job's hosts takes no further batch once it has this much. */
   roundBytes: MIB,
+
+  /** Of one attempt. Open MPI has 16 bits for a spawn's number. */
+  maxSpawns: 65_000,
+  /** How long a spawn waits for earlier spawned ranks to end and free their slots. */
+  slotWaitMs: 5000,
+  /** A spawn's commands, arguments and variables, which every daemon gets. */
+  maxSpawnBytes: MIB,
+  /** What a rank sends through the job log as it meets ranks of another world. */
+  maxCardBytes: 64 * KIB,
+  /** The names that one job has published at a time, and their keys and values together. */
+  maxNames: 10_000,
+  maxNameBytes: 16 * MIB,
 } as const;

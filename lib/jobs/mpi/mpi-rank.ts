@@ -1,6 +1,8 @@
 import { OverlayError } from '../../errors.ts';
 import type { Runs } from '../../overlay/wire/ranks.ts';
 import { type Exit, STATUS } from '../events.ts';
+import { type Answer, isSameWorld, type Members, type Peer, type SpawnOrder } from '../wire/dynamic.ts';
+import { RankConnections } from './connections.ts';
 import type { Outcome } from './fences.ts';
 import type { MpiJob } from './mpi-job.ts';
 
@@ -13,7 +15,15 @@ const NO_RESTART =
 /** The rank's MPI library, if it is one that may be able to go on without a peer, as under ULFM. */
 export interface Survivor {
   readonly canSurvive: boolean;
-  peerFailed(peer: number): void;
+  /** It may be called twice for one peer. */
+  peerFailed(peer: Peer): void;
+}
+
+export interface Meeting {
+  readonly purpose: 'connect' | 'disconnect' | 'group';
+  readonly name?: string;
+  readonly members: Members;
+  readonly data?: Uint8Array | null;
 }
 
 /**
@@ -26,10 +36,22 @@ export class MpiRank {
   #phase: 'before' | 'refused' | 'running' | 'finalized' = 'before';
   #survivor: Survivor | undefined;
   #unwatch: (() => void) | undefined;
+  /** Only a rank that has to do with another world has them. */
+  #connections: RankConnections | undefined;
 
   constructor(job: MpiJob, rank: number) {
     this.#job = job;
     this.rank = rank;
+  }
+
+  /** Between MPI_Init and MPI_Finalize. */
+  get isRunning(): boolean {
+    return this.#phase === 'running';
+  }
+
+  /** True, once, if it is in vain to wait for the other side of the latest spawn. */
+  dropBrokenSpawn(): boolean {
+    return this.#connections?.dropBrokenSpawn() ?? false;
   }
 
   /** Returns false if the rank may not use MPI, and then ends it. A script may run several MPI programs. */
@@ -40,13 +62,18 @@ export class MpiRank {
       world.abort(this.rank, STATUS.notStarted, NO_RESTART);
       return false;
     }
+    this.#job.hasInitialized = true;
+    const isFirst = this.#phase === 'before';
     if (this.#phase === 'finalized') this.put(FINALIZED, Uint8Array.of(0));
     this.#phase = 'running';
     this.#survivor = survivor;
-    this.#unwatch?.();
+    this.#stopWatching();
     this.#unwatch = exchange.watchEnds((peer) => {
-      if (peer !== this.rank && exchange.peek(peer, FINALIZED)?.[0] !== 1) this.#peerMissing(peer);
+      if (peer !== this.rank && exchange.peek(peer, FINALIZED)?.[0] !== 1)
+        this.#peerMissing({ world: world.id, rank: peer });
     });
+    const parent = isFirst ? world.origin?.parent : undefined;
+    if (parent) this.#connect().expect([{ world: parent.world, ranks: [[parent.rank, 1]] }]);
     return true;
   }
 
@@ -54,7 +81,8 @@ export class MpiRank {
   finalize(done?: () => void): void {
     if (this.#phase !== 'running') return done?.();
     this.#phase = 'finalized';
-    this.#unwatch?.();
+    if (this.#connections) this.#job.world.tell(this.rank, { type: 'finalized' });
+    this.#stopWatching();
     this.put(FINALIZED, Uint8Array.of(1), this.rank, done);
   }
 
@@ -67,10 +95,42 @@ export class MpiRank {
   }
 
   /** `passed` is not called if the job has to end instead. */
-  fence(name: string, members: Runs, passed: (outcome: Outcome) => void): void {
-    this.#job.exchange.fence({ rank: this.rank, name, members, data: null }, (outcome) => {
+  fence(
+    name: string,
+    members: Runs,
+    passed: (outcome: Outcome) => void,
+    data: Uint8Array | null = null,
+  ): void {
+    const { exchange, world } = this.#job;
+    exchange.fence({ rank: this.rank, name, members, data }, (outcome) => {
       if (outcome instanceof OverlayError) this.#giveUp(outcome.message);
-      else if (outcome.absent.every((peer) => this.#peerMissing(peer))) passed(outcome);
+      else if (outcome.absent.every((rank) => this.#peerMissing({ world: world.id, rank }))) passed(outcome);
+    });
+  }
+
+  /** `MPI_Comm_spawn`. From a success on, this rank cannot do without its children. */
+  spawn(order: SpawnOrder, answered: (answer: Answer) => void): void {
+    const connections = this.#connect();
+    this.#job.requests.ask(this.rank, { type: 'spawn', ...order }, (answer) => {
+      if (answer.type === 'spawned' && this.isRunning)
+        connections.expect([{ world: answer.world, ranks: [[0, answer.size]] }]);
+      answered(answer);
+    });
+  }
+
+  /**
+   * A fence with ranks of other worlds. A `connect` that all have entered makes them depend on each other, and the next
+   * `disconnect` of the same members ends that. A member that is absent is for the caller to judge.
+   */
+  meet({ purpose, name = '', members, data = null }: Meeting, passed: (outcome: Outcome) => void): void {
+    const connections = this.#connect();
+    const others = members.filter(({ world }) => !isSameWorld(world, this.#job.world.id));
+    this.#job.meetings.enter(this.rank, `${purpose}:${name}`, members, data, (outcome) => {
+      if (outcome instanceof OverlayError) return this.#giveUp(outcome.message);
+      if (purpose === 'connect' && outcome.absent.length === 0) connections.connected(others);
+      // A rank that can survive needs no protection from its former peers, and may still share a communicator with them.
+      else if (purpose === 'disconnect' && !this.#survivor?.canSurvive) connections.disconnected(others);
+      passed(outcome);
     });
   }
 
@@ -81,7 +141,7 @@ export class MpiRank {
 
   /** Returns the exit that the job should see, which is a failure if the rank broke MPI's rules. */
   interpretExit(exit: Exit): Exit {
-    this.#unwatch?.();
+    this.#stopWatching();
     if (this.#phase === 'refused')
       return { kind: 'unstartable', status: STATUS.notStarted, detail: NO_RESTART };
     if (this.#phase !== 'running' || exit.kind !== 'exited' || exit.status !== 0) return exit;
@@ -90,13 +150,27 @@ export class MpiRank {
     return { ...exit, status: 1, detail: 'it returned 0 without calling MPI_Finalize' };
   }
 
+  #connect(): RankConnections {
+    this.#connections ??= new RankConnections(this.#job.meetings, (peer) => void this.#peerMissing(peer));
+    return this.#connections;
+  }
+
+  #stopWatching(): void {
+    this.#unwatch?.();
+    this.#connections?.close();
+    this.#connections = undefined;
+  }
+
   /** Handles a peer that has ended while this rank needs it. Returns whether this rank goes on. */
-  #peerMissing(peer: number): boolean {
+  #peerMissing(peer: Peer): boolean {
     if (this.#survivor?.canSurvive) {
       this.#survivor.peerFailed(peer);
       return true;
     }
-    this.#giveUp(`MPI cannot go on without rank ${peer}, which has ended`);
+    const { world } = this.#job;
+    const view = isSameWorld(peer.world, world.id) ? world : this.#job.meetings.viewOf(peer.world);
+    const whose = peer.world.job === world.id.job ? '' : ` of job ${peer.world.job}`;
+    this.#giveUp(`MPI cannot go on without rank ${(view?.first ?? 0) + peer.rank}${whose}, which has ended`);
     return false;
   }
 

@@ -9,7 +9,7 @@ import { policySchema } from './policy.ts';
 /** `typed` is its name through symbolic links, as the user's shell has it. A host tries that first. */
 const names = { path: text, typed: v.optional(text) };
 
-const directory = v.variant('kind', [
+export const directorySchema = v.variant('kind', [
   /** The launcher's directory. A host that lacks it uses its home, and the job gets one warning. */
   v.object({ kind: v.literal('inherited'), ...names }),
   /** From `--wdir`. A host that lacks it fails the job with status 125. */
@@ -34,7 +34,7 @@ const program = v.object({
       }),
     ),
   ),
-  directory,
+  directory: directorySchema,
   /** The command is the name of a file in the spec's `preload`. */
   preloaded: v.optional(flag),
 });
@@ -161,6 +161,15 @@ const sharing = v.object({
   placement: v.nullable(placementSchema),
 });
 
+/** Where MPI may spawn further ranks. */
+const universe = v.object({
+  /** `MPI_UNIVERSE_SIZE`: the slots of the hosts that are not spares. */
+  size: count(),
+  /** Spares come last. A host may have no daemon yet, and then its slots may be unknown. */
+  hosts: v.array(v.object({ name: text, slots: v.optional(count()), maxSlots: v.optional(atLeast(0)) })),
+  oversubscribe: flag,
+});
+
 export const specFields = v.object({
   programs: v.array(program),
   /** The hosts that the job starts on. Others come in through `JobHandle.offerHosts`. */
@@ -168,6 +177,8 @@ export const specFields = v.object({
   work,
   /** Only a job that can start anything again has them. */
   constraints: v.optional(constraintsSchema),
+  /** Without it, spawned ranks have the free slots of `hosts`. */
+  universe: v.optional(universe),
   policy: policySchema,
   output: outputMode,
   /** The rank or ranks that read the client's standard input. The others read /dev/null. */
@@ -179,7 +190,7 @@ export const specFields = v.object({
 });
 
 export type JobSpec = Infer<typeof specFields>;
-export type Directory = Infer<typeof directory>;
+export type Directory = Infer<typeof directorySchema>;
 export type Program = Infer<typeof program>;
 export type JobHost = Infer<typeof jobHostSchema>;
 export type Work = Infer<typeof work>;
@@ -187,6 +198,7 @@ export type Hold = (typeof HOLDS)[number];
 export type OutputMode = Infer<typeof outputMode>;
 export type OutputFiles = Infer<typeof outputFiles>;
 export type PreloadFile = Infer<typeof preloadFile>;
+export type Universe = Infer<typeof universe>;
 export type Sharing = Infer<typeof sharing>;
 
 /** The number of ranks or tasks, counting the nulls of a task list. */

@@ -4,6 +4,7 @@
 import { flag, text, whole } from '../../overlay/wire/fields.ts';
 import * as v from '../../valibot.ts';
 import { oneOf, type Schema } from '../../validation.ts';
+import { dynamicSchema } from '../controller/dynamic/state.ts';
 import { endpointSchema, enlistmentSchema, resolvedHostSchema } from '../controller/inputs.ts';
 import type { ControllerState, Job, Rank, Tally } from '../controller/state.ts';
 import type { Failure, JobResult } from '../events.ts';
@@ -167,6 +168,7 @@ const job: Schema<Job> = v.object({
   over: flag,
   wakeMs: v.nullable(numeric),
   tally,
+  dynamic: v.optional(dynamicSchema),
 });
 
 export const stateSchema: Schema<ControllerState> = v.object({

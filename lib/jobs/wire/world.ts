@@ -11,9 +11,12 @@ export const EVERYONE = -1;
 
 const rank = wholeNumber(0, JOB_LIMITS.maxRanks);
 
+/** A set of one world's ranks, as `Runs`. */
+export const rankRuns = v.array(v.tuple([rank, rank]));
+
 const noticeSchema = tagged({
   put: { rank, owner: wholeNumber(EVERYONE, JOB_LIMITS.maxRanks), key: text, value: binary },
-  fence: { rank, name: text, members: v.array(v.tuple([rank, rank])), data: v.nullable(binary) },
+  fence: { rank, name: text, members: rankRuns, data: v.nullable(binary) },
   /** Unless the end is `early`, which only an exit 0 can be, the rank's exit is the one in the job log. */
   ended: { rank, early: flag },
 });
@@ -25,8 +28,9 @@ const batchSchema = v.object({ host: whole, serial: whole, notices: binary });
 /** The hosts in `lost` are gone as of the end of this round. */
 const roundSchema = v.object({ batches: v.array(batchSchema), lost: v.array(whole) });
 
-/** `world` is `World.attempt`, and `from` an index into the job's hosts. */
-const address = { job: whole, world: whole, from: whole };
+/** `world` and `spawn` are the attempt and the spawn of a `WorldId`, and `from` is an index into the job's hosts. */
+const address = { job: whole, world: whole, spawn: v.optional(whole), from: whole };
+const addressSchema = v.object(address);
 
 const LOG_MESSAGES = {
   /** All of the sender's subtree holds the round numbered `holds`, and has these batches for later ones. */
@@ -48,7 +52,7 @@ export type Bulletin = Exclude<Notice, { type: 'ended' }>;
 export type Batch = Infer<typeof batchSchema>;
 export type Round = Infer<typeof roundSchema>;
 export type LogMessage = Infer<typeof logMessageSchema>;
-export type WorldMessage = LogMessage & Readonly<Record<keyof typeof address, number>>;
+export type WorldMessage = LogMessage & Infer<typeof addressSchema>;
 
 export function packNotices(notices: readonly Notice[]): Buffer {
   return Buffer.from(pack(notices));

@@ -1,4 +1,5 @@
 import type { Report } from '../../check/violation.ts';
+import { FAMILY_ROUND } from '../programs/rank.ts';
 import { type IndexedJobHistory, type JobRecord, nameOfRun, type RunRecord } from './indexed-history.ts';
 
 /** A fence that nothing disturbs is over in a few hops, which is far less than this. */
@@ -23,13 +24,15 @@ export function checkExchanges(history: IndexedJobHistory, report: Report): void
         if (fence.what !== 'passed') continue;
         const { round, met, got, atMs } = fence;
         const where = `at fence ${round} of ${job.title}, ${nameOfRun(run)}`;
-        const agreed = outcomes.get(`${run.attempt} ${round}`) ?? met.join();
-        outcomes.set(`${run.attempt} ${round}`, agreed);
+        const key = `${run.attempt} ${round} ${round !== FAMILY_ROUND && run.isSpawned === true}`;
+        const agreed = outcomes.get(key) ?? met.join();
+        outcomes.set(key, agreed);
         if (agreed !== met.join() || !met.includes(run.pid))
           report('G4', 'fence-disagrees', `${where} met [${met.join()}], and another [${agreed}]`);
         if (got.join() !== met.join())
           report('G4', 'value-lost', `${where} got [${got.join()}] from [${met.join()}]`);
         if (
+          round !== FAMILY_ROUND &&
           met.length === run.size &&
           isDelayed(
             history,

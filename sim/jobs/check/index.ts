@@ -11,6 +11,7 @@ import { checkPace } from './pace.ts';
 import { checkPromises } from './promises.ts';
 import { checkRecovery } from './recovery.ts';
 import { checkRemains } from './remains.ts';
+import { checkSpawns } from './spawns.ts';
 import { checkSuccesses } from './successes.ts';
 
 const CHECKS = [
@@ -24,6 +25,7 @@ const CHECKS = [
   checkGpus,
   checkHangs,
   checkPace,
+  checkSpawns,
   checkOutcomes,
 ];
 

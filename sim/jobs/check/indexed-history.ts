@@ -26,6 +26,7 @@ export interface RunRecord extends RunIdentity {
   /** What its host has put in a file. */
   readonly written: Timed<{ readonly text: string }>[];
   stuckMs?: number;
+  spawn?: Timed<{ readonly children: readonly number[] }>;
   goneMs?: number;
   isLeftOver?: boolean;
 }
@@ -163,6 +164,7 @@ export class IndexedJobHistory {
     else run.signsMs.push(atMs);
     if (seen.what === 'finished') run.finished = { ...seen, atMs };
     else if (seen.what === 'stuck') run.stuckMs = atMs;
+    else if (seen.what === 'spawned') run.spawn = { ...seen, atMs };
     else if (seen.what === 'entered' || seen.what === 'passed') run.fences.push({ ...seen, atMs });
   }
 }

@@ -43,7 +43,9 @@ function countEvents(
   ).length;
 }
 
-function checkPlacement({ title, sketch, runs }: JobRecord, report: Report): void {
+/** The user's placement is for the launched ranks. */
+function checkPlacement({ title, sketch, runs: all }: JobRecord, report: Report): void {
+  const runs = all.filter(({ isSpawned }) => !isSpawned);
   for (const [index, run] of runs.entries()) {
     if (sketch.bound && run.cpus.length !== 1)
       report('J5', 'binding-lost', `${nameOfRun(run)} of ${title} is not bound to a core`);

@@ -66,7 +66,10 @@ function wholeRuns({ sketch, runs, clients }: JobRecord, byMs: number): RunRecor
     written.flatMap(({ text, atMs }) => (atMs <= byMs ? text : [])).join('') === outputOf(pid).join('');
   return runs.filter(
     (run) =>
-      run.finished?.input === input && run.finished.atMs <= byMs && isDelivered(run.pid) && isWritten(run),
+      run.finished?.input === (run.isSpawned ? '' : input) &&
+      run.finished.atMs <= byMs &&
+      isDelivered(run.pid) &&
+      isWritten(run),
   );
 }
 
@@ -75,8 +78,14 @@ function meetsSuccess({ sketch }: JobRecord, { size }: JobResult, whole: readonl
   if (sketch.success === 0) return whole.some(({ rank }) => rank === 0);
   const hasAll = (runs: readonly RunRecord[]): boolean => new Set(runs.map(({ rank }) => rank)).size >= size;
   if (sketch.work === 'tasks') return size === sketch.size && hasAll(whole);
-  if (sketch.onFailure !== 'restart-all') return hasAll(whole.filter((run) => run.size === size));
-  return whole.some(({ attempt }) =>
-    hasAll(whole.filter((run) => run.attempt === attempt && run.size === size)),
-  );
+  const hasLaunchedAndSpawned = (runs: readonly RunRecord[]): boolean => {
+    const children = runs.find(({ spawn }) => spawn)?.spawn?.children ?? [];
+    return hasAll(
+      runs.filter((run) =>
+        run.isSpawned ? children.includes(run.rank) : run.size === size - children.length,
+      ),
+    );
+  };
+  if (sketch.onFailure !== 'restart-all') return hasLaunchedAndSpawned(whole);
+  return whole.some(({ attempt }) => hasLaunchedAndSpawned(whole.filter((run) => run.attempt === attempt)));
 }

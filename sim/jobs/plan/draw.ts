@@ -120,7 +120,7 @@ function drawSketch(random: Random): JobSketch {
   );
   const timeouts = pick(...ATTEMPT_TIMEOUTS);
   const detached = maybe(0.3);
-  return {
+  const sketch: JobSketch = {
     work,
     // Only many short tasks make a host ask for a reserve.
     size: work === 'tasks' && timeouts <= 0.01 ? pick(8, 30, 60) : pick(1, 2, 2, 3, 4, 6),
@@ -136,6 +136,7 @@ function drawSketch(random: Random): JobSketch {
     shrinks: onFailure === 'restart-all' ? maybe(0.4) : undefined,
     detached,
   };
+  return work === 'mpi' && sketch.layout !== 'slot' ? { ...sketch, spawns: true } : sketch;
 }
 
 function withExtras(random: Random, sketch: JobSketch): JobSketch {

@@ -41,6 +41,8 @@ export interface JobSketch {
   readonly detached?: boolean | undefined;
   /** Its hosts write its output to files. */
   readonly writesFiles?: boolean | undefined;
+  /** Rank 0 spawns two more ranks, as MPI does, and meets them. Only for `mpi`. */
+  readonly spawns?: boolean | undefined;
 }
 
 export const CLIENT_COMMANDS = ['wait', 'kill', 'attach', 'status'] as const;
@@ -106,4 +108,5 @@ export const TRAITS = [
   'usesGpus',
   'detached',
   'writesFiles',
+  'spawns',
 ] as const;

@@ -23,9 +23,16 @@ export interface RankSystem {
   fence(name: string, data: number): Promise<ReadonlyMap<number, number>>;
   /** Undefined if the rank ended without putting it. */
   get(rank: number, key: string): Promise<number | undefined>;
+  /** Gives the new ranks, or none. Only simulated ranks can spawn. */
+  spawn?(count: number): Promise<readonly number[]>;
+  /** A fence of a parent and its children. Gives the data of those that entered. */
+  meetFamily?(data: number): Promise<readonly number[]>;
 }
 
 const ROUNDS = 3;
+const CHILDREN = 2;
+/** The number that the fence of a parent and its children has among the rounds. */
+export const FAMILY_ROUND = -1;
 
 export function inputOf({ reads, floods }: JobSketch): string[] {
   return reads ? ['one ', 'two '.padEnd(floods ? JOB_LIMITS.stdinAheadBytes * 1.5 : 0), 'three\n'] : [];
@@ -44,9 +51,10 @@ export async function workAsRank(
 ): Promise<number> {
   const { pid } = self;
   system.record({ what: 'started', ...self });
-  const input = sketch.reads ? await system.readInput() : '';
+  const input = sketch.reads && !self.isSpawned ? await system.readInput() : '';
   for (const [round, line] of outputOf(pid).entries()) {
     if (sketch.work === 'mpi') await exchange(pid, round, system);
+    if (sketch.spawns && round === 0) await raiseFamily(self, system);
     await system.sleep(workMs / ROUNDS);
     await system.print(line);
     if (sketch.beats) system.beat();
@@ -58,6 +66,18 @@ export async function workAsRank(
   }
   system.record({ what: 'finished', pid, input });
   return 0;
+}
+
+async function raiseFamily({ pid, rank, isSpawned }: RunIdentity, system: RankSystem): Promise<void> {
+  if (!isSpawned) {
+    if (rank > 0) return;
+    const children = await system.spawn!(CHILDREN);
+    system.record({ what: 'spawned', pid, children });
+    if (children.length === 0) return;
+  }
+  system.record({ what: 'entered', pid, round: FAMILY_ROUND });
+  const met = (await system.meetFamily!(pid)).toSorted((a, b) => a - b);
+  system.record({ what: 'passed', pid, round: FAMILY_ROUND, met, got: met });
 }
 
 async function exchange(pid: number, round: number, system: RankSystem): Promise<void> {

@@ -88,6 +88,13 @@ export function specOf(order: JobOrder, hosts: readonly JobHost[], isShared: boo
       sketch.work === 'tasks'
         ? { kind: 'tasks', commands: Array(sketch.size).fill('task') }
         : { kind: 'ranks', ranks },
+    ...(sketch.spawns && {
+      universe: {
+        size: hosts.length * SLOTS,
+        hosts: hosts.map(({ name }) => ({ name, slots: SLOTS })),
+        oversubscribe: false,
+      },
+    }),
     policy: policyOf(sketch, timeoutMs),
     output: {
       stdout: 'line',

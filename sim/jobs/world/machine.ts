@@ -80,7 +80,7 @@ export class SimulatedMachine implements Machine, RankHost {
   }
 
   open(job: JobInfo): JobRunner {
-    let world: MpiJob | undefined;
+    const worlds = new Map<number, MpiJob>();
     const latest = new Map<number, SimulatedRank>();
     const processOf = ({ rank }: AttemptId): SimulatedRank => latest.get(rank)!;
     return {
@@ -94,14 +94,16 @@ export class SimulatedMachine implements Machine, RankHost {
         await this.#daemon.sleep(WRITE_MS);
         for (const chunk of chunks) this.onWrite(chunk);
       },
-      enter: (entered) => void (world = new MpiJob(job, entered)),
-      rankEnded: (rank, exit) => world?.exchange.rankEnded(rank, exit),
-      heard: (bulletin) => world?.exchange.heard(bulletin),
+      enter: (entered) => {
+        const world = new MpiJob(job, entered);
+        worlds.set(entered.id.spawn, world);
+        return world;
+      },
       start: (launch, listener) => {
         const rank = new SimulatedRank(this, job, launch, listener, (started) => this.#script(started, this));
         this.ranks.push(rank);
         latest.set(launch.rank, rank);
-        this.#worlds.set(rank, world);
+        this.#worlds.set(rank, worlds.get(launch.spawned?.spawn ?? 0));
         return rank;
       },
       lastBeat: (id) => processOf(id).beats || null,

@@ -1,6 +1,7 @@
 import { OverlayError } from '../../../lib/errors.ts';
 import type { Outcome } from '../../../lib/jobs/mpi/fences.ts';
 import type { MpiJob } from '../../../lib/jobs/mpi/mpi-job.ts';
+import type { Members } from '../../../lib/jobs/wire/dynamic.ts';
 import type { RankObservation } from '../observation.ts';
 import { type RankOrder, type RankSystem, workAsRank } from '../programs/rank.ts';
 import type { SimulatedRank } from './rank.ts';
@@ -12,7 +13,13 @@ export function runRankProgram(
   record: (seen: RankObservation) => void,
 ): Promise<number> {
   const { pid, job, launch } = process;
-  const { rank, attempt, size, cpus, gpus } = launch;
+  const { attempt, cpus, gpus } = launch;
+  const isSpawned = launch.spawned !== undefined;
+  // Within its world.
+  const [rank, size] = isSpawned
+    ? [launch.rank - world!.world.first, world!.size]
+    : [launch.rank, launch.size];
+  let children: Members[number] | undefined;
   const order = JSON.parse(job.spec.programs[0]!.argv.at(-1)!) as RankOrder;
   if (order.sketch.stubborn) process.onTerm = () => {};
   process.onSwitch = () => record({ what: 'executes', pid });
@@ -54,6 +61,35 @@ export function runRankProgram(
       );
       return bytes && decode(bytes);
     },
+    async spawn(count) {
+      const { argv, directory } = job.spec.programs[0]!;
+      const programs = [{ count, argv, directory, env: [], path: null, hosts: [] }];
+      const request = { type: 'spawn', programs, values: [], oversubscribe: false } as const;
+      return ask<number[]>((own, answer) =>
+        own.requests.ask(rank, request, (given) => {
+          if (given.type !== 'spawned') return answer([]);
+          children = { world: given.world, ranks: [[0, given.size]] };
+          const { first, ranks } = own.meetings.viewOf(given.world)!;
+          answer(ranks.map((_, index) => first + index));
+        }),
+      );
+    },
+    async meetFamily(data) {
+      const { id, origin } = world!.world;
+      const parent = origin?.parent ?? { world: id, rank };
+      const members: Members = [
+        { world: parent.world, ranks: [[parent.rank, 1]] },
+        children ?? { world: id, ranks: [[0, size]] },
+      ];
+      const outcome = await ask<Outcome>(({ meetings }, answer) =>
+        meetings.enter(rank, 'family', members, encode(data), answer),
+      );
+      return outcome.data.map(([, bytes]) => decode(bytes));
+    },
   };
-  return workAsRank(order, { pid, job: order.job, rank, attempt, size, host: job.host, cpus, gpus }, system);
+  return workAsRank(
+    order,
+    { pid, job: order.job, rank: launch.rank, attempt, size, host: job.host, cpus, gpus, isSpawned },
+    system,
+  );
 }

@@ -48,13 +48,14 @@ static int intercomm(void) {
          !MPI_Intercomm_merge(between, rank % 2, &merged) && sums_right(merged);
 }
 
-static int spawn(void) {
-  MPI_Comm children;
-  return !MPI_Comm_spawn("/bin/true", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF, &children,
-                         MPI_ERRCODES_IGNORE);
+static int names(void) {
+  char name[32], port[MPI_MAX_PORT_NAME];
+  sprintf(name, "service%d", rank);
+  if (MPI_Publish_name(name, MPI_INFO_NULL, name)) return 0;
+  MPI_Barrier(MPI_COMM_WORLD);
+  sprintf(name, "service%d", (rank + 1) % size);
+  return !MPI_Lookup_name(name, MPI_INFO_NULL, port) && !strcmp(port, name);
 }
-
-static int names(void) { return !MPI_Publish_name("service", MPI_INFO_NULL, "port"); }
 
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
 static int sessions(void) {
@@ -84,7 +85,7 @@ static const struct {
   const char *name;
   int (*works)(void);
 } FEATURES[] = {{"universe", universe}, {"windows", windows}, {"files", files},       {"intercomm", intercomm},
-                {"spawn", spawn},       {"names", names},     {"sessions", sessions}, {"psets", psets}};
+                {"names", names},       {"sessions", sessions}, {"psets", psets}};
 
 /* `without-init SIZE` tries a session in a program that never calls MPI_Init. */
 int main(int argc, char **argv) {
