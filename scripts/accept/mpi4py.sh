@@ -41,13 +41,21 @@ results() {
   echo "status $status"
 }
 
+# Those that spawn begin with one rank. With more, the futures spawn nothing, and Open MPI's own launcher can hang.
+declare -A parts=(
+  [main]='test/main.py -e spawn' [futures]=demo/futures/test_futures.py
+  [spawn]='test/main.py -i spawn' [pools]=demo/futures/test_futures.py
+)
+
 differ=0
 for count in "$@"; do
   if ((count == 1)); then hosts=node1:2 ranks=2; else hosts=node1:1,node2:1,node3:1 ranks=3; fi
-  for suite in ${SUITES:-test/main.py demo/futures/test_futures.py}; do
-    name=$(basename "$suite" .py).$count
-    ours=$(results "$name.radixrun" "${radixrun[@]}" -host $hosts -n $ranks "${python[@]}" "$suite" -v)
-    theirs=$(results "$name.mpiexec" "${mpiexec[@]}" -host $hosts -n $ranks "${python[@]}" "$suite" -v)
+  for suite in ${SUITES:-spawn pools futures main}; do
+    read -ra words <<<"${parts[$suite]}"
+    [[ $suite == spawn || $suite == pools ]] && size=1 || size=$ranks
+    launch=(-host "$hosts" -n "$size" "${python[@]}" "${words[@]}" -v)
+    ours=$(results "$suite.$count.radixrun" "${radixrun[@]}" "${launch[@]}")
+    theirs=$(results "$suite.$count.mpiexec" "${mpiexec[@]}" "${launch[@]}")
     printf '%s on %s\n  radixrun: %s\n  mpiexec:  %s\n' "$suite" $hosts "${ours//$'\n'/; }" "${theirs//$'\n'/; }"
     [[ $ours == "$theirs" ]] || differ=1
   done
