@@ -5,12 +5,12 @@ import { scratchDir } from '../support/files.ts';
 import { commandLine, EventFile, sortedLines } from '../support/launcher.ts';
 import { describeWith, needs } from '../support/needs.ts';
 import { useTestnet } from '../support/testnet.ts';
-import { OPEN_MPI_4, OPEN_MPI_5, useCompiler } from './libraries.ts';
+import { MPICH_5, OPEN_MPI_4, OPEN_MPI_5, useCompiler } from './libraries.ts';
 
 describeWith([needs.sshd], 'on two ssh hosts', () => {
   const net = useTestnet(2);
 
-  for (const library of [OPEN_MPI_4, OPEN_MPI_5]) {
+  for (const library of [MPICH_5, OPEN_MPI_4, OPEN_MPI_5]) {
     describeWith([library.need], library.name, () => {
       const compile = useCompiler(library);
       const program = () => compile('test/mpi/programs/dynamic.c');
