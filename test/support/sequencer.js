@@ -10,6 +10,9 @@ const LONG_FILES = `
   dvm/ssh             sim/histories
   recovery/ssh        sim/simulation
   agents/slurm        sim/jobs
+  agents/only-ssh     agents/send-node
+  dvm/own-contact     package/executable
+  launcher/host-names mpi/dynamic
   daemon/guarantees   mpi/ssh
   agents/hosts        launcher/output
   sim/chaos           jobs/faults
@@ -22,6 +25,7 @@ const LONG_FILES = `
   dvm/outage          mpi/failures
   daemon/bad-input    mpi/ulfm
   agents/grid-engine  agents/allocations
+  mpi/clients         sim/tunnel
   sim/planted`
   .trim()
   .split(/\s+/)
