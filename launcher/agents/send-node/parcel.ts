@@ -39,6 +39,8 @@ function installScript(name: string): string {
   const report = (text: string): string => `echo "${REPORT_MARK} ${text}"`;
   const runs = (path: string): string => `[ "$(${path} -v </dev/null)" = ${process.version} ]`;
   return [
+    // ssh keeps no order between the two streams, and a command's error must come before the report of its failure.
+    'exec 2>&1',
     `fail() { ${report('failed $1')}; exit 1; }`,
     'umask 077',
     `cache=${CACHE_DIRECTORY}`,
