@@ -26,8 +26,8 @@ export const TUNNELLING = Symbol('tunnelling');
 
 /** @internal */
 export interface Tunnelling {
-  /** Returns what the daemon is to dial with. `accept` takes the dials that come through a tunnel. */
-  connect(dialer: SocketDialer, accept: Acceptor): Pick<Runtime, 'dial'>;
+  /** Returns what the daemon is to dial with. `accept` takes the dials that come through a tunnel, and `fail` ends a join. */
+  connect(dialer: SocketDialer, accept: Acceptor, fail: (error: Error) => void): Pick<Runtime, 'dial'>;
   /** The daemon has settled on the address that the others are to dial. */
   advertised(address: string): void;
 }
@@ -90,7 +90,8 @@ async function listen(secret: string, options: InternalOptions): Promise<Interna
   const tunnelling = options[TUNNELLING];
   const accept: Acceptor = (connection) => engine.accept(connection);
   const dialer = new SocketDialer(secret, { log, routes: options[ROUTES] });
-  const engine = new Engine(socketRuntime(tunnelling?.connect(dialer, accept) ?? dialer, log), {
+  const ways = tunnelling?.connect(dialer, accept, (error) => engine.fail(error)) ?? dialer;
+  const engine: Engine = new Engine(socketRuntime(ways, log), {
     nonce: newNonce(),
     address(localHost) {
       const address = advertisedAddress(endpoint, bound, localHost);

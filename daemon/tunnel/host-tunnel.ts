@@ -18,8 +18,9 @@ export class HostTunnel {
   readonly end: HostEnd;
   /** Takes the dials that come through the tunnel. */
   accept: Acceptor | undefined;
+  /** The tunnel is lost for good. */
+  onCutOff: (() => void) | undefined;
   readonly #secret: string;
-  readonly #cutOff = new AbortController();
   #door: Server | undefined;
 
   constructor(secret: string, beatMs: number) {
@@ -28,18 +29,13 @@ export class HostTunnel {
       ...REAL_CLOCK,
       beatMs,
       accept: (connection) => (this.accept as Acceptor)(connection),
-      cutOff: () => this.#cutOff.abort(),
+      cutOff: () => this.onCutOff?.(),
       woken: () => {
         report('tunnel');
         this.#openDoor();
       },
     });
     this.#carryOn(process.stdin, process.stdout, () => process.stdin.destroy());
-  }
-
-  /** Fires if the tunnel is lost for good. */
-  get cutOff(): AbortSignal {
-    return this.#cutOff.signal;
   }
 
   close(): void {

@@ -40,15 +40,17 @@ export async function joinWithTunnel(
 async function joinOnNetwork(options: DaemonJoinOptions, tunnel: HostTunnel): Promise<Daemon | undefined> {
   const dials: DirectConnection[] = [];
   let isReached = false;
-  const noRoute = new AbortController();
+  let giveUp: ((error: Error) => void) | undefined;
   // A launcher that is merely busy is waited for: its machine answers for it.
   const check = (): void => {
-    if (!isReached && !dials.some(({ isAnswered }) => isAnswered)) noRoute.abort();
+    if (!isReached && !dials.some(({ isAnswered }) => isAnswered))
+      giveUp?.(new Error('the network does not lead to the launcher'));
   };
   const patienceMs = TUNNEL_LIMITS.detourMs + STAGGER_MS * (options.contacts.length - 1);
   const timer = setInterval(() => setImmediate(check), patienceMs);
   const tunnelling: Tunnelling = {
-    connect(dialer, accept) {
+    connect(dialer, accept, fail) {
+      giveUp = fail;
       tunnel.accept = accept;
       const direct = (address: string, listener: ConnectionListener): DirectConnection => {
         const connection = dialer.dial(address, listener);
@@ -65,7 +67,7 @@ async function joinOnNetwork(options: DaemonJoinOptions, tunnel: HostTunnel): Pr
     },
   };
   try {
-    const all = { ...options, signal: noRoute.signal, [TUNNELLING]: tunnelling };
+    const all = { ...options, [TUNNELLING]: tunnelling };
     return await Daemon.join(all);
   } catch (error) {
     if (isReached || dials.length === 0) throw error;
@@ -77,21 +79,16 @@ async function joinOnNetwork(options: DaemonJoinOptions, tunnel: HostTunnel): Pr
 
 function joinEnclosed(options: RankedOptions, tunnel: HostTunnel): Promise<Daemon> {
   const tunnelling: Tunnelling = {
-    connect(_, accept) {
+    connect(_, accept, fail) {
       tunnel.accept = accept;
+      tunnel.onCutOff = () => fail(new Error(NO_TUNNEL));
+      // The tunnel may have been lost already.
+      setImmediate(() => tunnel.end.isCutOff && tunnel.onCutOff?.());
       return tunnel.end;
     },
     advertised: (address) => report('at', address),
   };
   const advertise = enclosedHost(options.rank, randomBytes(6).toString('hex'));
-  const all = {
-    ...options,
-    listen: '127.0.0.1:0',
-    advertise,
-    signal: tunnel.cutOff,
-    [TUNNELLING]: tunnelling,
-  };
-  return Daemon.join(all).catch((error: unknown) => {
-    throw tunnel.cutOff.aborted ? new Error(NO_TUNNEL) : error;
-  });
+  const all = { ...options, listen: '127.0.0.1:0', advertise, [TUNNELLING]: tunnelling };
+  return Daemon.join(all).finally(() => (tunnel.onCutOff = undefined));
 }

@@ -8,7 +8,7 @@ export interface HostEndDeps extends Pick<Runtime, 'after' | 'defer'> {
   accept(connection: Connection): ConnectionListener;
   /** Called once, when the tunnel is first used. It is time to open the door for later logins. */
   woken(): void;
-  /** The carrier is gone, and the launcher will not make another. */
+  /** See `isCutOff`. */
   cutOff(): void;
 }
 
@@ -31,6 +31,11 @@ export class HostEnd {
     return this.#isOrphaned;
   }
 
+  /** Whether the carrier is gone, and the launcher will not make another. */
+  get isCutOff(): boolean {
+    return !this.#streams.carrier && !this.#isKeptUp;
+  }
+
   /** The carrier takes the place of any earlier one. */
   attach(carrier: Carrier): void {
     if (this.#isClosed) carrier.close();
@@ -49,7 +54,7 @@ export class HostEnd {
   lose(carrier: Carrier): void {
     if (carrier !== this.#streams.carrier) return;
     this.#streams.detach();
-    if (!this.#isKeptUp) this.#deps.cutOff();
+    if (this.isCutOff) this.#deps.cutOff();
   }
 
   /** `door` is for the launcher to hand to its later logins. They must find it open from now on. */
@@ -61,8 +66,7 @@ export class HostEnd {
     if (this.#streams.carrier) this.#wake();
     const stream = this.#streams.dial(address, listener);
     if (this.#isOrphaned) this.#deps.defer(() => refuse(stream));
-    else if (!this.#streams.carrier && !this.#isKeptUp)
-      this.#deps.defer(() => stream.end('broken', 'its ssh connection is gone'));
+    else if (this.isCutOff) this.#deps.defer(() => stream.end('broken', 'its ssh connection is gone'));
     return stream;
   }
 

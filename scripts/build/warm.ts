@@ -6,6 +6,7 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'n
 import { tmpdir } from 'node:os';
 import { join, parse } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { quoteWord } from '../../launcher/agents/shared/shell-words.ts';
 import { messageOf } from '../../lib/errors.ts';
 
 const RECORDER = fileURLToPath(new URL('recorder.cjs', import.meta.url));
@@ -41,6 +42,24 @@ function keepFullest(folder: string): void {
     writeFileSync(`dist/bundle/${name}.v8`, bytes);
 }
 
+/**
+ * Stand-ins for ssh and for the host's Node keep this on the machine, and `--transport ssh` keeps it on loopback. They
+ * are in the checkout, because the temporary directory may not allow programs.
+ */
+function trySsh(folder: string): void {
+  const [ssh, node] = ['dist/warm-ssh', 'dist/warm-node'];
+  const script = (text: string): string => `#!/bin/sh\n${text}\n`;
+  const recording = [process.execPath, '--require', RECORDER].map(quoteWord).join(' ');
+  writeFileSync(ssh, script('exec /bin/sh -c "$2"'), { mode: 0o755 });
+  writeFileSync(node, script(`exec ${recording} "$@"`), { mode: 0o755 });
+  const reach = ['--ssh-agent', ssh, '--remote-node', node, '--transport', 'ssh'];
+  try {
+    record(folder, 'radixrun', ...reach, '--host', 'warm.invalid', ...PROGRAM);
+  } finally {
+    for (const path of [ssh, node]) rmSync(path);
+  }
+}
+
 function tryLaunches(folder: string): void {
   record(folder, 'radixrun', ...PROGRAM);
   record(folder, 'radixrun', ...HOSTS, ...PROGRAM);
@@ -61,6 +80,7 @@ export function warm(): void {
   let folder: string | undefined;
   try {
     folder = mkdtempSync(join(tmpdir(), 'radixrun-warm-'));
+    trySsh(folder);
     tryLaunches(folder);
     tryDvm(folder);
   } catch (error) {

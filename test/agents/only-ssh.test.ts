@@ -1,7 +1,8 @@
 // Real hosts whose firewalls let only ssh in. test/sim/tunnel.test.ts has the same logic under many more faults.
 import { createHash, randomBytes } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { radixrun } from '../support/files.ts';
+import { radixrun, scratchDir } from '../support/files.ts';
 import { EventFile, processState, sortedLines } from '../support/launcher.ts';
 import { describeWith, needs } from '../support/needs.ts';
 import { useTestnet } from '../support/testnet.ts';
@@ -58,6 +59,17 @@ describeWith([needs.sshd], 'hosts that only ssh reaches', () => {
     const digest = (text: string) => createHash('sha256').update(text).digest('hex');
     expect([status, digest(stdout), stderr]).toEqual([0, digest(input), '']);
     expect(tunnels('open').sort()).toEqual(['node1', 'node3']);
+    await net.untilClean();
+  });
+
+  test('a login that is so slow that its input is ended is made again, for the sake of the tunnel', async () => {
+    await net.wall(['node0'], 'reject', '');
+    const agent = `${scratchDir()}/agent`;
+    // The first time, it passes nothing on before its input has ended.
+    const script = '[ -e "$0.in" ] && exec ssh "$@"; cat >"$0.in"; exec ssh "$@" <"$0.in"';
+    writeFileSync(agent, `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+    const { launcher } = launch(`--ssh-agent ${agent} --host node1:1`, 'hostname');
+    expect(await launcher.finished).toMatchObject({ status: 0, stdout: 'node1\n', stderr: '' });
     await net.untilClean();
   });
 
