@@ -21,6 +21,12 @@ export const JOB_BUGS: readonly Bug[] = [
     wrong: 'lacksRanks',
   },
   {
+    name: 'a hang timeout counts the wait for a client that has the input',
+    file: 'jobs/controller/hangs.ts',
+    right: 'lacksRanks || lacksInput',
+    wrong: 'lacksRanks',
+  },
+  {
     name: 'a hang timeout counts the time of an outage',
     file: 'jobs/host/hosted-job.ts',
     right: 'lease.lapsedAtMs >= sinceMs',

@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { groupOf, mergeAlike } from '../../lib/jobs/inspection/grouping.ts';
 import { INSPECTION_LIMITS } from '../../lib/jobs/inspection/limits.ts';
 import { NO_PROCESS } from '../../lib/jobs/inspection/states.ts';
+import { inRepository } from '../support/files.ts';
 import { EventFile, runScript } from '../support/launcher.ts';
 
 describe('ranks that are alike', () => {
@@ -49,7 +50,7 @@ test('a silent job is reported and stopped with status 124', async () => {
   expect(status).toBe(124);
   expect(stderr).toContain('ranks 0-3 hang: no output and no heartbeat for 2s');
   expect(stderr).toMatch(
-    /rank 2 on local2: sleeping, 0% CPU\n {4}last line: odd\n {2}ranks 0-1, 3 on local., local.: sleeping.*\n {4}last line: step 7/,
+    /rank 2 on local2: sleeping, 0% CPU\n {4}last line: odd\n {2}ranks 0-1, 3 on local1, local2: sleeping.*\n {4}last line: step 7/,
   );
   expect(events.all('rank-exit').map(({ kind }) => kind)).toEqual(Array(4).fill('hung'));
 });
@@ -68,6 +69,21 @@ test('a rank that stops beating is hung while others write, and starts again on 
   expect(stderr).toContain('rank 1 hangs: no heartbeat for 2s');
   expect(stderr).toMatch(/restarts +1 of 3\n +retries +0/);
   expect(status).toBe(0);
+});
+
+test('the report names the rank that others wait for in a fence', async () => {
+  const program = `const { connect } = await import("${inRepository('dist/daemon/client/index.js')}");
+    const job = await connect();
+    await job.fence("first");
+    if (job.rank !== 1) void job.fence("second");
+    console.log("ready");
+    setInterval(() => {}, 1000);`;
+  // The shell writes for as long as Node takes to start.
+  const script = `cd $RADIXRUN_CACHE_DIR; (until [ -s out$RADIXRUN_RANK ]; do echo starting; sleep 0.2; done) &
+    exec ${process.execPath} --input-type module -e '${program}' >out$RADIXRUN_RANK`;
+  const { status, stderr } = await runScript('--local-hosts 3 --hang-timeout 2', script);
+  expect(stderr.match(/^.*not in the fence.*$/gm)).toEqual([expect.stringContaining('rank 1 on local2')]);
+  expect(status).toBe(124);
 });
 
 test.each(['--timeout 2', '--rank-timeout 2'])(

@@ -17,7 +17,10 @@ import type { HangWatch, Job } from './state.ts';
 export function isHeldUp(job: Job): boolean {
   const lacksRanks =
     job.spec.work.kind === 'ranks' && job.waiting.length + (job.dynamic?.waiting.length ?? 0) > 0;
-  return job.suspended || lacksRanks || hasSuspects(job) || job.inspection !== null || job.ending !== null;
+  // A job waits only so long for its client, so this cannot hide a hang for good.
+  const lacksInput = job.spec.stdin !== 'none' && job.client.state === 'away' && !job.spec.sharing?.detached;
+  const isStopping = job.inspection !== null || job.ending !== null;
+  return job.suspended || lacksRanks || lacksInput || hasSuspects(job) || isStopping;
 }
 
 export function progressReported(step: Step, report: InputOf<'progress'>): void {
