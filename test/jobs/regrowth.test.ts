@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { StdinSender } from '../../lib/jobs/client/stdin.ts';
 import { JOB_LIMITS } from '../../lib/jobs/limits.ts';
 import { DrivenController } from './driven-controller.ts';
 import { hostOn, specOn } from './specs.ts';
@@ -40,6 +41,34 @@ test('a job regrows in steps, gathers hosts that come together, and pays no rest
   expect(controller.job().ranks.map(({ attempt }) => attempt)).toEqual([4, 4, 4, 4]);
   expect(controller.job().tally.restarts).toBe(1);
   expect(controller.of('hosts-wanted').at(-1)).toMatchObject({ slots: 0 });
+});
+
+test('a job whose input cannot be read again stays small, and keeps that input until it is sure to', () => {
+  const controller = new DrivenController();
+  controller.submit({ ...specOn([1, 2], 1, POLICY), stdin: 0 });
+  loseAndShrink(controller, 1);
+  const heard: string[] = [];
+  const listener = { unreadable: () => heard.push('unreadable'), spent: () => heard.push('spent') };
+  const stdin = new StdinSender({ send() {} }, listener);
+  const { id, ranks, hosts } = controller.job();
+  const readFrom = (offset: number) =>
+    stdin.wanted({ rank: 0, attempt: ranks[0].attempt, offset, again: true }, hosts[ranks[0].host]);
+  const length = JOB_LIMITS.stdinReplayBytes + 1;
+  stdin.jobChanged(controller.job());
+  void stdin.write(new Uint8Array(length));
+  readFrom(length);
+  readFrom(0);
+  expect(heard).toEqual(['spent']);
+
+  controller.apply({ type: 'input-spent', job: id });
+  expect(controller.of('hosts-wanted').at(-1)).toMatchObject({ slots: 0 });
+  expect(controller.of('warning')).toMatchObject([{ message: expect.stringContaining('will not regrow') }]);
+  controller.offer(hostOn(3));
+  expect(controller.running()).toEqual(['0@h2']);
+  stdin.jobChanged(controller.job());
+  readFrom(length);
+  readFrom(0);
+  expect(heard).toEqual(['spent', 'unreadable']);
 });
 
 test('a host that has no room left is not given more when it is offered again', () => {

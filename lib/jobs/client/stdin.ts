@@ -14,25 +14,29 @@ interface Reader {
   sentEnd: boolean;
 }
 
+export interface StdinListener {
+  /** A rank wants input that is no longer kept. It must not get an end of file. */
+  unreadable(rank: number): void;
+  /** There is too much input to keep for a job that waits to regrow. It is kept until the job has given that up. */
+  spent(): void;
+}
+
 /** Keeps the client's standard input until each rank that reads it has taken it. */
 export class StdinSender {
   readonly #messenger: Messenger;
-  readonly #unreadable: (rank: number) => void;
+  readonly #listener: StdinListener;
   #job: Job | undefined;
   readonly #pieces: { readonly offset: number; readonly bytes: Uint8Array }[] = [];
   #length = 0;
   #ended = false;
   #closed = false;
+  #hasSaidSpent = false;
   readonly #readers = new Map<number, Reader>();
   readonly #waiting: ((more: boolean) => void)[] = [];
 
-  /**
-   * `unreadable` is called for a rank that wants input which is no longer kept. Such a rank must not get an
-   * EOF.
-   */
-  constructor(messenger: Messenger, unreadable: (rank: number) => void) {
+  constructor(messenger: Messenger, listener: StdinListener) {
     this.#messenger = messenger;
-    this.#unreadable = unreadable;
+    this.#listener = listener;
   }
 
   write(bytes: Uint8Array): Promise<boolean> {
@@ -73,7 +77,7 @@ export class StdinSender {
     // A rank that is ahead has read from a later session of the client, which will take the job back.
     if (taken < (this.#pieces[0]?.offset ?? this.#length)) {
       reader.taken = Infinity;
-      this.#unreadable(rank);
+      this.#listener.unreadable(rank);
     }
     this.#pump();
   }
@@ -124,7 +128,13 @@ export class StdinSender {
   #release(job: Job): void {
     const slowest = this.#slowest(job);
     const { onFailure } = job.spec.policy;
-    const replays = onFailure.startsWith('restart') && this.#length <= JOB_LIMITS.stdinReplayBytes;
+    const isTooLong = this.#length > JOB_LIMITS.stdinReplayBytes;
+    const mayRegrow = job.dropped.length > 0;
+    if (isTooLong && mayRegrow && !this.#hasSaidSpent) {
+      this.#hasSaidSpent = true;
+      this.#listener.spent();
+    }
+    const replays = onFailure.startsWith('restart') && (!isTooLong || mayRegrow);
     if (!replays) {
       const needed = this.#pieces.findIndex(({ offset, bytes }) => offset + bytes.length > slowest);
       this.#pieces.splice(0, needed < 0 ? Infinity : needed);

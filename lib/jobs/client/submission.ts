@@ -54,14 +54,13 @@ export class Submission implements LocalJobHandle {
         context.messenger.send(to, { type: 'confirm', job: this.#job.id, session: this.#session, batches });
     };
     this.#output = new OutputReceiver(listener, confirm, (error) => this.#fail(error));
-    this.#stdin = new StdinSender(context.messenger, (rank) => {
-      const limit = `${JOB_LIMITS.stdinReplayBytes / 2 ** 20} MiB`;
-      this.#fail(
-        new OverlayError(
-          'TOO_LARGE',
-          `rank ${rank} needs standard input again, which only its first client keeps, up to ${limit}`,
-        ),
-      );
+    this.#stdin = new StdinSender(context.messenger, {
+      unreadable: (rank) => {
+        const limit = `${JOB_LIMITS.stdinReplayBytes / 2 ** 20} MiB`;
+        const message = `rank ${rank} needs standard input again, which only its first client keeps, up to ${limit}`;
+        this.#fail(new OverlayError('TOO_LARGE', message));
+      },
+      spent: () => this.#command({ type: 'input-spent' }),
     });
   }
 

@@ -24,6 +24,7 @@ import type { Input, InputOf, JobInput } from './inputs.ts';
 import { hostInspected } from './inspection.ts';
 import { hostAt } from './job.ts';
 import { jobsOf } from './job-index.ts';
+import { forgoRegrowth } from './regrowth.ts';
 import { answerRollCall } from './recovery.ts';
 import { tasksGivenBack, taskTakenUp, topUpReserve } from './reserve.ts';
 import { acceptOffer } from './search.ts';
@@ -188,6 +189,8 @@ function applyToJob(state: ControllerState, step: Step, input: JobInput): void {
         signal: input.signal,
         message: input.message,
       });
+    case 'input-spent':
+      return forgoRegrowth(step);
     case 'output-failed':
       return outputLost(step, input.message);
     case 'abandon':

@@ -53,6 +53,8 @@ const COMMANDS = {
   /** Answers the event `hosts-wanted`. */
   offer: { job, hosts: v.array(resolvedHostSchema) },
   crash: { job, daemon: numeric },
+  /** The ranks have had more input than the client can keep for another start. */
+  'input-spent': { job },
 };
 
 /** What a host reports about its part of a job. */

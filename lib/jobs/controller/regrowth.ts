@@ -1,7 +1,7 @@
 // A job that has shrunk goes on asking for hosts, and starts again at a larger size when it has found some.
 
 import { JOB_LIMITS } from '../limits.ts';
-import { emit, type Step, wantFiles } from './effects.ts';
+import { changed, emit, type Step, wantFiles, warnOnce } from './effects.ts';
 import { hostAt, hostOf, rankOf } from './job.ts';
 import { requeue } from './recovery.ts';
 import { askForHosts, refuse } from './search.ts';
@@ -47,6 +47,17 @@ export function seekRegrowth(state: ControllerState, step: Step): number {
   }
   grow(step, seating, size);
   return Infinity;
+}
+
+/** Ranks that could not read their input again would fail, so a job that is getting on is better left small. */
+export function forgoRegrowth(step: Step): void {
+  const { job } = step;
+  if (job.dropped.length === 0) return;
+  job.dropped = [];
+  job.growableSinceMs = null;
+  if (job.search?.regrows) askForHosts(step, NO_USE, () => NO_USE);
+  warnOnce(step, 'input-spent', 'the job will not regrow: it has had more input than can be read again');
+  changed(step);
 }
 
 function offersTo(state: ControllerState, job: Job, seating: Seating): Omit<Offer, 'homeSlots'>[] {
