@@ -22,7 +22,7 @@ async function linesOf(options: string, ...command: string[]) {
 }
 
 describeWith([file('/usr/include/slurm/pmi2.h', 'libpmi2-0-dev')], "Slurm's PMI-2 library", () => {
-  test('works on descriptor 3, and twice in a script', async () => {
+  test('works on descriptor 3, twice in a script, and spawns', async () => {
     const client = await compile('pmi2-client', '-lpmi2');
     const lines = [
       '0 of 4: (vector,(0,2,2)) a;b=1 port r0 r3<0>r1',
@@ -31,6 +31,9 @@ describeWith([file('/usr/include/slurm/pmi2.h', 'libpmi2-0-dev')], "Slurm's PMI-
       '3 of 4: (vector,(0,2,2)) a;b=0 port r2 r2<3>r0',
     ];
     expect(await linesOf('--local-hosts 2:2', client)).toEqual(lines);
+    expect(await linesOf('-n 1 --oversubscribe', client, 'spawn')).toEqual(
+      [0, 1].map((rank) => `child ${rank} of 2 with a;b`),
+    );
     expect(await linesOf('--local-hosts 2:2', 'sh', '-c', '"$0" && "$0"', client)).toEqual(
       [...lines, ...lines].sort(),
     );

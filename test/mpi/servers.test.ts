@@ -7,9 +7,16 @@ import { expect, onTestFinished, test } from 'vitest';
 import { FrameReader } from '../../daemon/mpi/frames.ts';
 import { measureRequest, Reader } from '../../daemon/mpi/pmix/decode.ts';
 import { field, header, int32, list, proc, string, WILDCARD } from '../../daemon/mpi/pmix/encode.ts';
-import { commandLine, EventFile, runScript, sortedLines, startScript } from '../support/launcher.ts';
+import {
+  commandLine,
+  EventFile,
+  folderWith,
+  runScript,
+  sortedLines,
+  startScript,
+} from '../support/launcher.ts';
 import { describeWith, needs } from '../support/needs.ts';
-import { run } from '../support/processes.ts';
+import { isAlive, run } from '../support/processes.ts';
 import { until } from '../support/wait.ts';
 import { pmixHello, pmixRequest } from './wire.ts';
 
@@ -151,6 +158,20 @@ describeWith([needs.linux], "Open MPI's shared memory", () => {
     job.child.kill('SIGKILL');
     await until(() => !existsSync(dirname(directory)));
   });
+});
+
+test('a spawned rank is found on the path of its spawn, has its values, and ends with the job', async () => {
+  const child = `#!/bin/sh\n${ASK}; ask cmd=get key=port; echo $PMI_SPAWNED $PMI_RANK $RADIXRUN_RANK $$; exec sleep 600\n`;
+  const folder = folderWith({ child }, 0o755);
+  const words = `nprocs=1 execname=child preput_key_0=port preput_val_0=here info_key_0=path info_val_0=${folder}`;
+  const job = startScript(
+    '--local-hosts 2 -n 1',
+    `printf '%s\\n' mcmd=spawn ${words} endcmd >&3; exec sleep 600`,
+  );
+  const [, pid] = await job.printed(/value=here\n1 0 1 (\d+)\n/);
+  job.child.kill('SIGINT');
+  expect(await job.finished).toMatchObject({ status: 130 });
+  await until(() => !isAlive(Number(pid)));
 });
 
 test('other words on descriptor 3 close it, with a warning', async () => {

@@ -378,6 +378,12 @@ export const JOB_SCENARIOS = {
     [submit({ ...SPAWNS, onFailure: 'continue' })],
     [{ kind: 'kill', who: 2, actions: [{ kind: 'await-start' }, { kind: 'await-start' }] }],
   ),
+  "a parent's host dies while its children wait to meet it": on(
+    'launch',
+    3,
+    [submit({ ...SPAWNS, onFailure: 'continue', size: 2, layout: 'slot' })],
+    [{ kind: 'kill', who: 1, waitTimeouts: 0.04 }],
+  ),
   'a job restarts while its spawned ranks ignore SIGTERM': on(
     'dvm',
     3,

@@ -54,7 +54,7 @@ export async function workAsRank(
   const input = sketch.reads && !self.isSpawned ? await system.readInput() : '';
   for (const [round, line] of outputOf(pid).entries()) {
     if (sketch.work === 'mpi') await exchange(pid, round, system);
-    if (sketch.spawns && round === 0) await raiseFamily(self, system);
+    if (sketch.spawns && round === 0) await raiseFamily(self, workMs / ROUNDS / 4, system);
     await system.sleep(workMs / ROUNDS);
     await system.print(line);
     if (sketch.beats) system.beat();
@@ -68,12 +68,18 @@ export async function workAsRank(
   return 0;
 }
 
-async function raiseFamily({ pid, rank, isSpawned }: RunIdentity, system: RankSystem): Promise<void> {
+async function raiseFamily(
+  { pid, rank, isSpawned }: RunIdentity,
+  pauseMs: number,
+  system: RankSystem,
+): Promise<void> {
   if (!isSpawned) {
     if (rank > 0) return;
     const children = await system.spawn!(CHILDREN);
     system.record({ what: 'spawned', pid, children });
     if (children.length === 0) return;
+    // So that a fault can strike while the children wait.
+    await system.sleep(pauseMs);
   }
   system.record({ what: 'entered', pid, round: FAMILY_ROUND });
   const met = (await system.meetFamily!(pid)).toSorted((a, b) => a - b);

@@ -5,10 +5,20 @@
 #define MUST(call) \
   if ((call) != PMI2_SUCCESS) return printf("%s failed\n", #call), 1
 
-int main(void) {
+static int spawn(const char *self) {
+  char job[256];
+  int errors[2];
+  MUST(PMI2_Job_Spawn(1, &self, (int[]){1}, (const char **[]){(const char *[]){"a;b"}}, (int[]){2}, (int[]){0}, NULL, 0,
+                      NULL, job, sizeof job, errors));
+  return PMI2_Finalize();
+}
+
+int main(int argc, char **argv) {
   int spawned, size, rank, program, found, length, place, ring_size;
   char job[256], key[32], own[32], next[1024], mapping[1024], shared[1024], left[64], right[64], port[256];
   MUST(PMI2_Init(&spawned, &size, &rank, &program));
+  if (spawned) return printf("child %d of %d with %s\n", rank, size, argv[1]), PMI2_Finalize();
+  if (argc > 1) return spawn(argv[0]);
   MUST(PMI2_Job_GetId(job, sizeof job));
   MUST(PMI2_Info_GetJobAttr("PMI_process_mapping", mapping, sizeof mapping, &found));
   sprintf(key, "key%d", rank);
