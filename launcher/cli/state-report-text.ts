@@ -13,9 +13,10 @@ const OCCASIONS: Readonly<Record<StateReport['reason'], string>> = {
 
 /** Several lines, without a final newline. The ranks that are least like the others come first. */
 export function stateReportText({ reason, groups, unanswered }: StateReport, noun: string): string {
+  const allHang = groups.every(({ isHung }) => isHung);
   return [
     `where the ${noun}s are ${OCCASIONS[reason]}:`,
-    ...groups.flatMap((group) => groupLines(group, noun)),
+    ...groups.flatMap((group) => groupLines(group, noun, group.isHung && !allHang)),
     ...(unanswered.length > 0 ? [`  no answer from ${listed(unanswered, 'host')}`] : []),
   ].join('\n');
 }
@@ -23,8 +24,10 @@ export function stateReportText({ reason, groups, unanswered }: StateReport, nou
 function groupLines(
   { ranks, hosts, state, cpuPercent, missesFence, lastLine, stack }: RankGroup,
   noun: string,
+  marksHang: boolean,
 ): string[] {
   const facts = [
+    ...(marksHang ? ['hung'] : []),
     state,
     ...(cpuPercent === null
       ? []

@@ -93,6 +93,9 @@ test('a machine that keeps failing is waited out for twice as long each time', (
     return controller.nowMs - lostMs;
   });
   expect(waitsMs).toEqual([JOB_LIMITS.maxBackoffMs, 60_000, 120_000, 240_000]);
+  expect(
+    controller.of('warning').filter(({ message }) => message.startsWith('h2 keeps failing')),
+  ).toHaveLength(3);
 });
 
 test('on a DVM it regrows when another job ends, ahead of the queue', () => {

@@ -18,7 +18,7 @@ describe('ranks that are alike', () => {
           sinceOutputMs: 0,
           lastLine: '',
         };
-        return groupOf({ ...asleep, rank, host, attempt: 1, ...fields(rank) });
+        return groupOf({ ...asleep, rank, host, attempt: 1, ...fields(rank) }, true);
       }),
     );
 
@@ -67,6 +67,7 @@ test('a rank that stops beating is hung while others write, and starts again on 
     script,
   );
   expect(stderr).toContain('rank 1 hangs: no heartbeat for 2s');
+  expect(stderr).toMatch(/in the hang:\n {2}rank 1 on \S+: hung, sleeping/);
   expect(stderr).toMatch(/restarts +1 of 3\n +retries +0/);
   expect(status).toBe(0);
 });

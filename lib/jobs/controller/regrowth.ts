@@ -1,5 +1,6 @@
 // A job that has shrunk goes on asking for hosts, and starts again at a larger size when it has found some.
 
+import { formatDuration } from '../../duration.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import { changed, emit, type Step, wantFiles, warnOnce } from './effects.ts';
 import { hostAt, hostOf, rankOf } from './job.ts';
@@ -31,6 +32,11 @@ export function seekRegrowth(state: ControllerState, step: Step): number {
   const memoryBytes = job.dropped.reduce((most, rank) => Math.max(most, rank.memoryBytes), 0);
   const ranks = seating.unplaced;
   const shunned = shunnedMachines(job, nowMs);
+  for (const [name, untilMs] of shunned) {
+    const time = formatDuration(Math.ceil((untilMs - nowMs) / 1000) * 1000);
+    const message = `${name} keeps failing, so the job does not regrow onto it for ${time}`;
+    warnOnce(step, `shunned ${name} ${untilMs}`, message);
+  }
   const need = { slots: ranks.length, memoryBytes, ranks, regrows: true, refused: [...shunned.keys()] };
   const held = new Map(job.hosts.map((host) => [host, { ...seating.useOf(host) }]));
   const offers = offersTo(state, job, seating).filter(({ host }) => !shunned.has(host.name));

@@ -31,14 +31,16 @@ export class Inspector {
     if (!inspection?.awaiting.includes(host) || inspection.id === this.#answered) return;
     const id = (this.#answered = inspection.id);
     const culprits = new Set(inspection.culprits.map(({ rank }) => rank));
+    const isHang = inspection.reason === 'hang';
     const subjects = this.#context
       .attempts()
       .filter(
         (attempt) => !attempt.hasExited && (spec.work.kind === 'ranks' || culprits.has(attempt.id.rank)),
       );
-    void this.#statesOf(subjects, spec.policy.report === 'stacks').then((states) =>
-      report({ type: 'inspected', host, id, groups: mergeAlike(states.map(groupOf)) }),
-    );
+    void this.#statesOf(subjects, spec.policy.report === 'stacks').then((states) => {
+      const groups = mergeAlike(states.map((state) => groupOf(state, isHang && culprits.has(state.rank))));
+      report({ type: 'inspected', host, id, groups });
+    });
   }
 
   states(): Promise<RankState[]> {

@@ -14,12 +14,12 @@ const BLURS: readonly ((group: RankGroup) => RankGroup)[] = [
   (group) => ({ ...group, lastLine: null, stack: null }),
 ];
 
-export function groupOf(each: RankState): RankGroup {
+export function groupOf(each: RankState, isHung: boolean): RankGroup {
   const { rank, host, state, cpuPercent, missesFence, lastLine, stack } = each;
-  return { ranks: [rank], hosts: [host], state, cpuPercent, missesFence, lastLine, stack };
+  return { ranks: [rank], hosts: [host], isHung, state, cpuPercent, missesFence, lastLine, stack };
 }
 
-/** The smallest group first. */
+/** Hung ranks first, and otherwise the smallest group. */
 export function mergeAlike(groups: readonly RankGroup[]): RankGroup[] {
   let merged: RankGroup[] = [];
   for (const blur of BLURS) {
@@ -31,13 +31,19 @@ export function mergeAlike(groups: readonly RankGroup[]): RankGroup[] {
     merged = Array.from(byKey.values(), union);
     if (merged.length <= INSPECTION_LIMITS.maxGroups) break;
   }
-  return merged.sort((a, b) => a.ranks.length - b.ranks.length || (a.ranks[0] ?? 0) - (b.ranks[0] ?? 0));
+  return merged.sort(
+    (a, b) =>
+      Number(b.isHung) - Number(a.isHung) ||
+      a.ranks.length - b.ranks.length ||
+      (a.ranks[0] ?? 0) - (b.ranks[0] ?? 0),
+  );
 }
 
-function keyOf({ state, cpuPercent, missesFence, lastLine, stack, hosts: [host = ''] }: RankGroup): string {
+function keyOf(group: RankGroup): string {
+  const { isHung, state, cpuPercent, missesFence, lastLine, stack } = group;
   const isBusy = (cpuPercent ?? 0) >= INSPECTION_LIMITS.busyPercent;
-  const line = lastLine?.replaceAll(host, '').replace(INCIDENTAL, '');
-  return JSON.stringify([state, isBusy, missesFence, line, stack]);
+  const line = lastLine?.replaceAll(group.hosts[0] ?? '', '').replace(INCIDENTAL, '');
+  return JSON.stringify([isHung, state, isBusy, missesFence, line, stack]);
 }
 
 /** The line comes from the first group, whose host stays first, so that the union has the same key. */

@@ -40,6 +40,7 @@ export interface RankState extends ProcessState {
 export interface RankGroup extends Pick<RankState, 'state' | 'missesFence' | 'lastLine' | 'stack'> {
   readonly ranks: readonly number[];
   readonly hosts: readonly string[];
+  readonly isHung: boolean;
   /** The highest among them. */
   readonly cpuPercent: number | null;
 }
@@ -66,6 +67,7 @@ export const rankGroupSchema: Schema<RankGroup> = v.object({
   ...alike,
   ranks: v.array(whole),
   hosts: v.array(text),
+  isHung: flag,
 });
 
 export const rankStateSchema: Schema<RankState> = v.object({
