@@ -184,6 +184,11 @@ describe('--detach without a DVM', () => {
     copyFileSync(inRepository('test/formats/result-1.json'), join(user.cwd, 'old/job.result'));
     const { status, stdout } = await user.ctl('attach 1 --dvm old/job');
     expect([status, sortedLines(stdout)]).toEqual([0, ['hi 0 1', 'hi 1 1', 'hi 1 2']]);
+    copyFileSync(inRepository('test/formats/result-1-hang.json'), join(user.cwd, 'old/job.result'));
+    expect(await user.ctl('attach 1 --dvm old/job')).toMatchObject({
+      status: 124,
+      stderr: expect.stringContaining('ranks 0-1 on local1, local2: sleeping, 0% CPU\n    last line: step 7'),
+    });
   });
 });
 
