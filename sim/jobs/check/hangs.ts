@@ -48,12 +48,13 @@ function checkFound(
   const isReported = clients[0]!.events.some(
     ({ event }) =>
       event.type === 'state-report' &&
+      event.unanswered.length === 0 &&
       event.groups.some(({ ranks, state }) => state === 'running' && ranks.includes(stuck.rank)),
   );
   if (!isReported && !sketch.detached)
     report(
       'J7',
       'hang-unreported',
-      `${nameOfRun(stuck)} of ${title} was stopped without a report of its state`,
+      `${nameOfRun(stuck)} of ${title} was stopped without a report from every host`,
     );
 }
