@@ -267,6 +267,12 @@ export const BUGS: readonly Bug[] = [
     wrong: 'trustsLongRefusals: true',
   },
   {
+    name: 'a joiner that can never catch up is not told so',
+    file: 'consensus/log/downlink.ts',
+    right: "channel.tell(bye('behind'));",
+    wrong: ';',
+  },
+  {
     name: 'a lifeline ends without a bye',
     file: 'link/lifelines.ts',
     right: 'line?.channel.close(bye(reason));',

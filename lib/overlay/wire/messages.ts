@@ -131,6 +131,7 @@ const message = tagged({
    * The last message on a link, which says why it ends. `leader` is a nonce.
    * - `stranger`: the daemon that was called is no longer at this address.
    * - `removed`: the receiver is no longer a member.
+   * - `behind`: the callee lacks stable entries that the caller no longer has. A joiner starts over.
    * - `superseded`: the callee has a newer parent, or has promised a newer term.
    * - `released`: the caller has no more use for the link.
    * - `root-lost`: the root `leader` has ended, and under `survivors: 'root'` all must.
@@ -143,6 +144,7 @@ const message = tagged({
     reason: oneOf(
       'stranger',
       'removed',
+      'behind',
       'superseded',
       'released',
       'root-lost',

@@ -3,7 +3,7 @@ import { Hop } from '../../link/hop.ts';
 import type { Links } from '../../link/links.ts';
 import type { Callee, OutboundLink } from '../../link/outbound-link.ts';
 import type { Timekeeping } from '../../link/timekeeping.ts';
-import type { Position } from '../../wire/messages.ts';
+import { bye, type Position } from '../../wire/messages.ts';
 import type { Lease } from '../membership/lease.ts';
 import { compareViews, type Roster } from '../membership/roster.ts';
 import type { Log } from './log.ts';
@@ -11,7 +11,7 @@ import { readStatus, type Status, unreportedStatus } from './status.ts';
 
 export interface DownlinkDeps extends Pick<Timekeeping, 'loop' | 'clock'> {
   readonly links: Pick<Links, 'dial' | 'lifelines'>;
-  readonly log: Pick<Log, 'after' | 'sharedWith'>;
+  readonly log: Pick<Log, 'after' | 'sharedWith' | 'hasOutrun'>;
   readonly lease: Pick<Lease, 'pulse' | 'heartbeatFor'>;
   receiveRouted(frame: Buffer, neighbour: number): void;
   /** The link is back on a new connection, and the old one may have lost frames. */
@@ -79,6 +79,7 @@ export class Downlink {
   }
 
   #connected(channel: Channel, position: Position): void {
+    if (this.#deps.log.hasOutrun(position)) channel.tell(bye('behind'));
     this.#sentIndex = this.#deps.log.sharedWith(position);
     this.#sentCommit = undefined;
     const { peer, purpose } = this.link;

@@ -143,6 +143,14 @@ export class Log {
     return Math.min(applied, (laterTerm?.index ?? Infinity) - 1);
   }
 
+  /**
+   * Whether a log at `position` lacks entries that this one has dropped. Every member has those. A joiner may not, if it
+   * took its state from a root that had been replaced, and the next root has admitted it too.
+   */
+  hasOutrun({ term, index }: Position): boolean {
+    return index < this.#base.index || term < this.#base.term;
+  }
+
   /** By rank, the serial of its last proposal in the whole log. */
   lastSerials(): Map<number, number> {
     const serials = new Map(this.#base.serials);

@@ -16,7 +16,7 @@ export interface ShutdownDeps extends Timekeeping {
   readonly survivors: Survivors;
   readonly isolation: Pick<Isolation, 'active'>;
   readonly links: Pick<Links, 'closeAll'>;
-  readonly log: Pick<Log, 'tip' | 'due' | 'last' | 'stable'>;
+  readonly log: Pick<Log, 'tip' | 'confirmed' | 'due' | 'last' | 'stable'>;
   readonly roles: Pick<Roles, 'current' | 'becomeLeaving'>;
   readonly term: Pick<Term, 'frozen'>;
   readonly rootWatch: Pick<RootWatch, 'lost' | 'quietMs' | 'hasDeparted' | 'noteConceded'>;
@@ -101,6 +101,10 @@ export class Shutdown {
     switch (message.reason) {
       case 'removed':
         return this.removed();
+      case 'behind':
+        // A member has caught up by another way since it gave its position.
+        if (!log.confirmed.has(this.#deps.self)) this.removed();
+        return;
       case 'dissolved':
         if (roles.current.kind === 'leaving') this.#decide({ reason: 'closed' }, message);
         return;
