@@ -40,6 +40,7 @@ export class Stay {
   readonly id: string;
   readonly writer: BatchWriter;
   readonly #deps: StayDeps;
+  readonly #since: number;
   /** Set until this daemon has the state. */
   #transfer: StateTransfer | undefined;
   /** The daemons that it has sent a snapshot. */
@@ -52,6 +53,7 @@ export class Stay {
     this.#deps = deps;
     this.daemon = daemon;
     this.id = idOf(daemon);
+    this.#since = daemon.view.epoch;
     const { runtime, log } = deps;
     const append = (entry: Entry): Promise<void> => this.#append(entry);
     this.writer = new BatchWriter({
@@ -154,7 +156,7 @@ export class Stay {
 
   #enter(): void {
     const { self, expect } = this.#deps;
-    void this.#append({ type: 'enter', ...self, expect, address: this.daemon.address });
+    void this.#append({ type: 'enter', ...self, since: this.#since, expect, address: this.daemon.address });
   }
 
   /** Another has this replica's name. It may be an earlier run of it, which has died and is not evicted yet. */

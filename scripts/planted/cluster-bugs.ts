@@ -9,6 +9,12 @@ export const CLUSTER_BUGS: readonly Bug[] = [
     wrong: 'const needed = 1;',
   },
   {
+    name: "a replica's earlier daemon takes the place of its later one",
+    file: 'log/log.ts',
+    right: 'holder.since >= since',
+    wrong: 'holder.since === since',
+  },
+  {
     name: 'a leader goes on without a lease',
     file: 'leader.ts',
     right: 'term.hasBegun && nowMs - sureAtMs >= graceMs',

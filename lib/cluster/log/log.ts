@@ -110,13 +110,14 @@ export class ClusterLog {
     this.#state.restore(snapshot);
   }
 
-  #enter({ name, instance, expect, address, meta }: EntryOf<'enter'>, from: Sender): void {
+  #enter({ name, instance, since, expect, address, meta }: EntryOf<'enter'>, from: Sender): void {
     const id = idOf(from);
     const holder = this.members.named(name);
-    if (holder && (holder.instance !== instance || holder.id === id)) return;
+    // The entry of a daemon that has ended can come after that of the replica's next one.
+    if (holder && (holder.instance !== instance || holder.since >= since)) return;
     // A replica makes a new daemon only after its last one has ended, and it has stopped leading.
     if (holder) this.#remove(holder, { silent: false, hasLeft: false });
-    this.members.add({ name, instance, expect, id, rank: from.rank, address, meta });
+    this.members.add({ name, instance, since, expect, id, rank: from.rank, address, meta });
   }
 
   #remove(member: MemberRecord, { silent, hasLeft }: { silent: boolean; hasLeft: boolean }): void {

@@ -13,7 +13,8 @@ const operation = tagged({
   release: { lock: text, ticket: whole, hasLed: flag },
 });
 
-const replica = { name: text, instance: text, expect: whole };
+/** `since` is the epoch in which its daemon joined, and so orders the daemons of one instance. */
+const replica = { name: text, instance: text, since: whole, expect: whole };
 
 export const entrySchema = tagged({
   /** A daemon without the state asks for a snapshot as of this entry. `again` is set if one has been lost. */
