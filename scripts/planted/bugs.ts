@@ -273,6 +273,12 @@ export const BUGS: readonly Bug[] = [
     wrong: ';',
   },
   {
+    name: 'nobody tells the evicted that they are out',
+    file: 'consensus/membership/eviction-notices.ts',
+    right: 'this.#deps.isRoot()',
+    wrong: 'false',
+  },
+  {
     name: 'a lifeline ends without a bye',
     file: 'link/lifelines.ts',
     right: 'line?.channel.close(bye(reason));',

@@ -19,6 +19,7 @@ import { Proposals } from './log/proposals.ts';
 import { Replicator } from './log/replicator.ts';
 import { sendSnapshot } from './log/snapshot.ts';
 import { Uplink } from './log/uplink.ts';
+import { EvictionNotices } from './membership/eviction-notices.ts';
 import { Handshakes } from './membership/handshakes.ts';
 import { Isolation } from './membership/isolation.ts';
 import { Lease } from './membership/lease.ts';
@@ -71,6 +72,7 @@ export class Consensus {
   readonly #directFeed: DirectFeed;
   readonly #voter: Voter;
   readonly #election: Election;
+  readonly #notices: EvictionNotices;
   #lifelinesSettledIn: Roster | undefined;
 
   constructor(deps: ConsensusDeps) {
@@ -130,6 +132,7 @@ export class Consensus {
     }));
     const uplink = (this.#uplink = new Uplink({ ...treeLinks, replicator }));
     const directFeed = (this.#directFeed = new DirectFeed({ ...shared, replicator }));
+    const notices = (this.#notices = new EvictionNotices({ ...shared, isRoot: () => this.#isRoot }));
     this.applier = new Applier({
       ...base,
       proposals,
@@ -141,7 +144,10 @@ export class Consensus {
         },
       },
       stopped: () => this.shutdown.stopped,
-      applied: (entry) => this.roles.root?.sequencer.applied(entry),
+      applied: (entry) => {
+        if (entry.kind === 'view' && survivors === 'majority') notices.viewApplied(entry.roster);
+        this.roles.root?.sequencer.applied(entry);
+      },
     });
 
     const voting = { ...shared, excused: new Excused(), role: () => this.roles.announced };
@@ -189,6 +195,7 @@ export class Consensus {
   tick(): void {
     this.roles.root?.tick();
     this.#links.tick();
+    this.#notices.tick();
   }
 
   /** Votes, and looks for a root if this daemon has lost its own. */

@@ -1,6 +1,7 @@
 import type { Bye, Hello, Identity, Message, Position } from '../wire/messages.ts';
 import type { Channel } from './channel.ts';
 import { Deaths } from './deaths.ts';
+import { Dialer } from './dialer.ts';
 import { InboundLink, type InboundLinkDeps, type InboundLinkOwner } from './inbound-link.ts';
 import { Lifelines, type LifelinesDeps } from './lifelines.ts';
 import {
@@ -90,6 +91,20 @@ export class Links {
     // A joiner has no rank yet, and no member's incarnation is 0.
     const hello = this.#hello('probe', { rank: 0, incarnation: 0, nonce, address });
     return new AddressProbe(this.#deps, address, hello);
+  }
+
+  /** Dials until somebody answers or the caller stops it, only to say this. It listens to nothing in return. */
+  leaveWord(callee: Callee, word: Bye): Dialer {
+    const dialer: Dialer = new Dialer(this.#deps, this.#deps.addressOf(callee), {
+      opened: (channel) => {
+        dialer.stop();
+        channel.tell(this.#hello('lifeline', callee));
+        channel.close(word);
+      },
+      failed: () => {},
+    });
+    dialer.start();
+    return dialer;
   }
 
   /** Passes witnessed deaths on towards those who decide: up the tree, and both ways on the links outside it. */
