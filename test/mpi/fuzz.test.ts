@@ -210,7 +210,10 @@ const edits = fc.array(
   { minLength: 1, maxLength: 3 },
 );
 
-test.each(Object.keys(PROTOCOLS))('damaged %s requests break nothing', (name) => {
+const numRuns = Number(process.env.FUZZ_RUNS ?? 1500);
+const timeout = 60_000 + 40 * numRuns;
+
+test.each(Object.keys(PROTOCOLS))('damaged %s requests break nothing', { timeout }, (name) => {
   const { samples, framingBytes, open } = PROTOCOLS[name];
   samples.forEach(open(newRank()));
   const counts = { handled: 0, refused: 0 };
@@ -228,7 +231,6 @@ test.each(Object.keys(PROTOCOLS))('damaged %s requests break nothing', (name) =>
     }
     expect(rank.unreadable).toEqual([]);
   };
-  const numRuns = Number(process.env.FUZZ_RUNS ?? 1500);
   fc.assert(fc.property(fc.constantFrom(...samples), edits, check), { seed: 1, numRuns });
   expect(Math.min(counts.handled, counts.refused)).toBeGreaterThan(20);
 });
