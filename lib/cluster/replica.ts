@@ -260,7 +260,7 @@ export class ClusterReplica {
     // One of the founders may have died before it could join.
     const patience = runtime.after(this.#settings.timeoutMs, () => {
       this.#awaitsFounders = false;
-      if (stay.isMember) this.#ready.resolve();
+      if (stay.isMember) this.#handOver();
     });
     if (this.#ending.signal.aborted) stay.abandon();
     const { reason, error } = await daemon.closed;
@@ -302,7 +302,12 @@ export class ClusterReplica {
     membership.update(now);
     this.caller.membersChanged();
     this.#listener.members(now?.members ?? []);
-    if (now && (members.isComplete || !this.#awaitsFounders)) this.#ready.resolve();
+    if (now && (members.isComplete || !this.#awaitsFounders)) this.#handOver();
+  }
+
+  #handOver(): void {
+    this.responder.handedOver();
+    this.#ready.resolve();
   }
 
   #answer(question: Question): Answer {

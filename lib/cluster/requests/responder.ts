@@ -52,10 +52,16 @@ export class Responder {
   readonly #name: string;
   readonly #handlers = new Map<string, Handler>();
   readonly #open = new Map<string, Asked>();
+  #isHandedOver = false;
 
   constructor(runtime: Pick<Runtime, 'after'>, name: string) {
     this.#runtime = runtime;
     this.#name = name;
+  }
+
+  /** The service has got its cluster. Others may have seen it as a member long before, while it waited for the founders. */
+  handedOver(): void {
+    this.#isHandedOver = true;
   }
 
   respond(method: string, handler: Handler): () => void {
@@ -77,16 +83,11 @@ export class Responder {
   requested(request: RequestMessageOf<'request'>, daemon: Daemon, caller: Sender): void {
     const asked = new Asked(request, daemon, caller);
     const handler = this.#handlers.get(request.method);
-    const refuse = (code: 'OVERLOADED' | 'NO_HANDLER', why: string): void =>
-      this.#failed(asked, new OverlayError(code, `the replica ${show(this.#name)} ${why}`));
     this.#open.set(asked.key, asked);
     if (this.#open.size > CLUSTER_LIMITS.maxOpenRequests)
-      refuse('OVERLOADED', 'is answering too many requests');
+      this.#refuse(asked, 'OVERLOADED', 'is answering too many requests');
     else if (handler) void this.#run(asked, handler);
-    else
-      asked.timer = this.#runtime.after(CLUSTER_LIMITS.responderWaitMs, () =>
-        refuse('NO_HANDLER', `has no handler for ${show(request.method)}`),
-      );
+    else this.#awaitHandler(asked);
   }
 
   cancelled(id: number, caller: Sender): void {
@@ -101,6 +102,19 @@ export class Responder {
 
   daemonEnded(): void {
     for (const asked of this.#open.values()) this.#drop(asked, 'this replica is out of the cluster');
+  }
+
+  /** The wait counts only once the service can call `respond`. */
+  #awaitHandler(asked: Asked): void {
+    const counts = this.#isHandedOver;
+    asked.timer = this.#runtime.after(CLUSTER_LIMITS.responderWaitMs, () => {
+      if (counts) this.#refuse(asked, 'NO_HANDLER', `has no handler for ${show(asked.request.method)}`);
+      else this.#awaitHandler(asked);
+    });
+  }
+
+  #refuse(asked: Asked, code: 'OVERLOADED' | 'NO_HANDLER', why: string): void {
+    this.#failed(asked, new OverlayError(code, `the replica ${show(this.#name)} ${why}`));
   }
 
   async #run(asked: Asked, handler: Handler): Promise<void> {
