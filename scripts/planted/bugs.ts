@@ -279,6 +279,12 @@ export const BUGS: readonly Bug[] = [
     wrong: 'false',
   },
   {
+    name: 'a root that leaves keeps its lease',
+    file: 'consensus/consensus.ts',
+    right: 'lease.forfeit();',
+    wrong: '',
+  },
+  {
     name: 'a lifeline ends without a bye',
     file: 'link/lifelines.ts',
     right: 'line?.channel.close(bye(reason));',

@@ -158,7 +158,10 @@ export class Consensus {
       isConfirmedMember: () => log.confirmed.has(self),
       makeCandidate: () => new Candidate({ ...voting, poll }),
       makeRoot: (win) => this.#makeRoot(win),
-      abandonChildren: () => replicator.dropChildren(null),
+      abdicate: () => {
+        lease.forfeit();
+        replicator.dropChildren(null);
+      },
     }));
     this.#election = new Election({
       ...shared,

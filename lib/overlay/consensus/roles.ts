@@ -24,8 +24,8 @@ export interface RolesDeps {
   makeCandidate(): Candidate;
   /** Without a win, it is the founder. */
   makeRoot(win?: ElectionWin): Root;
-  /** Breaks the links to the children without a bye, so that they look for a root at once. */
-  abandonChildren(): void;
+  /** Gives up the lease, and breaks the links to the children without a bye, so that they look for a root at once. */
+  abdicate(): void;
 }
 
 /** Holds a daemon's role. Every change of role is one of the `become` methods here. */
@@ -94,6 +94,6 @@ export class Roles {
     this.#role = { kind: 'leaving' };
     if (role.kind !== 'root') return;
     role.root.close();
-    this.#deps.abandonChildren();
+    this.#deps.abdicate();
   }
 }

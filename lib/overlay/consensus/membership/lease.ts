@@ -47,7 +47,7 @@ export class Lease {
     return this.#deps.loop.runtime.now() < this.untilMs;
   }
 
-  /** On the runtime's clock. It never moves back. */
+  /** On the runtime's clock. It moves back only by `forfeit`. */
   get untilMs(): number {
     const { leaseMs } = this.#deps.timing;
     return leaseMs === Infinity ? Infinity : this.#vouchedAtMs + leaseMs;
@@ -73,6 +73,11 @@ export class Lease {
   /** Extends this daemon's own lease, and not its children's. */
   renew(vouchedAtMs: number | null): void {
     this.#vouchedAtMs = Math.max(this.#vouchedAtMs, vouchedAtMs ?? -Infinity);
+  }
+
+  /** For a root that steps down in order to leave. The others then replace it without waiting out its silence. */
+  forfeit(): void {
+    this.#vouchedAtMs = this.#inheritedAtMs = -Infinity;
   }
 
   /** Takes the parent's heartbeat, or at the root its own. Returns whether the children should hear of it at once. */
