@@ -24,6 +24,14 @@ export function overlayOf(member: Member, clock: JobClock): Overlay {
         handler(payload, { daemon: from, incarnation }),
       ),
     onLoss: (listener) => void member.on('loss', listener),
+    lines: {
+      send: (daemon, payload) => control.sendOnLine(daemon, payload),
+      listen: (handler, ended) =>
+        control.listenToLines({
+          received: (payload, { rank, incarnation }) => void handler(payload, { daemon: rank, incarnation }),
+          ended,
+        }),
+    },
     endsWithRoot: control.settings.survivors === 'root',
     get leasedUntilMs() {
       return control.leasedUntilMs;

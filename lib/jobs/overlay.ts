@@ -21,6 +21,13 @@ export const TOPICS = {
 
 export type JobClock = Pick<Runtime, 'now' | 'after' | 'defer'>;
 
+/** Connections straight to other daemons, outside the tree. A line keeps its order, and repeats nothing. */
+export interface Lines {
+  send(daemon: number, payload: unknown): void;
+  /** `ended` is told of a daemon whose line has ended, perhaps with some of what was sent on it. */
+  listen(handler: (payload: unknown, from: DaemonId) => unknown, ended: (daemon: number) => void): void;
+}
+
 /** One daemon of an overlay, as jobs see it. */
 export interface Overlay {
   readonly self: DaemonId;
@@ -41,6 +48,8 @@ export interface Overlay {
   /** A handler that returns a promise holds the topic's next message back until the promise settles. */
   subscribe(topic: string, handler: (payload: unknown, from: DaemonId) => unknown): void;
   onLoss(listener: (loss: Loss) => void): void;
+  /** Absent where no daemon relays for others. */
+  readonly lines?: Lines;
 
   /** True if the overlay ends when its root dies, and false if another daemon can take the root's place. */
   readonly endsWithRoot: boolean;

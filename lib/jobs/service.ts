@@ -8,6 +8,7 @@ import type { Effect } from './controller/effects.ts';
 import type { Input } from './controller/inputs.ts';
 import { jobsOf } from './controller/job-index.ts';
 import type { ControllerState, Job } from './controller/state.ts';
+import { Courier } from './courier.ts';
 import type { DaemonId } from './daemon-id.ts';
 import { GpuPool } from './host/gpu-pool.ts';
 import { JobHosting } from './host/hosting.ts';
@@ -45,6 +46,7 @@ export class JobService {
   readonly #machine: Machine;
   readonly #log: Logger;
   readonly #messenger: Messenger;
+  readonly #courier: Courier;
   readonly #replica: Replica;
   readonly #deaths: DeathReporter;
   readonly #ticker: Ticker;
@@ -70,6 +72,11 @@ export class JobService {
     this.#overlay = overlay;
     this.#machine = machine;
     this.#messenger = messenger;
+    this.#courier = new Courier({
+      overlay,
+      messenger,
+      resend: (daemon) => this.#hosting.resendWorlds(daemon),
+    });
     this.#replica = new Replica(overlay, messenger, {
       adopted: () => this.#adopted(),
       applied: (input, effects) => this.#applied(input, effects),
@@ -88,6 +95,7 @@ export class JobService {
     this.#hosting = new JobHosting({
       overlay,
       messenger,
+      courier: this.#courier,
       writer,
       machine,
       lease: this.#lease,
@@ -97,19 +105,14 @@ export class JobService {
     this.#queries = new RankQueries(overlay.clock, messenger);
     this.#submissions = new Submissions({ overlay, messenger, writer });
 
-    this.#subscribe(TOPICS.log, readEntry, (entry, from) =>
-      entry.type === 'barrier' ? this.#confirmer.logged(entry, from) : this.#replica.logged(entry, from),
-    );
-    this.#subscribe(TOPICS.messages, readMessage, (message, from) =>
-      this.#forJob('job' in message ? message.job : null, () => this.#messageArrived(message, from)),
-    );
-    this.#subscribe(TOPICS.files, readFilePiece, (piece) => this.#pieceArrived(piece));
+    this.#listen();
     overlay.onView((view) => this.#viewChanged(view));
     this.closed = overlay.closed.then(({ error }) => {
       this.#replica.close();
       this.#ticker.cancel();
       this.#parcels.close();
       this.#confirmer.close();
+      this.#courier.close();
       this.#hosting.dropAll();
       this.#submissions.close(error);
       return machine.close();
@@ -168,17 +171,32 @@ export class JobService {
     return Promise.race([this.#hosting.preempt(), this.closed]);
   }
 
+  #listen(): void {
+    const overlay = this.#overlay;
+    const entries = this.#handlerOf(TOPICS.log, readEntry, (entry, from) =>
+      entry.type === 'barrier' ? this.#confirmer.logged(entry, from) : this.#replica.logged(entry, from),
+    );
+    const messages = this.#handlerOf(TOPICS.messages, readMessage, (message, from) =>
+      this.#forJob('job' in message ? message.job : null, () => this.#messageArrived(message, from)),
+    );
+    const pieces = this.#handlerOf(TOPICS.files, readFilePiece, (piece) => this.#pieceArrived(piece));
+    overlay.subscribe(TOPICS.log, entries);
+    overlay.subscribe(TOPICS.messages, messages);
+    overlay.subscribe(TOPICS.files, pieces);
+    overlay.lines?.listen(messages, (daemon) => this.#courier.lineEnded(daemon));
+  }
+
   /**
    * A malformed payload is ignored. But if `handle` fails, the daemon closes, because its copy of the
    * controller may differ from the others' and would mislead them.
    */
-  #subscribe<T>(
+  #handlerOf<T>(
     topic: string,
     read: (payload: unknown) => T | undefined,
     handle: (message: T, from: DaemonId) => void | Promise<void>,
-  ): void {
+  ): (payload: unknown, from: DaemonId) => unknown {
     const fail = (error: unknown): void => this.#overlay.fail(error);
-    this.#overlay.subscribe(topic, (payload, from) => {
+    return (payload, from) => {
       try {
         const message = read(payload);
         if (message === undefined)
@@ -187,7 +205,7 @@ export class JobService {
       } catch (error) {
         return fail(error);
       }
-    });
+    };
   }
 
   #adopted(): void {
@@ -270,6 +288,9 @@ export class JobService {
       case 'world-up':
       case 'world-down':
         return this.#worldMail.arrived(message);
+      case 'way-check':
+      case 'way-open':
+        return this.#courier.arrived(message, from);
       case 'snapshot':
         return this.#replica.snapshotArrived(message, from);
       case 'parcel':

@@ -1,4 +1,5 @@
 import type { RoutingTree } from './consensus/tree.ts';
+import type { LineListener } from './messaging/direct-lines.ts';
 import type { Settings } from './options.ts';
 
 /**
@@ -16,6 +17,9 @@ export interface OverlayControl {
   readonly leasedUntilMs: number;
   /** The longest that a silent daemon goes unannounced. Infinity if keepalives are off. */
   readonly repairBoundMs: number;
+  /** Sends on a direct line, outside the tree. A daemon that has closed sends nothing. */
+  sendOnLine(rank: number, payload: unknown): void;
+  listenToLines(listener: LineListener): void;
   /** Tells the root which ranks are being started, so that it admits them in one view. */
   expectJoins(ranks: Iterable<number>): void;
   /** While suspended, as a whole job is by Ctrl-Z, nobody is declared silent. */

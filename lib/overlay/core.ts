@@ -9,10 +9,12 @@ import { FenceRelay } from './fence/relay.ts';
 import { Rounds } from './fence/rounds.ts';
 import { ListeningClock } from './link/listening-clock.ts';
 import type { Loop } from './link/loop.ts';
+import type { Callee } from './link/outbound-link.ts';
 import type { Timekeeping } from './link/timekeeping.ts';
 import { timingOf } from './link/timing.ts';
 import { Backlog } from './messaging/backlog.ts';
 import { MessageCounters } from './messaging/counters.ts';
+import { DirectLines } from './messaging/direct-lines.ts';
 import { Inbox } from './messaging/inbox.ts';
 import { Modex } from './messaging/modex.ts';
 import { totalOf } from './messaging/reliable/packets.ts';
@@ -54,6 +56,7 @@ export class Core {
   readonly applied: AppliedView;
   readonly inbox: Inbox;
   readonly streams: Streams;
+  readonly lines: DirectLines;
   readonly xcasts: XcastSender;
   readonly modex: Modex;
   readonly collectives: Collectives;
@@ -76,14 +79,16 @@ export class Core {
     this.notifier = notifier;
     this.time = { loop, clock, timing };
 
+    const addressOf = ({ nonce, address }: Callee): string => deps.reachedAt.get(nonce) ?? address;
     const consensus = (this.consensus = new Consensus({
       ...this.time,
       self,
       log,
       settings: sharedSettingsOf(settings),
       effects: this.#logEffects(),
-      addressOf: ({ nonce, address }) => deps.reachedAt.get(nonce) ?? address,
+      addressOf,
       receiveRouted: (frame, neighbour) => this.#router.receive(frame, neighbour),
+      acceptLine: (channel, hello) => this.lines.accept(channel, hello),
       sendToRoot: (proposal) => this.#router.send(this.applied.roster.root, RoutedKind.PROPOSAL, proposal),
       heldTopics: () => this.#xcastReceiver.heldTopics(),
       makeFenceArbiter: () =>
@@ -126,6 +131,7 @@ export class Core {
       isolation: consensus.isolation,
       lost: (loss) => notifier.nextTurn(() => this.#lost(loss)),
     }));
+    this.lines = new DirectLines({ ...base, addressOf, helloTo: (member) => consensus.helloTo(member) });
     const xcasts = (this.xcasts = new XcastSender({
       loop,
       log,

@@ -10,6 +10,7 @@ import { Core } from './core.ts';
 import { LIMITS } from './limits.ts';
 import { Channel } from './link/channel.ts';
 import { Loop } from './link/loop.ts';
+import type { LineListener } from './messaging/direct-lines.ts';
 import type { Emit } from './notifier.ts';
 import {
   checkJoinOptions,
@@ -140,6 +141,14 @@ export class Engine implements OverlayControl {
         });
     if (this.#over) channel.abort();
     return channel;
+  }
+
+  sendOnLine(rank: number, payload: unknown): void {
+    if (!this.#over) this.core.lines.send(rank, payload);
+  }
+
+  listenToLines(listener: LineListener): void {
+    this.core.lines.listen(listener);
   }
 
   expectJoins(ranks: Iterable<number>): void {

@@ -27,6 +27,8 @@ export const LIMITS = {
   maxCountedTopics: 65_536,
   /** From accepting a connection to its first word. */
   helloTimeoutMs: 10_000,
+  /** A direct line closes once nothing has been sent on it for this long, or for twice as long at most. */
+  lineIdleMs: 30_000,
 } as const;
 
 export interface FlowLimits {

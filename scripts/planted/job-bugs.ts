@@ -328,4 +328,16 @@ export const JOB_BUGS: readonly Bug[] = [
     right: 'this.#fences.rankEnded(number);',
     wrong: '',
   },
+  {
+    name: "a world's messages wait for a silent relay",
+    file: 'jobs/courier.ts',
+    right: "['tree', 'line']",
+    wrong: "['tree']",
+  },
+  {
+    name: 'what a silent relay holds is not sent again on the direct line',
+    file: 'jobs/courier.ts',
+    right: 'this.#deps.resend(route.to.daemon);',
+    wrong: '',
+  },
 ];

@@ -1,6 +1,7 @@
 // radixrun/client and radixctl's commands for ranks, in real jobs.
 import { writeFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
+import { newDvm } from '../dvm/dvm.ts';
 import { inRepository, scratchDir } from '../support/files.ts';
 import { commandLine, EventFile, runScript, sortedLines } from '../support/launcher.ts';
 import { describeWith, needs } from '../support/needs.ts';
@@ -102,6 +103,28 @@ test('on a DVM, jobs keep their values apart, and their fences outlive the root'
   writeFileSync(`${folder}/killed`, '');
   const expected = ['a', 'b'].map((name) => [0, 1].map((rank) => [rank, true, name]));
   expect(await Promise.all(jobs.map((job) => saidBy(job)))).toEqual(expected);
+});
+
+test('on a DVM, fences go around a root that is stopped and is never declared dead', async () => {
+  const dvm = await newDvm().up('--local-hosts 2 --keepalive-time 0');
+  const job = startRanks(
+    `--dvm ${dvm.file} -n 2 --map-by node`,
+    `const { existsSync, writeFileSync } = await import('node:fs');
+    await job.fence();
+    console.error('ready');
+    while (!existsSync('${dvm.dir}/stopped')) await new Promise((resolve) => setTimeout(resolve, 10));
+    await job.put('large', Buffer.alloc(2 ** 21, job.rank));
+    for (let step = 0; step < 20; step++) await job.fence();
+    say((await job.get(1 - job.rank, 'large')).equals(Buffer.alloc(2 ** 21, 1 - job.rank)));
+    writeFileSync('${dvm.dir}/passed' + job.rank, 'yes\\n');`,
+  );
+  await job.printed(/ready/, 'stderr');
+  const root = await dvm.killRoot('SIGSTOP');
+  dvm.open('stopped');
+  await Promise.all([dvm.read('passed0'), dvm.read('passed1')]).finally(() =>
+    process.kill(root.pid, 'SIGCONT'),
+  );
+  expect(await saidBy(job)).toEqual([0, 1].map((rank) => [rank, true]));
 });
 
 test('a rank that has finished is missed at a fence, but has not failed', async () => {

@@ -55,6 +55,80 @@ describe('a silent daemon that has no rank of the job', () => {
   });
 });
 
+describe('a silent daemon that only relays for the job', () => {
+  // At radix 2, the way from 3 to 4 leads through 1, 0 and 2.
+  const HOSTS = [3, 4, 5];
+
+  /** The times at which rank 0 has passed each of its fences, from the moment of the fault. */
+  function timesOf(fault, { lines = 2, ...options } = {}) {
+    let faultAtMs = Infinity;
+    const times: number[] = [];
+    const script: Script = async (rank) => {
+      for (let round = 0; round < 200; round++) {
+        await rank.put(`key${round}`, bytes(round));
+        expect((await rank.fence('step')).absent).toEqual([]);
+        expect(String(await rank.get((rank.rank + 1) % HOSTS.length, `key${round}`))).toBe(String(round));
+        const sinceMs = rank.daemon.process.now() - faultAtMs;
+        if (rank.rank === 0 && sinceMs > 0) times.push(sinceMs);
+        await rank.sleep(20);
+      }
+    };
+    return withDaemons(7, { radix: 2, ...options }, script, async ({ daemons, submit, ranks }, sim) => {
+      const linksBefore = daemons[3].stats().links;
+      const result = submit(specOn(HOSTS), 6);
+      await sim.until(() => ranks.length === HOSTS.length);
+      await sim.sleep(1000);
+      expect(daemons[3].stats().links).toBe(linksBefore);
+      faultAtMs = daemons[3].process.now();
+      await fault(sim, daemons);
+      expect(await result).toMatchObject({ status: 0 });
+      await sim.sleep(30_000);
+      const linksWithLines = daemons[4].stats().links;
+      await sim.sleep(100_000);
+      expect(linksWithLines - daemons[4].stats().links).toBe(lines);
+      return times;
+    });
+  }
+  const longestGap = (times: number[]) => Math.max(...times.map((ms, at) => ms - (times[at - 1] ?? 0)));
+
+  test.each([
+    ['the root, paused', 'pause', 0, 'ack'],
+    ['the root, crashed', 'crash', 0, 'ack'],
+    ['a daemon below the root, crashed', 'crash', 2, 'ack'],
+    ['the root, paused, under the ring strategy', 'pause', 0, 'ring'],
+  ])('holds the fences up once, and briefly: %s', async (_, kind, daemon, strategy) => {
+    const times = await timesOf((sim, daemons) => void sim[kind](daemons[daemon]), { strategy });
+    expect(longestGap(times)).toBeGreaterThan(200);
+    expect(longestGap(times)).toBeLessThan(1000);
+    expect(times.at(-1)).toBeLessThan(6000);
+  });
+
+  test('loses nothing when the direct lines break as well', async () => {
+    const times = await timesOf(async (sim, daemons) => {
+      sim.pause(daemons[0]);
+      for (let resets = 0; resets < 5; resets++) {
+        await sim.sleep(900);
+        sim.resetLink(daemons[3], daemons[4]);
+      }
+    });
+    expect(longestGap(times)).toBeLessThan(1500);
+  });
+
+  test('is waited for where the hosts cannot reach each other', async () => {
+    const times = await timesOf(
+      async (sim, daemons) => {
+        sim.cutLink(daemons[3], daemons[4]);
+        const resume = sim.pause(daemons[0]);
+        await sim.sleep(5000);
+        resume();
+      },
+      { lines: 0 },
+    );
+    expect(longestGap(times)).toBeGreaterThan(5000);
+    expect(longestGap(times)).toBeLessThan(5500);
+  });
+});
+
 test("only a job's own hosts get its exchange, and only if a rank uses it", async () => {
   const receiversOf = (script: Script) =>
     withDaemons(5, {}, script, async ({ daemons, submit }) => {
@@ -179,6 +253,8 @@ test.each([1, 2])('what a ring loses on its way to daemon %i is sent again', (re
   };
   const strategy = ringStrategy({ maxBytes: 1 });
   return withDaemons(3, { strategy }, script, async ({ submit, daemons }, sim) => {
+    // A direct line would bring the data before the ring can lose it.
+    sim.cutLink(daemons[1], daemons[2]);
     let losses = 0;
     daemons[receiver].on('loss', () => losses++);
     const release = sim.hold(

@@ -37,7 +37,9 @@ function history(seed: number) {
       defer: (run) => later(self, 'turn', run),
       send(to, message) {
         if (isFaulty && random.chance(0.1)) later(self, `loss ${to}`, () => log.resend(to));
-        else later(to, `from ${self}`, () => nodes[to].log.received(self, message));
+        else
+          for (const way of random.pick([['tree'], ['tree'], ['line'], ['tree', 'line']])!)
+            later(to, `from ${self} by ${way}`, () => nodes[to].log.received(self, message));
       },
       woken() {},
       apply: (batch) => applied.push(...unpackNotices(batch).map(({ rank, key }) => `${rank}:${key}`)),
@@ -73,7 +75,7 @@ function history(seed: number) {
   return { nodes, deaths };
 }
 
-test('through deaths and lost messages, the living apply one sequence, and the dead a start of it', () => {
+test('through deaths, and messages that are lost, repeated or overtaken, the living apply one sequence, and the dead a start of it', () => {
   let takeovers = 0;
   for (const seed of range(Number(process.env.SEEDS ?? 400))) {
     const { nodes, deaths } = history(seed);

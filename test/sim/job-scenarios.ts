@@ -52,6 +52,15 @@ export const JOB_SCENARIOS = {
       after(2, submit({ flaky: true, onFailure: 'abort' }, 2)),
     ],
   ),
+  'a root that has no rank of an MPI job is cut off between its fences': on(
+    'dvm',
+    4,
+    [
+      submit({ size: 2, layout: 'slot', timeouts: 3 }, 0),
+      submit({ work: 'mpi', size: 3, timeouts: 0.6, onFailure: 'abort' }, 1),
+    ],
+    [cut('root', 4, { waitTimeouts: 0.15 })],
+  ),
   'a root that is cut off takes a kill': on(
     'dvm',
     4,

@@ -3,6 +3,7 @@ import { hostAt, isIdle, rankOf } from '../controller/job.ts';
 import type { Host, Job } from '../controller/state.ts';
 import { type AttemptId, type Exit, STATUS } from '../events.ts';
 import type { LogWriter } from '../log/writer.ts';
+import type { Courier } from '../courier.ts';
 import type { Messenger } from '../messenger.ts';
 import type { Overlay } from '../overlay.ts';
 import type { FilePiece } from '../wire/files.ts';
@@ -26,6 +27,7 @@ import { WorldTracker } from './world-tracker.ts';
 export interface HostContext {
   readonly overlay: Pick<Overlay, 'self' | 'clock' | 'parentOf'>;
   readonly messenger: Messenger;
+  readonly courier: Pick<Courier, 'send'>;
   readonly writer: Pick<LogWriter, 'put' | 'report'>;
   readonly machine: Machine;
   readonly lease: Pick<RankLease, 'lapsedAtMs' | 'setNeeded' | 'release'>;
@@ -67,7 +69,7 @@ export class HostedJob {
   #closed = false;
 
   constructor(
-    { overlay, messenger, writer, machine, lease, gpus, jobWithId }: HostContext,
+    { overlay, messenger, courier, writer, machine, lease, gpus, jobWithId }: HostContext,
     job: Job,
     hostIndex: number,
   ) {
@@ -88,7 +90,7 @@ export class HostedJob {
     this.output = new OutputSender(clock, messenger, job, setPaused, keeper);
     const context = { job, host, hostIndex, clock, messenger, runner, report, output: this.output };
     this.world = new WorldTracker(
-      { ...context, overlay, writer, jobWithId },
+      { ...context, overlay, courier, writer, jobWithId },
       (rank) => this.#attempts.get(rank)?.process,
     );
     this.#attemptContext = {

@@ -64,6 +64,10 @@ export class JobHosting {
     for (const { hosted } of this.#jobs.values()) hosted.resend(daemon);
   }
 
+  resendWorlds(daemon: number): void {
+    for (const { hosted } of this.#jobs.values()) hosted.world.resend(daemon);
+  }
+
   /** Resolves once the ranks have used their grace time and their output is taken, or that took too long. */
   preempt(): Promise<void> {
     if (this.#leaving) return this.#leaving.left;

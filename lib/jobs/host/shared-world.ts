@@ -2,9 +2,9 @@ import { Queue } from '../../queue.ts';
 import { describeBug } from '../controller/breakdown.ts';
 import { hostAt } from '../controller/job.ts';
 import type { Job } from '../controller/state.ts';
+import type { Courier } from '../courier.ts';
 import type { Exit } from '../events.ts';
 import type { LogWriter } from '../log/writer.ts';
-import type { Messenger } from '../messenger.ts';
 import { WorldLog } from '../mpi/world-log.ts';
 import type { Overlay } from '../overlay.ts';
 import type { WorldId } from '../wire/dynamic.ts';
@@ -15,7 +15,7 @@ export interface WorldContext {
   readonly job: Job;
   readonly hostIndex: number;
   readonly overlay: Pick<Overlay, 'clock' | 'parentOf'>;
-  readonly messenger: Pick<Messenger, 'send'>;
+  readonly courier: Pick<Courier, 'send'>;
   readonly writer: Pick<LogWriter, 'put'>;
 }
 
@@ -53,7 +53,7 @@ export class SharedWorld {
   #closed = false;
 
   constructor(context: WorldContext, { id, first, size, exits, listener }: WorldPart) {
-    const { job, hostIndex: self, overlay, messenger } = context;
+    const { job, hostIndex: self, overlay, courier } = context;
     this.#context = context;
     this.#listener = listener;
     this.#exits = exits;
@@ -69,7 +69,7 @@ export class SharedWorld {
       hosts: Array.from(this.#ranksByHost.keys(), (host) => ({ host, daemon: hostAt(job, host).daemon })),
       parentOf: overlay.parentOf,
       defer: (run) => overlay.clock.defer(() => this.#guarded(run)),
-      send: (host, message) => messenger.send(hostAt(job, host), { ...message, ...address }),
+      send: (host, message) => courier.send(hostAt(job, host), { ...message, ...address }),
       woken: () => this.#announceEnds(),
       apply: (batch) => this.#hear(unpackNotices(batch)),
       applyLoss: (host) =>

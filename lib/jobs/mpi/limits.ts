@@ -16,6 +16,8 @@ export const MPI_LIMITS = {
   windowBytes: MIB,
   /** A message among a job's hosts takes no further batch once it has this much. */
   roundBytes: MIB,
+  /** A host waits this long before it checks that its messages have arrived, and as long for the answer. */
+  wayPatienceMs: 250,
 
   /** Of one attempt. Open MPI has 16 bits for a spawn's number. */
   maxSpawns: 65_000,

@@ -7,7 +7,8 @@
 // proposes the round that it holds, if it holds one, and every host sends its open batch again.
 //
 // The tree changes when the job log says that a host is lost. The number of lost hosts is the tree's epoch.
-// A message tells its sender's state and not a change, so it can be sent again whenever one may have been lost.
+// A message tells its sender's state and not a change, so it can be sent again whenever one may have been lost,
+// and one that a later message has overtaken is ignored.
 
 import { assert } from '../../errors.ts';
 import { type Batch, type LogMessage, type Notice, packNotices, type Round } from '../wire/world.ts';
@@ -22,7 +23,7 @@ export interface WorldLogDeps {
   readonly hosts: readonly WorldHost[];
   readonly parentOf: (daemon: number) => number | null;
   defer(run: () => void): void;
-  /** Delivers in order, or else `resend` is called. */
+  /** Delivers, in any order and perhaps twice, or else `resend` is called. */
   send(host: number, message: LogMessage): void;
   /** Some host has a use for the log. Until then nothing is sent. */
   woken(): void;
@@ -192,8 +193,7 @@ export class WorldLog {
   #follow(message: Down): void {
     const links = this.#currentLinks();
     const { committed, next } = message;
-    const isRepeat = links.latest?.committed === committed && (links.latest.next !== null || next === null);
-    if (isRepeat) return;
+    if (links.latest && stageOf(message) <= stageOf(links.latest)) return;
     links.latest = message;
     links.awaited = new Set(next ? links.children : []);
     for (const child of links.children) this.#deps.send(child, message);
@@ -228,6 +228,11 @@ export class WorldLog {
   #serialOf(host: number): number {
     return this.#serials.get(host) ?? 0;
   }
+}
+
+/** Rises with each new word of one epoch's top. */
+function stageOf({ committed, next }: Down): number {
+  return 2 * committed + (next ? 1 : 0);
 }
 
 /** The oldest batches, as many as go in one message. */

@@ -3,7 +3,7 @@
 
 import { binary, flag, text, whole } from '../../overlay/wire/fields.ts';
 import * as v from '../../valibot.ts';
-import { type Schema, tagged } from '../../validation.ts';
+import { oneOf, type Schema, tagged } from '../../validation.ts';
 import type { HostReport } from '../host-report.ts';
 import { rankStateSchema } from '../inspection/states.ts';
 import type { LogTime } from '../log/log-clock.ts';
@@ -30,6 +30,8 @@ const logTime: Schema<LogTime> = v.object({
   holds: v.array(v.object({ id: text, untilMs: numeric, waitMs: numeric })),
 });
 
+const wayCheck = { way: oneOf('tree', 'line'), serial: whole };
+
 const messageSchema = tagged({
   /** The client has taken this many of the host's batches of output. */
   confirm: { ...inSession, batches: whole },
@@ -48,6 +50,9 @@ const messageSchema = tagged({
   /** Asks the root to log these reports. */
   parcel: { parcel: parcelSchema },
   ...WORLD_MESSAGES,
+  /** Asks whether messages arrive on this way, and its answer, on the same way: see courier.ts. */
+  'way-check': wayCheck,
+  'way-open': wayCheck,
   /** Asks the root whether the sender is still a member, and its answer. `atMs` is on the asker's clock. */
   'lease-wanted': { atMs: numeric },
   'lease-granted': { atMs: numeric },
@@ -65,6 +70,7 @@ type MessageOf<Type> = Readonly<Extract<JobMessage, { type: Type }>>;
 export type ConfirmMessage = MessageOf<'confirm'>;
 export type StdinWantedMessage = MessageOf<'stdin-wanted'>;
 export type StdinMessage = MessageOf<'stdin'>;
+export type WayMessage = MessageOf<'way-check' | 'way-open'>;
 export type SnapshotMessage = MessageOf<'snapshot'>;
 
 /** Undefined if the payload is malformed. */

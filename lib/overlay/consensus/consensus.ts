@@ -1,9 +1,10 @@
+import type { Channel } from '../link/channel.ts';
 import type { Hop } from '../link/hop.ts';
 import { Links } from '../link/links.ts';
 import type { Callee } from '../link/outbound-link.ts';
 import type { Timekeeping } from '../link/timekeeping.ts';
 import type { Closure } from '../types.ts';
-import { bye, type HeldTopics, type SharedSettings } from '../wire/messages.ts';
+import { bye, type HeldTopics, type Hello, type SharedSettings } from '../wire/messages.ts';
 import { Candidate } from './election/candidate.ts';
 import { Election } from './election/election.ts';
 import { Excused } from './election/excused.ts';
@@ -42,6 +43,7 @@ export interface ConsensusDeps extends Timekeeping {
   readonly effects: LogEffects;
   addressOf(member: Callee): string;
   receiveRouted(frame: Buffer, neighbour: number): void;
+  acceptLine(channel: Channel, hello: Hello): void;
   sendToRoot(proposal: Buffer): void;
   heldTopics(): HeldTopics;
   makeFenceArbiter(): FenceArbiter;
@@ -173,7 +175,8 @@ export class Consensus {
       noRoot: () => this.shutdown.giveUp(),
     });
 
-    const receivers = { adopt: uplink, lifeline: links.lifelines, feed: directFeed };
+    const direct = { accept: (channel: Channel, hello: Hello) => deps.acceptLine(channel, hello) };
+    const receivers = { adopt: uplink, lifeline: links.lifelines, feed: directFeed, direct };
     this.handshakes = new Handshakes({
       ...base,
       addressOf: (member) => deps.addressOf(member),
@@ -244,6 +247,11 @@ export class Consensus {
     const { roster } = this.applier;
     if (rank !== roster.tree.parent(this.#deps.self.rank)) return this.replicator.hopToChild(rank);
     return this.#uplink.hopTo(roster.member(rank) as MemberRecord, roster);
+  }
+
+  /** The first word on a direct line. */
+  helloTo(member: Callee): Hello {
+    return this.#links.hello('direct', member);
   }
 
   /** The root is about to be stopped on purpose, so its silence must not count. The death of its machine must. */

@@ -57,7 +57,7 @@ export class Links {
   constructor(deps: LinksDeps) {
     this.#deps = deps;
     const deaths = (this.#deaths = new Deaths(deps));
-    const hello: OutboundLinkDeps['hello'] = (purpose, callee) => this.#hello(purpose, callee);
+    const hello: OutboundLinkDeps['hello'] = (purpose, callee) => this.hello(purpose, callee);
     this.lifelines = new Lifelines({ ...deps, deaths, hello, accept: () => this.#acceptance() });
     this.#outboundDeps = {
       ...deps,
@@ -89,7 +89,7 @@ export class Links {
 
   probe({ nonce, address }: Pick<Callee, 'nonce' | 'address'>): AddressProbe {
     // A joiner has no rank yet, and no member's incarnation is 0.
-    const hello = this.#hello('probe', { rank: 0, incarnation: 0, nonce, address });
+    const hello = this.hello('probe', { rank: 0, incarnation: 0, nonce, address });
     return new AddressProbe(this.#deps, address, hello);
   }
 
@@ -98,7 +98,7 @@ export class Links {
     const dialer: Dialer = new Dialer(this.#deps, this.#deps.addressOf(callee), {
       opened: (channel) => {
         dialer.stop();
-        channel.tell(this.#hello('lifeline', callee));
+        channel.tell(this.hello('lifeline', callee));
         channel.close(word);
       },
       failed: () => {},
@@ -137,16 +137,16 @@ export class Links {
     for (const link of this.#inbound) link.close(lastWordFor(link.responsive));
   }
 
-  #acceptance(): Message {
-    const { log, loop } = this.#deps;
-    return { type: 'accept', position: log.position, clockMs: loop.runtime.now() };
-  }
-
-  #hello(purpose: Hello['purpose'], callee: Callee): Hello {
+  hello(purpose: Hello['purpose'], callee: Callee): Hello {
     const { self, log } = this.#deps;
     const { term, epoch } = log.tip;
     const serial = ++this.#helloSerial;
     const [from, to] = [identityOf(self), identityOf(callee)];
     return { type: 'hello', purpose, overlay: log.overlay, from, to, term, epoch, serial };
+  }
+
+  #acceptance(): Message {
+    const { log, loop } = this.#deps;
+    return { type: 'accept', position: log.position, clockMs: loop.runtime.now() };
   }
 }

@@ -24,6 +24,8 @@ export const FrameType = {
   ROUTED: 3,
   /** A whole roster, for a joiner. */
   ROSTER: 4,
+  /** One payload, on a direct line between two members. */
+  DIRECT: 5,
 } as const;
 
 export const FRAME_HEADER_BYTES = 5;

@@ -13,7 +13,7 @@ export interface InspectedFrame {
   /** Its length. */
   readonly bytes: number;
   /**
-   * A control message's type; `version` or `roster`; an entry's kind (`view`, `xcast`, `fence`, `mended`);
+   * A control message's type; `version`, `roster` or `direct`; an entry's kind (`view`, `xcast`, `fence`, `mended`);
    * or a routed `packet`, `probe`, `recall`, `report`, `signal`, `proposal` or `contributions`.
    */
   readonly type: string;
@@ -75,6 +75,8 @@ function inspectFrame(frame: Buffer): Omit<InspectedFrame, 'bytes'> {
       const { type, body } = inspectRouted(kind, frame.subarray(ROUTED_HEADER_BYTES));
       return { type, from, to, body: { epoch, ...body } };
     }
+    case FrameType.DIRECT:
+      return { type: 'direct', body: {} };
     default:
       return { type: 'roster', body: {} };
   }

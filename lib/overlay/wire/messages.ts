@@ -97,10 +97,11 @@ const request = tagged({
 const message = tagged({
   /**
    * Opens a link. A parent `adopt`s a child, and holds a `lifeline` to it. The root `check`s a suspect, `feed`s the log
-   * to a member that the tree does not reach, and `probe`s a joiner's address. Anyone `seek`s a root.
+   * to a member that the tree does not reach, and `probe`s a joiner's address. Anyone `seek`s a root, and
+   * opens a `direct` line to a member.
    */
   hello: {
-    purpose: oneOf('adopt', 'lifeline', 'check', 'feed', 'probe', 'seek'),
+    purpose: oneOf('adopt', 'lifeline', 'check', 'feed', 'probe', 'seek', 'direct'),
     /** The overlay's id. */
     overlay: text,
     from: identity,

@@ -6,6 +6,8 @@ import { type IndexedJobHistory, type JobRecord, nameOfRun, type RunRecord } fro
 const FENCE_TIMEOUTS = 0.25;
 /** A fault can be felt for this long after it has healed. */
 const AFTERMATH_TIMEOUTS = 2;
+/** However the last pulse fell, ranks have their lease for this long after a daemon above theirs has gone silent. */
+const LEASED_TIMEOUTS = 0.4;
 
 /** G4 among a job's ranks, and J6: a host that has none of them does not delay their fences. */
 export function checkExchanges(history: IndexedJobHistory, report: Report): void {
@@ -52,7 +54,7 @@ export function checkExchanges(history: IndexedJobHistory, report: Report): void
   }
 }
 
-/** Frames are relayed along the tree, so it is judged only where the tree is flat and has kept its first root. */
+/** It is judged only where no rank can have been stopped, by its client or for want of a lease. */
 function isDelayed(
   history: IndexedJobHistory,
   job: JobRecord,
@@ -64,9 +66,14 @@ function isDelayed(
   const enteredMs = Math.max(
     ...members.map(({ fences }) => fences.find((each) => each.round === round)!.atMs),
   );
-  if (!terms.timed || terms.radix < daemons.length || passedMs - enteredMs < FENCE_TIMEOUTS * terms.timeoutMs)
-    return false;
-  const needed = [daemons[0]!, ...members.map(({ host }) => history.daemonOn(host)!)];
+  const dueMs = enteredMs + FENCE_TIMEOUTS * terms.timeoutMs;
+  if (!terms.timed || passedMs < dueMs) return false;
+  const needed = members.map(({ host }) => history.daemonOn(host)!);
+  // Later than this, the leases last only if the tree is flat and has kept its first root.
+  if (dueMs > (harms[0]?.atMs ?? 0) + LEASED_TIMEOUTS * terms.timeoutMs) {
+    if (terms.radix < daemons.length) return false;
+    needed.push(daemons[0]!);
+  }
   const isFelt = (harm: (typeof harms)[number]): boolean =>
     harm.atMs <= passedMs &&
     harm.atMs + ('forMs' in harm ? harm.forMs : 0) + AFTERMATH_TIMEOUTS * terms.timeoutMs >= enteredMs &&
