@@ -2,7 +2,7 @@ import { assert } from '../lib/errors.ts';
 import { Engine } from '../lib/overlay/engine.ts';
 import { Member } from '../lib/overlay/member.ts';
 import { checkJoinOptions, resolveSettings } from '../lib/overlay/options.ts';
-import type { Runtime } from '../lib/runtime.ts';
+import type { Dialling } from '../lib/runtime.ts';
 import {
   checkDaemonOptions,
   checkSecret,
@@ -27,7 +27,7 @@ export const TUNNELLING = Symbol('tunnelling');
 /** @internal */
 export interface Tunnelling {
   /** Returns what the daemon is to dial with. `accept` takes the dials that come through a tunnel, and `fail` ends a join. */
-  connect(dialer: SocketDialer, accept: Acceptor, fail: (error: Error) => void): Pick<Runtime, 'dial'>;
+  connect(dialer: SocketDialer, accept: Acceptor, fail: (error: Error) => void): Dialling;
   /** The daemon has settled on the address that the others are to dial. */
   advertised(address: string): void;
 }

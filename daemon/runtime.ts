@@ -1,4 +1,4 @@
-import type { Logger, Runtime, Timer } from '../lib/runtime.ts';
+import type { Dialling, Logger, Runtime, Timer } from '../lib/runtime.ts';
 import { wakingClock } from './waking-clock.ts';
 
 /** Node runs a longer timer at once. */
@@ -27,11 +27,12 @@ export const REAL_CLOCK: Pick<Runtime, 'now' | 'after' | 'defer'> = {
 };
 
 /** The protocol's outside world, made of real sockets and timers. */
-export function socketRuntime(dialer: Pick<Runtime, 'dial'>, log: Logger): Runtime {
+export function socketRuntime(dialer: Dialling, log: Logger): Runtime {
   return {
     ...REAL_CLOCK,
     stopwatch: () => performance.now(),
     dial: (address, listener) => dialer.dial(address, listener),
+    ...(dialer.dialCheaply && { dialCheaply: dialer.dialCheaply.bind(dialer) }),
     log,
   };
 }

@@ -14,6 +14,8 @@ export interface Runtime {
   defer(run: () => void): void;
   /** Starts connecting. The protocol keeps its own deadlines, so a dial may hang until it is aborted. */
   dial(address: string, listener: ConnectionListener): Connection;
+  /** As `dial`, for a connection that is not worth bringing ssh tunnels into use. Without it, `dial` serves. */
+  dialCheaply?(address: string, listener: ConnectionListener): Connection;
   readonly log: Logger;
   /** Notes that a rare branch was taken, so that the simulator can prove that it reaches them all. */
   mark?(mark: Mark): void;
@@ -23,6 +25,8 @@ export interface Runtime {
    */
   share?<T>(key: string, make: () => T): T;
 }
+
+export type Dialling = Pick<Runtime, 'dial' | 'dialCheaply'>;
 
 export interface Timer {
   cancel(): void;

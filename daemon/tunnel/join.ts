@@ -59,7 +59,10 @@ async function joinOnNetwork(options: DaemonJoinOptions, tunnel: HostTunnel): Pr
       };
       const { end } = tunnel;
       const detours = new Detours({ ...REAL_CLOCK, direct, tunnel: end.dial.bind(end) }, options.contacts);
-      return { dial: (address, listener) => (end.isOrphaned ? end : detours).dial(address, listener) };
+      return {
+        dial: (address, listener) => (end.isOrphaned ? end : detours).dial(address, listener),
+        dialCheaply: (address, listener) => detours.dialCheaply(address, listener),
+      };
     },
     advertised(address) {
       isReached = true;

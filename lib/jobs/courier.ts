@@ -13,12 +13,14 @@ import { isAlive, type Overlay } from './overlay.ts';
 import type { JobMessage, WayMessage } from './wire/messages.ts';
 import type { WorldMessage } from './wire/world.ts';
 
-type Way = WayMessage['way'];
+type Way = Extract<WayMessage, { type: 'way-check' }>['way'];
 
-/** A late check is repeated after twice the time at each try, up to this many doublings. */
-const MAX_DOUBLINGS = 4;
+/** A late check is repeated after twice the time at each try. A suspended job's checks stay late for days. */
+const MAX_DOUBLINGS = 12;
 /** With short keepalives the courier's patience shrinks, so that it stays this small a part of a repair. */
 const PATIENCES_IN_A_REPAIR = 100;
+/** However much data is on its way, a check is late after this many times the usual wait. */
+const MAX_PATIENCES = 16;
 
 export interface CourierDeps {
   readonly overlay: Pick<Overlay, 'clock' | 'incarnationOf' | 'repairBoundMs' | 'lines'>;
@@ -30,10 +32,10 @@ export interface CourierDeps {
 interface Route {
   readonly to: DaemonId;
   way: Way;
-  /** Whether messages were sent after the last check. */
-  isUnchecked: boolean;
-  /** The check that is not answered yet. */
-  check: { readonly serial: number; tries: number } | undefined;
+  /** The size of the messages that were sent after the last check. Undefined if there were none. */
+  uncheckedBytes: number | undefined;
+  /** The check that is not answered yet, and the size of the messages that it covers. */
+  check: { readonly serial: number; readonly bytes: number; tries: number } | undefined;
   timer: Timer | undefined;
 }
 
@@ -41,6 +43,8 @@ export class Courier {
   readonly #deps: CourierDeps;
   /** By daemon. A route along the tree is kept only until all that was sent has arrived. */
   readonly #routes = new Map<number, Route>();
+  /** Of all routes, since they share this host's network. */
+  #unconfirmedBytes = 0;
   #serial = 0;
 
   constructor(deps: CourierDeps) {
@@ -51,23 +55,24 @@ export class Courier {
     const { overlay, messenger } = this.#deps;
     if (!overlay.lines || !isAlive(overlay, to)) return messenger.send(to, message);
     const route = this.#routeTo(to);
+    const bytes = sizeOf(message);
     this.#post(to, route.way, message);
-    route.isUnchecked = true;
+    route.uncheckedBytes = (route.uncheckedBytes ?? 0) + bytes;
+    this.#unconfirmedBytes += bytes;
     if (!route.timer) this.#reviewLater(route);
   }
 
-  arrived({ type, way, serial }: WayMessage, from: DaemonId): void {
-    if (type === 'way-check') {
-      this.#post(from, way, { type: 'way-open', way, serial });
-      // The sender's way along the tree has stalled, and the way back has the same relays.
-      if (way === 'line') this.#take(this.#routeTo(from), 'line');
-      return;
-    }
+  arrived(message: WayMessage, from: DaemonId): void {
+    if (message.type === 'way-check') return this.#post(from, message.way, { ...message, type: 'way-open' });
+    // The way back along the tree has the same relays, and this daemon's line has just carried an answer.
+    if (message.type === 'line-taken') return this.#take(this.#routeTo(from), 'line');
     const route = this.#routes.get(from.daemon);
-    if (route?.check?.serial !== serial) return;
+    if (route?.check?.serial !== message.serial) return;
+    this.#unconfirmedBytes -= route.check.bytes;
     route.check = undefined;
     this.#reviewLater(route);
-    this.#take(route, way);
+    if (route.way === 'tree' && message.way === 'line') this.#post(from, 'line', { type: 'line-taken' });
+    this.#take(route, message.way);
   }
 
   lineEnded(daemon: number): void {
@@ -78,17 +83,22 @@ export class Courier {
   }
 
   close(): void {
-    for (const { timer } of this.#routes.values()) timer?.cancel();
-    this.#routes.clear();
+    for (const route of this.#routes.values()) this.#forget(route);
   }
 
   #routeTo(to: DaemonId): Route {
     const known = this.#routes.get(to.daemon);
     if (known && isSameDaemon(known.to, to)) return known;
-    known?.timer?.cancel();
-    const route: Route = { to, way: 'tree', isUnchecked: false, check: undefined, timer: undefined };
+    if (known) this.#forget(known);
+    const route: Route = { to, way: 'tree', uncheckedBytes: undefined, check: undefined, timer: undefined };
     this.#routes.set(to.daemon, route);
     return route;
+  }
+
+  #forget({ to, timer, check, uncheckedBytes = 0 }: Route): void {
+    timer?.cancel();
+    this.#unconfirmedBytes -= (check?.bytes ?? 0) + uncheckedBytes;
+    this.#routes.delete(to.daemon);
   }
 
   #take(route: Route, way: Way): void {
@@ -98,25 +108,31 @@ export class Courier {
   }
 
   #reviewLater(route: Route): void {
-    const { clock, repairBoundMs } = this.#deps.overlay;
-    const patienceMs = Math.min(MPI_LIMITS.wayPatienceMs, repairBoundMs / PATIENCES_IN_A_REPAIR);
-    const doublings = Math.min(route.check?.tries ?? 0, MAX_DOUBLINGS);
     route.timer?.cancel();
-    route.timer = clock.after(patienceMs * 2 ** doublings, () => this.#review(route));
+    route.timer = this.#deps.overlay.clock.after(this.#waitMs(route), () => this.#review(route));
+  }
+
+  #waitMs({ check }: Route): number {
+    const { wayPatienceMs, slowestBytesPerSecond } = MPI_LIMITS;
+    const patienceMs = Math.min(wayPatienceMs, this.#deps.overlay.repairBoundMs / PATIENCES_IN_A_REPAIR);
+    if (!check) return patienceMs;
+    if (check.tries > 0) return patienceMs * 2 ** Math.min(check.tries, MAX_DOUBLINGS);
+    const transferMs = (1000 * this.#unconfirmedBytes) / slowestBytesPerSecond;
+    return Math.min(patienceMs + transferMs, MAX_PATIENCES * patienceMs);
   }
 
   #review(route: Route): void {
-    const { to, way, check, isUnchecked } = route;
+    const { to, way, check, uncheckedBytes } = route;
     route.timer = undefined;
-    if (!isAlive(this.#deps.overlay, to)) this.#routes.delete(to.daemon);
+    if (!isAlive(this.#deps.overlay, to)) this.#forget(route);
     else if (check) {
       check.tries++;
       this.#check(route, check.serial, ['tree', 'line']);
-    } else if (isUnchecked) {
-      route.isUnchecked = false;
-      route.check = { serial: ++this.#serial, tries: 0 };
+    } else if (uncheckedBytes !== undefined) {
+      route.check = { serial: ++this.#serial, bytes: uncheckedBytes, tries: 0 };
+      route.uncheckedBytes = undefined;
       this.#check(route, this.#serial, [way]);
-    } else if (way === 'tree') this.#routes.delete(to.daemon);
+    } else if (way === 'tree') this.#forget(route);
   }
 
   #check(route: Route, serial: number, ways: readonly Way[]): void {
@@ -129,4 +145,9 @@ export class Courier {
     if (way === 'tree') messenger.send(to, message);
     else if (isAlive(overlay, to)) overlay.lines?.send(to.daemon, message);
   }
+}
+
+function sizeOf(message: WorldMessage): number {
+  const batches = message.type === 'world-up' ? message.batches : (message.next?.batches ?? []);
+  return batches.reduce((sum, { notices }) => sum + notices.length, 0);
 }

@@ -290,6 +290,7 @@ export class JobService {
         return this.#worldMail.arrived(message);
       case 'way-check':
       case 'way-open':
+      case 'line-taken':
         return this.#courier.arrived(message, from);
       case 'snapshot':
         return this.#replica.snapshotArrived(message, from);

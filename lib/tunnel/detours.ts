@@ -40,6 +40,12 @@ export class Detours {
     const patienceMs = known === 'tunnel' ? 0 : TUNNEL_LIMITS.detourMs;
     return new TwoWayDial(deps, address, patienceMs, listener, (way) => this.#known.set(address, way));
   }
+
+  /** Takes the tunnel only to an address that has needed it before. */
+  dialCheaply(address: string, listener: ConnectionListener): Connection {
+    const needsTunnel = isEnclosed(address) || this.#known.get(address) === 'tunnel';
+    return needsTunnel ? this.dial(address, listener) : this.#deps.direct(address, listener);
+  }
 }
 
 /** Dials on the network, and through the tunnel too if that fails or stays unanswered. It becomes the first that opens. */

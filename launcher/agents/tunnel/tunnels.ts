@@ -4,7 +4,7 @@ import { REAL_CLOCK } from '../../../daemon/runtime.ts';
 import type { Acceptor } from '../../../daemon/transport/listener.ts';
 import type { SocketDialer } from '../../../daemon/transport/dialer.ts';
 import type { BridgeOrder } from '../../../daemon/tunnel/door.ts';
-import type { Runtime } from '../../../lib/runtime.ts';
+import type { Dialling } from '../../../lib/runtime.ts';
 import { Detours } from '../../../lib/tunnel/detours.ts';
 import { LauncherEnd, type LauncherEndDeps, type TunnelState } from '../../../lib/tunnel/launcher-end.ts';
 import { Relay } from '../../../lib/tunnel/relay.ts';
@@ -50,7 +50,7 @@ export class Tunnels implements Tunnelling, TunnelStarter {
     return this.#relay.isNeeded;
   }
 
-  connect(dialer: SocketDialer, accept: Acceptor): Pick<Runtime, 'dial'> {
+  connect(dialer: SocketDialer, accept: Acceptor): Dialling {
     this.#accept = accept;
     return new Detours({
       ...REAL_CLOCK,

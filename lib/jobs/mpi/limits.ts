@@ -18,6 +18,8 @@ export const MPI_LIMITS = {
   roundBytes: MIB,
   /** A host waits this long before it checks that its messages have arrived, and as long for the answer. */
   wayPatienceMs: 250,
+  /** The answer gets longer for the data that may be ahead of the check, as if the network carried only this much. */
+  slowestBytesPerSecond: 10 * MIB,
 
   /** Of one attempt. Open MPI has 16 bits for a spawn's number. */
   maxSpawns: 65_000,

@@ -106,7 +106,8 @@ export class WorldLog {
   /** Some of what was sent to this host may not have arrived. */
   resend(host: number): void {
     const links = this.#links;
-    if (links?.latest && links.children.includes(host)) this.#deps.send(host, links.latest);
+    const mayLack = links?.latest?.next ? links.awaited.has(host) : links?.children.includes(host);
+    if (links?.latest && mayLack) this.#deps.send(host, links.latest);
     if (links?.parent !== host) return;
     links.reported = undefined;
     for (const batch of links.open.values()) links.unsent.set(batch.host, batch);

@@ -53,6 +53,8 @@ const messageSchema = tagged({
   /** Asks whether messages arrive on this way, and its answer, on the same way: see courier.ts. */
   'way-check': wayCheck,
   'way-open': wayCheck,
+  /** The sender has had an answer on the receiver's line before any on the tree, and now uses its own. */
+  'line-taken': {},
   /** Asks the root whether the sender is still a member, and its answer. `atMs` is on the asker's clock. */
   'lease-wanted': { atMs: numeric },
   'lease-granted': { atMs: numeric },
@@ -70,7 +72,7 @@ type MessageOf<Type> = Readonly<Extract<JobMessage, { type: Type }>>;
 export type ConfirmMessage = MessageOf<'confirm'>;
 export type StdinWantedMessage = MessageOf<'stdin-wanted'>;
 export type StdinMessage = MessageOf<'stdin'>;
-export type WayMessage = MessageOf<'way-check' | 'way-open'>;
+export type WayMessage = MessageOf<'way-check' | 'way-open' | 'line-taken'>;
 export type SnapshotMessage = MessageOf<'snapshot'>;
 
 /** Undefined if the payload is malformed. */

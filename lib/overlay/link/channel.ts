@@ -53,10 +53,18 @@ export class Channel implements ConnectionListener {
   #over = false;
 
   /** `connect` is an accepted connection, or the address to dial. */
-  constructor(loop: PartLoop, connect: Connection | string, handler: ChannelHandler) {
+  constructor(
+    loop: PartLoop,
+    connect: Connection | string,
+    handler: ChannelHandler,
+    { cheaply = false } = {},
+  ) {
+    const { runtime } = loop;
     this.#loop = loop;
     this.#handler = handler;
-    this.#connection = typeof connect === 'string' ? loop.runtime.dial(connect, this) : connect;
+    if (typeof connect !== 'string') this.#connection = connect;
+    else if (cheaply && runtime.dialCheaply) this.#connection = runtime.dialCheaply(connect, this);
+    else this.#connection = runtime.dial(connect, this);
     loop.channelOpened(this);
   }
 

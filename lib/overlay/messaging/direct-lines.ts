@@ -2,7 +2,7 @@ import type { Timer } from '../../runtime.ts';
 import type { AppliedView } from '../consensus/log/applier.ts';
 import type { MemberRecord } from '../consensus/membership/roster.ts';
 import { LIMITS } from '../limits.ts';
-import { Channel } from '../link/channel.ts';
+import { Channel, type ChannelHandler } from '../link/channel.ts';
 import { Hop } from '../link/hop.ts';
 import type { PartLoop } from '../link/loop.ts';
 import type { Peer } from '../types.ts';
@@ -81,7 +81,7 @@ export class DirectLines {
     };
     const deadline = loop.after(LIMITS.helloTimeoutMs, end);
     const idleness = new Idleness(loop, LIMITS.lineIdleMs, end);
-    const channel: Channel = new Channel(loop, this.#deps.addressOf(callee), {
+    const handler: ChannelHandler = {
       opened: () => {
         deadline.cancel();
         channel.tell(this.#deps.helloTo(callee));
@@ -90,7 +90,8 @@ export class DirectLines {
       // A callee speaks only to turn the caller away.
       message: end,
       ended: end,
-    });
+    };
+    const channel = new Channel(loop, this.#deps.addressOf(callee), handler, { cheaply: true });
     const send = (frame: Buffer): void => {
       idleness.interrupt();
       hop.send(frame, 'data');
