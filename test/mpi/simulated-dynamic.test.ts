@@ -91,21 +91,42 @@ test('each rank gets the answer to its own request, and a name goes with its job
   expect(found).toEqual(['1', '2', '0']);
 });
 
+/** What one side of a port does under Open MPI. Resolves to the other side's value. */
+async function swap(rank: ScriptedRank, random: Random, own: string, other: string, value: unknown) {
+  await rank.sleep(random.below(20));
+  await rank.ask({ type: 'publish', key: own, value: bytes(value), once: true });
+  await rank.sleep(random.below(20));
+  const lookup = { type: 'lookup', key: other, inExchangeFor: own } as const;
+  const found = await new Promise((resolve) => rank.job.requests.awaitName(rank.rank, lookup, resolve));
+  return String(found.value);
+}
+
+test('a rank whose threads accept at three ports at once meets the client of each', async () => {
+  for (let seed = 0; seed < 10; seed++) {
+    const random = new Random(seed);
+    const met: string[] = [];
+    const meet = async (rank: ScriptedRank, port: number, own: string, other: string) =>
+      met.push(`${port} ${own} ${await swap(rank, random, `${port}:${own}`, `${port}:${other}`, rank.rank)}`);
+    const script: Script = async (rank) => {
+      if (rank.rank > 0) await meet(rank, rank.rank, 'connect', 'accept');
+      else await Promise.all([1, 2, 3].map((port) => meet(rank, port, 'accept', 'connect')));
+      await rank.fence('done');
+    };
+    await withDaemons(5, {}, script, ({ submit }) => submit(specOn([1, 2, 3, 4])), seed);
+    expect(met.sort()).toEqual([1, 2, 3].flatMap((port) => [`${port} accept ${port}`, `${port} connect 0`]));
+  }
+});
+
 test("a server and its many clients take each other's names in pairs", async () => {
   for (let seed = 1; seed <= 10; seed++) {
     const random = new Random(seed);
     const [served, called]: [string[], string[]] = [[], []];
-    const swap = async (rank: ScriptedRank, own: string, other: string, value: unknown) => {
-      await rank.sleep(random.below(20));
-      await rank.ask({ type: 'publish', key: own, value: bytes(value), once: true });
-      await rank.sleep(random.below(20));
-      const found = await new Promise((resolve) => rank.job.requests.awaitName(rank.rank, other, resolve));
-      return String(found.value);
-    };
     const script: Script = async (rank) => {
-      if (rank.rank > 0) called.push(`${await swap(rank, 'connect', 'accept', rank.rank)} ${rank.rank}`);
+      if (rank.rank > 0)
+        called.push(`${await swap(rank, random, 'connect', 'accept', rank.rank)} ${rank.rank}`);
       else
-        for (const turn of [1, 2, 3]) served.push(`${turn} ${await swap(rank, 'accept', 'connect', turn)}`);
+        for (const turn of [1, 2, 3])
+          served.push(`${turn} ${await swap(rank, random, 'accept', 'connect', turn)}`);
       await rank.fence('done');
     };
     await withDaemons(5, {}, script, ({ submit }) => submit(specOn([1, 2, 3, 4])), seed);

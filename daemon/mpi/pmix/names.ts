@@ -3,7 +3,7 @@
 import { MPI_LIMITS } from '../../../lib/jobs/mpi/limits.ts';
 import type { MpiJob } from '../../../lib/jobs/mpi/mpi-job.ts';
 import type { MpiRank } from '../../../lib/jobs/mpi/mpi-rank.ts';
-import { type Answer, type DynamicRequest, worldKey } from '../../../lib/jobs/wire/dynamic.ts';
+import { type Answer, type DynamicRequest, type Lookup, worldKey } from '../../../lib/jobs/wire/dynamic.ts';
 import { after } from '../../runtime.ts';
 import type { WorldNames } from '../names.ts';
 import type { Reader } from './decode.ts';
@@ -52,8 +52,8 @@ export class PmixNames {
     if (waits && this.#mpi.dropBrokenSpawn()) return reply(STATUS.unreachable);
     const limitMs = 1000 * Number(valueIn(infos, 'pmix.timeout') ?? 0);
     const lookups = keys
-      .map((key) => this.#scoped(key, infos))
-      .map((key) => (waits ? this.#await(key, limitMs) : this.#ask({ type: 'lookup', key })));
+      .map((key) => lookupOf(this.#scoped(key, infos)))
+      .map((lookup) => (waits ? this.#await(lookup, limitMs) : this.#ask(lookup)));
     void Promise.all(lookups).then((answers) => {
       const found = answers.flatMap((answer, index) => {
         if (answer.type !== 'found') return [];
@@ -83,9 +83,9 @@ export class PmixNames {
     return new Promise((resolve) => this.#job.requests.ask(this.#mpi.rank, request, resolve));
   }
 
-  #await(key: string, limitMs: number): Promise<Answer> {
+  #await(lookup: Lookup, limitMs: number): Promise<Answer> {
     return new Promise((resolve) => {
-      const stop = this.#job.requests.awaitName(this.#mpi.rank, key, (answer) => {
+      const stop = this.#job.requests.awaitName(this.#mpi.rank, lookup, (answer) => {
         timer?.cancel();
         this.#waits.delete(end);
         resolve(answer);
@@ -103,6 +103,13 @@ export class PmixNames {
     const scope = valueIn(infos, 'pmix.range') === OWN_NAMESPACE ? worldKey(this.#job.world.id) : '';
     return `pmix:${scope}:${key}`;
   }
+}
+
+/** At a port, Open MPI's one side leaves `PORT:accept` and takes `PORT:connect`, and the other does the reverse. */
+function lookupOf(key: string): Lookup {
+  const [, port, side] = /^(.*):(accept|connect)$/s.exec(key) ?? [];
+  if (!side) return { type: 'lookup', key };
+  return { type: 'lookup', key, inExchangeFor: `${port}:${side === 'accept' ? 'connect' : 'accept'}` };
 }
 
 /** The user that the caller claims to be. */

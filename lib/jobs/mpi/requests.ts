@@ -1,5 +1,5 @@
 import type { World } from '../host/machine.ts';
-import { type Answer, type DynamicRequest, isSameWorld, type News } from '../wire/dynamic.ts';
+import { type Answer, type DynamicRequest, isSameWorld, type Lookup, type News } from '../wire/dynamic.ts';
 
 type Answered = (answer: Answer) => void;
 
@@ -25,12 +25,12 @@ export class ControllerRequests {
    * Looks a name up until it is there. The returned function ends the wait, after which `answered` still hears how the
    * last lookup went, since that may have taken a name that can be read only once.
    */
-  awaitName(rank: number, key: string, answered: Answered): () => void {
+  awaitName(rank: number, request: Lookup, answered: Answered): () => void {
     let isWanted = true;
     const lookup = {
-      key,
+      key: request.key,
       wake: (): void =>
-        this.ask(rank, { type: 'lookup', key }, (answer) => {
+        this.ask(rank, request, (answer) => {
           if (answer.type === 'missing' && isWanted) this.#sleeping.add(lookup);
           else answered(answer);
         }),

@@ -39,7 +39,8 @@ export const dynamicRequestSchema = tagged({
   spawn: SPAWN_ORDER,
   /** A name that is read `once` goes with the lookup that finds it. */
   publish: { key: text, value: binary, once: flag },
-  lookup: { key: text },
+  /** `inExchangeFor` is the key of a name that the asker has left for the same peer: see controller/dynamic/names.ts. */
+  lookup: { key: text, inExchangeFor: v.optional(text) },
   unpublish: { key: text },
   /** Does nothing. By the time of its answer, the asker's daemon has applied all that was logged before. */
   sync: {},
@@ -61,6 +62,7 @@ export type Peer = Infer<typeof peerSchema>;
 export type SpawnedProgram = Infer<typeof spawnedProgramSchema>;
 export type SpawnOrder = Infer<typeof orderSchema>;
 export type DynamicRequest = Infer<typeof dynamicRequestSchema>;
+export type Lookup = Extract<DynamicRequest, { type: 'lookup' }>;
 export type Members = Infer<typeof membersSchema>;
 export type Note = Infer<typeof noteSchema>;
 

@@ -1,7 +1,7 @@
 // The names that ranks publish, as with MPI_Publish_name. All jobs of a DVM see them, and they go with their attempt.
 
 import { MPI_LIMITS } from '../../mpi/limits.ts';
-import { type Answer, type DynamicRequest, isSamePeer, type Peer } from '../../wire/dynamic.ts';
+import { type Answer, type DynamicRequest, isSamePeer, type Lookup, type Peer } from '../../wire/dynamic.ts';
 import type { Step } from '../effects.ts';
 import { jobsOf } from '../job-index.ts';
 import type { ControllerState, Job } from '../state.ts';
@@ -32,8 +32,14 @@ export function publish(
 /**
  * Two sides of a connection each leave a name to be read once, and then take the other's. When several clients connect
  * to one port, those takes must pair up. So the first to take one keeps its own for the side that it took from.
+ * The asker says which that is, since its threads may be using several ports at once.
  */
-export function lookUp(state: ControllerState, job: Job, asker: Peer, key: string): Answer {
+export function lookUp(
+  state: ControllerState,
+  job: Job,
+  asker: Peer,
+  { key, inExchangeFor }: Lookup,
+): Answer {
   const all = namesUnder(state, key);
   const found =
     all.find(({ name: { reader } }) => reader && isSamePeer(reader, asker)) ??
@@ -42,8 +48,10 @@ export function lookUp(state: ControllerState, job: Job, asker: Peer, key: strin
   const { name, among } = found;
   if (name.once) {
     among.splice(among.indexOf(name), 1);
-    const own = job.dynamic?.names.findLast(({ once, by }) => once && isSamePeer(by, asker));
-    if (own && !name.reader) own.reader ??= name.by;
+    const own = job.dynamic?.names.find(
+      (left) => left.key === inExchangeFor && !left.reader && isSamePeer(left.by, asker),
+    );
+    if (own && !name.reader) own.reader = name.by;
   }
   return { type: 'found', value: name.value, by: name.by };
 }

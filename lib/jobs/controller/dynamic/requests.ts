@@ -20,7 +20,7 @@ export function rankAsked(state: ControllerState, step: Step, input: InputOf<'as
     case 'publish':
       return answer(step, rank, id, publish(state, step, asker, request));
     case 'lookup':
-      return answer(step, rank, id, lookUp(state, job, asker, request.key));
+      return answer(step, rank, id, lookUp(state, job, asker, request));
     case 'unpublish':
       return answer(step, rank, id, unpublish(job, request.key));
     case 'sync':
