@@ -263,9 +263,9 @@ export const JOB_BUGS: readonly Bug[] = [
   {
     name: 'the exchange waits for every daemon',
     file: 'jobs/host/shared-world.ts',
-    right: 'messenger.send(hostAt(job, host), { ...message, ...address })',
+    right: 'courier.send(hostAt(job, host), { ...message, ...address })',
     wrong:
-      "context.writer.put({ type: 'tick' }, () => messenger.send(hostAt(job, host), { ...message, ...address }))",
+      "context.writer.put({ type: 'tick' }, () => courier.send(hostAt(job, host), { ...message, ...address }))",
   },
   {
     name: "a client's stale session ends the job for lack of input",
