@@ -14,7 +14,7 @@ const CI_CLUSTER_SEEDS = 100;
 const CI_TUNNEL_SEEDS = 25;
 /** These once found a bug, or reach a rule that the first seeds do not. */
 const KEPT_CLUSTER_SEEDS = [
-  293, 495, 565, 1026, 1376, 3739, 5377, 6218, 18_359, 18_647, 22_758, 23_460, 33_822, 45_325,
+  103, 293, 495, 565, 1026, 1376, 3739, 5377, 6218, 18_359, 18_647, 22_758, 23_460, 33_822, 45_325,
 ];
 
 /** The histories that every CI run judges: those that once found a bug, those that aim at one rule, and the first seeds. */
