@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Writable } from 'node:stream';
 import fc from 'fast-check';
@@ -131,18 +131,23 @@ test.runIf(process.platform === 'linux')('two launchers cannot share a journal',
 });
 
 test('a journal that fills up stops the job with 123, and the next run does the rest', async () => {
-  const commands = Array.from({ length: 20 }, (_, index) => `true ${index}`);
+  // A record's length grows with the digits of its task's duration. With commands this long, 1 KiB ends in the middle
+  // of the fifth record, however slowly the tasks run.
+  const commands = Array.from({ length: 20 }, (_, index) => `echo ${index} #`.padEnd(84, '-'));
   const cwd = folderWith({ list: commands.join('\n') });
-  const line = 'radixrun --local-hosts 1 --tasks list --journal journal';
+  const line = 'radixrun --local-hosts 1:1 --tasks list --journal journal';
   // Past this limit of 1 KiB a write is cut short and then fails, as on a full disk.
   expect(await startShell(`ulimit -f 1; ${line}`, { cwd }).finished).toMatchObject({
     status: 123,
     stderr: expect.stringContaining('cannot write the journal journal: file too large'),
   });
-  expect(await startShell(line, { cwd }).finished).toMatchObject({
+  expect(statSync(join(cwd, 'journal')).size).toBe(1024);
+  const { status, stdout, stderr } = await startShell(line, { cwd }).finished;
+  expect({ status, stderr }).toEqual({
     status: 0,
-    stderr: expect.stringContaining(': 7 of 20 tasks were done'),
+    stderr: 'radixrun: 4 of 20 tasks were done in earlier runs\n',
   });
+  expect(stdout.match(/\d+$/gm)?.map(Number)).toEqual([...commands.keys()].slice(4));
   expect(await doneOf(join(cwd, 'journal'), commands)).not.toContain(false);
 });
 
