@@ -15,6 +15,8 @@ export interface JobScratch {
   readonly directory: string;
   /** One in memory, if the host has such a file system. Few jobs need it, so it is not made in advance. */
   readonly memory: UnmadeDirectory | undefined;
+  /** For a file that ranks may make elsewhere. It goes when the function that this returns is called, or the daemon dies. */
+  adopt(path: string): () => void;
 }
 
 export interface WorldHooks extends Partial<WorldListener> {

@@ -175,7 +175,12 @@ export class ProcessRunner implements JobRunner {
   }
 
   #scratch(): JobScratch {
-    return { directory: this.#files.make(), memory: this.#resources.sharedMemory?.later(this.#memoryName) };
+    const { sharedMemory, supervisor } = this.#resources;
+    return {
+      directory: this.#files.make(),
+      memory: sharedMemory?.later(this.#memoryName),
+      adopt: (path) => supervisor.adopt(path),
+    };
   }
 
   async #queue(running: Running, launch: Launch): Promise<void> {

@@ -13,7 +13,7 @@ import { RankConnection } from './connection.ts';
 import { mpiEnvironment, wantsUlfm } from './environment.ts';
 import type { RankHello, RankListener } from './listener.ts';
 import type { WorldNames } from './names.ts';
-import { removeMpichSegments } from './pmi/segments.ts';
+import { mpichSegments } from './pmi/segments.ts';
 import { PmiServer } from './pmi/server.ts';
 import { needsPort } from './pmi/transport.ts';
 import { PmixServer } from './pmix/server.ts';
@@ -48,6 +48,8 @@ export class MpiServers implements WorldHooks {
   readonly #running = new Map<number, RunningRank>();
   readonly #pmi: PmiServer;
   #pmix: PmixServer | undefined;
+  /** Each removes a file of shared memory that the world's ranks may have made. */
+  #segments: (() => void)[] | undefined;
   #isClosed = false;
 
   constructor(info: JobInfo, world: World, context: MpiContext) {
@@ -72,6 +74,7 @@ export class MpiServers implements WorldHooks {
     assert(program && place, 'a rank runs a program of its job, in its world');
     const spawned = world.origin?.programs[place.program];
     const given = { ...environment, ...Object.fromEntries(program.env) };
+    this.#job.onInitialize = (): void => this.#adoptSegments(scratch);
     const mpi = new MpiRank(this.#job, rank);
     const ulfm = wantsUlfm(given);
     const oversubscribed = launch.localSize > availableParallelism();
@@ -126,11 +129,16 @@ export class MpiServers implements WorldHooks {
     this.#isClosed = true;
     for (const unregister of this.#registrations) unregister();
     this.#reader.close();
-    if (!this.#job.hasInitialized) return;
+    for (const remove of this.#segments ?? []) remove();
+  }
+
+  #adoptSegments(scratch: JobScratch): void {
+    if (this.#segments || this.#isClosed) return;
     const { world, layout } = this.#job;
     const node = layout.nodes.findIndex(({ name }) => name === this.#info.host);
-    for (const name of [this.#context.names.openNameOf(world.id), this.#namespace])
-      removeMpichSegments(name, node);
+    this.#segments = [this.#context.names.openNameOf(world.id), this.#namespace]
+      .flatMap((name) => mpichSegments(name, node))
+      .map((path) => scratch.adopt(path));
   }
 
   #registerForPmi(rank: number): number {

@@ -189,6 +189,26 @@ describeWith([needs.linux], 'the supervisor', () => {
       await job.run(1);
     });
 
+    test('removes the files that are adopted at its end, also those from before it replaced another', async () => {
+      const paths = ['early', 'late', 'given up'].map((name) => join(scratchDir(), name));
+      const removers: (() => void)[] = [];
+      const adopting: JobExtension = () => ({
+        prepare({ rank }, scratch) {
+          removers.push(scratch.adopt(paths[rank]!));
+          return {};
+        },
+      });
+      const job = escaping({ extensions: [adopting] });
+      const first = await job.run(0);
+      process.kill(parentOf(parentOf(first.seen.pid)), 'SIGKILL');
+      await first.ended;
+      for (const rank of [1, 2]) await job.run(rank);
+      removers[2]!();
+      for (const path of paths) writeFileSync(path, '');
+      await job.close();
+      expect(paths.map(existsSync)).toEqual([false, false, true]);
+    });
+
     test('outlives the signals that a scheduler sends to every process', async () => {
       const rank = await escaping().run();
       const keeper = parentOf(rank.seen.pid);

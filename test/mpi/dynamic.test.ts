@@ -59,6 +59,17 @@ describeWith([needs.sshd], 'on two ssh hosts', () => {
         await net.untilClean();
       });
 
+      test('no shared memory is left when the daemon is killed', async () => {
+        const events = new EventFile();
+        const options = `${library.options} -H node1:2 -n 2 --events ${events.path}`;
+        const job = net.start(commandLine(options, await program(), 'serve', '1'), { cwd: '/' });
+        await job.printed(/^serving/);
+        expect(await net.leftovers(['node1'])).toContainEqual(expect.stringContaining('node1: /dev/shm/'));
+        process.kill(events.all('daemon-up')[0].pid, 'SIGKILL');
+        expect((await job.finished).status).toBe(123);
+        await net.untilClean();
+      });
+
       test('two jobs of a DVM find each other by a name, and connect', async () => {
         const dvm = await newDvm(net).up('-H node1:2,node2:2');
         const job = async (options: string, deed: string) =>

@@ -36,6 +36,7 @@ function supervise(parts: typeof PARTS, shell: string, hasProc: boolean): void {
   const table = parts.processTable(hasProc);
   const keepers = new Map<string, Keeper>();
   let setup = { token: '', address: '', directories: [] as Buffer[], openFiles: 0 };
+  const adopted = new Map<string, Buffer>();
   let lease = { stopAtMs: Infinity, killAtMs: Infinity };
   let [wasLapsed, hasExpired] = [false, false];
   let [lookedMs, sparedMs] = [0, 0];
@@ -171,6 +172,8 @@ function supervise(parts: typeof PARTS, shell: string, hasProc: boolean): void {
         .flatMap((word) => word.split(',').map((hex) => Buffer.from(hex, 'hex')));
       setup = { token: id, address: address!.toString(), directories, openFiles: third };
     } else if (verb === 'lease') [lease, hasExpired] = [{ stopAtMs: Number(id), killAtMs: first }, false];
+    else if (verb === 'adopt') adopted.set(id, Buffer.from(id, 'hex'));
+    else if (verb === 'disown') adopted.delete(id);
     else if (verb === 'keeper') {
       const made: Keeper = { id, hasInput: first === 1, channels: {}, pipes: [], phase: 'idle' };
       keepers.set(id, made);
@@ -266,9 +269,9 @@ function supervise(parts: typeof PARTS, shell: string, hasProc: boolean): void {
   function finish(triesLeft: number): void {
     table.destroy(familiesOf(keepers.values()));
     try {
-      for (const directory of setup.directories) {
-        const found = fs.lstatSync(directory, { throwIfNoEntry: false });
-        if (found?.uid === process.geteuid?.()) removeTree(directory);
+      for (const path of [...adopted.values(), ...setup.directories]) {
+        const found = fs.lstatSync(path, { throwIfNoEntry: false });
+        if (found?.uid === process.geteuid?.()) removeTree(path);
       }
     } catch {
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, TURN_MS);

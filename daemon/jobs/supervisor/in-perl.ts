@@ -191,7 +191,7 @@ sub keep {
 `;
 
 const SUPERVISOR = String.raw`
-my (%pid_of, %id_of, %input_of, %suspended);
+my (%pid_of, %id_of, %input_of, %suspended, %adopted);
 my ($stop_ms, $kill_ms, $lapsed, $expired) = (9**9**9, 9**9**9);
 my ($looked_ms, $spared_ms) = (0, 0);
 my ($orders, $reports) = ('', "ready\n");
@@ -218,6 +218,8 @@ my %obey = (
     my (undef, $hard) = unpack('Q2', $limits);
     $open_files = pack('Q2', $_[3], $hard) if $_[3] && $_[3] < $hard;
   },
+  adopt => sub { $adopted{ pack('H*', $_[0]) } = 1 },
+  disown => sub { delete $adopted{ pack('H*', $_[0]) } },
   lease => sub { ($stop_ms, $kill_ms, $expired) = @_ },
   keeper => \&make_keeper,
   'end-input' => sub { delete $input_of{$_[0]} },
@@ -344,7 +346,7 @@ for (1 .. 200) {
   last if $pid < 0;
   select(undef, undef, undef, 0.005);
 }
-remove_tree($_) for grep { lstat $_ and -O _ } @directories;
+remove_tree($_) for grep { lstat $_ and -O _ } @directories, keys %adopted;
 `;
 
 /** Its arguments are the processor's `SYSTEM_CALLS`. */

@@ -20,6 +20,8 @@ import { Unstartable } from '../exits.ts';
 export type Order =
   /** The first. Address and directories are in hex, the latter with commas between. Ranks get `openFiles` as their soft limit, unless it is 0. */
   | [verb: 'setup', token: string, address: string, directories: string, openFiles: number]
+  /** A file, in hex, that is to be removed with the directories, or no longer. */
+  | [verb: 'adopt' | 'disown', path: string]
   | [verb: 'lease', stopAtMs: number, killAtMs: number]
   /** Makes a keeper, whose rank reads a pipe or /dev/null, and has a socket as descriptor 3 or not. */
   | [verb: 'keeper', id: number, hasInput: 0 | 1, hasSocket: 0 | 1]

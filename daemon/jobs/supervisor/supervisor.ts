@@ -1,4 +1,5 @@
 import { type ChildProcess, spawn } from 'node:child_process';
+import { rmSync } from 'node:fs';
 import { constants } from 'node:os';
 import { type Deferred, deferred } from '../../../lib/promises.ts';
 import type { Lease } from '../../../lib/jobs/host/machine.ts';
@@ -55,6 +56,8 @@ export class Supervisor {
   /** Keepers are asked for a few at a time, so that the loop turns in between and keepalives flow. */
   readonly #unasked = new Set<Keeper>();
   readonly #asked = new Set<Keeper>();
+  /** In hex. A supervisor that replaces a lost one is told of them again. */
+  readonly #adopted = new Set<string>();
   #lastId = 0;
   #perl: SupervisorProgram | undefined;
   #running: Running | undefined;
@@ -97,11 +100,12 @@ export class Supervisor {
     if (this.#running || this.#closing) return;
     const { temporary, sharedMemory, openFiles = 0 } = this.#options;
     const paths = [this.#server.address, temporary.path, ...(sharedMemory ? [sharedMemory.path] : [])];
-    const [address = '', ...directories] = paths.map((path) => bytesOf(path).toString('hex'));
+    const [address = '', ...directories] = paths.map(inHex);
     const { stopAtMs, killAtMs } = this.gate.sinceBoot;
     this.#spawn([
       ['setup', this.#server.token, address, directories.join(), openFiles],
       ['lease', stopAtMs, killAtMs],
+      ...Array.from(this.#adopted, (path): Order => ['adopt', path]),
     ]);
   }
 
@@ -120,6 +124,22 @@ export class Supervisor {
     const { stopAtMs, killAtMs } = this.gate.sinceBoot;
     this.#order('lease', stopAtMs, killAtMs);
     this.#flush();
+  }
+
+  /** Has a file removed if the daemon dies. Returns the function that removes it before that. */
+  adopt(path: string): () => void {
+    const hex = inHex(path);
+    this.#adopted.add(hex);
+    this.#order('adopt', hex);
+    return () => {
+      try {
+        rmSync(path, { force: true });
+      } catch {
+        // It is another user's, and so of no rank of this daemon.
+      }
+      this.#adopted.delete(hex);
+      this.#order('disown', hex);
+    };
   }
 
   /** The listener hears `ready` or `ended`, unless the keeper is idle already. Throws `Unstartable`. */
@@ -264,4 +284,8 @@ export class Supervisor {
     this.#options.sharedMemory?.removeNow();
     this.#closing?.resolve();
   }
+}
+
+function inHex(path: string): string {
+  return bytesOf(path).toString('hex');
 }

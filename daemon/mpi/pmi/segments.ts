@@ -1,16 +1,10 @@
-import { rmSync } from 'node:fs';
-
 /**
  * MPICH 5 keeps a host's shared memory under names that it makes from its world's, and unlinks it only as it finalizes.
- * It cannot be told to use a directory of the job's, so this removes what killed ranks have left.
+ * It cannot be told to use a directory of the job's, so killed ranks leave these files.
  */
-export function removeMpichSegments(worldName: string, node: number): void {
+export function mpichSegments(worldName: string, node: number): string[] {
   const hash = fnv1a(worldName).toString(16);
-  try {
-    for (const kind of ['shm', 'vci']) rmSync(`/dev/shm/mpich_${kind}_${hash}_${node}`, { force: true });
-  } catch {
-    // It is another user's, and so of no rank of this job.
-  }
+  return ['shm', 'vci'].map((kind) => `/dev/shm/mpich_${kind}_${hash}_${node}`);
 }
 
 function fnv1a(text: string): number {

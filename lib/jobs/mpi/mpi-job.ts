@@ -20,8 +20,8 @@ export class MpiJob implements WorldListener {
   readonly universeSize: number;
   /** By local rank, what it last committed for other hosts. */
   readonly cards = new Map<number, Uint8Array>();
-  /** Some rank on this host has called MPI_Init. */
-  hasInitialized = false;
+  /** Called each time that a rank on this host begins to use MPI, before it is answered. */
+  onInitialize = (): void => {};
   readonly #host: string;
   #layout: Layout | undefined;
   #requests: ControllerRequests | undefined;

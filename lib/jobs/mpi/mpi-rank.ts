@@ -62,7 +62,7 @@ export class MpiRank {
       world.abort(this.rank, STATUS.notStarted, NO_RESTART);
       return false;
     }
-    this.#job.hasInitialized = true;
+    this.#job.onInitialize();
     const isFirst = this.#phase === 'before';
     if (this.#phase === 'finalized') this.put(FINALIZED, Uint8Array.of(0));
     this.#phase = 'running';
