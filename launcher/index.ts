@@ -1,4 +1,4 @@
-export type { Exit, Failure, OutputChunk } from '../lib/jobs/events.ts';
+export type { Exit, FailedTask, Failure, OutputChunk } from '../lib/jobs/events.ts';
 export { LaunchError } from './errors.ts';
 export { type Launch, launch } from './launch.ts';
 export type { LaunchOptions, ProgramOptions } from './options/launch-options.ts';

@@ -22,7 +22,6 @@ export const RECOVERY_LIMITS = {
   maxTaskListBytes: 128 * MIB,
   /** A line is one argument of its shell, and Linux passes none of more than 128 KiB. */
   maxTaskBytes: 131_000,
-  /** The failed tasks that a result lists, and how much of each one's line the closing table shows. */
-  listedTasks: 100,
+  /** How much of a failed task's line the closing table shows. */
   shownTaskCharacters: 120,
 } as const;

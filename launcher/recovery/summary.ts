@@ -1,17 +1,15 @@
 import { stripVTControlCharacters } from 'node:util';
-import type { Failure } from '../../lib/jobs/events.ts';
+import type { Failure, JobResult } from '../../lib/jobs/events.ts';
 import type { Policy } from '../../lib/jobs/spec/policy.ts';
 import { counted, describeFailure } from '../../lib/jobs/text.ts';
-import type { LaunchResult } from '../run/events.ts';
 import { RECOVERY_LIMITS } from './limits.ts';
-import type { TaskFailures } from './tasks/failed-tasks.ts';
 
 type Row = readonly [label: string, text: string];
 
 const LATER_FAILURES = 5;
 
 /** The table that ends a job which had failures, below its last message. Empty for any other job. */
-export function summaryOf(result: LaunchResult, policy: Policy, noun: 'rank' | 'task'): string {
+export function summaryOf(result: JobResult, policy: Policy, noun: 'rank' | 'task'): string {
   const [first, ...later] = result.failures;
   // If the program could not start, the job's message says all that there is to say.
   if (!first || (first.exit.kind === 'unstartable' && noun === 'rank')) return '';
@@ -31,7 +29,7 @@ export function summaryOf(result: LaunchResult, policy: Policy, noun: 'rank' | '
     ...causeRows('first cause', first, noun),
     ...(result.failedTaskCount ? labelled('failed', failedTaskLines(result)) : labelled('then', then)),
     ...(last ? causeRows('last cause', last, noun) : []),
-    ...labelled('tasks', noun === 'task' ? [`${result.succeeded} of ${result.size} done`] : []),
+    ...(noun === 'task' ? [tasksRow(result)] : []),
     ['attempts', `${result.attempts}`],
     ['restarts', budget(result.restartsUsed, policy.maxRestarts)],
     ['retries', budget(result.retriesUsed, policy.retries)],
@@ -40,9 +38,18 @@ export function summaryOf(result: LaunchResult, policy: Policy, noun: 'rank' | '
   return tableOf(rows);
 }
 
-/** The rows for a failure that has a traceback, for a command that shows no whole table. Empty for any other. */
-export function tracebackRows(failure: Failure): string {
-  return failure.exit.exception ? tableOf(causeRows('cause', failure, 'rank')) : '';
+/** What a command that does not know the job's policy shows of the table: a traceback, or the failed tasks. */
+export function briefSummaryOf(result: JobResult): string {
+  const { cause, failedTaskCount } = result;
+  return tableOf([
+    ...(cause?.exit.exception ? causeRows('cause', cause, 'rank') : []),
+    ...labelled('failed', failedTaskLines(result)),
+    ...(failedTaskCount ? [tasksRow(result)] : []),
+  ]);
+}
+
+function tasksRow({ succeeded, size }: JobResult): Row {
+  return ['tasks', `${succeeded} of ${size} done`];
 }
 
 function tableOf(rows: readonly Row[]): string {
@@ -67,11 +74,12 @@ function causeRows(label: string, failure: Failure, noun: 'rank' | 'task'): Row[
   ];
 }
 
-function failedTaskLines({ failedTasks = [], failedTaskCount = 0 }: TaskFailures): string[] {
+function failedTaskLines({ failedTasks = [], failedTaskCount = 0 }: JobResult): string[] {
   const most = RECOVERY_LIMITS.shownTaskCharacters;
   const lines = failedTasks.map(({ task, text, host, exit }) => {
     const short = text.length > most ? `${text.slice(0, most - 1)}…` : text;
-    return `${describeFailure({ exit, host, ranks: [task], attempt: 1, atMs: 0 }, 'task')}: ${short.replace(/\p{Cc}/gu, ' ')}`;
+    const failure = describeFailure({ exit, host, ranks: [task], attempt: 1, atMs: 0 }, 'task');
+    return short === '' ? failure : `${failure}: ${short.replace(/\p{Cc}/gu, ' ')}`;
   });
   const more = failedTaskCount - lines.length;
   return more > 0 ? [...lines, counted(more, 'more task')] : lines;

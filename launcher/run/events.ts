@@ -1,12 +1,10 @@
 // The events that a launch emits, and its result.
 import type { JobEvent, JobResult, MappedRank, OutputChunk } from '../../lib/jobs/events.ts';
-import type { TaskFailures } from '../recovery/tasks/failed-tasks.ts';
 
-export type LaunchResult = JobResult &
-  TaskFailures & {
-    /** Of a detached job that has daemons of its own. */
-    readonly contactFile?: string | undefined;
-  };
+export type LaunchResult = JobResult & {
+  /** Of a detached job that has daemons of its own. */
+  readonly contactFile?: string | undefined;
+};
 
 export type { MappedRank };
 

@@ -20,7 +20,6 @@ import { JobOutput } from '../output/job-output.ts';
 import { dryRun } from '../plan/dry-run.ts';
 import { hostsOf, type PlacementRequest, readRequest, requestFilesOf } from '../plan/request.ts';
 import { SpecBuilder } from '../plan/spec-builder.ts';
-import { FirstExceptions } from '../recovery/exceptions.ts';
 import { policyOf } from '../recovery/policy.ts';
 import { Recovery } from '../recovery/recovery.ts';
 import { TaskRun, withTaskDefaults } from '../recovery/tasks/task-run.ts';
@@ -43,7 +42,6 @@ export class Run {
   readonly #options: LaunchOptions;
   readonly #observer: RunObserver;
   readonly #policy: Policy;
-  readonly #exceptions: FirstExceptions;
   // Each of these is set by the step that opens it. `toEnd` closes those that were opened.
   #log: EventLog | undefined;
   #output: JobOutput | undefined;
@@ -57,7 +55,6 @@ export class Run {
     this.#options = withDetachedStreams(withTaskDefaults(options));
     this.#observer = observer;
     this.#policy = policyOf(options);
-    this.#exceptions = new FirstExceptions(this.#policy);
     this.control = new RunControl(this.#policy);
   }
 
@@ -73,7 +70,7 @@ export class Run {
         this.#closeCluster(ended),
         outputDeadline.waitFor(this.#output?.finish()),
       ]);
-      const explained = { ...this.#exceptions.addTo(ended), ...this.#tasks?.failures };
+      const explained = this.#tasks?.withLines(ended) ?? ended;
       // The journal's last records wait for the output.
       await this.#closeTasks();
       const result = { ...withEndReason(explained, this.control.endReason), ...handedOver };
@@ -243,8 +240,6 @@ export class Run {
 
   #onJobEvent(event: JobEvent): void {
     if (event.type === 'rank-start') this.#hasRun = true;
-    if (event.type === 'rank-exit') this.#exceptions.ended(event);
-    this.#tasks?.event(event);
     // Once output is being dropped, the job takes tasks for done whose output nobody got.
     if (event.type === 'rank-exit' && this.#output && !this.control.outputDeadline.hasExpired)
       this.#tasks?.ended(event, this.#output);

@@ -78,6 +78,16 @@ export interface Failure {
   readonly origin?: { readonly rank: number; readonly host: string; readonly exception: RaisedException };
 }
 
+/** A task that failed, and has not succeeded since. */
+export interface FailedTask {
+  /** Its line's number. */
+  readonly task: number;
+  /** That line, which in a sweep holds the values. `radixctl` has at most the start of the task's command. */
+  readonly text: string;
+  readonly host: string;
+  readonly exit: Exit;
+}
+
 export interface JobResult {
   readonly job: number;
   /** The launcher's exit status. */
@@ -90,6 +100,10 @@ export interface JobResult {
   /** The first failures, made good or not, in order. */
   readonly failures: readonly Failure[];
   readonly failureCount: number;
+  /** In a task list, the first failed tasks by their lines. */
+  readonly failedTasks?: readonly FailedTask[];
+  /** How many there are in all. */
+  readonly failedTaskCount?: number;
   /** The number of ranks at the end, which is less than at the start if the job shrank. */
   readonly size: number;
   readonly succeeded: number;

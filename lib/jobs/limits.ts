@@ -38,6 +38,8 @@ export const JOB_LIMITS = {
 
   /** Failures that a result lists. All are counted. */
   listedFailures: 20,
+  /** The same for the tasks that failed and have not succeeded since. */
+  listedTasks: 100,
   /**
    * Results kept for clients that come after their job has ended: this many of detached jobs, and of others.
    */

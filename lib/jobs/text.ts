@@ -34,7 +34,11 @@ export function listed(names: readonly string[], noun: string): string {
 /** What a job runs, short enough for a list of jobs. */
 export function commandOf({ programs, work }: JobSpec): string {
   if (work.kind === 'tasks') return '(task list)';
-  const line = programs.map(({ argv }) => argv.join(' ')).join(' : ');
+  return shortened(programs.map(({ argv }) => argv.join(' ')).join(' : '));
+}
+
+/** As much of a command line as is kept once its job has ended. */
+export function shortened(line: string): string {
   const most = JOB_LIMITS.keptCommandCharacters;
   // Copied, because a slice would keep the whole line in memory.
   return line.length > most ? Buffer.from(`${line.slice(0, most - 1)}…`).toString() : line;

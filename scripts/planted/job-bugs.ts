@@ -135,6 +135,24 @@ export const JOB_BUGS: readonly Bug[] = [
     wrong: 'if (false)',
   },
   {
+    name: 'a task that succeeded on a retry is listed as failed',
+    file: 'jobs/controller/failed-tasks.ts',
+    right: " || fate === 'succeeded'",
+    wrong: '',
+  },
+  {
+    name: 'a failed task is not listed',
+    file: 'jobs/controller/failed-tasks.ts',
+    right: 'task.failed = { host: task.host, exit };',
+    wrong: '',
+  },
+  {
+    name: 'the exception of the first rank to exit is blamed',
+    file: 'jobs/controller/first-exceptions.ts',
+    right: 'first && first.exception.time <= exception.time',
+    wrong: 'first',
+  },
+  {
     name: 'the input ends when it pauses',
     file: 'jobs/client/stdin.ts',
     right: '!this.#ended || reader.sent < this.#length',

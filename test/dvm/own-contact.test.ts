@@ -12,7 +12,7 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { DVM_LIMITS } from '../../lib/jobs/serving/limits.ts';
 import { inRepository, scratchDir } from '../support/files.ts';
-import { scriptLine, sortedLines } from '../support/launcher.ts';
+import { commandLine, scriptLine, sortedLines } from '../support/launcher.ts';
 import { describeWith, needs } from '../support/needs.ts';
 import { isAlive, Running, start } from '../support/processes.ts';
 import { useTestnet } from '../support/testnet.ts';
@@ -174,6 +174,36 @@ describe('--detach without a DVM', () => {
       /in the hang:\n +rank 0 on .*\n.*\n.* hung: /,
     );
     expect((await raised.ctl('wait --dvm job 1')).stderr).toMatch(/status 1\n.*traceback +KeyError\n$/s);
+  });
+
+  test('shows afterwards the exception that was raised first, although another rank exited sooner', async () => {
+    const user = newUser();
+    const raise = (name: string) => `echo '{"message":"${name}"}' >$TORCHELASTIC_ERROR_FILE`;
+    await user.launch(
+      '--detach --local-hosts 2 --contact job',
+      `if [ $RANK = 1 ]; then ${raise('KeyError')}; touch -t 200001010000 $TORCHELASTIC_ERROR_FILE go; exec sleep 600; fi
+       ${UNTIL_GO}; ${raise('ConnectionError')}; exit 1`,
+    ).finished;
+    expect((await user.ctl('wait --dvm job 1')).stderr).toMatch(
+      /cause +rank 1 on local2 raised.*traceback +KeyError\n$/s,
+    );
+  });
+
+  test('lists afterwards the tasks that failed for good', async () => {
+    const user = newUser();
+    writeFileSync(join(user.cwd, 'list'), '[ $RADIXRUN_ATTEMPT = 2 ]\nexit 3\ntrue\nexit 4\n');
+    const options =
+      '--detach --local-hosts 1:1 --contact job --tasks list --retries 1 --retry-on 1 --backoff 0';
+    await start(commandLine(options), user.options).finished;
+    for (const command of ['wait', 'attach'])
+      expect(await user.ctl(`${command} --dvm job 1`)).toMatchObject({
+        status: 3,
+        stderr: `radixctl: task 2 on local1 exited with status 3
+  failed       task 2 on local1 exited with status 3: exit 3
+               task 4 on local1 exited with status 4: exit 4
+  tasks        2 of 4 done
+`,
+      });
   });
 
   test('a result of format 1 still opens', async () => {

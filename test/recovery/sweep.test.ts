@@ -5,7 +5,6 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { launch } from 'radixrun/launch';
 import { expect, test } from 'vitest';
-import { FailedTasks } from '../../launcher/recovery/tasks/failed-tasks.ts';
 import { readSweep } from '../../launcher/recovery/tasks/sweep.ts';
 import { scratchDir } from '../support/files.ts';
 import { commandLine, folderWith, sortedLines } from '../support/launcher.ts';
@@ -149,15 +148,4 @@ test('the closing table lists the tasks that failed for good, up to a limit', as
     Array.from({ length: 100 }, (_, index) => index + 2),
   );
   expect(stderr).toMatch(/\n +2 more tasks\n {2}tasks +1 of 103 done/);
-});
-
-test('a task that went with a preempted host has failed, and one that was only stopped has not', () => {
-  const failed = new FailedTasks();
-  failed.event({ type: 'host-lost', host: 'h', daemon: 1, cause: 'preempted', ranks: [1], heir: null });
-  for (const rank of [1, 2])
-    failed.event({ type: 'rank-exit', rank, attempt: 1, host: 'h', kind: 'stopped', status: 143 });
-  expect(failed.summary([null, 'a', 'b'])).toEqual({
-    failedTasks: [{ task: 1, text: 'a', host: 'h', exit: { kind: 'lost', status: 123 } }],
-    failedTaskCount: 1,
-  });
 });

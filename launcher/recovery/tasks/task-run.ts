@@ -1,9 +1,8 @@
-import { isClean, type JobEvent, type OutputChunk } from '../../../lib/jobs/events.ts';
+import { isClean, type JobEvent, type JobResult, type OutputChunk } from '../../../lib/jobs/events.ts';
 import type { Work } from '../../../lib/jobs/spec/spec.ts';
 import type { LaunchOptions } from '../../options/launch-options.ts';
 import type { JobOutput } from '../../output/job-output.ts';
 import { RECOVERY_LIMITS } from '../limits.ts';
-import { FailedTasks, type TaskFailures } from './failed-tasks.ts';
 import { TaskIndex } from './identity.ts';
 import { Journal, type JournalListener } from './journal.ts';
 import { invisibleIn, readTasks, type TaskList } from './list.ts';
@@ -23,7 +22,6 @@ export class TaskRun {
   /** The list, without the tasks that earlier runs have done. */
   readonly #tasks: TaskList;
   readonly #sweep: Sweep | undefined;
-  readonly #failed = new FailedTasks();
   #left: number;
   #journaled: { readonly journal: Journal; readonly index: TaskIndex } | undefined;
   /** The running tasks that have written any output. */
@@ -52,12 +50,15 @@ export class TaskRun {
     return this.#left;
   }
 
-  get failures(): TaskFailures {
-    return this.#failed.summary(this.#sweep?.lines ?? this.#tasks);
-  }
-
-  event(event: JobEvent): void {
-    this.#failed.event(event);
+  /** The result, in which each failed task has the line as the user wrote it. The job knows only its command. */
+  withLines(result: JobResult): JobResult {
+    const lines = this.#sweep?.lines ?? this.#tasks;
+    const { failedTasks = [], failedTaskCount = 0 } = result;
+    return {
+      ...result,
+      failedTasks: failedTasks.map((each) => ({ ...each, text: lines[each.task] ?? each.text })),
+      failedTaskCount,
+    };
   }
 
   work(choice: ShellChoice): Promise<Work> {

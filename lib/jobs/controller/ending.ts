@@ -5,6 +5,8 @@ import type { JobResult } from '../events.ts';
 import { JOB_LIMITS } from '../limits.ts';
 import { commandOf, describeFailure } from '../text.ts';
 import { changed, emit, type Step } from './effects.ts';
+import { failedTasksOf } from './failed-tasks.ts';
+import { traced } from './first-exceptions.ts';
 import { isIdle, rankOf, unstarted } from './job.ts';
 import { hasSuspects } from './roll-call.ts';
 import type { ControllerState, EndedJob, Ending, Job } from './state.ts';
@@ -94,12 +96,15 @@ function remember(state: ControllerState, { token, spec, client }: Job, result: 
 
 function resultOf(job: Job, verdict: Verdict): JobResult {
   const { tally } = job;
+  const cause = verdict.outcome === 'succeeded' || job.breakdown ? null : tally.cause;
   return {
     job: job.id,
     ...verdict,
-    cause: verdict.outcome === 'succeeded' || job.breakdown ? null : (tally.cause?.failure ?? null),
-    failures: tally.failures,
+    cause: cause && traced(job, cause.failure),
+    failures: tally.failures.map((failure) => traced(job, failure)),
     failureCount: tally.failureCount,
+    // After a bug, the state of the job's tasks cannot be trusted.
+    ...(job.breakdown ? {} : failedTasksOf(job)),
     size: job.size - job.skipped,
     succeeded: tally.succeeded,
     attempts: tally.attempts,

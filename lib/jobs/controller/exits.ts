@@ -6,6 +6,7 @@ import { withdrawSpawnsOf } from './dynamic/spawning.ts';
 import { isWithdrawn } from './dynamic/worlds.ts';
 import { changed, emit, type Step } from './effects.ts';
 import { dropWaiting, end, isSuccess } from './ending.ts';
+import { noteException } from './first-exceptions.ts';
 import type { InputOf } from './inputs.ts';
 import { hostAt, hostOf, isIdle, rankOf } from './job.ts';
 import { answerRollCall, giveUp, programFailed, ranksLost } from './recovery.ts';
@@ -60,6 +61,7 @@ export function attemptExited(step: Step, id: AttemptId, told: Exit): void {
   rank.exit = exit;
   if (isClean(exit)) return;
   emitExit(step, id.rank, exit);
+  if (exit.exception) noteException(job, id, exit.exception);
   if (rank.announced < rank.attempt || exit.kind === 'lost')
     withdrawSpawnsOf(
       step,

@@ -58,6 +58,7 @@ export function newJob(
       pending: null,
       failures: [],
       failureCount: 0,
+      firstExceptions: [],
       entered: work.kind === 'ranks' ? work.ranks.length : 0,
       succeeded: 0,
       attempts: 0,

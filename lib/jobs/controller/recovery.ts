@@ -5,6 +5,7 @@ import { JOB_LIMITS } from '../limits.ts';
 import { launchedSize } from './dynamic/worlds.ts';
 import { changed, type Step } from './effects.ts';
 import { end, isSuccess } from './ending.ts';
+import { noteFailedTasks } from './failed-tasks.ts';
 import { rankOf } from './job.ts';
 import type { Host, Job } from './state.ts';
 
@@ -178,6 +179,8 @@ export function requeue(step: Step, ranks: Iterable<number>): void {
   changed(step);
 }
 
-function record({ tally }: Job, failure: Failure): void {
+function record(job: Job, failure: Failure): void {
+  const { spec, tally } = job;
+  if (spec.work.kind === 'tasks') noteFailedTasks(job, failure);
   if (tally.failureCount++ < JOB_LIMITS.listedFailures) tally.failures.push(failure);
 }

@@ -179,6 +179,8 @@ export interface Rank {
   restarts: number;
   retries: number;
   notBeforeMs: number;
+  /** A task's latest failure, and the host that it was on. */
+  failed?: { readonly host: number; readonly exit: Exit } | undefined;
   /** The attempt that was last stopped for a hang or a time limit, and what its exit is to say. */
   condemned?: { readonly attempt: number; readonly exit: Exit } | undefined;
 }
@@ -266,6 +268,8 @@ export interface Tally {
   pending: Failure | null;
   readonly failures: Failure[];
   failureCount: number;
+  /** The exception that was raised first in each attempt that the result may show. */
+  firstExceptions: readonly { readonly attempt: number; readonly origin: NonNullable<Failure['origin']> }[];
   /** The entries in `Job.ranks`, without those for the nulls of a task list. */
   entered: number;
   succeeded: number;

@@ -13,6 +13,7 @@ import type {
   JobEvent,
   JobResult,
   LossCause,
+  RaisedException,
   ReportReason,
   StreamName,
   WaitReason,
@@ -147,6 +148,10 @@ export function reportSchema(): ObjectOf<Omit<ReportEvent, 'type'>> {
   });
 }
 
+function exceptionSchema(): Schema<RaisedException> {
+  return v.object({ traceback: text, time: number });
+}
+
 function exitSchema(): ObjectOf<Exit> {
   const maybeText = v.optional(text);
   return v.object({
@@ -155,7 +160,7 @@ function exitSchema(): ObjectOf<Exit> {
     signal: maybeText,
     detail: maybeText,
     stderr: maybeText,
-    exception: v.optional(v.object({ traceback: text, time: number })),
+    exception: v.optional(exceptionSchema()),
     startTime: v.optional(number),
     durationMs: v.optional(number),
   });
@@ -167,6 +172,7 @@ export function resultSchema(): ObjectOf<JobResult> {
     exit: exitSchema(),
     host: text,
     ranks: v.array(number),
+    origin: v.optional(v.object({ rank: number, host: text, exception: exceptionSchema() })),
   });
   return v.object({
     ...numbers('job', 'status', 'size', 'succeeded', 'attempts'),
@@ -175,6 +181,8 @@ export function resultSchema(): ObjectOf<JobResult> {
     message: text,
     cause: v.nullable(failure),
     failures: v.array(failure),
+    failedTasks: v.optional(v.array(v.object({ task: number, text, host: text, exit: exitSchema() }))),
+    failedTaskCount: v.optional(number),
   });
 }
 

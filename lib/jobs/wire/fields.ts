@@ -4,7 +4,7 @@
 import { text, whole } from '../../overlay/wire/fields.ts';
 import * as v from '../../valibot.ts';
 import { oneOf, type Schema } from '../../validation.ts';
-import type { Exit } from '../events.ts';
+import type { Exit, RaisedException } from '../events.ts';
 import type { Cpu } from '../host-report.ts';
 import type { JobSpec } from '../spec/spec.ts';
 
@@ -16,13 +16,15 @@ export const numeric: Schema<number> = v.custom<number>((value) => typeof value 
 export const daemonIdFields = { daemon: whole, incarnation: whole };
 export const attemptIdFields = { rank: whole, attempt: whole };
 
+export const exceptionSchema: Schema<RaisedException> = v.object({ traceback: text, time: numeric });
+
 export const exitSchema: Schema<Exit> = v.object({
   kind: oneOf('exited', 'stopped', 'unstartable', 'time-limit', 'memory-limit', 'hung', 'aborted', 'lost'),
   status: numeric,
   signal: v.optional(text),
   detail: v.optional(text),
   stderr: v.optional(text),
-  exception: v.optional(v.object({ traceback: text, time: numeric })),
+  exception: v.optional(exceptionSchema),
   startTime: v.optional(numeric),
   durationMs: v.optional(numeric),
 });

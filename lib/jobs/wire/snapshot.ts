@@ -9,10 +9,19 @@ import { endpointSchema, enlistmentSchema, resolvedHostSchema } from '../control
 import type { ControllerState, Job, Rank, Tally } from '../controller/state.ts';
 import type { Failure, JobResult } from '../events.ts';
 import { rankGroupSchema } from '../inspection/states.ts';
-import { attemptIdFields, daemonIdFields, exitSchema, loggedSpec, numeric } from './fields.ts';
+import {
+  attemptIdFields,
+  daemonIdFields,
+  exceptionSchema,
+  exitSchema,
+  loggedSpec,
+  numeric,
+} from './fields.ts';
 
 const indexes = v.array(whole);
 const attempts = v.array(v.object(attemptIdFields));
+
+const origin = v.object({ rank: whole, host: text, exception: exceptionSchema });
 
 const failure: Schema<Failure> = v.object({
   exit: exitSchema,
@@ -20,6 +29,7 @@ const failure: Schema<Failure> = v.object({
   ranks: indexes,
   attempt: whole,
   atMs: numeric,
+  origin: v.optional(origin),
 });
 
 const outcome = v.picklist(['succeeded', 'failed', 'not-started', 'timed-out', 'cancelled', 'detached']);
@@ -32,6 +42,8 @@ const result: Schema<JobResult> = v.object({
   cause: v.nullable(failure),
   failures: v.array(failure),
   failureCount: whole,
+  failedTasks: v.optional(v.array(v.object({ task: whole, text, host: text, exit: exitSchema }))),
+  failedTaskCount: v.optional(whole),
   size: whole,
   succeeded: whole,
   attempts: whole,
@@ -53,6 +65,7 @@ const rank: Schema<Rank> = v.object({
   restarts: whole,
   retries: whole,
   notBeforeMs: numeric,
+  failed: v.optional(v.object({ host: whole, exit: exitSchema })),
   condemned: v.optional(v.object({ attempt: whole, exit: exitSchema })),
 });
 
@@ -61,6 +74,7 @@ const tally: Schema<Tally> = v.object({
   pending: v.nullable(failure),
   failures: v.array(failure),
   failureCount: whole,
+  firstExceptions: v.array(v.object({ attempt: whole, origin })),
   entered: whole,
   succeeded: whole,
   attempts: whole,

@@ -3,6 +3,7 @@ import type { History } from '../../history/observation.ts';
 import { checkAttempts } from './attempts.ts';
 import { checkContacts } from './contacts.ts';
 import { checkExchanges } from './exchanges.ts';
+import { checkFailures } from './failures.ts';
 import { checkGpus } from './gpus.ts';
 import { checkHangs } from './hangs.ts';
 import { IndexedJobHistory } from './indexed-history.ts';
@@ -18,6 +19,7 @@ const CHECKS = [
   checkAttempts,
   checkSuccesses,
   checkPromises,
+  checkFailures,
   checkRemains,
   checkRecovery,
   checkContacts,

@@ -22,6 +22,8 @@ export function runRankProgram(
   let children: Members[number] | undefined;
   const order = JSON.parse(job.spec.programs[0]!.argv.at(-1)!) as RankOrder;
   if (order.sketch.stubborn) process.onTerm = () => {};
+  // Rank 0 is the one that exits, and the last rank is the one that raised first.
+  if (order.sketch.flaky && world) process.exception = { traceback: `of ${pid}`, time: -launch.rank };
   process.onSwitch = () => record({ what: 'executes', pid });
   process.onEnd = () => record({ what: 'gone', pid });
 

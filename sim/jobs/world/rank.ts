@@ -1,4 +1,10 @@
-import { type Exit, STATUS, type StreamName } from '../../../lib/jobs/events.ts';
+import {
+  type Exit,
+  isClean,
+  type RaisedException,
+  STATUS,
+  type StreamName,
+} from '../../../lib/jobs/events.ts';
 import type { JobInfo, Launch, ProcessListener, RankProcess } from '../../../lib/jobs/host/machine.ts';
 import type { Timer } from '../../../lib/runtime.ts';
 import type { Clock } from '../../world/clock.ts';
@@ -27,6 +33,8 @@ export class SimulatedRank implements RankProcess {
   pid = 0;
   startedMs = 0;
   exit: Exit | undefined;
+  /** What it has left in its error file. */
+  exception: RaisedException | undefined;
   beats = 0;
   input = '';
   inputEnded = false;
@@ -160,7 +168,8 @@ export class SimulatedRank implements RankProcess {
 
   #end(exit: Exit): void {
     if (this.exit) return;
-    const ended = { ...exit, ...this.#stoppedAs };
+    const told = { ...exit, ...this.#stoppedAs };
+    const ended = this.exception && !isClean(told) ? { ...told, exception: this.exception } : told;
     this.exit = ended;
     this.schedule();
     this.onEnd();
