@@ -86,6 +86,20 @@ describeWith([needs.linux], 'the supervisor', () => {
       await allIn('S', suspended.pids);
     });
 
+    test('continues the ranks after a lease that ran out while it was looking for them', async () => {
+      const job = escaping();
+      const { pids } = await job.run();
+      // The search takes a few milliseconds, and the supervisor's clock has steps of ten.
+      for (let round = 0; round < 60; round++) {
+        job.machine.lease(leaseFor(0));
+        await allIn('T', pids);
+        job.machine.lease(leaseFor(1 + (round % 15)));
+        await sleep(5 + (round % 15));
+        job.machine.lease(leaseFor(600_000));
+        await allIn('S', pids);
+      }
+    });
+
     test('kills all at the second deadline, calls them lost, and keeps a new lease again', async () => {
       const job = escaping();
       for (const number of [0, 1]) {

@@ -164,6 +164,16 @@ function supervise(parts: typeof PARTS, shell: string, hasProc: boolean): void {
     turnIn(0);
   }
 
+  /**
+   * The next lease may come before a turn has seen this one end. So a SIGCONT that is held back counts as a lapse, and
+   * that lease makes up for it.
+   */
+  function mayContinue(): boolean {
+    const isValid = nowMs() < lease.stopAtMs;
+    wasLapsed ||= !isValid;
+    return isValid;
+  }
+
   function obey(verb: Order[0], id = '', ...words: string[]): void {
     const [first = 0, second = 0, third = 0] = words.map(Number);
     if (verb === 'setup') {
@@ -184,9 +194,9 @@ function supervise(parts: typeof PARTS, shell: string, hasProc: boolean): void {
     }
     const keeper = keepers.get(id);
     if (!keeper || verb === 'lease') return;
-    const mayRun = second !== os.constants.signals.SIGCONT || nowMs() < lease.stopAtMs;
-    if (verb === 'signal' && isLive(keeper) && mayRun) table.signal(-first, second);
-    else if (verb === 'signal-others') others.set(keeper, second);
+    if (verb === 'signal' && isLive(keeper)) {
+      if (second !== os.constants.signals.SIGCONT || mayContinue()) table.signal(-first, second);
+    } else if (verb === 'signal-others') others.set(keeper, second);
     else if (verb === 'end-input') keeper.endInput?.();
     else if (verb === 'kill') due.kill.add(keeper);
     else if (verb === 'end') end(keeper, 'killed');
@@ -227,7 +237,8 @@ function supervise(parts: typeof PARTS, shell: string, hasProc: boolean): void {
     });
     table.freeze(familiesOf([...due.toggled].filter(({ suspended }) => suspended)));
     const resumed = table.find(familiesOf([...due.toggled].filter(({ suspended }) => !suspended))).flat();
-    if (nowMs() < lease.stopAtMs) for (const { pid } of resumed.reverse()) table.signal(pid, 'SIGCONT');
+    if (resumed.length > 0 && mayContinue())
+      for (const { pid } of resumed.reverse()) table.signal(pid, 'SIGCONT');
     for (const orders of [others, ...Object.values(due)]) orders.clear();
   }
 

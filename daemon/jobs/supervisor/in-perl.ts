@@ -198,6 +198,14 @@ my ($orders, $reports) = ('', "ready\n");
 # What the orders that were read together ask for, so that they share their searches of /proc.
 my (%toggled, %to_kill, %to_end, @to_signal);
 
+# The next lease may come before a turn has seen this one end. So a SIGCONT that is held back counts as a lapse, and
+# that lease makes up for it.
+sub may_continue {
+  return 1 if now_ms() < $stop_ms;
+  $lapsed = 1;
+  return 0;
+}
+
 sub make_keeper {
   my ($id, $has_input, $has_socket) = @_;
   my $input;
@@ -223,7 +231,7 @@ my %obey = (
   lease => sub { ($stop_ms, $kill_ms, $expired) = @_ },
   keeper => \&make_keeper,
   'end-input' => sub { delete $input_of{$_[0]} },
-  signal => sub { kill $_[2], -$_[1] if $pid_of{$_[0]} && ($_[2] != $SIGCONT || now_ms() < $stop_ms) },
+  signal => sub { kill $_[2], -$_[1] if $pid_of{$_[0]} && ($_[2] != $SIGCONT || may_continue()) },
   'signal-others' => sub { push @to_signal, [@_] },
   suspend => sub { $toggled{$_[0]} = $suspended{$_[0]} = 1 },
   resume => sub { $toggled{$_[0]} = 1; delete $suspended{$_[0]} },
@@ -287,7 +295,7 @@ sub carry_out {
   if (my @resumed = $lapsed ? () : keepers(grep { !$suspended{$_} } keys %toggled)) {
     my @stopped = below(children_by_parent(), @resumed);
     # The search takes time, in which this process may itself have been stopped.
-    kill 'CONT', reverse @stopped if now_ms() < $stop_ms;
+    kill 'CONT', reverse @stopped if may_continue();
   }
   (%toggled, %to_kill, %to_end, @to_signal) = ();
 }
