@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { stateOf } from '../jobs/real-machine.ts';
 import { scratchDir } from '../support/files.ts';
 import { commandLine, EventFile, scriptLine, sortedLines } from '../support/launcher.ts';
 import { describeWith, needs } from '../support/needs.ts';
@@ -47,7 +48,12 @@ describeWith([needs.sshd], 'a job on 8 ssh hosts', () => {
       async flowsFrom(ranks: number[]) {
         const before = [...next];
         const flows = () => wrong.length > 0 || ranks.every((rank) => next[rank] > before[rank] + 20_000);
-        await until(flows, () => `more lines than ${next.join()}: ${job.stderr}`);
+        const states = () =>
+          events.all('rank-start').map(({ rank, pid }) => `${rank} ${isAlive(pid) ? stateOf(pid) : 'dead'}`);
+        await until(
+          flows,
+          () => `more lines than ${next.join()} from ranks ${states().join()}: ${job.stderr}`,
+        );
       },
       async finish() {
         writeFileSync(stop, '');
@@ -126,7 +132,7 @@ describeWith([needs.sshd], 'a job on 8 ssh hosts', () => {
       `--host node[1-8] --radix 2 --events ${events.path} ${options}`,
       'sleep 3600 & echo up; sleep 3600',
     );
-    const job = net.start(line, { detached: true });
+    const job = net.start(line);
     await job.printed(/(up\n){8}/);
     return { job, events };
   }

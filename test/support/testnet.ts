@@ -44,9 +44,16 @@ export class Testnet {
     if (ended?.status) throw new Error(`testnet down failed: ${ended.stderr}`);
   }
 
-  /** Starts a command on a host, inside a test. Its pid is the command's own. */
+  /**
+   * Starts a command on a host, inside a test. Its pid is the command's own. It gets a session of its own, as after a
+   * login: Linux shares the processor among sessions, and in that of the tests a launcher would starve beside its daemons.
+   */
   startOn(host: string, argv: readonly string[], options: RunOptions = {}) {
-    return start([TESTNET, 'on', host, ...argv], { ...options, env: { ...options.env, ...this.env } });
+    return start([TESTNET, 'on', host, ...argv], {
+      detached: true,
+      ...options,
+      env: { ...options.env, ...this.env },
+    });
   }
 
   /** Starts a command on the head host. */
