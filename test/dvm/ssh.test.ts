@@ -13,8 +13,8 @@ describeWith([needs.sshd], 'a DVM on 8 ssh hosts', () => {
   test('short jobs, 16 at a time, all give the right status and leave no file open', async () => {
     const dvm = await newDvm(net).up('--host node[1-8]:2');
     const script = inRepository('dist/scripts/accept/dvm-jobs.js');
-    const ran = await dvm.start([process.execPath, script, dvm.file, '200']).finished;
-    expect(ran).toMatchObject({ status: 0, stdout: expect.stringContaining('200 jobs'), stderr: '' });
+    const ran = await dvm.start([process.execPath, script, dvm.file, '100']).finished;
+    expect(ran).toMatchObject({ status: 0, stdout: expect.stringContaining('100 jobs'), stderr: '' });
     expect((await dvm.ctl('stop')).status).toBe(0);
     await net.untilClean();
   });

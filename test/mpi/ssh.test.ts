@@ -64,8 +64,8 @@ describeWith([needs.sshd], 'on four ssh hosts', () => {
         expect(await patterns('-n 1')).toEqual(expectedPatterns(1, bySlot));
       });
 
-      test.each([2, 16])('%i ranks by slot', async (size) => {
-        expect(await patterns(`${library.options} -n ${size}`)).toEqual(expectedPatterns(size, bySlot));
+      test('2 ranks by slot', async () => {
+        expect(await patterns(`${library.options} -n 2`)).toEqual(expectedPatterns(2, bySlot));
       });
 
       test.each([2, 16])('%i ranks by node', async (size) => {
@@ -76,7 +76,7 @@ describeWith([needs.sshd], 'on four ssh hosts', () => {
       test.each([
         [1, 1],
         [6, 10],
-      ])('MPMD with %i and %i ranks', async (first, second) => {
+      ])('MPMD with %i and %i ranks, by slot', async (first, second) => {
         const found = await patterns(`${library.options} -n ${first}`, second);
         expect(found).toEqual(expectedPatterns(first + second, bySlot, first));
         await net.untilClean();

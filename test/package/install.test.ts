@@ -1,4 +1,4 @@
-import { readdirSync, symlinkSync } from 'node:fs';
+import { cpSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { inRepository } from '../support/files.ts';
@@ -19,7 +19,9 @@ const SOURCES = { tarball, git: `git+file://${user.repository}` };
 const projectOf = (source: string) => join(user.home, `from-${source}`);
 const tool = (name: string, ...args: string[]) => run([inRepository(`node_modules/.bin/${name}`), ...args]);
 
+/** It packs the checkout's build. The install from git builds from nothing, and must give the same files. */
 async function pack() {
+  cpSync(inRepository('dist'), join(user.repository, 'dist'), { recursive: true });
   symlinkSync(inRepository('node_modules'), join(user.repository, 'node_modules'));
   await mustRun(['npm', 'pack'], { cwd: user.repository });
 }
