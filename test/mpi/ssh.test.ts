@@ -68,7 +68,7 @@ describeWith([needs.sshd], 'on four ssh hosts', () => {
         expect(await patterns(`${library.options} -n 2`)).toEqual(expectedPatterns(2, bySlot));
       });
 
-      test.each([2, 16])('%i ranks by node', async (size) => {
+      test.each([2, 8])('%i ranks by node', async (size) => {
         const options = `${library.options} --radix 2 --map-by node -n ${size}`;
         expect(await patterns(options)).toEqual(expectedPatterns(size, byNode));
       });

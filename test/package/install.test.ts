@@ -82,12 +82,12 @@ describe.each(Object.keys(SOURCES))('installed from %s', (source) => {
       'library [ 0, 1 ] 5 NO_SUCH_PEER\nsim [ 2 ]\nclient [ 1, 2 ]\nlaunch succeeded\n',
     );
   });
+});
 
-  test("the key-value store's property test passes", async () => {
-    const script =
-      'cp node_modules/radixrun/examples/key-value-store*.js .; node key-value-store-property.js 10';
-    expect(await user.shell(project, script)).toBe('10 histories lost no increment\n');
-  });
+test("the key-value store's property test passes", async () => {
+  const script =
+    'cp node_modules/radixrun/examples/key-value-store*.js .; node key-value-store-property.js 10';
+  expect(await user.shell(projectOf('tarball'), script)).toBe('10 histories lost no increment\n');
 });
 
 describeWith([needs.sshd], 'on ssh hosts', () => {

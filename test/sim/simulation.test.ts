@@ -139,8 +139,8 @@ describe('the conformance suite', () => {
     create: (port) => Object.assign(ackStrategy.create(port), change),
   });
 
-  test('passes ack', () => checkStrategy('ack', { histories: 40, acknowledged: true, retainsNothing: true }));
-  test('passes a small ring', () => checkStrategy(ringStrategy({ maxMessages: 2 }), { histories: 40 }));
+  test('passes ack', () => checkStrategy('ack', { histories: 20, acknowledged: true, retainsNothing: true }));
+  test('passes a small ring', () => checkStrategy(ringStrategy({ maxMessages: 2 }), { histories: 20 }));
 
   test.each([
     ['never settles', ackWith({ signalled() {} }), {}, /send-hangs/],

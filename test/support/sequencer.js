@@ -26,7 +26,10 @@ const LONG_FILES = `
   daemon/bad-input    mpi/ulfm
   agents/grid-engine  agents/allocations
   mpi/clients         sim/tunnel
-  sim/planted`
+  sim/planted         docs/examples
+  sim/scenarios       jobs/supervisor
+  mpi/simulated       jobs/jobs
+  bench/bench         dvm/control`
   .trim()
   .split(/\s+/)
   .map((name) => `test/${name}.test.ts`);
