@@ -65,7 +65,7 @@ describeWith([needs.sshd], 'on two ssh hosts', () => {
         const job = net.start(commandLine(options, await program(), 'serve', '1'), { cwd: '/' });
         await job.printed(/^serving/);
         expect(await net.leftovers(['node1'])).toContainEqual(expect.stringContaining('node1: /dev/shm/'));
-        process.kill(events.all('daemon-up')[0].pid, 'SIGKILL');
+        process.kill(await events.daemonPid(1), 'SIGKILL');
         expect((await job.finished).status).toBe(123);
         await net.untilClean();
       });
